@@ -1,0 +1,74 @@
+cmake_minimum_required(VERSION 3.28)
+project(biopsy VERSION 0.1.0 LANGUAGES C CXX)
+
+option(BIOPSY_TESTS "Build the unit tests" ON)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Options are built with designated initialisers that leave defaults out.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+
+find_package(Threads REQUIRED)
+find_package(Iconv REQUIRED)
+find_package(Protobuf CONFIG REQUIRED)
+find_package(ONNX CONFIG REQUIRED)
+find_package(flatbuffers CONFIG REQUIRED)
+find_package(fmt CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
+find_package(re2 CONFIG REQUIRED)
+find_library(ZIP_LIBRARY zip REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
+
+# The executable carries its Python workers, templates and schemas, so it needs no files beside it.
+set(generated "${PROJECT_BINARY_DIR}/generated")
+add_custom_command(
+  OUTPUT "${generated}/tflite.bfbs"
+  COMMAND flatbuffers::flatc --binary --schema --no-warnings -o "${generated}" "${PROJECT_SOURCE_DIR}/schemas/tflite.fbs"
+  DEPENDS schemas/tflite.fbs)
+file(GLOB resources CONFIGURE_DEPENDS python/biopsy/workers/[a-z]*.py src/report/templates/*)
+file(GLOB prose_sources CONFIGURE_DEPENDS src/anonymize/*.cpp src/graph/*.cpp src/reduce/*.cpp src/report/*.cpp
+     src/run/*.cpp)
+list(JOIN prose_sources "|" prose_list)
+add_custom_command(
+  OUTPUT "${generated}/own_text.txt"
+  COMMAND "${CMAKE_COMMAND}" "-DINPUTS=${prose_list}" "-DOUTPUT=${generated}/own_text.txt" -P
+          "${PROJECT_SOURCE_DIR}/cmake/collect_literals.cmake"
+  DEPENDS ${prose_sources} cmake/collect_literals.cmake
+  VERBATIM)
+list(APPEND resources "${generated}/tflite.bfbs" "${generated}/own_text.txt")
+list(JOIN resources "|" resource_list)
+add_custom_command(
+  OUTPUT "${generated}/resources.cpp"
+  COMMAND "${CMAKE_COMMAND}" "-DINPUTS=${resource_list}" "-DOUTPUT=${generated}/resources.cpp" -P
+          "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
+  DEPENDS ${resources} cmake/embed.cmake
+  VERBATIM)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+list(REMOVE_ITEM library_sources ${cli_sources})
+
+add_library(biopsy STATIC ${library_sources} "${generated}/resources.cpp")
+target_include_directories(biopsy PUBLIC include src)
+target_link_libraries(
+  biopsy PUBLIC fmt::fmt nlohmann_json::nlohmann_json ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf
+                flatbuffers::flatbuffers re2::re2 "${ZIP_LIBRARY}" "${XXHASH_LIBRARY}" Iconv::Iconv
+                Threads::Threads)
+set_source_files_properties(src/base/version.cpp PROPERTIES COMPILE_DEFINITIONS BIOPSY_VERSION="${PROJECT_VERSION}")
+# The weight generator must be vectorised, and must give the same bytes with and without fused multiply-add.
+set_source_files_properties(src/graph/generate.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
+
+add_executable(biopsy_cli ${cli_sources})
+set_target_properties(biopsy_cli PROPERTIES OUTPUT_NAME biopsy)
+target_link_libraries(biopsy_cli PRIVATE biopsy CLI11::CLI11)
+
+if(BIOPSY_TESTS)
+  find_package(GTest CONFIG REQUIRED)
+  file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
+  add_executable(unit_tests EXCLUDE_FROM_ALL ${test_sources})
+  target_link_libraries(unit_tests PRIVATE biopsy GTest::gtest_main GTest::gmock)
+endif()

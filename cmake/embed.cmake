@@ -1,0 +1,17 @@
+# Writes OUTPUT, a source file that defines biopsy::resource() over the files in INPUTS (separated by "|").
+string(REPLACE "|" ";" inputs "${INPUTS}")
+set(code "#include <stdexcept>\n#include <string>\n\n#include \"base/resources.h\"\n\n")
+string(APPEND code "std::string_view biopsy::resource(std::string_view name) {\n")
+foreach(input IN LISTS inputs)
+  cmake_path(GET input FILENAME name)
+  string(APPEND names "\"${name}\", ")
+  file(SIZE "${input}" size)
+  file(READ "${input}" hex HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
+  # Aligned, since FlatBuffers reads its schema in place.
+  string(APPEND code "  if (name == \"${name}\") {\n    alignas(16) static const char data[] = \"${escaped}\";\n")
+  string(APPEND code "    return {data, ${size}};\n  }\n")
+endforeach()
+string(APPEND code "  throw std::logic_error(\"no resource named \" + std::string(name));\n}\n")
+string(APPEND code "std::vector<std::string_view> biopsy::resource_names() { return {${names}}; }\n")
+file(WRITE "${OUTPUT}" "${code}")

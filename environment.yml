@@ -1,0 +1,39 @@
+name: biopsy
+channels:
+  - conda-forge
+dependencies:
+  # Build
+  - gxx=15
+  - cmake>=3.28
+  - ninja
+  - ccache
+  - pkg-config
+  # Libraries
+  - libonnx=1.22
+  - libprotobuf
+  - zlib
+  - flatbuffers
+  - libzip
+  - libiconv
+  - cli11
+  - nlohmann_json
+  - xxhash
+  - re2
+  - fmt
+  # Tests and lint
+  - gtest
+  - clang=22
+  - clang-tools=22
+  - python=3.11
+  - pip
+  - numpy
+  - onnx=1.22
+  - onnxruntime=1.26.0=*cpu*
+  - pytest
+  - pytest-xdist
+  - ruff
+  - mypy
+  - graphviz
+  - pip:
+      - ai-edge-litert
+      - huggingface_hub

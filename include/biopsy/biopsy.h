@@ -1,0 +1,11 @@
+// The public interface: one function per command, each with its options and its report.
+// No function prints or exits. Bad input throws `biopsy::Error`.
+#pragma once
+
+#include "biopsy/audit.h"
+#include "biopsy/explode.h"
+#include "biopsy/extract.h"
+#include "biopsy/inspect.h"
+#include "biopsy/reduce.h"
+#include "biopsy/run.h"
+#include "biopsy/scramble.h"

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+
+#include "biopsy/common.h"
+
+namespace biopsy {
+
+/// What counts as the failure. With no `check`, the runner is tried against its reference.
+struct FailureOptions {
+  std::string runner;
+  std::string reference;
+  std::optional<double> rtol;
+  std::optional<double> atol;
+  std::optional<double> timeout_seconds;
+  std::optional<double> slower_than;  ///< A ratio of run times.
+  std::string check;                  ///< A shell command with {model}, and optionally {inputs}.
+  std::vector<int> fail_codes;
+  std::vector<std::string> fail_regexes;
+};
+
+struct ReduceOptions {
+  Path model;
+  Path output;  ///< A folder. Whatever cannot be shared goes to OUTPUT.private.
+  FailureOptions failure;
+  InputOptions inputs;
+  std::optional<uint64_t> max_checks;
+  std::optional<double> max_seconds;
+  bool resume = false;
+  bool allow_original_data = false;             ///< For `repro`.
+  OpaquePolicy opaque = OpaquePolicy::kRefuse;  ///< For `repro`.
+  uint64_t seed = 0;
+  size_t jobs = 1;  ///< Checks run at once. The result is the same for any number.
+  bool force = false;
+  ProgressListener progress;
+};
+
+struct ReduceReport {
+  enum class Outcome : uint8_t { kWritten, kDoesNotFail, kCannotBeShared };
+  struct Size {
+    uint64_t nodes = 0;  ///< Constant nodes count as weights.
+    uint64_t bytes = 0;  ///< Of weights.
+  };
+
+  Outcome outcome = Outcome::kDoesNotFail;
+  std::string statement;  ///< The finding in a sentence or two.
+  Failure failure;
+  Size before;
+  Size after;
+  uint64_t checks = 0;
+  bool out_of_budget = false;
+  double failure_rate = 1;  ///< Below 1 for a flaky failure.
+  bool anonymous = false;
+  std::string graph;                 ///< The result as text.
+  std::vector<std::string> details;  ///< Expected against actual, and the like.
+  Disclosure disclosure;
+  std::vector<std::string> original_data;   ///< What the failure needs, by original name. Never written to the folder.
+  std::vector<std::string> other_failures;  ///< Met on the way, and saved in the private folder.
+  Path output;
+  Path private_folder;
+};
+
+/// Cuts a failing model down to a small one that fails in the same way, keeping names and weights.
+ReduceReport reduce(const ReduceOptions& options);
+
+/// The same, but also anonymises the result, audits it, and verifies that it still fails.
+ReduceReport repro(const ReduceOptions& options);
+
+}  // namespace biopsy

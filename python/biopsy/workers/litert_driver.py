@@ -1,0 +1,83 @@
+"""The `litert` runner."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+try:
+    from ai_edge_litert import interpreter as lite
+
+    PACKAGE = "ai_edge_litert"
+except ImportError as missing:
+    try:
+        from tensorflow.lite.python import interpreter as lite
+    except ImportError:
+        raise missing from None
+    PACKAGE = "tensorflow"
+
+KERNELS = {"xnnpack": "AUTO", "builtin": "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "reference": "BUILTIN_REF"}
+
+
+def by_name(details: list[dict[str, Any]], prefix: str) -> dict[str, dict[str, Any]]:
+    """Tensor names may be missing or repeated; the position then tells them apart."""
+    ports: dict[str, dict[str, Any]] = {}
+    for position, port in enumerate(details):
+        name = port["name"] or f"{prefix}_{position}"
+        while ports.setdefault(name, port)["index"] != port["index"]:
+            name += f"_{position}"
+    return ports
+
+
+def load(path: str, kernels: str = "xnnpack", **keys: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
+    settings = {key.removeprefix("delegate."): value for key, value in keys.items() if key.startswith("delegate.")}
+    model = lite.Interpreter(
+        path,
+        experimental_delegates=[lite.load_delegate(keys["delegate"], settings)] if "delegate" in keys else None,
+        num_threads=int(keys.get("threads", 1)),
+        experimental_op_resolver_type=lite.OpResolverType[KERNELS[kernels]],
+    )
+    sources, results = by_name(model.get_input_details(), "input"), by_name(model.get_output_details(), "output")
+    # Sizes that are free may be wrong until the inputs are known.
+    allocated = all(-1 not in port["shape_signature"] for port in sources.values())
+    if allocated:
+        model.allocate_tensors()
+
+    def run(inputs: dict[str, Any]) -> dict[str, Any]:
+        nonlocal allocated
+        for name, port in sources.items():
+            if inputs[name].shape != tuple(port["shape"]):
+                port["shape"], allocated = inputs[name].shape, False
+                model.resize_tensor_input(port["index"], np.array(port["shape"], np.int32))
+        if not allocated:
+            model.allocate_tensors()
+            allocated = True
+        for name, port in sources.items():
+            array = inputs[name]
+            model.set_tensor(port["index"], array.view(port["dtype"]) if array.dtype.kind == "u" else array)
+        model.invoke()
+        return {name: model.get_tensor(port["index"]) for name, port in results.items()}
+
+    return run
+
+
+# The rest is not part of run.py.
+
+
+def describe(kernels: str = "xnnpack", threads: str = "1", **keys: str) -> str:
+    """The runtime's name and version. Raises ValueError for a key that `load` would not accept."""
+    import ctypes
+    import importlib
+
+    if kernels not in KERNELS:
+        raise ValueError(f"kernels is one of {', '.join(KERNELS)}")
+    if not threads.isdigit() or int(threads) < 1:
+        raise ValueError("threads is a number above 0")
+    if any(key.partition(".")[0] != "delegate" for key in keys):
+        raise ValueError("the keys are kernels, delegate, delegate.KEY, threads and python")
+    if "delegate" in keys:
+        try:
+            ctypes.CDLL(keys["delegate"])
+        except OSError as error:
+            raise ValueError(f"its delegate does not load: {error}") from error
+    return f"{PACKAGE.replace('_', '-')} {importlib.import_module(PACKAGE).__version__}"

@@ -1,0 +1,124 @@
+"""Runs models for biopsy, each in a child process, so that a crash or a hang is only a result.
+
+Usage: worker.py DRIVER.py builtin|custom KEYS_JSON
+
+Standard input is a socket. The worker sends one line of JSON about its runtime, then answers each job with one line.
+It decides nothing: it loads, runs and times.
+"""
+
+import contextlib
+import json
+import os
+import platform
+import resource
+import runpy
+import select
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+Message = dict[str, Any]
+
+
+def run_job(load_driver: Callable[[], Message], keys: Message, job: Message, tell: Callable[..., None]) -> None:
+    from npz_files import load_values, save_values
+
+    tell(phase="setup")
+    load = load_driver()["load"]
+    inputs = load_values(job["inputs"])
+
+    tell(phase="load")
+    start = time.perf_counter()
+    model = load(job["model"], **keys)
+    tell(phase="run", load_seconds=time.perf_counter() - start)
+
+    seconds: list[float] = []
+    first_outputs = None
+    end = time.perf_counter() + job["most_seconds"]
+    while len(seconds) < job["least_runs"] or (len(seconds) < job["most_runs"] and time.perf_counter() < end):
+        start = time.perf_counter()
+        outputs = model(inputs)
+        seconds.append(time.perf_counter() - start)
+        first_outputs = outputs if first_outputs is None else first_outputs
+
+    tell(phase="save", run_seconds=seconds)
+    if not isinstance(first_outputs, dict):
+        raise TypeError(f"the model's function returned {type(first_outputs).__name__}, not a dict of arrays")
+    save_values(job["outputs"], first_outputs)
+    tell(phase="done")
+
+
+def be_child(load_driver: Callable[[], Message], keys: Message, job: Message) -> None:
+    os.setpgid(0, 0)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(os.open(job["log"], os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), 1)
+    os.dup2(1, 2)
+    with open(job["status"], "w") as status:
+
+        def tell(**news: Any) -> None:
+            print(json.dumps(news), file=status, flush=True)
+
+        try:
+            run_job(load_driver, keys, job, tell)
+        except Exception as error:
+            tell(error=f"{type(error).__name__}: {error}")
+
+
+def wait_for(child: int, channel: socket.socket, timeout: float) -> Message:
+    """Waits until the child ends, its time is up or biopsy is gone, then kills all that it started."""
+    start = time.monotonic()
+    timed_out = False
+    while not os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+        waited = time.monotonic() - start
+        timed_out = waited > timeout
+        if timed_out or select.select([channel], [], [], min(max(waited / 50, 0.0005), 0.02))[0]:
+            os.kill(child, signal.SIGKILL)
+            break
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(child, signal.SIGKILL)
+    return {"exit_code": os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), "timed_out": timed_out}
+
+
+def serve(channel: socket.socket, path: str, builtin: bool, keys: Message) -> None:
+    def send(message: Message) -> None:
+        channel.sendall(json.dumps(message).encode() + b"\n")
+
+    try:
+        import numpy as np
+        import npz_files  # noqa: F401
+
+        # A user's driver may start threads or devices as it is imported, which would not survive a fork.
+        driver = runpy.run_path(path) if builtin else {}
+        runtime = driver["describe"](**keys) if builtin else "a custom runner"
+    except ImportError as error:
+        return send({"missing": str(error)})
+    except (TypeError, ValueError) as error:
+        return send({"refused": str(error)})
+    send({"runtime": runtime, "python": platform.python_version(), "numpy": np.__version__})
+
+    def load_driver() -> Message:
+        sys.path.insert(0, os.path.dirname(path))
+        return driver or runpy.run_path(path, run_name="biopsy_runner")
+
+    for line in channel.makefile():
+        job = json.loads(line)
+        child = os.fork()
+        if child == 0:
+            try:
+                channel.close()
+                be_child(load_driver, keys, job)
+            finally:
+                os._exit(0)
+        send(wait_for(child, channel, job["timeout"]))
+    return None
+
+
+if __name__ == "__main__":
+    sys.dont_write_bytecode = True
+    with contextlib.suppress(BrokenPipeError):
+        serve(socket.socket(fileno=os.dup(0)), sys.argv[1], sys.argv[2] == "builtin", json.loads(sys.argv[3]))
+    os._exit(0)  # Tearing a runtime down takes longer than most jobs.

@@ -1,0 +1,57 @@
+#include "anonymize/activations.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "anonymize/weights.h"
+#include "graph/plausible.h"
+#include "graph/statistics.h"
+
+namespace biopsy {
+namespace {
+
+Interval range_for(const Tensor& real, const Use& use) {
+  const Interval plausible = plausible_range(real.dtype, use);
+  const bool has_fixed_range = use.role >= Role::kUnitRange && use.role != Role::kPositive;
+  if (!is_float(real.dtype) || real.count() < kFewestForStatistics || has_fixed_range) return plausible;
+  const Interval coarse = coarse_range(real);
+  if (use.role != Role::kPositive && use.role != Role::kNonZero) return coarse;
+  const double high = std::max(std::abs(coarse.low), std::abs(coarse.high));
+  return high > 0 ? Interval{std::max(coarse.low, high / 16), high} : plausible;
+}
+
+/// Fixed examples of each rule that the real data broke. They tell nothing of it but that.
+std::vector<double> violations(const Statistics& real, const Use& use) {
+  const auto extent = static_cast<double>(use.extent);
+  std::vector<double> numbers;
+  if (real.nans > 0) numbers.push_back(std::nan(""));
+  if (real.infinities > 0) numbers.insert(numbers.end(), {-HUGE_VAL, HUGE_VAL});
+  if (use.role == Role::kPositive && real.low < 0) numbers.push_back(-0.5);
+  if ((use.role == Role::kPositive || use.role == Role::kNonZero) && real.zeros > 0) numbers.push_back(0);
+  if (use.role == Role::kUnitRange && (real.low <= -1 || real.high >= 1))
+    numbers.push_back(real.low < -1 || real.high > 1 ? 2 : 1);
+  if (use.role == Role::kIndex && extent > 0 && (real.high >= extent || real.low < -extent)) numbers.push_back(extent);
+  return numbers;
+}
+
+double rounded_away(double number) {
+  return number == 0 ? 0 : std::copysign(std::exp2(std::ceil(std::log2(std::abs(number)))), number);
+}
+
+}  // namespace
+
+Tensor stand_in_activation(const Tensor& real, const Use& use, bool with_extremes, uint64_t seed, Renamer& renamer) {
+  Tensor result = replacement(real, range_for(real, use), seed, renamer);
+  if (bit_width(real.dtype) < 8) return result;
+  const Statistics figures = statistics(real);
+  std::vector<double> planted = violations(figures, use);
+  if (with_extremes && real.count() >= kFewestForStatistics && use.role != Role::kIndex) {
+    planted.insert(planted.end(), {rounded_away(figures.high), rounded_away(figures.low)});
+  }
+  planted.resize(std::min<size_t>(planted.size(), real.number_count()));
+  const Bytes head = Tensor::of_numbers(real.dtype, {}, planted).bytes;
+  result.bytes = Bytes::concat({head, result.bytes.slice(head.size(), result.bytes.size() - head.size())});
+  return result;
+}
+
+}  // namespace biopsy

@@ -1,0 +1,155 @@
+#include "anonymize/attributes.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "anonymize/harmless.h"
+#include "anonymize/weights.h"
+#include "formats/format.h"
+
+namespace biopsy {
+namespace {
+
+using Reason = Ledger::Reason;
+
+/// Each overload gives the content new values that suit its role.
+class Redrawer {
+ public:
+  Redrawer(AttributeRole role, uint64_t seed, Renamer& renamer) : role_(role), random_(seed), renamer_(renamer) {}
+
+  void operator()(std::string& word) {
+    renamer_.reserve(word);
+    word = renamer_.rename(NameKind::kWord, word);
+  }
+  void operator()(std::vector<std::string>& words) {
+    for (const std::string& word : words) renamer_.reserve(word);
+    for (std::string& word : words) (*this)(word);
+  }
+  void operator()(double& number) { number = draw({number})[0]; }
+  void operator()(std::vector<double>& numbers) { numbers = draw(numbers); }
+  void operator()(std::vector<int64_t>& integers) {
+    if (role_ == AttributeRole::kVocabulary) return number_by_appearance(integers);
+    const int64_t largest = role_ == AttributeRole::kIndices && !integers.empty() ? std::ranges::max(integers) : 7;
+    for (int64_t& integer : integers)
+      integer = static_cast<int64_t>(random_.below(std::max<int64_t>(largest, 0) + uint64_t{1}));
+  }
+  void operator()(Tensor& tensor) {
+    if (role_ == AttributeRole::kVocabulary && !tensor.strings) {
+      const std::vector<double> numbers = draw(tensor.numbers());
+      tensor = Tensor::of_numbers(tensor.dtype, tensor.shape, numbers);
+    } else if (tensor.strings || tensor.number_count() >= tensor.count()) {
+      tensor = replacement(tensor, range(), random_.next(), renamer_);
+    } else {
+      tensor.bytes = Bytes();  // It is cut short, and may claim any size.
+    }
+  }
+  void operator()(std::vector<Attribute>& items) {
+    for (Attribute& item : items) std::visit(*this, item.value);
+  }
+  void operator()(auto& /*no_content*/) {}
+
+ private:
+  Interval range() const {
+    if (role_ == AttributeRole::kPositive) return {0.25, 1};
+    return role_ == AttributeRole::kNegative ? Interval{-1, -0.25} : Interval{-1, 1};
+  }
+
+  /// Keeps equal items equal and distinct ones distinct, and nothing else about them.
+  template <typename T>
+  static void number_by_appearance(std::vector<T>& items) {
+    std::map<T, T> numbers;
+    for (T& item : items) {
+      if (!std::isnan(item)) item = numbers.try_emplace(item, numbers.size()).first->second;
+    }
+  }
+
+  std::vector<double> draw(std::vector<double> numbers) {
+    if (role_ == AttributeRole::kVocabulary) {
+      number_by_appearance(numbers);
+      return numbers;
+    }
+    for (double& number : numbers) number = static_cast<float>(random_.uniform(range().low, range().high));
+    if (role_ == AttributeRole::kAscending) std::ranges::sort(numbers);
+    return numbers;
+  }
+
+  AttributeRole role_;
+  Random random_;
+  Renamer& renamer_;
+};
+
+bool has_content(const AttributeValue& value) {
+  return std::holds_alternative<double>(value) ||
+         std::ranges::any_of(searchable_content(value), [](const Bytes& part) { return !part.empty(); });
+}
+
+bool is_well_known_scalar(const AttributeValue& value) {
+  if (const auto* number = std::get_if<double>(&value)) return is_well_known(*number, DType::kFloat32);
+  const auto* tensor = std::get_if<Tensor>(&value);
+  return tensor != nullptr && tensor->number_count() == 1 && is_well_known(tensor->numbers()[0], tensor->dtype);
+}
+
+class AttributeReplacer {
+ public:
+  AttributeReplacer(const Graph& graph, const DataPolicy& policy, Renamer& renamer, Ledger& ledger)
+      : graph_(graph), policy_(policy), renamer_(renamer), ledger_(ledger) {}
+
+  /// `attributes` are the node's own, or the defaults of the function that it calls.
+  void replace(NodeId id, std::vector<Attribute>& attributes) {
+    std::vector<Attribute> staying;
+    for (Attribute attribute : attributes) {
+      if (!has_content(attribute.value) || replace_one(id, attribute)) staying.push_back(std::move(attribute));
+    }
+    attributes = std::move(staying);
+  }
+
+ private:
+  /// False if the attribute has to go.
+  bool replace_one(NodeId id, Attribute& attribute) {
+    const Node& node = graph_.nodes[id];
+    const AttributeRole role = graph_.format->attribute_role(graph_, node, attribute);
+    const Ledger::Item item = {.node = id, .attribute = attribute.name};
+    const auto keep = [&](Reason reason) {
+      ledger_.kept.push_back({item, reason, searchable_content(attribute.value)});
+      return true;
+    };
+    if (role == AttributeRole::kText) return false;
+    if (role == AttributeRole::kOpaque) {
+      if (keeps_opaque(graph_, item, policy_.opaque)) return keep(Reason::kOpaque);
+      ledger_.dropped.push_back(item);
+      return false;
+    }
+    if (role == AttributeRole::kKeep || role == AttributeRole::kExtent || role == AttributeRole::kName) return true;
+    if (policy_.keep_weights) return true;
+    if (policy_.spared.contains(item_key(node))) return keep(Reason::kSpared);
+    if (role == AttributeRole::kLearned && is_well_known_scalar(attribute.value)) return keep(Reason::kWellKnown);
+    Redrawer redrawer(role, combine(combine(policy_.seed, item_key(node)), ledger_.replaced.size()), renamer_);
+    std::visit(redrawer, attribute.value);
+    ledger_.replaced.push_back(item);
+    return true;
+  }
+
+  const Graph& graph_;
+  const DataPolicy& policy_;
+  Renamer& renamer_;
+  Ledger& ledger_;
+};
+
+}  // namespace
+
+void replace_attributes(Graph& graph, const Dataflow& flow, const DataPolicy& policy, Renamer& renamer,
+                        Ledger& ledger) {
+  AttributeReplacer replacer(graph, policy, renamer, ledger);
+  for (RegionId id = 0; id < std::ssize(graph.regions); ++id) {
+    Region& region = graph.regions[id];
+    for (const NodeId node : region.nodes) replacer.replace(node, graph.nodes[node].attributes);
+    if (flow.caller(id) != kNone) {
+      replacer.replace(flow.caller(id), region.parameters);
+    } else {
+      for (Attribute& parameter : region.parameters) parameter.value = std::monostate{};  // Nothing calls for them.
+    }
+  }
+}
+
+}  // namespace biopsy

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "anonymize/ledger.h"
+#include "graph/dataflow.h"
+
+namespace biopsy {
+
+/// The part of `replace_data` that deals with the attributes of nodes and the defaults of functions.
+void replace_attributes(Graph& graph, const Dataflow& flow, const DataPolicy& policy, Renamer& renamer, Ledger& ledger);
+
+}  // namespace biopsy

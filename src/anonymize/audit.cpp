@@ -1,0 +1,167 @@
+#include "anonymize/audit.h"
+
+#include <algorithm>
+#include <set>
+
+#include "anonymize/ledger.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/staging.h"
+#include "base/text.h"
+#include "base/zip.h"
+#include "formats/format.h"
+#include "graph/print.h"
+#include "run/npy.h"
+
+namespace biopsy {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Auditor {
+ public:
+  explicit Auditor(const Secrets& secrets) : secrets_(secrets) {}
+
+  void check_file(const Path& path, const std::string& name) {
+    const Bytes content = open_file(path);
+    ++report.files;
+    report.bytes += content.size();
+    naming_file(path, [&] { check_content(path, name, content, 0); });
+  }
+
+  void check_name(const std::string& name) {
+    for (const auto& finding : secrets_.search(Bytes(name), false)) add(name, "its file name", finding.secret);
+  }
+
+  AuditReport report;
+  std::set<Path> data_files;  // Of the models that were met.
+
+ private:
+  void add(const std::string& file, const std::string& place, const std::string& secret) {
+    if (seen_.emplace(file, secret).second) report.hits.push_back({file, place, secret});
+  }
+
+  void check_content(const Path& path, const std::string& name, const Bytes& content, int depth) {
+    const Format* format = recognise(content);
+    if (format != nullptr) check_model(*format, path, name, content);
+    for (const auto& [place, secret] : secrets_.search(content, format != nullptr)) add(name, place, secret);
+    const std::string head = content.head(6);
+    if (head == "\x93NUMPY") check_array(name, content);
+    for (const std::string_view magic : {"\x1f\x8b\x08", "\xfd\x37zXZ", "\x28\xb5\x2f\xfd", "BZh9", "7z\xbc\xaf"}) {
+      if (head.starts_with(magic))
+        fail("{} is compressed in a way that the audit cannot see into. Unpack it, or use zip", quote(name));
+    }
+    if (head.starts_with("PK\x03\x04") || (format != nullptr && ends_with_zip(content)))
+      check_archive(path, name, content, depth);
+  }
+
+  void check_archive(const Path& path, const std::string& name, const Bytes& content, int depth) {
+    constexpr int kDeepest = 8;
+    if (depth >= kDeepest) fail("it nests archives more than {} deep", kDeepest);
+    for (const NamedBytes& entry : read_zip(content)) {
+      const std::string inner = name + "!" + entry.name;
+      const Path entry_path = entry.name;
+      if (const auto secret = secrets_.match(
+              entry_path.extension() == ".npy" ? Path(entry_path).replace_extension().string() : entry.name)) {
+        add(inner, "its name", *secret);
+      }
+      // Parsers jump about, which a compressed stream makes slow.
+      const bool unpack = !entry.content.empty() && !entry.content.source()->seekable();
+      check_content(path, inner, unpack ? unpacked(entry.content) : entry.content, depth + 1);
+    }
+  }
+
+  static Bytes unpacked(const Bytes& content) {
+    const ScratchFolder scratch;
+    write_file(scratch.path() / "entry", content);
+    return open_file(scratch.path() / "entry");
+  }
+
+  /// NumPy stores text as UTF-32, which a search for bytes would miss.
+  void check_array(const std::string& name, const Bytes& content) {
+    try {
+      if (const Tensor tensor = read_npy(content); tensor.strings) check_decoded(name, "its strings", tensor);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+      // Its bytes have been searched all the same.
+    }
+  }
+
+  /// Catches numbers that the file encodes in another way than as plain bytes.
+  void check_decoded(const std::string& name, const std::string& place, const AttributeValue& value) {
+    const auto* tensor = std::get_if<Tensor>(&value);
+    for (const Bytes& part : searchable_content(value)) {
+      if (part.empty() || part.source()->descriptor() >= 0) continue;
+      if (tensor != nullptr && tensor->strings) {
+        if (const auto secret = secrets_.match(part.to_string())) add(name, place, *secret);
+      }
+      if (part.size() < ByteSearch::kShortestNeedle) continue;
+      for (const auto& finding : secrets_.search(part, true)) add(name, place, finding.secret);
+    }
+  }
+
+  void check_model(const Format& format, const Path& path, const std::string& name, const Bytes& content) {
+    Graph graph;
+    try {
+      graph = format.read(path, content);
+    } catch (const Error&) {
+      return;  // Its bytes are searched all the same.
+    }
+    format.for_each_text(graph, [&](const Text& text) {
+      // The offsets and lengths of external data are text too.
+      if (text.policy == FieldPolicy::kDropped && parse_number<uint64_t>(text.content)) return;
+      if (const auto secret = secrets_.match(text.content)) add(name, std::string(text.field), *secret);
+    });
+    for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
+      if (const auto& data = graph.values[id].data)
+        check_decoded(name, "the constant " + quote(label(graph, id)), *data);
+    }
+    for (const Node& node : graph.nodes) {
+      for (const Attribute& attribute : node.attributes) check_decoded(name, describe(graph, node), attribute.value);
+    }
+    data_files.insert(graph.data_files.begin(), graph.data_files.end());
+  }
+
+  const Secrets& secrets_;
+  std::set<std::pair<std::string, std::string>> seen_;
+};
+
+Path default_map(const Path& path) {
+  for (const char* suffix : {".private.json", ".private/names.json"}) {
+    if (Path map = without_trailing_slash(path) += suffix; fs::is_regular_file(map)) return map;
+  }
+  return {};
+}
+
+}  // namespace
+
+AuditReport audit_path(const Path& path, const Secrets& secrets) {
+  Auditor auditor(secrets);
+  if (fs::is_directory(path)) {
+    std::vector<Path> files;
+    for (const auto& entry : fs::recursive_directory_iterator(path, fs::directory_options::follow_directory_symlink)) {
+      if (!entry.is_directory()) files.push_back(entry.path());
+    }
+    std::ranges::sort(files);
+    for (const Path& file : files) {
+      auditor.check_name(file.lexically_relative(path));
+      auditor.check_file(file, file.lexically_relative(path));
+    }
+  } else {
+    auditor.check_file(path, path.filename());
+    for (const Path& file : std::set(auditor.data_files)) auditor.check_file(file, file.filename());
+  }
+  auditor.report.disclosed = secrets.disclosed();
+  return auditor.report;
+}
+
+AuditReport audit(const AuditOptions& options) {
+  const Path map = options.map.empty() ? default_map(options.path) : options.map;
+  const Graph original = load_model(options.original);
+  const NameMap names = map.empty() ? NameMap{} : NameMap::read(map);
+  AuditReport report =
+      audit_path(options.path, naming_file(options.original, [&] { return Secrets(original, names); }));
+  report.map = map;
+  return report;
+}
+
+}  // namespace biopsy

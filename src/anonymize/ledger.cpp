@@ -1,0 +1,154 @@
+#include "anonymize/ledger.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "formats/format.h"
+#include "graph/print.h"
+
+namespace biopsy {
+namespace {
+
+using Reason = Ledger::Reason;
+
+struct ContentCollector {
+  std::vector<Bytes>& parts;
+
+  void operator()(const Bytes& bytes) const { parts.push_back(bytes); }
+  void operator()(const std::string& text) const { parts.emplace_back(text); }
+  void operator()(const std::vector<std::string>& texts) const { std::ranges::for_each(texts, *this); }
+  void operator()(const std::vector<int64_t>& numbers) const { parts.push_back(Bytes::of(numbers)); }
+  void operator()(const std::vector<double>& numbers) const {
+    parts.push_back(Tensor::of_numbers(DType::kFloat32, {}, numbers).bytes);
+  }
+  void operator()(const std::vector<Attribute>& items) const {
+    for (const Attribute& item : items) std::visit(*this, item.value);
+  }
+  void operator()(const Tensor& tensor) const {
+    if (tensor.strings) return (*this)(*tensor.strings);
+    parts.push_back(tensor.bytes);
+    if (tensor.sparsity && tensor.sparsity->coordinates) (*this)(*tensor.sparsity->coordinates);
+    for (const Sparsity::Level& level : tensor.sparsity ? tensor.sparsity->levels : std::vector<Sparsity::Level>{}) {
+      if (level.indices) (*this)(*level.indices);
+    }
+  }
+  void operator()(const auto& /*no_content*/) const {}
+};
+
+std::string_view explain(Reason reason) {
+  switch (reason) {
+    case Reason::kShape: return "a shape or axis";
+    case Reason::kStructure: return "it decides shapes, positions or control flow";
+    case Reason::kMask: return "a mask";
+    case Reason::kWellKnown: return "a well-known number";
+    case Reason::kOpaque: return "it cannot be scrambled, and was kept on request";
+    case Reason::kSpared: return "original data that the failure needs";
+  }
+  std::unreachable();
+}
+
+void add_replaced(const Graph& graph, const Ledger& ledger, Disclosure& disclosure) {
+  uint64_t constants = 0;
+  uint64_t bytes = 0;
+  for (const Ledger::Item& item : ledger.replaced) {
+    if (item.value == kNone) continue;
+    ++constants;
+    bytes += graph.values[item.value].data.transform(&Tensor::byte_size).value_or(0);
+  }
+  std::vector<std::string>& lines = disclosure.replaced;
+  if (constants > 0)
+    lines.push_back(fmt::format("{} ({}), by seeded values", count_of(constants, "constant"), format_bytes(bytes)));
+  if (const uint64_t attributes = ledger.replaced.size() - constants; attributes > 0) {
+    lines.push_back(count_of(attributes, "attribute") + " with learned numbers or words");
+  }
+  if (!ledger.rescaled.empty())
+    lines.push_back("the quantisation parameters of " + count_of(ledger.rescaled.size(), "value"));
+  if (!ledger.inputs.empty()) {
+    lines.push_back(fmt::format("the data of {}, by seeded values of roughly the same range",
+                                count_of(ledger.inputs.size(), "input")));
+  }
+  for (const Ledger::Item& item : ledger.dropped) {
+    disclosure.warnings.push_back(fmt::format("{} was dropped, so the model may no longer run", describe(graph, item)));
+  }
+}
+
+void add_kept(const Graph& graph, const Ledger& ledger, Disclosure& disclosure) {
+  std::vector<std::string> numbers;
+  for (const Ledger::Kept& kept : ledger.kept) {
+    const Value* value = kept.item.value != kNone ? &graph.values[kept.item.value] : nullptr;
+    const bool is_number =
+        value != nullptr && value->data && value->data->count() == 1 && kept.reason <= Reason::kWellKnown;
+    if (kept.reason == Reason::kShape || (kept.reason == Reason::kWellKnown && value == nullptr)) continue;
+    if (!is_number) {
+      disclosure.visible.push_back(fmt::format("{}: {}", describe(graph, kept.item), explain(kept.reason)));
+      continue;
+    }
+    Tensor scalar = *value->data;
+    scalar.shape.clear();
+    if (std::string number = preview(scalar, 1); !std::ranges::contains(numbers, number))
+      numbers.push_back(std::move(number));
+  }
+  if (!numbers.empty()) disclosure.visible.push_back("the scalar constants " + list_of(numbers, numbers.size()));
+}
+
+void add_custom_operators(const Graph& graph, Disclosure& disclosure) {
+  std::set<std::string> names;
+  for (const Node& node : graph.nodes) {
+    const Region* callee = node.callee != kNone ? &graph.regions[node.callee] : nullptr;
+    if (callee != nullptr ? !graph.format->is_public_function(*callee) : !graph.format->facts(graph, node).custom)
+      continue;
+    const std::string& domain = callee != nullptr ? callee->domain : node.domain;
+    names.insert(printable((domain.empty() ? "" : domain + ":") + graph.op_of(node)));
+  }
+  if (names.empty()) return;
+  disclosure.visible.push_back("the custom operators " +
+                               list_of(std::vector(names.begin(), names.end()), names.size()) +
+                               ", with the names of their attributes");
+}
+
+}  // namespace
+
+std::string describe(const Graph& graph, const Ledger::Item& item) {
+  if (item.value != kNone) return label(graph, item.value) + " " + printable(to_string(graph.values[item.value].type));
+  return fmt::format("the attribute {} of {}", quote(item.attribute), describe(graph, graph.nodes[item.node]));
+}
+
+std::vector<Bytes> searchable_content(const AttributeValue& value) {
+  std::vector<Bytes> parts;
+  std::visit(ContentCollector{parts}, value);
+  return parts;
+}
+
+Disclosure disclose(const Graph& graph, const Ledger& ledger, const DataPolicy& policy) {
+  Disclosure disclosure = {
+      .replaced = {"all names; doc strings, metadata and unknown fields are gone"},
+      .visible = {"the topology, the operators with their settings, and all types, shapes and axes"}};
+  add_replaced(graph, ledger, disclosure);
+  if (policy.keep_weights) {
+    disclosure.visible.emplace_back("ALL WEIGHTS, quantisation parameters and vocabularies, as requested");
+  }
+  if (ledger.kept_fixed_scales) {
+    disclosure.visible.emplace_back(
+        "quantisation scales that are powers of two, and zero points at an end or the middle of their range");
+  }
+  add_kept(graph, ledger, disclosure);
+  add_custom_operators(graph, disclosure);
+  return disclosure;
+}
+
+std::vector<NameMap::Kept> kept_on_purpose(const Graph& graph, const Ledger& ledger) {
+  std::vector<NameMap::Kept> entries;
+  std::unordered_set<uint64_t> seen;
+  for (const Ledger::Kept& kept : ledger.kept) {
+    for (const Bytes& content : kept.content) {
+      const uint64_t hash = content.content_hash();
+      if (seen.insert(hash).second)
+        entries.push_back({fmt::format("{}: {}", describe(graph, kept.item), explain(kept.reason)), hash});
+    }
+  }
+  return entries;
+}
+
+}  // namespace biopsy

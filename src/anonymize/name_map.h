@@ -1,0 +1,84 @@
+// The private record of a scrambling: which name became which, and what was kept on purpose.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "biopsy/scramble.h"
+
+namespace biopsy {
+
+struct NameMap {
+  struct Entry {
+    std::string original;
+    std::string scrambled;
+  };
+  struct Kept {
+    std::string what;
+    uint64_t content = 0;  ///< The content hash of its bytes, by which the audit knows it.
+  };
+  std::vector<Entry> names;
+  std::vector<Kept> kept;
+
+  static NameMap read(const Path& path);
+  /// Readable by its owner only.
+  void write(const Path& path) const;
+};
+
+/// Each kind is numbered by itself, and its value is the letter that its names start with.
+enum class NameKind : char {
+  kValue = 'X',
+  kNode = 'N',
+  kGraph = 'G',
+  kFunction = 'F',
+  kDomain = 'M',
+  kParameter = 'A',
+  kDimension = 'D',
+  kSignature = 'S',
+  kResource = 'R',
+  kWord = 'W',
+};
+
+/// Hands out new names: equal for equal old ones of a kind, and otherwise distinct. The empty name stays empty.
+class Renamer {
+ public:
+  Renamer(NamingMethod method, uint64_t seed) : method_(method), seed_(seed) {}
+
+  /// No new name will be this one, so that none can be taken for a leak or translated back wrongly.
+  void reserve(const std::string& name);
+  std::string rename(NameKind kind, const std::string& name);
+
+  const std::vector<NameMap::Entry>& entries() const { return entries_; }
+
+ private:
+  std::string candidate(NameKind kind, const std::string& name, int attempt);
+
+  NamingMethod method_;
+  uint64_t seed_;
+  std::unordered_map<NameKind, uint64_t> counters_;
+  std::unordered_map<std::string, size_t> known_;  // By kind and old name; the index of its entry.
+  std::unordered_set<std::string> taken_;
+  std::vector<NameMap::Entry> entries_;
+};
+
+/// Translates scrambled names back.
+class Unscrambler {
+ public:
+  explicit Unscrambler(const NameMap& map);
+
+  /// A name that the map lacks stays as it is.
+  std::string name(const std::string& scrambled);
+  /// Replaces whole names only, so X__1 is not found in X__12.
+  std::string text(std::string_view scrambled);
+  uint64_t replaced() const { return replaced_; }
+
+ private:
+  std::unordered_map<std::string, std::string> originals_;
+  std::vector<size_t> lengths_;  // Longest first.
+  uint64_t replaced_ = 0;
+};
+
+}  // namespace biopsy

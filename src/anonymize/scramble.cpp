@@ -1,0 +1,106 @@
+#include "biopsy/scramble.h"
+
+#include <list>
+
+#include "anonymize/names.h"
+#include "anonymize/weights.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/staging.h"
+#include "base/text.h"
+#include "formats/format.h"
+#include "run/npz.h"
+
+namespace biopsy {
+namespace {
+
+void write_renamed_data(const Format& format, const Path& from, const Path& to, Renamer& renamer) {
+  const auto rename = [&](const std::string& name) { return renamer.rename(NameKind::kValue, name); };
+  const Bytes file = open_file(from);
+  if (file.head(2) != "PK")
+    return write_file(to, naming_file(from, [&] { return format.rename_sample(file, rename); }));
+  Arrays arrays = naming_file(from, [&] { return read_npz(file); });
+  for (NamedDatum& array : arrays) array.name = rename(array.name);
+  write_npz(to, arrays);
+}
+
+void check_distinct(const std::vector<Path>& outputs) {
+  std::set<Path> seen;
+  for (const Path& output : outputs) {
+    if (!seen.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(output))).second) {
+      fail("{}: two of the outputs would have this path. Give --map and the data files other names.", output.string());
+    }
+  }
+}
+
+}  // namespace
+
+ScrambleReport scramble(const ScrambleOptions& options) {
+  Graph graph = options.keep_weights ? load_model(options.model) : load_typed_model(options.model);
+  ScrambleReport report = {.model = options.output, .map = options.map};
+  if (report.map.empty()) report.map = Path(options.output) += ".private.json";
+  for (const Path& data : options.data) report.data.push_back(Path(options.output) += "." + data.filename().string());
+
+  const std::vector<Path> inputs = input_files(options.model, graph, options.data);
+  std::vector<Path> outputs = report.data;
+  outputs.insert(outputs.end(), {report.model, report.map});
+  check_distinct(outputs);
+  for (const Path& output : outputs) check_output(output, options.force, inputs);
+
+  const DataPolicy policy = {.seed = options.seed, .opaque = options.opaque, .keep_weights = options.keep_weights};
+  Renamer renamer(options.method, options.seed);
+  const Ledger ledger = naming_file(options.model, [&] { return replace_data(graph, policy, renamer); });
+  rename_all(graph, renamer);
+  graph.anonymous = true;
+
+  StagedOutput model(report.model, options.force, inputs);
+  StagedOutput map(report.map, options.force, inputs);
+  save_model(graph, model.path());
+  for (size_t i = 0; i < options.data.size(); ++i) {
+    write_renamed_data(*graph.format, options.data[i], model.path().replace_filename(report.data[i].filename()),
+                       renamer);
+  }
+  NameMap{renamer.entries(), kept_on_purpose(graph, ledger)}.write(map.path());
+  model.check();
+  map.commit();  // First, so that there is never a model without its map.
+  model.commit();
+
+  report.disclosure = disclose(graph, ledger, policy);
+  std::vector<std::string>& warnings = report.disclosure.warnings;
+  if (options.method == NamingMethod::kPad) report.disclosure.visible.emplace_back("the length of each name");
+  if (options.method == NamingMethod::kLetters) {
+    report.disclosure.replaced[0] = "the capital letters in names; doc strings, metadata and unknown fields are gone";
+    warnings.emplace_back("--method letters changes only capital letters. The rest of every name stays readable");
+  }
+  if (!options.data.empty())
+    warnings.emplace_back("the data files have new names inside, but their values are unchanged");
+  return report;
+}
+
+UnscrambleReport unscramble(const UnscrambleOptions& options) {
+  Unscrambler unscrambler(NameMap::read(options.map));
+  const Bytes content = options.file.empty() ? Bytes(options.text) : open_file(options.file);
+  std::optional<StagedOutput> staged;
+  if (!options.output.empty()) staged.emplace(options.output, options.force, std::vector{options.file, options.map});
+  const std::string source = options.file.empty() ? "the input" : options.file.string();
+
+  UnscrambleReport report = {.output = options.output};
+  if (recognise(content) != nullptr) {
+    if (!staged || options.file.empty())
+      fail("{}: it is a model. Give it as a file, and name the output with -o.", source);
+    Graph graph = load_model(options.file);
+    for_each_name(graph, [&](NameKind /*kind*/, std::string& name) { name = unscrambler.name(name); });
+    graph.renamed = true;
+    save_model(graph, staged->path());
+  } else {
+    const std::string start = content.head(2);
+    if (start == "\xff\xfe" || start == "\xfe\xff") fail("{}: it is saved as UTF-16. Save it as UTF-8.", source);
+    report.text = unscrambler.text(content.to_string());
+    if (staged) write_file(staged->path(), Bytes(std::exchange(report.text, {})));
+  }
+  if (staged) staged->commit();
+  report.replaced = unscrambler.replaced();
+  return report;
+}
+
+}  // namespace biopsy

@@ -1,0 +1,17 @@
+// Input past these limits is refused. Each is far above any real model; docs/formats.md lists them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace biopsy::limits {
+
+constexpr int kMessageNesting = 100;  // Protobuf's own limit; a region inside a region takes three levels.
+constexpr int kRegionNesting = 64;
+constexpr size_t kRank = 64;  // NumPy's limit.
+constexpr size_t kNodes = 5'000'000;
+constexpr uint64_t kElements = uint64_t{1} << 48;        // In one tensor; keeps every byte count within 64 bits.
+constexpr uint64_t kGeneratedBytes = uint64_t{1} << 34;  // Of one input that has to be made up.
+constexpr uint64_t kUnpackedBytes = uint64_t{1} << 38;   // Of all the entries of an archive.
+
+}  // namespace biopsy::limits

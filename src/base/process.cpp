@@ -1,0 +1,145 @@
+#include "base/process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "base/error.h"
+
+namespace biopsy {
+namespace {
+
+using namespace std::chrono_literals;
+
+void check_stop(const std::stop_token& stop) {
+  check_interrupt();
+  if (stop.stop_requested()) throw Cancelled();
+}
+
+}  // namespace
+
+double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+
+std::string signal_name(int signal) {
+  switch (signal) {
+    case SIGSEGV: return "SIGSEGV";
+    case SIGABRT: return "SIGABRT";
+    case SIGBUS: return "SIGBUS";
+    case SIGFPE: return "SIGFPE";
+    case SIGILL: return "SIGILL";
+    case SIGKILL: return "SIGKILL";
+    case SIGTERM: return "SIGTERM";
+    case SIGTRAP: return "SIGTRAP";
+    default: return fmt::format("signal {}", signal);
+  }
+}
+
+Process::Process(const std::vector<std::string>& arguments, const Path& log, bool channel) {
+  Descriptor child_end;
+  if (channel) {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_errno(arguments[0], "talk to it");
+    channel_ = Descriptor(ends[0]);
+    child_end = Descriptor(ends[1]);
+  }
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  if (channel) {
+    posix_spawn_file_actions_adddup2(&actions, child_end.get(), STDIN_FILENO);
+  } else {
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  }
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+
+  std::vector<char*> argv(arguments.size() + 1);
+  std::ranges::transform(arguments, argv.begin(), [](const std::string& s) { return const_cast<char*>(s.c_str()); });
+  const int error = posix_spawnp(&pid_, argv[0], &actions, &attributes, argv.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  posix_spawnattr_destroy(&attributes);
+  if (error != 0) {
+    errno = error;
+    fail_errno(arguments[0], "start it");
+  }
+}
+
+Process::~Process() {
+  if (pid_ < 0) return;
+  if (channel_.get() >= 0) {
+    // A worker takes the end of its channel as the sign to kill its own children and leave.
+    channel_ = Descriptor();
+    for (const auto start = Clock::now(); !has_exited() && seconds_since(start) < 1;) std::this_thread::sleep_for(1ms);
+  }
+  kill_and_reap();
+}
+
+bool Process::has_exited() const {
+  // The child is left unreaped, so that its group id cannot be reused before the group is killed.
+  siginfo_t info{};
+  return waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+}
+
+ExitStatus Process::kill_and_reap() {
+  kill(-pid_, SIGKILL);
+  int status = 0;
+  while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
+  }
+  pid_ = -1;
+  return WIFSIGNALED(status) ? ExitStatus{.signal = WTERMSIG(status)} : ExitStatus{.code = WEXITSTATUS(status)};
+}
+
+ExitStatus Process::wait(double timeout_seconds, const std::stop_token& stop) {
+  const auto start = Clock::now();
+  while (!has_exited()) {
+    check_stop(stop);
+    if (seconds_since(start) > timeout_seconds) {
+      kill_and_reap();
+      return {.timed_out = true};
+    }
+    std::this_thread::sleep_for(std::clamp<Clock::duration>((Clock::now() - start) / 50, 200us, 20ms));
+  }
+  return kill_and_reap();
+}
+
+void Process::send(const std::string& line) {
+  const std::string message = line + "\n";
+  for (std::string_view left = message; !left.empty();) {
+    const ssize_t count = ::send(channel_.get(), left.data(), left.size(), MSG_NOSIGNAL);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return;  // The child is gone, which `receive` reports.
+    left.remove_prefix(count);
+  }
+}
+
+std::optional<std::string> Process::receive(const std::stop_token& stop) {
+  constexpr int kPollMilliseconds = 20;
+  size_t end = received_.find('\n');
+  while (end == std::string::npos) {
+    check_stop(stop);
+    pollfd request{.fd = channel_.get(), .events = POLLIN};
+    if (poll(&request, 1, kPollMilliseconds) <= 0) continue;
+    std::array<char, 4096> block{};
+    const ssize_t count = read(channel_.get(), block.data(), block.size());
+    if (count <= 0) return std::nullopt;
+    received_.append(block.data(), count);
+    end = received_.find('\n', received_.size() - count);
+  }
+  std::string line = received_.substr(0, end);
+  received_.erase(0, end + 1);
+  return line;
+}
+
+}  // namespace biopsy

@@ -1,0 +1,54 @@
+// Output that appears whole or not at all, and scratch space that cleans up after itself.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "biopsy/common.h"
+
+namespace biopsy {
+
+/// A new folder, readable by its owner only, that is removed with the object.
+class ScratchFolder {
+ public:
+  explicit ScratchFolder(const Path& parent = std::filesystem::temp_directory_path());
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+  const Path& path() const { return path_; }
+
+ private:
+  Path path_;
+};
+
+/// Moves a file or folder into place in one step. What `to` held may be left at `from`.
+void replace_path(const Path& from, const Path& to);
+
+/// `path` without trailing slashes, so that it has a file name.
+Path without_trailing_slash(const Path& path);
+
+/// Throws unless `target` may be written: it must hold none of `inputs`, and be new or empty unless `force`.
+void check_output(const Path& target, bool force, const std::vector<Path>& inputs);
+
+/// Collects files and folders beside their target, and moves them into place together.
+class StagedOutput {
+ public:
+  /// Checks `target` at once, before any work is spent on it.
+  StagedOutput(const Path& target, bool force, std::vector<Path> inputs);
+
+  /// Where to write the target, as a file or a folder. Companion files go beside it.
+  Path path() const { return staging_.path() / target_.filename(); }
+  /// Throws if anything that has been written could not be moved into place.
+  void check() const;
+  void commit();
+
+ private:
+  std::vector<Path> staged_names() const;
+
+  Path target_;
+  bool force_;
+  std::vector<Path> inputs_;
+  ScratchFolder staging_;
+};
+
+}  // namespace biopsy

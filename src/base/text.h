@@ -1,0 +1,54 @@
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace biopsy {
+
+/// Escapes control characters, so that text from a model cannot drive a terminal or break a line.
+std::string printable(std::string_view text);
+
+/// 'text', printable and cut to a length that suits a message.
+std::string quote(std::string_view text);
+
+/// One word for a POSIX shell.
+std::string shell_quote(std::string_view text);
+
+/// Keeps letters, digits, '-' and '_' only, for use inside a file name.
+std::string file_name_part(std::string_view text);
+
+/// "1 node", "3 nodes"
+std::string count_of(uint64_t count, std::string_view noun);
+
+/// "512 B", "1.5 MB"
+std::string format_bytes(uint64_t bytes);
+
+/// "a, b, c and 4 more"
+std::string list_of(std::span<const std::string> items, size_t most = 8);
+
+/// " Did you mean 'a' or 'b'?", or nothing when no candidate is close.
+std::string suggest(std::string_view wanted, std::span<const std::string> candidates);
+
+/// Splits at each of `separators`, leaving out empty parts.
+std::vector<std::string> split(std::string_view text, std::string_view separators);
+
+std::string_view trim(std::string_view text);
+
+std::string replace_all(std::string text, std::string_view from, std::string_view to);
+
+/// Nothing unless the whole text, spaces aside, is one number.
+template <typename T>
+std::optional<T> parse_number(std::string_view text) {
+  text = trim(text);
+  T value{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return value;
+}
+
+}  // namespace biopsy

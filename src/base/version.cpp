@@ -1,0 +1,7 @@
+#include "biopsy/common.h"
+
+namespace biopsy {
+
+std::string version() { return BIOPSY_VERSION; }
+
+}  // namespace biopsy

@@ -1,0 +1,91 @@
+// What a command's file needs to declare itself. Only parser.cpp includes CLI11, which is slow to compile.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "biopsy/common.h"
+#include "report/render.h"
+
+namespace biopsy::cli {
+
+enum ExitCode : uint8_t { kDone = 0, kNegativeFinding = 1, kBadInput = 2 };
+
+/// Results go to standard output; progress and warnings go to standard error.
+class Console {
+ public:
+  bool json = false;
+  bool quiet = false;
+
+  template <typename Report>
+  void show(const Report& report) {
+    print(json ? to_json(report) : to_text(report));
+  }
+  void print(const std::string& text);
+  void warn(const std::vector<std::string>& warnings);
+  /// A live line on a terminal; elsewhere a line per stage.
+  ProgressListener progress();
+  void clear_progress();
+
+ private:
+  std::string stage_;
+  bool has_live_line_ = false;
+};
+
+struct Option {
+  using Target = std::variant<bool*, int*, uint64_t*, std::string*, Path*, std::optional<int>*,
+                              std::optional<uint64_t>*, std::optional<double>*, std::vector<int>*,
+                              std::vector<std::string>*, std::vector<Path>*, std::function<void(size_t)>>;
+  std::string names;  ///< "-o,--output", or "MODEL" for a positional argument.
+  Target target;      ///< A function gets the index of one of the `choices`.
+  std::string help;
+  std::string value_name;
+  bool required = false;
+  std::vector<std::string> choices;
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string example;
+  std::vector<Option> options;
+  std::function<ExitCode(Console&)> run;  ///< Owns what the options point to.
+  std::vector<Command> subcommands;
+
+  void add(std::vector<Option> more) { options.insert(options.end(), more.begin(), more.end()); }
+};
+
+/// An option whose `choices` are an enum's values, in order.
+template <typename Enum>
+Option choice(std::string names, Enum& target, std::vector<std::string> choices, std::string help) {
+  return {.names = std::move(names),
+          .target = [&target](size_t index) { target = static_cast<Enum>(index); },
+          .help = std::move(help),
+          .choices = std::move(choices)};
+}
+
+Option model_argument(Path& model);
+Option output_option(Path& output, std::string help, std::string value_name);
+Option force_option(bool& force);
+Option seed_option(uint64_t& seed);
+Option opaque_option(OpaquePolicy& policy);
+std::vector<Option> input_options(InputOptions& inputs);
+
+/// Parses the arguments and runs the command that they name.
+int dispatch(const std::vector<Command>& commands, Console& console, int argc, char** argv);
+
+Command audit_command();
+Command explode_command();
+Command extract_command();
+Command inspect_command();
+Command reduce_command();
+Command repro_command();
+Command run_command();
+Command scramble_command();
+Command unscramble_command();
+
+}  // namespace biopsy::cli

@@ -1,0 +1,30 @@
+// Options that several commands have.
+#include "cli/command.h"
+
+namespace biopsy::cli {
+
+Option model_argument(Path& model) {
+  return {"MODEL", &model, "The model; its format is known from its content", "", true};
+}
+
+Option output_option(Path& output, std::string help, std::string value_name) {
+  return {"-o,--output", &output, std::move(help), std::move(value_name), true};
+}
+
+Option force_option(bool& force) { return {"--force", &force, "Replace existing output"}; }
+
+Option seed_option(uint64_t& seed) { return {"--seed", &seed, "Seeds all generated data (default 0)", "N"}; }
+
+Option opaque_option(OpaquePolicy& policy) {
+  return choice("--opaque", policy, {"refuse", "keep", "drop"},
+                "What to do with content that cannot be scrambled (default refuse)");
+}
+
+std::vector<Option> input_options(InputOptions& inputs) {
+  return {{"--inputs", &inputs.file, "An .npz or .npy file, or a test_data_set folder; the rest is generated", "PATH"},
+          {"--shape", &inputs.shapes, "The shape of a generated input", "NAME=1x3x224x224"},
+          {"--dim", &inputs.dims, "The size of a named dimension", "NAME=4"},
+          {"--range", &inputs.ranges, "The range of a generated input", "NAME=0,100"}};
+}
+
+}  // namespace biopsy::cli

@@ -1,0 +1,51 @@
+#include "biopsy/scramble.h"
+
+#include <iostream>
+#include <iterator>
+
+#include "cli/command.h"
+
+namespace biopsy::cli {
+
+Command scramble_command() {
+  const auto options = std::make_shared<ScrambleOptions>();
+  return {
+      .name = "scramble",
+      .summary = "Replace a model's names and weights, and drop all other text",
+      .example = "biopsy scramble model.onnx -o anonymous.onnx",
+      .options = {model_argument(options->model),
+                  output_option(options->output, "The model to write", "FILE"),
+                  choice("--method", options->method, {"tag", "pad", "letters"},
+                         "Number the names (default), also keep their lengths, or redraw capitals only"),
+                  choice("--weights", options->keep_weights, {"random", "keep"}, "Default random"),
+                  {"--map", &options->map, "Where the name map goes (default OUT.private.json)", "FILE"},
+                  {"--data", &options->data, "Recorded inputs and outputs to rename, each to OUT.<its name>", "FILE"},
+                  opaque_option(options->opaque),
+                  seed_option(options->seed),
+                  force_option(options->force)},
+      .run = [options](Console& console) {
+        const ScrambleReport report = scramble(*options);
+        console.show(report);
+        console.warn(report.disclosure.warnings);
+        return kDone;
+      }};
+}
+
+Command unscramble_command() {
+  const auto options = std::make_shared<UnscrambleOptions>();
+  return {.name = "unscramble",
+          .summary = "Put the original names back into a log, a reply or a model",
+          .example = "biopsy unscramble reply.txt --map anonymous.onnx.private.json",
+          .options = {{"FILE", &options->file, "Text or a model (default: standard input)"},
+                      {"--map", &options->map, "The name map from scramble or repro", "FILE", true},
+                      {"-o,--output", &options->output, "Where to write; a model needs it", "FILE"},
+                      force_option(options->force)},
+          .run = [options](Console& console) {
+            if (options->file == "-") options->file.clear();
+            if (options->file.empty()) options->text.assign(std::istreambuf_iterator(std::cin), {});
+            console.show(unscramble(*options));
+            return kDone;
+          }};
+}
+
+}  // namespace biopsy::cli

@@ -1,0 +1,182 @@
+#include "biopsy/explode.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <set>
+
+#include "anonymize/weights.h"
+#include "base/error.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "cut/piece.h"
+#include "cut/region_view.h"
+#include "graph/edit.h"
+#include "graph/fingerprint.h"
+#include "report/render.h"
+#include "run/inputs.h"
+
+namespace biopsy {
+namespace {
+
+using Weights = ExplodeOptions::Weights;
+
+class Exploder {
+ public:
+  Exploder(const ExplodeOptions& options, Path folder)
+      : options_(options), folder_(std::move(folder)), report_{.unique = options.unique} {}
+
+  void add_model(const Path& path, Graph graph) {
+    model_ = {.name = path.filename(), .has_regions = graph.regions.size() > 1};
+    if (options_.models.size() > 1)
+      model_.subfolder = take_unique_name(subfolders_, file_name_part(path.stem().string()));
+    std::filesystem::create_directories(folder_ / model_.subfolder);
+    if (options_.weights != Weights::kKeep) replace_weights(graph);
+
+    std::optional<Runner> runner;
+    Recording inputs;
+    if (options_.record) {
+      inputs = first_sample(make_inputs(graph, options_.inputs, options_.seed), report_.warnings);
+      const std::string name =
+          runner.emplace(recording_runner(options_.runner, *graph.format), folder_.parent_path()).spec().to_string();
+      if (!report_.recorded_with.contains(name))
+        report_.recorded_with += (report_.recorded_with.empty() ? "" : " ") + name;
+      if (options_.progress) options_.progress({.stage = "recording", .detail = model_.name});
+    }
+    const Recorder recorder = {runner ? &*runner : nullptr, options_.seed};
+    for_each_view(view_main(std::move(graph), inputs, recorder), recorder,
+                  [&](const RegionView& view, const Dataflow& flow) { add_region(view, flow); });
+  }
+
+  ExplodeReport finish() && {
+    const std::vector<std::string> present(ops_.begin(), ops_.end());
+    for (const std::string& op : options_.ops) {
+      if (!ops_.contains(op))
+        report_.warnings.push_back(fmt::format("no node is a {}.{}", quote(op), suggest(op, present)));
+    }
+    if (!options_.ops.empty() && report_.pieces.empty() && report_.skipped.empty()) fail("{}", report_.warnings.back());
+    if (unranked_ > 0 && !options_.record) {
+      report_.warnings.push_back(
+          fmt::format("the rank of an input or output is unknown in {}; --record takes it from a real run",
+                      count_of(unranked_, "piece")));
+    }
+    write_file(folder_ / "manifest.json", Bytes(to_json(report_)));
+    return std::move(report_);
+  }
+
+ private:
+  struct Model {
+    std::string name;
+    bool has_regions = false;
+    Path subfolder;
+    std::unordered_set<Key> learned;  // The constants that `strip` turns into inputs.
+    std::unordered_set<Key> nodes_met;
+  };
+  struct Plan {
+    NodeId node = kNone;
+    std::optional<std::string> obstacle;
+    uint64_t structure = 0;
+    std::optional<size_t> piece;  // Its place in the report, if it is to be written.
+  };
+
+  /// Also for `strip`, since some learned data, such as a sparse tensor or a tree's thresholds, cannot be an input.
+  void replace_weights(Graph& graph) {
+    Renamer words(NamingMethod::kTag, options_.seed);
+    const Ledger ledger = replace_data(graph, {.seed = options_.seed, .opaque = OpaquePolicy::kKeep}, words);
+    if (options_.weights != Weights::kStrip) return;
+    for (const Ledger::Item& item : ledger.replaced) {
+      if (item.value != kNone) model_.learned.insert(graph.values[item.value].key);
+    }
+  }
+
+  std::vector<Plan> plan(const Dataflow& flow) {
+    const Graph& graph = flow.graph();
+    std::vector<Plan> plans;
+    for (const NodeId id : graph.main().nodes) {
+      const Node& node = graph.nodes[id];
+      // A view also holds the nodes from around its region that prepare its constants.
+      if (graph.is_constant(node) || !model_.nodes_met.insert(node.key).second) continue;
+      ops_.insert(graph.op_of(node));
+      if (options_.ops.empty() || std::ranges::contains(options_.ops, graph.op_of(node))) plans.push_back({id});
+    }
+    parallel_for(plans.size(), options_.jobs, [&](size_t i) {
+      plans[i].obstacle = obstacle_to_piece(flow, plans[i].node);
+      if (options_.unique && !plans[i].obstacle)
+        plans[i].structure = structure_fingerprint(cut_piece(flow, plans[i].node));
+    });
+    return plans;
+  }
+
+  void enter_in_report(const Graph& graph, Plan& plan) {
+    const Node& node = graph.nodes[plan.node];
+    const ExplodeReport::Origin origin = {model_.name, graph.op_of(node), node.name, graph.main().index, node.index};
+    if (plan.obstacle) return report_.skipped.push_back({origin, *plan.obstacle});
+    if (options_.unique) {
+      const auto [entry, is_new] = by_structure_.emplace(plan.structure, report_.pieces.size());
+      if (!is_new) return report_.pieces[entry->second].origins.push_back(origin);
+    }
+    const std::string name = fmt::format("{}{:03}.{}{}", model_.has_regions ? fmt::format("{:03}_", origin.region) : "",
+                                         origin.index, file_name_part(origin.op), graph.format->extension());
+    plan.piece = report_.pieces.size();
+    report_.pieces.push_back({.file = model_.subfolder / name, .origins = {origin}});
+  }
+
+  void write_piece(const RegionView& view, const Dataflow& flow, NodeId node, ExplodeReport::Piece& entry) {
+    Graph piece = cut_piece(flow, node);
+    Recording values;
+    for (const Value& value : piece.values) {
+      if (view.values.contains(value.key)) values[value.key] = view.values.at(value.key);
+    }
+    if (!model_.learned.empty()) strip(piece, model_.learned, values);
+    save_model(piece, folder_ / entry.file);
+    if (has_unranked_port(piece)) ++unranked_;
+    if (!options_.record || !write_recorded(piece, values, (folder_ / entry.file).replace_extension())) return;
+    entry.inputs = Path(entry.file).replace_extension(".inputs.npz");
+    entry.outputs = Path(entry.file).replace_extension(".outputs.npz");
+  }
+
+  void add_region(const RegionView& view, const Dataflow& flow) {
+    if (view.problem) {
+      report_.warnings.push_back(fmt::format("{}: region {} is not fully recorded: {}", printable(model_.name),
+                                             view.graph.main().index, *view.problem));
+    }
+    std::vector<Plan> plans = plan(flow);
+    for (Plan& plan : plans) enter_in_report(view.graph, plan);
+    std::mutex mutex;
+    uint64_t done = 0;
+    parallel_for(plans.size(), options_.jobs, [&](size_t i) {
+      if (const auto piece = plans[i].piece) write_piece(view, flow, plans[i].node, report_.pieces[*piece]);
+      const std::scoped_lock lock(mutex);
+      if (options_.progress) options_.progress({"writing pieces", model_.name, ++done, plans.size()});
+    });
+  }
+
+  const ExplodeOptions& options_;
+  Path folder_;
+  ExplodeReport report_;
+  Model model_;
+  std::unordered_set<std::string> subfolders_;
+  std::set<std::string> ops_;
+  std::unordered_map<uint64_t, size_t> by_structure_;
+  std::atomic<uint64_t> unranked_ = 0;
+};
+
+}  // namespace
+
+ExplodeReport explode(const ExplodeOptions& options) {
+  if (options.models.empty()) fail("no model was given.");
+  std::vector<Graph> graphs;
+  std::vector<Path> inputs = {options.inputs.file};
+  for (const Path& path : options.models)
+    inputs = input_files(path, graphs.emplace_back(load_typed_model(path)), inputs);
+  StagedOutput staged(options.output, options.force, inputs);
+  Exploder exploder(options, staged.path());
+  for (size_t i = 0; i < graphs.size(); ++i) {
+    naming_file(options.models[i], [&] { exploder.add_model(options.models[i], std::move(graphs[i])); });
+  }
+  ExplodeReport report = std::move(exploder).finish();
+  staged.commit();
+  return report;
+}
+
+}  // namespace biopsy

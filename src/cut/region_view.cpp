@@ -1,0 +1,142 @@
+#include "cut/region_view.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "graph/edit.h"
+#include "graph/inline.h"
+#include "graph/print.h"
+#include "run/inputs.h"
+
+namespace biopsy {
+namespace {
+
+void record_view(RegionView& view, const Recording& inputs, const Recorder& recorder) {
+  const Runner& runner = *recorder.runner;
+  Recorded recorded = record(view.graph, inputs, runner, recorder.timeout_seconds);
+  view.values = std::move(recorded.values);
+  apply_types(view.graph, view.values, /*pin=*/true);
+  if (!recorded.failure) return;
+  view.problem = fmt::format("{} {}", runner.spec().to_string(), describe(*recorded.failure));
+  if (!recorded.failure->message.empty()) *view.problem += ": " + quote(recorded.failure->message);
+}
+
+/// Gives the region's inputs what its caller knows of them: their types, and their data where that is constant.
+void inherit_arguments(const Dataflow& flow, RegionId region, Graph& inner) {
+  const Graph& outer = flow.graph();
+  const std::vector<Binding>& bindings = flow.facts(flow.caller(region)).bindings;
+  const Binding& binding = *std::ranges::find(bindings, region, &Binding::region);
+  const std::vector<ValueId>& inputs = outer.regions[region].inputs;
+  const bool is_function = outer.regions[region].is_function;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto found = std::ranges::find(inner.values, outer.values[inputs[i]].key, &Value::key);
+    if (found == inner.values.end()) continue;
+    const auto id = static_cast<ValueId>(found - inner.values.begin());
+    const Binding::Input bound = i < binding.inputs.size() ? binding.inputs[i] : Binding::Input{};
+    if (bound.source == kNone && is_function) {  // The call leaves this operand out.
+      redirect(inner, id, kNone);
+      std::erase(inner.main().inputs, id);
+      std::erase(inner.main().outputs, kNone);
+    }
+    if (bound.source == kNone || bound.slice_axis) continue;
+    const Value& argument = outer.values[bound.source];
+    if (!found->type.dims) found->type = argument.type;
+    const bool runs_once = binding.runs == Binding::Runs::kOnce || binding.runs == Binding::Runs::kMaybe;
+    if (argument.data && runs_once && !found->data) freeze(inner, kMainRegion, id, *argument.data);
+  }
+}
+
+using VisitView = std::function<void(const RegionView&, const Dataflow&)>;
+
+void visit_views(const RegionView& view, const Recorder& recorder, const VisitView& visit, std::set<int32_t>& visited) {
+  const Dataflow flow(view.graph);
+  visit(view, flow);
+  for (RegionId region = 1; region < std::ssize(view.graph.regions); ++region) {
+    const NodeId caller = flow.caller(region);
+    // A region's first caller may lie deeper, and is then met on the way down.
+    if (caller != kNone && flow.region_of(caller) != kMainRegion) continue;
+    if (!visited.insert(view.graph.regions[region].index).second) continue;
+    visit_views(view_region(view, flow, region, recorder), recorder, visit, visited);
+  }
+}
+
+}  // namespace
+
+void for_each_view(const RegionView& main, const Recorder& recorder, const VisitView& visit) {
+  std::set<int32_t> visited = {main.graph.main().index};
+  visit_views(main, recorder, visit, visited);
+}
+
+RegionView view_main(Graph graph, const Recording& inputs, const Recorder& recorder) {
+  RegionView view = {.graph = std::move(graph)};
+  if (recorder.runner != nullptr) record_view(view, inputs, recorder);
+  return view;
+}
+
+RegionView view_region(const RegionView& outer, const Dataflow& flow, RegionId region, const Recorder& recorder) {
+  Selection selection = whole_region(outer.graph, region);
+  add_helpers(flow, selection, [&](ValueId value) { return flow.stage(value) == Stage::kConstant; });
+  RegionView view = {.graph = hoist(flow, selection)};
+  const bool is_called = flow.caller(region) != kNone;
+  if (is_called) inherit_arguments(flow, region, view.graph);
+  Recording inputs;
+  if (recorder.runner != nullptr && is_called) inputs = entry_values(flow, region, view.graph, outer.values);
+  for (const Value& value : view.graph.values) {
+    if (value.data) inputs.erase(value.key);
+  }
+  apply_types(view.graph, inputs, /*pin=*/true);
+  view.graph.format->infer_types(view.graph);
+  if (recorder.runner == nullptr) return view;
+  const auto is_known = [&](ValueId id) { return inputs.contains(view.graph.values[id].key); };
+  if (is_called ? std::ranges::all_of(view.graph.required_inputs(), is_known)
+                : complete_inputs(view.graph, inputs, recorder.seed)) {
+    record_view(view, inputs, recorder);
+  } else {
+    view.problem = "what its inputs hold is not known";
+  }
+  return view;
+}
+
+bool write_recorded(const Graph& piece, const Recording& values, const Path& stem) {
+  const auto is_known = [&](ValueId id) { return values.contains(piece.values[id].key) || piece.values[id].data; };
+  if (!std::ranges::all_of(piece.main().inputs, is_known) || !std::ranges::all_of(piece.main().outputs, is_known))
+    return false;
+  write_npz(Path(stem) += ".inputs.npz", input_arrays(piece, values));
+  write_npz(Path(stem) += ".outputs.npz", output_arrays(piece, values));
+  return true;
+}
+
+RunnerSpec recording_runner(const std::string& spec, const Format& format) {
+  return RunnerSpec::parse(spec.empty() ? std::string(format.default_reference()) : spec, format);
+}
+
+bool has_unranked_port(const Graph& piece) {
+  const auto is_unranked = [&](ValueId id) {
+    const Type& type = piece.values[id].type;
+    return type.kind == Type::Kind::kUnknown || (type.kind == Type::Kind::kTensor && !type.dims);
+  };
+  return std::ranges::any_of(piece.main().inputs, is_unranked) ||
+         std::ranges::any_of(piece.main().outputs, is_unranked);
+}
+
+std::optional<std::string> untyped_inputs(const Graph& piece) {
+  std::vector<std::string> unknown;
+  std::vector<std::string> handles;
+  for (const ValueId id : piece.required_inputs()) {
+    const Type& type = piece.values[id].type;
+    if (type.is_data()) continue;
+    const bool is_handle =
+        type.kind == Type::Kind::kHandle || type.kind == Type::Kind::kToken || type.kind == Type::Kind::kTuple;
+    (is_handle ? handles : unknown).push_back(quote(label(piece, id)));
+  }
+  if (!handles.empty())
+    return fmt::format("{} would be an input, but is no data that can be fed", list_of(handles, handles.size()));
+  if (unknown.empty()) return std::nullopt;
+  return fmt::format("the type of {} is not known; --record takes it from a real run",
+                     list_of(unknown, unknown.size()));
+}
+
+}  // namespace biopsy

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+
+#include "run/recording.h"
+
+namespace biopsy {
+
+/// A region as a model of its own, typed as well as possible. Nodes and values keep their keys and indices.
+struct RegionView {
+  Graph graph;
+  Recording values;                    ///< Empty unless it was recorded.
+  std::optional<std::string> problem;  ///< Why the recording is incomplete.
+};
+
+/// How to record; without a runner, nothing is.
+struct Recorder {
+  const Runner* runner = nullptr;
+  uint64_t seed = 0;
+  double timeout_seconds = kDefaultTimeoutSeconds;
+};
+
+/// The main region on the user's inputs. Other entry points stay in the graph.
+RegionView view_main(Graph graph, const Recording& inputs, const Recorder& recorder);
+
+/// Another region of `outer`, as its first caller runs it the first time. An entry point gets generated inputs.
+RegionView view_region(const RegionView& outer, const Dataflow& flow, RegionId region, const Recorder& recorder);
+
+/// Visits the main region, then every other one that can be reached, each once and after the one around it.
+void for_each_view(const RegionView& main, const Recorder& recorder,
+                   const std::function<void(const RegionView&, const Dataflow&)>& visit);
+
+/// Writes `STEM.inputs.npz` and `STEM.outputs.npz` for a cut of the view. False if some value was not recorded.
+bool write_recorded(const Graph& piece, const Recording& values, const Path& stem);
+
+/// The runner that records: the one that `spec` names, else the format's reference, else its default.
+RunnerSpec recording_runner(const std::string& spec, const Format& format);
+
+/// Whether the rank of an input or output is unknown.
+bool has_unranked_port(const Graph& piece);
+
+/// Why a cut cannot be fed, naming each input that is at fault.
+std::optional<std::string> untyped_inputs(const Graph& piece);
+
+}  // namespace biopsy

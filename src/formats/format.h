@@ -1,0 +1,107 @@
+// All that the tools know of a model format. Each format implements it in a folder of its own.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/bytes.h"
+#include "biopsy/common.h"
+#include "graph/facts.h"
+#include "graph/graph.h"
+
+namespace biopsy {
+
+/// What becomes of a string or bytes field in an anonymous model.
+enum class FieldPolicy : uint8_t {
+  kVocabulary,  ///< Kept: the format's own words, such as operator names, unless they name a function.
+  kRenamed,
+  kDropped,
+  kByRole,  ///< An attribute's content; its `AttributeRole` decides.
+  kData,    ///< Tensor data, replaced unless it is structure.
+};
+
+/// One string or bytes field of a file.
+struct Text {
+  std::string_view field;  ///< "NodeProto.doc_string"
+  std::string_view content;
+  FieldPolicy policy = FieldPolicy::kDropped;
+};
+
+struct BuiltinRunner {
+  std::string_view name;
+  std::string_view driver;   ///< A file in python/biopsy/workers.
+  std::string_view package;  ///< What to `pip install`.
+};
+
+using Properties = std::vector<std::pair<std::string, std::string>>;
+
+class Format {
+ public:
+  virtual ~Format() = default;
+
+  /// "onnx"
+  virtual std::string_view name() const = 0;
+  /// ".onnx"
+  virtual std::string_view extension() const = 0;
+  /// Judges by the first bytes, so that a truncated file is still recognised and reported as such.
+  virtual bool recognises(const Bytes& file) const = 0;
+
+  /// Opens all that can be opened, valid or not, and leaves weights on disk. `path` locates data files.
+  virtual Graph read(const Path& path, const Bytes& file) const = 0;
+  /// Writes `path`, and any data files beside it. An anonymous graph gets only the fields on an allow-list. Any
+  /// other keeps what we do not understand, or is refused where that cannot be done.
+  virtual void write(const Graph& graph, const Path& path) const = 0;
+
+  /// Fills in the types that the file leaves out, as far as they can be known without running it.
+  virtual void infer_types(Graph& /*graph*/) const {}
+  virtual Facts facts(const Graph& graph, const Node& node) const = 0;
+  virtual AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribute& attribute) const = 0;
+  /// Whether the domain belongs to the format or a runtime, so that its name says nothing about a model.
+  virtual bool is_public_domain(std::string_view /*domain*/) const { return false; }
+  /// Whether a runtime may put a kernel of its own in place of the function, which then has to keep its name.
+  virtual bool is_public_function(const Region& /*function*/) const { return false; }
+
+  /// Versions, producer and the like, for `inspect`.
+  virtual Properties properties(const Graph& graph) const = 0;
+  /// What follows from a node's attributes and shapes, such as its resolved padding.
+  virtual Properties derived_attributes(const Graph& /*graph*/, const Node& /*node*/) const { return {}; }
+
+  /// Visits every string and bytes field of the file that `graph` was read from, used or not, tensor data aside.
+  virtual void for_each_text(const Graph& graph, const std::function<void(const Text&)>& visit) const = 0;
+  /// Every string and bytes field of the format's schema, with its policy if one has been stated.
+  virtual std::vector<std::pair<std::string, std::optional<FieldPolicy>>> field_policies() const = 0;
+  /// Text that the anonymous writer emits by itself.
+  virtual std::vector<std::string> fixed_text() const { return {}; }
+
+  /// The first is the default.
+  virtual std::vector<BuiltinRunner> runners() const { return {}; }
+  /// A runner specification; empty where nothing can serve as a reference.
+  virtual std::string_view default_reference() const { return {}; }
+
+  /// One input or output in the format's own test data files, with the name that it carries.
+  virtual std::pair<std::string, Datum> read_sample(const Bytes& file, const Type& type) const;
+  /// The same file with its name passed through `rename`, and no other text.
+  virtual Bytes rename_sample(const Bytes& file, const std::function<std::string(const std::string&)>& rename) const;
+};
+
+const std::vector<const Format*>& all_formats();
+
+/// Null if no format claims the file.
+const Format* recognise(const Bytes& file);
+
+/// Throws an `Error` that names the file, the cause and what to try.
+Graph load_model(const Path& path);
+
+/// `load_model`, then the format's type inference.
+Graph load_typed_model(const Path& path);
+
+/// The files that no output may replace: the model's own, its data files, and `others`.
+std::vector<Path> input_files(const Path& model, const Graph& graph, std::vector<Path> others = {});
+
+inline void save_model(const Graph& graph, const Path& path) { graph.format->write(graph, path); }
+
+}  // namespace biopsy

@@ -1,0 +1,101 @@
+#include "base/limits.h"
+#include "formats/onnx/operators.h"
+#include "formats/operator_table.h"
+
+namespace biopsy::onnx_io {
+namespace {
+
+using enum AttributeRole;
+
+constexpr std::string_view kLearnedNames =
+    "nodes_values nodes_values_as_tensor nodes_splits membership_values target_weights target_weights_as_tensor "
+    "leaf_weights base_values base_values_as_tensor coefficients intercepts support_vectors rho prob_a prob_b offset "
+    "imputed_value_floats imputed_value_int64s replaced_value_float threshold values_floats default_float";
+constexpr std::string_view kPositiveNames =
+    "class_weights class_weights_as_tensor nodes_hitrates nodes_hitrates_as_tensor scale";
+constexpr std::string_view kVocabularyNames =
+    "classlabels_strings classlabels_int64s classlabels_ints classes_strings keys_strings keys_int64s keys_floats "
+    "keys_tensor values_strings values_int64s values_tensor default_string default_tensor cats_strings cats_int64s "
+    "string_vocabulary int64_vocabulary";
+/// The string attributes of onnxruntime's operators that hold one of a few fixed words.
+constexpr std::string_view kVendorKeywordNames =
+    "activation activation_type activations auto_pad direction mode padding_mode approximate equation format "
+    "coordinate_transformation_mode nearest_mode k_quant_type v_quant_type";
+
+AttributeRole machine_learning_role(const Node& node, const Attribute& attribute) {
+  if (is_one_of(attribute.name, kLearnedNames)) return kLearned;
+  if (is_one_of(attribute.name, kPositiveNames)) return kPositive;
+  if (is_one_of(attribute.name, kVocabularyNames)) return kVocabulary;
+  if (attribute.name == "nodes_featureids") return kIndices;
+  // A polynomial kernel's parameters hold its degree; those of the others are learned.
+  if (attribute.name == "kernel_params" && node.get<std::string>("kernel_type", "") != "POLY") return kPositive;
+  return kKeep;
+}
+
+/// For content that nothing is known about but its type.
+AttributeRole role_by_type(const AttributeValue& value) {
+  if (const auto* tensor = std::get_if<Tensor>(&value)) return is_float(tensor->dtype) ? kLearned : kOpaque;
+  if (const auto* items = std::get_if<std::vector<Attribute>>(&value)) {
+    return items->empty() ? kKeep : role_by_type(items->front().value);
+  }
+  if (std::holds_alternative<std::vector<double>>(value)) return kLearned;
+  const auto* text = std::get_if<std::string>(&value);
+  const bool is_text = (text != nullptr && !text->empty()) || std::holds_alternative<std::vector<std::string>>(value);
+  return is_text ? kOpaque : kKeep;
+}
+
+AttributeRole constant_role(const AttributeValue& value) {
+  const auto* tensor = std::get_if<Tensor>(&value);
+  if (tensor != nullptr && tensor->strings) return kVocabulary;
+  if (tensor != nullptr) return is_float(tensor->dtype) ? kLearned : kKeep;
+  if (std::holds_alternative<double>(value)) return kLearned;
+  const AttributeRole role = role_by_type(value);
+  return role == kOpaque ? kVocabulary : role;
+}
+
+AttributeRole operator_role(const Node& node, const Attribute& attribute) {
+  const std::string& name = attribute.name;
+  if (is_one_of(name, "group kernel_shape hidden_size split shape")) {
+    if (role_by_type(attribute.value) == kKeep) return kExtent;
+  }
+  if (node.op == "EPContext" && is_one_of(name, "onnx_model_filename partition_name notes")) return kText;
+  if (!is_standard(node)) {
+    const bool keyword = node.domain.starts_with("com.microsoft") && is_one_of(name, kVendorKeywordNames);
+    return keyword || name == "activation_params" ? kKeep : role_by_type(attribute.value);
+  }
+  if (!has_attribute_in_schema(node, name)) return role_by_type(attribute.value);
+  if (node.domain == "ai.onnx.ml") return machine_learning_role(node, attribute);
+  if (is_one_of(node.op, "Constant ConstantOfShape")) return constant_role(attribute.value);
+  if (is_one_of(name, "pool_strings pool_int64s stopwords pattern")) return kVocabulary;
+  return node.op == "TfIdfVectorizer" && name == "weights" ? kPositive : kKeep;
+}
+
+/// A function's parameter is what the first operator that takes it makes of it.
+std::optional<AttributeRole> parameter_role(const Graph& graph, RegionId region, const Attribute& given, int depth) {
+  if (depth > limits::kRegionNesting) return std::nullopt;
+  std::optional<AttributeRole> role;
+  for (const NodeId id : graph.regions[region].nodes) {
+    const Node& node = graph.nodes[id];
+    for (const Attribute& attribute : node.attributes) {
+      const auto* ref = std::get_if<ParameterRef>(&attribute.value);
+      if (ref == nullptr || ref->name != given.name) continue;
+      const Attribute bound = {attribute.name, given.value};
+      role = node.callee == kNone ? operator_role(node, bound) : parameter_role(graph, node.callee, bound, depth + 1);
+      if (role) return role;
+    }
+    for_each_region(node, [&](RegionId inner) {
+      if (!role && inner != node.callee) role = parameter_role(graph, inner, given, depth + 1);
+    });
+    if (role) return role;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribute& attribute) {
+  if (node.callee == kNone) return operator_role(node, attribute);
+  return parameter_role(graph, node.callee, attribute, 0).value_or(constant_role(attribute.value));
+}
+
+}  // namespace biopsy::onnx_io

@@ -1,0 +1,135 @@
+#include "formats/onnx/onnx.h"
+
+#include <google/protobuf/descriptor.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "formats/onnx/inference.h"
+#include "formats/onnx/operators.h"
+#include "formats/onnx/policies.h"
+#include "formats/onnx/reader.h"
+#include "formats/onnx/samples.h"
+#include "formats/onnx/writer.h"
+#include "formats/protobuf/wire.h"
+
+namespace biopsy {
+namespace {
+
+using onnx::ModelProto;
+using protobuf::WireType;
+
+/// There is no magic number, so the first fields have to look like those of a model.
+bool starts_like_a_model(const Bytes& file) {
+  constexpr uint64_t kPlausibleIrVersions = 100;
+  constexpr uint64_t kLongestHeader = 16;
+  ByteReader reader(file);
+  bool has_version = false;
+  uint64_t offset = 0;
+  for (int fields = 0; fields < 64 && offset + (has_version ? kLongestHeader : 1) < file.size(); ++fields) {
+    const protobuf::WireField field = protobuf::read_field(reader, offset);
+    const bool is_number =
+        field.number == ModelProto::kIrVersionFieldNumber || field.number == ModelProto::kModelVersionFieldNumber;
+    const bool known = ModelProto::descriptor()->FindFieldByNumber(field.number) != nullptr;
+    if (known ? field.type != (is_number ? WireType::kVarint : WireType::kDelimited) : fields == 0) return false;
+    if (field.number == ModelProto::kIrVersionFieldNumber)
+      has_version = field.value > 0 && field.value < kPlausibleIrVersions;
+    if (field.number == ModelProto::kGraphFieldNumber) return has_version || field.end <= file.size();
+    offset = field.end;
+  }
+  return has_version;
+}
+
+class Onnx final : public Format {
+ public:
+  std::string_view name() const override { return "onnx"; }
+  std::string_view extension() const override { return ".onnx"; }
+  std::vector<BuiltinRunner> runners() const override {
+    return {{"onnxruntime", "onnxruntime_driver.py", "onnxruntime"}};
+  }
+  std::string_view default_reference() const override { return "onnxruntime:opt=none"; }
+
+  bool recognises(const Bytes& file) const override {
+    try {
+      return starts_like_a_model(file);
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  Graph read(const Path& path, const Bytes& file) const override {
+    const auto source = std::make_shared<onnx_io::Source>();
+    source->payloads.parse(file, *source->model, onnx_io::payload_fields());
+    const ModelProto& model = *source->model;
+    // A file that is cut between two fields still parses. Imports come last, and are required from IR 3 on.
+    if (!model.has_graph() || (model.opset_import().empty() && model.ir_version() >= 3)) {
+      fail("it is truncated: it has no {}. Copy or download it again", model.has_graph() ? "opset imports" : "graph");
+    }
+    return onnx_io::read_model(source, path);
+  }
+
+  void write(const Graph& graph, const Path& path) const override { onnx_io::write_model(graph, path); }
+  void infer_types(Graph& graph) const override { onnx_io::infer_types(graph); }
+  Facts facts(const Graph& graph, const Node& node) const override { return onnx_io::facts(graph, node); }
+
+  AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribute& attribute) const override {
+    return onnx_io::attribute_role(graph, node, attribute);
+  }
+
+  bool is_public_domain(std::string_view domain) const override {
+    return onnx_io::is_default_domain(domain) || domain == "ai.onnx.ml" || domain == "com.microsoft";
+  }
+
+  bool is_public_function(const Region& function) const override {
+    return function.domain == "com.microsoft" || onnx_io::is_standard({.op = function.name, .domain = function.domain});
+  }
+
+  Properties properties(const Graph& graph) const override {
+    const ModelProto& model = *onnx_io::source_of(graph)->model;
+    std::vector<std::string> opsets;
+    opsets.reserve(graph.imports.size());
+    for (const Import& import : graph.imports) {
+      opsets.push_back(fmt::format("{} {}", import.domain.empty() ? "ai.onnx" : import.domain, import.version));
+    }
+    Properties result = {{"ir_version", std::to_string(model.ir_version())}, {"opsets", list_of(opsets, 32)}};
+    const std::string producer(trim(model.producer_name() + " " + model.producer_version()));
+    if (!producer.empty()) result.emplace_back("producer", producer);
+    if (model.ir_version() > onnx::IR_VERSION) {
+      result.emplace_back("note", fmt::format("newer than IR {}, the last that biopsy knows", int{onnx::IR_VERSION}));
+    }
+    return result;
+  }
+
+  Properties derived_attributes(const Graph& graph, const Node& node) const override {
+    return onnx_io::resolved_padding(graph, node);
+  }
+
+  void for_each_text(const Graph& graph, const std::function<void(const Text&)>& visit) const override {
+    protobuf::for_each_text(*onnx_io::source_of(graph)->model, onnx_io::text_policies(), visit);
+  }
+
+  std::vector<std::pair<std::string, std::optional<FieldPolicy>>> field_policies() const override {
+    return protobuf::list_text_fields(*ModelProto::descriptor(), onnx_io::text_policies());
+  }
+
+  std::vector<std::string> fixed_text() const override {
+    return {
+        std::string(onnx_io::kDefaultGraphName), "location", "offset", "length", "value", "sparse_value", "Constant"};
+  }
+
+  std::pair<std::string, Datum> read_sample(const Bytes& file, const Type& type) const override {
+    return onnx_io::read_sample(file, type);
+  }
+
+  Bytes rename_sample(const Bytes& file, const std::function<std::string(const std::string&)>& rename) const override {
+    return onnx_io::rename_sample(file, rename);
+  }
+};
+
+}  // namespace
+
+const Format& onnx_format() {
+  static const Onnx format;
+  return format;
+}
+
+}  // namespace biopsy

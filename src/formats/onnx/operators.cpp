@@ -1,0 +1,258 @@
+#include "formats/onnx/operators.h"
+
+#include <fmt/ranges.h>
+#include <onnx/defs/schema.h>
+
+#include <cmath>
+
+#include "formats/onnx/source.h"
+#include "formats/operator_table.h"
+
+namespace biopsy::onnx_io {
+namespace {
+
+using enum Role;
+using enum OperatorTable::Trait;
+
+/// Standard operators, and those of onnxruntime's `com.microsoft` domain. The two share no name with two meanings.
+const OperatorTable& table() {
+  static const OperatorTable operators = {
+      {"Identity Cast Flatten Transpose DepthToSpace SpaceToDepth Optional OptionalGetElement ConcatFromSequence",
+       {kForwarded}},
+      {"Concat SequenceConstruct", {kForwarded}, kVariadic},
+      {"CastLike", {kForwarded, kShapeOnly}},
+      {"Shape Size EyeLike", {kShapeOnly}},
+      {"Reshape Expand Tile Squeeze Unsqueeze Split SplitToSequence Slice Trilu Upsample Resize CenterCropPad "
+       "Dropout Compress",
+       {kForwarded, kStructure},
+       kVariadic},
+      {"Pad", {kForwarded, kStructure, kAddend, kStructure}},
+      {"CumSum CumProd ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceLogSumExp "
+       "ReduceSumSquare AffineGrid Col2Im DFT ReverseSequence",
+       {kData, kStructure},
+       kVariadic},
+      {"ReduceLogSum", {kPositive, kStructure}},
+      {"STFT", {kData, kStructure, kGain, kStructure}},
+      {"Range ConstantOfShape HannWindow HammingWindow BlackmanWindow MelWeightMatrix If", {kStructure}, kVariadic},
+      {"Loop", {kStructure, kStructure, kForwarded}, kVariadic},
+      {"Scan", {kForwarded}, kVariadic},
+      {"OneHot", {kIndex, kStructure, kStructure}},
+      {"TopK", {kData, kStructure}, kDecides},
+      {"NonMaxSuppression", {kData, kData, kStructure}, kVariadic | kDecides},
+      {"ArgMax ArgMin Equal Less LessOrEqual Greater GreaterOrEqual NonZero IsNaN IsInf Unique", {}, kDecides},
+      {"Gather GatherElements GatherND SequenceAt SequenceErase", {kForwarded, kIndex}},
+      {"Scatter ScatterElements ScatterND", {kForwarded, kIndex, kForwarded}},
+      {"SequenceInsert TensorScatter", {kForwarded, kForwarded, kIndex}},
+      {"MaxUnpool", {kData, kIndex, kStructure}},
+      {"RoiAlign", {kData, kPositive, kIndex}},
+      {"NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", {kData, kIndex, kPositive}},
+      {"RotaryEmbedding", {kData, kUnitRange, kUnitRange, kIndex}},
+      {"Where", {kMask, kForwarded, kForwarded}},
+      {"Add Sub Sum", {kAddend}, kVariadic},
+      {"Mul", {kFactor, kFactor}},
+      {"Div Mod", {kFactor, kNonZero}},
+      {"Reciprocal", {kNonZero}},
+      {"Pow BitShift", {kData, kStructure}},
+      {"Sqrt Log Acosh", {kPositive}},
+      {"Asin Acos Atanh", {kUnitRange}},
+      {"Clip", {kData, kLowerBound, kUpperBound}, kRectifies},
+      {"Relu LeakyRelu HardSwish Gelu Swish Mish", {}, kRectifies},
+      {"PRelu", {kData, kBias}, kRectifies},
+      {"BiasGelu FastGelu", {kData, kBias}, kRectifies},
+      {"Conv ConvTranspose FusedConv NhwcConv Gemm FusedGemm MatMul FusedMatMul", {kData, kKernel, kBias}},
+      {"DeformConv", {kData, kKernel, kData, kBias}},
+      {"BatchNormalization", {kData, kGain, kBias, kBias, kPositive}},
+      {"LayerNormalization InstanceNormalization GroupNormalization RMSNormalization SimplifiedLayerNormalization "
+       "GroupNorm",
+       {kData, kGain, kBias}},
+      {"SkipLayerNormalization SkipSimplifiedLayerNormalization", {kData, kData, kGain, kBias, kBias}},
+      {"EmbedLayerNormalization", {kIndex, kIndex, kData, kData, kData, kGain, kBias, kMask, kIndex}},
+      {"RNN GRU LSTM", {kData, kKernel, kKernel, kBias, kStructure, kAddend, kAddend, kBias}},
+      {"QuantizeLinear DequantizeLinear", {kForwarded, kScale, kZeroPoint}},
+      {"QLinearConv QLinearMatMul",
+       {kData, kScale, kZeroPoint, kKernel, kScale, kZeroPoint, kScale, kZeroPoint, kBias}},
+      {"QLinearAdd QLinearMul", {kData, kScale, kZeroPoint, kData, kScale, kZeroPoint, kScale, kZeroPoint}},
+      {"QLinearSigmoid QLinearLeakyRelu QLinearAveragePool QLinearGlobalAveragePool QLinearSoftmax",
+       {kData, kScale, kZeroPoint, kScale, kZeroPoint}},
+      {"QGemm", {kData, kScale, kZeroPoint, kKernel, kScale, kZeroPoint, kBias, kScale, kZeroPoint}},
+      {"ConvInteger MatMulInteger", {kData, kKernel, kZeroPoint, kZeroPoint}},
+      {"DynamicQuantizeMatMul", {kData, kKernel, kScale, kZeroPoint, kBias}},
+      {"MatMulIntegerToFloat", {kData, kKernel, kScale, kScale, kZeroPoint, kZeroPoint, kBias}},
+      {"MatMulNBits", {kData, kData, kScale, kZeroPoint, kIndex, kBias}},
+      {"GatherBlockQuantized", {kData, kIndex, kScale, kZeroPoint}},
+      {"QAttention", {kData, kKernel, kBias, kScale, kScale, kMask, kZeroPoint, kZeroPoint}},
+      {"MultiHeadAttention", {kData, kData, kData, kBias, kMask, kAddend}},
+      {"GroupQueryAttention",
+       {kData, kData, kData, kData, kData, kStructure, kStructure, kUnitRange, kUnitRange, kIndex}},
+      {"BeamSearch GreedySearch Sampling WhisperBeamSearch", {kData, kStructure}, kVariadic},
+      {"RandomNormal RandomUniform", {}, kRandom},
+      {"RandomNormalLike RandomUniformLike", {kShapeOnly}, kRandom},
+      {"Bernoulli Multinomial", {kPositive}, kRandom},
+  };
+  return operators;
+}
+
+void set_role(Facts& facts, size_t operand, Role role) {
+  if (operand < facts.operands.size()) facts.operands[operand].role = role;
+}
+
+/// The operators whose name alone does not say how they use their operands.
+void refine_roles(const Graph& graph, const Node& node, Facts& facts) {
+  const auto value = [&](size_t i) { return node.input(i) == kNone ? nullptr : &graph.values[node.input(i)]; };
+  const bool vendor = !is_default_domain(node.domain);
+  if (node.op == "Attention") {
+    if (vendor) set_role(facts, 1, kKernel);
+    if (vendor) set_role(facts, 2, kBias);
+    set_role(facts, 3, kMask);
+    set_role(facts, 6, kStructure);
+  } else if (node.op == "RotaryEmbedding" && vendor) {
+    set_role(facts, 1, kIndex);
+    set_role(facts, 3, kUnitRange);
+  } else if (node.op == "Cast" && value(0) != nullptr) {
+    // Whole numbers that turn into floats or truth values are, nearly always, a mask.
+    const DType from = value(0)->type.dtype;
+    const DType to = node.output(0) == kNone ? from : graph.values[node.output(0)].type.dtype;
+    if (is_integer(from) && bit_width(from) >= 32 && (is_float(to) || to == DType::kBool)) set_role(facts, 0, kMask);
+  } else if (node.op == "Pow" && value(1) != nullptr) {
+    const auto& exponent = value(1)->data;
+    const std::vector<double> first = exponent ? exponent->numbers(0, 1) : std::vector<double>{};
+    if (first.empty() || first[0] != std::round(first[0])) set_role(facts, 0, kPositive);
+  } else if (is_one_of(node.op, "MatMul Gemm") && value(0) != nullptr && value(0)->data) {
+    facts.operands[0] = {kKernel, size_along(graph, node.input(0), node.get<int64_t>("transA", 0) != 0 ? 0 : -1)};
+  }
+}
+
+int64_t fan_in(const Graph& graph, const Node& node, ValueId kernel) {
+  if (node.op == "ConvTranspose")
+    return size_without(graph, kernel, 1) / std::max<int64_t>(node.get<int64_t>("group", 1), 1);
+  if (node.op.contains("Conv")) return size_without(graph, kernel, 0);
+  if (is_one_of(node.op, "RNN GRU LSTM") || node.get<int64_t>("transB", 0) != 0) return size_along(graph, kernel, -1);
+  return size_along(graph, kernel, -2);
+}
+
+int64_t index_bound(const Graph& graph, const Node& node, size_t operand) {
+  if (is_one_of(node.op, "GatherND ScatterND")) {
+    return smallest_size(graph, node.input(0),
+                         size_along(graph, node.input(1), -1) + node.get<int64_t>("batch_dims", 0));
+  }
+  if (is_one_of(node.op, "Gather GatherElements Scatter ScatterElements GatherBlockQuantized")) {
+    return size_along(graph, node.input(0), node.get<int64_t>("axis", 0));
+  }
+  if (node.op.ends_with("Loss")) return size_along(graph, node.input(0), 1);
+  if (node.op != "EmbedLayerNormalization") return 0;
+  return size_along(graph, node.input(operand == 8 ? 3 : 2 + 2 * operand), 0);  // Words, segments, positions.
+}
+
+void add_quantized(const Node& node, Facts& facts) {
+  if (node.op == "DynamicQuantizeLinear") facts.measured_scale = node.output(1);
+  if (node.op == "QuantizeLinear") return facts.quantized.push_back({node.output(0), node.input(1), node.input(2)});
+  // Everywhere else a scale and a zero point follow their operand, or come last for the result.
+  for (size_t i = 1; i < node.inputs.size(); ++i) {
+    if (facts.operands[i].role != kScale || facts.operands[i - 1].role == kScale || node.op == "MatMulNBits") continue;
+    const bool of_result = facts.operands[i - 1].role == kZeroPoint || facts.operands[i - 1].role == kBias;
+    if (i + 1 < node.inputs.size() && facts.operands[i + 1].role != kZeroPoint) continue;
+    facts.quantized.push_back({of_result ? node.output(0) : node.inputs[i - 1], node.inputs[i], node.input(i + 1)});
+  }
+}
+
+/// Carried values come first among both the inputs and the results; further results are stacked.
+void bind_carried(const Graph& graph, const Node& node, size_t first_input, size_t carried, Binding& binding) {
+  const Region& body = graph.regions[binding.region];
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    binding.outputs.push_back({.target = node.outputs[i], .stacked = i >= carried});
+    if (i < carried && first_input + i < body.inputs.size()) {
+      binding.outputs.back().next_inputs = {body.inputs[first_input + i]};
+    }
+  }
+}
+
+Binding bind(const Graph& graph, const Node& node, RegionId region) {
+  using Runs = Binding::Runs;
+  if (region == node.callee) return positional_binding(node, region, Runs::kOnce);
+  if (node.op == "If") return positional_binding(node, region, Runs::kMaybe, node.inputs.size());
+  Binding binding = positional_binding(node, region, Runs::kRepeatedly);
+  binding.outputs.clear();
+  if (node.op == "Loop" && node.inputs.size() >= 2) {
+    binding.inputs[0] = {.start = 0};
+    binding.inputs[1].start = 1;
+    binding.outputs.push_back({.steers = true});
+    bind_carried(graph, node, 2, node.inputs.size() - 2, binding);
+    return binding;
+  }
+  // The first version of Scan has an extra operand and a batch axis.
+  const auto scanned = static_cast<size_t>(node.get<int64_t>("num_scan_inputs", -1));
+  if (node.op == "Scan" && node.inputs.size() == graph.regions[region].inputs.size() && scanned <= node.inputs.size()) {
+    const size_t carried = node.inputs.size() - scanned;
+    std::vector<int64_t> axes = node.get<std::vector<int64_t>>("scan_input_axes", {});
+    axes.resize(scanned);
+    for (size_t i = 0; i < scanned; ++i) binding.inputs[carried + i].slice_axis = axes[i];
+    bind_carried(graph, node, 0, carried, binding);
+    return binding;
+  }
+  return {.region = region};
+}
+
+}  // namespace
+
+bool is_standard(const Node& node) {
+  return onnx::OpSchemaRegistry::Schema(node.op, is_default_domain(node.domain) ? "" : node.domain) != nullptr;
+}
+
+bool has_attribute_in_schema(const Node& node, const std::string& name) {
+  const std::string domain = is_default_domain(node.domain) ? "" : node.domain;
+  for (const auto* schema = onnx::OpSchemaRegistry::Schema(node.op, domain); schema != nullptr;
+       schema = onnx::OpSchemaRegistry::Schema(node.op, schema->since_version() - 1, domain)) {
+    if (schema->attributes().contains(name)) return true;
+  }
+  return false;
+}
+
+Facts facts(const Graph& graph, const Node& node) {
+  Facts result = {.operands = std::vector<Use>(node.inputs.size(), {node.callee != kNone ? kForwarded : kData})};
+  if (node.callee == kNone && (is_default_domain(node.domain) || node.domain == "com.microsoft")) {
+    result = table().facts(node);
+    refine_roles(graph, node, result);
+    add_quantized(node, result);
+  }
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    Use& use = result.operands[i];
+    if (use.role == kKernel && use.extent == 0) use.extent = fan_in(graph, node, node.inputs[i]);
+    if (use.role == kIndex) use.extent = index_bound(graph, node, i);
+  }
+  for_each_region(node, [&](RegionId region) { result.bindings.push_back(bind(graph, node, region)); });
+  result.custom = node.callee == kNone && !is_standard(node);
+  return result;
+}
+
+Properties resolved_padding(const Graph& graph, const Node& node) {
+  const auto mode = node.get<std::string>("auto_pad", "NOTSET");
+  if (!mode.starts_with("SAME")) return mode == "VALID" ? Properties{{"padding", "none"}} : Properties{};
+  auto kernel = node.get<Shape>("kernel_shape", {});
+  const ValueId weights = node.input(node.op == "QLinearConv" ? 3 : 1);
+  if (kernel.empty() && weights != kNone) {
+    const Shape shape = graph.values[weights].type.nominal_shape();
+    if (shape.size() > 2) kernel.assign(shape.begin() + 2, shape.end());
+  }
+  const auto along = [&](std::string_view name, size_t axis, int64_t otherwise) {
+    const auto* list = node.find<Shape>(name);
+    return list != nullptr && axis < list->size() ? (*list)[axis] : otherwise;
+  };
+  std::vector<std::string> axes;
+  for (size_t axis = 0; axis < kernel.size(); ++axis) {
+    const int64_t size = size_along(graph, node.input(0), static_cast<int64_t>(axis) + 2);
+    const int64_t stride = along("strides", axis, 1);
+    int64_t total = same_padding(size, kernel[axis], stride, along("dilations", axis, 1));
+    if (node.op == "ConvTranspose") {
+      const int64_t reach = same_padding(1, kernel[axis], 1, along("dilations", axis, 1)) + 1;
+      total = std::max<int64_t>(0, reach + along("output_padding", axis, 0) - stride);
+    } else if (size == 0 && stride > 1) {
+      axes.emplace_back("depends on the input's size");
+      continue;
+    }
+    const int64_t before = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
+    axes.push_back(fmt::format("{}+{}", before, total - before));
+  }
+  return {{"padding", fmt::format("{}", fmt::join(axes, ", "))}};
+}
+
+}  // namespace biopsy::onnx_io

@@ -1,0 +1,56 @@
+// What the reader leaves for the writer in the graph's `origin` fields.
+//
+// Graph: shared_ptr<const Source>. Region: RegionOrigin. Value: ValueOrigin. Node, Attribute, Tensor: a pointer to
+// their message.
+#pragma once
+
+#include <google/protobuf/arena.h>
+#include <onnx/onnx_pb.h>
+
+#include <any>
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "biopsy/common.h"
+#include "formats/protobuf/skeleton.h"
+#include "graph/graph.h"
+
+namespace biopsy::onnx_io {
+
+struct RegionOrigin {
+  const onnx::GraphProto* graph = nullptr;
+  const onnx::FunctionProto* function = nullptr;
+  /// The value that each `value_info` entry describes, or kNone for a stale one. Holds until the graph is edited.
+  std::vector<ValueId> described;
+};
+
+struct ValueOrigin {
+  const onnx::ValueInfoProto* input = nullptr;
+  const onnx::ValueInfoProto* output = nullptr;
+  const onnx::ValueInfoProto* info = nullptr;
+};
+
+/// Owns everything that origins point to.
+struct Source {
+  google::protobuf::Arena arena;
+  onnx::ModelProto* model = google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
+  protobuf::Payloads payloads;
+  std::deque<RegionOrigin> regions;
+};
+
+inline bool is_default_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
+
+/// Null if there is none.
+template <typename T>
+const T* origin_as(const std::any& origin) {
+  const auto* pointer = std::any_cast<const T*>(&origin);
+  return pointer != nullptr ? *pointer : nullptr;
+}
+
+inline const Source* source_of(const Graph& graph) {
+  const auto* source = std::any_cast<std::shared_ptr<const Source>>(&graph.origin);
+  return source != nullptr ? source->get() : nullptr;
+}
+
+}  // namespace biopsy::onnx_io

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "formats/onnx/source.h"
+
+namespace biopsy::onnx_io {
+
+/// The fields of TensorProto that stay on disk.
+const std::vector<const protobuf::FieldDescriptor*>& payload_fields();
+
+class TensorReader {
+ public:
+  /// `model` locates external data.
+  TensorReader(const protobuf::Payloads& payloads, Path model) : payloads_(payloads), model_(std::move(model)) {}
+
+  Tensor read(const onnx::TensorProto& proto);
+  Tensor read(const onnx::SparseTensorProto& proto);
+  const std::vector<Path>& data_files() const { return data_files_; }
+
+ private:
+  Bytes read_external(const onnx::TensorProto& proto, uint64_t expected_size);
+
+  const protobuf::Payloads& payloads_;
+  Path model_;
+  std::map<std::string, Bytes> files_;
+  std::vector<Path> data_files_;
+};
+
+class TensorWriter {
+ public:
+  enum class Storage : uint8_t {
+    kInline,
+    kExternal,  ///< Large tensors go to one data file.
+    kOmitted,   ///< Large tensors have no data, which is enough for type inference.
+  };
+
+  TensorWriter(Storage storage, bool faithful, std::string data_file_name = {})
+      : storage_(storage), faithful_(faithful), data_file_name_(std::move(data_file_name)) {}
+
+  /// The caller sets the name, where the tensor needs one.
+  void write(const Tensor& tensor, onnx::TensorProto& proto);
+  void write(const Tensor& tensor, onnx::SparseTensorProto& proto);
+
+  Bytes serialize(const protobuf::Message& message) const { return payloads_.serialize(message); }
+  Bytes data_file() const { return Bytes::concat(data_file_); }
+
+ private:
+  void write_external(const Bytes& bytes, onnx::TensorProto& proto);
+  void write_typed(const Tensor& tensor, onnx::TensorProto& proto);
+
+  Storage storage_;
+  bool faithful_;
+  std::string data_file_name_;
+  protobuf::Payloads payloads_;
+  std::vector<Bytes> data_file_;
+  uint64_t data_file_size_ = 0;
+};
+
+}  // namespace biopsy::onnx_io

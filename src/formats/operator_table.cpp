@@ -1,0 +1,84 @@
+#include "formats/operator_table.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace biopsy {
+
+OperatorTable::OperatorTable(std::initializer_list<Row> rows) {
+  for (const Row& row : rows) {
+    for (std::string& op : split(row.ops, " ")) rows_.emplace(std::move(op), row);
+  }
+}
+
+Facts OperatorTable::facts(const Node& node) const {
+  Facts facts = {.operands = std::vector<Use>(node.inputs.size())};
+  const auto found = rows_.find(node.op);
+  if (found == rows_.end()) return facts;
+  const Row& row = found->second;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (i < row.operands.size()) {
+      facts.operands[i].role = row.operands[i];
+    } else if ((row.traits & kVariadic) != 0) {
+      facts.operands[i].role = row.operands.back();
+    }
+  }
+  facts.random = (row.traits & kRandom) != 0;
+  facts.decides = (row.traits & kDecides) != 0;
+  facts.rectifies = (row.traits & kRectifies) != 0;
+  return facts;
+}
+
+bool is_one_of(std::string_view word, std::string_view words) {
+  if (word.empty() || word.contains(' ')) return false;
+  for (size_t at = words.find(word); at != std::string_view::npos; at = words.find(word, at + 1)) {
+    const size_t end = at + word.size();
+    if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' ')) return true;
+  }
+  return false;
+}
+
+int64_t size_along(const Graph& graph, ValueId value, int64_t axis) {
+  if (value == kNone) return 0;
+  const auto& dims = graph.values[value].type.dims;
+  if (!dims) return 0;
+  if (axis < 0) axis += std::ssize(*dims);
+  return axis >= 0 && axis < std::ssize(*dims) ? std::max<int64_t>((*dims)[axis].size, 0) : 0;
+}
+
+int64_t size_without(const Graph& graph, ValueId value, int64_t axis) {
+  const int64_t size = size_along(graph, value, axis);
+  const auto shape = size > 0 ? graph.values[value].type.static_shape() : std::nullopt;
+  return shape ? static_cast<int64_t>(element_count(*shape)) / size : 0;
+}
+
+int64_t smallest_size(const Graph& graph, ValueId value, int64_t axes) {
+  if (value == kNone) return 0;
+  int64_t smallest = 0;
+  for (const Dim& dim : graph.values[value].type.dims.value_or(std::vector<Dim>{})) {
+    if (axes-- <= 0) break;
+    if (dim.size > 0 && (smallest == 0 || dim.size < smallest)) smallest = dim.size;
+  }
+  return smallest;
+}
+
+void set_extent(Facts& facts, size_t operand, int64_t extent) {
+  if (operand < facts.operands.size()) facts.operands[operand].extent = extent;
+}
+
+Binding positional_binding(const Node& node, RegionId region, Binding::Runs runs, size_t first_input) {
+  Binding binding = {.region = region, .runs = runs};
+  for (size_t i = first_input; i < node.inputs.size(); ++i) binding.inputs.push_back({.source = node.inputs[i]});
+  for (const ValueId output : node.outputs) binding.outputs.push_back({.target = output});
+  return binding;
+}
+
+int64_t same_padding(int64_t size, int64_t kernel, int64_t stride, int64_t dilation) {
+  constexpr int64_t kSane = INT32_MAX;  // Keeps the products below in range whatever a file claims.
+  const auto sane = [&](int64_t number) { return std::clamp<int64_t>(number, 1, kSane); };
+  const int64_t steps = (sane(size) - 1) / sane(stride);
+  return std::max<int64_t>(0, steps * sane(stride) + (sane(kernel) - 1) * sane(dilation) + 1 - sane(size));
+}
+
+}  // namespace biopsy

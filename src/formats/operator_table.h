@@ -1,0 +1,58 @@
+// Building blocks for a format's operator facts.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "graph/facts.h"
+
+namespace biopsy {
+
+class OperatorTable {
+ public:
+  enum Trait : uint8_t {
+    kVariadic = 1,  ///< The last role holds for all further operands.
+    kRandom = 2,
+    kDecides = 4,
+    kRectifies = 8,
+  };
+  struct Row {
+    std::string_view ops;  ///< Separated by spaces.
+    std::vector<Role> operands;
+    int traits = 0;
+  };
+
+  OperatorTable(std::initializer_list<Row> rows);
+
+  /// Operands that the table says nothing about are plain data.
+  Facts facts(const Node& node) const;
+
+ private:
+  std::unordered_map<std::string, Row> rows_;
+};
+
+/// Whether `word` is one of the space-separated `words`.
+bool is_one_of(std::string_view word, std::string_view words);
+
+/// The size of an operand along `axis`, which may count from the end; 0 if it is not known.
+int64_t size_along(const Graph& graph, ValueId value, int64_t axis);
+
+/// The operand's element count divided by its size along `axis`; 0 if it is not known.
+int64_t size_without(const Graph& graph, ValueId value, int64_t axis);
+
+/// The smallest size among the operand's first `axes` dimensions; 0 if none is known.
+int64_t smallest_size(const Graph& graph, ValueId value, int64_t axes);
+
+/// Does nothing if the node has no such operand.
+void set_extent(Facts& facts, size_t operand, int64_t extent);
+
+/// Passes the node's inputs from `first_input` on to the region, and its outputs back, by position.
+Binding positional_binding(const Node& node, RegionId region, Binding::Runs runs, size_t first_input = 0);
+
+/// The cells that a window adds to an axis so that the result has ceil(size / stride) of them.
+int64_t same_padding(int64_t size, int64_t kernel, int64_t stride, int64_t dilation);
+
+}  // namespace biopsy

@@ -1,0 +1,99 @@
+// What a format tells the tools about its operators, so that no tool has to know an operator's name.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace biopsy {
+
+/// How an operand is used. When a value has several uses, the latest in this list decides.
+enum class Role : uint8_t {
+  kShapeOnly,   ///< Its numbers are never read.
+  kForwarded,   ///< Moved, selected or converted, so it is used as the node's result is.
+  kData,        ///< Nothing is known.
+  kAddend,      ///< Of an element-wise sum or difference.
+  kFactor,      ///< Of an element-wise product.
+  kMask,        ///< Switches elements on and off.
+  kBias,        ///< Learned, and harmless near 0.
+  kGain,        ///< Learned, and harmless near 1.
+  kKernel,      ///< Multiplied and summed; `extent` is the number of terms in a sum.
+  kLowerBound,  ///< Of a clamp.
+  kUpperBound,
+  kNonZero,    ///< A divisor.
+  kUnitRange,  ///< Lies within (-1, 1).
+  kPositive,   ///< A variance, or the operand of a root or logarithm.
+  kScale,      ///< Of quantisation.
+  kZeroPoint,
+  kOpaque,     ///< A compiled program, or other bytes with a meaning of their own.
+  kIndex,      ///< Lies in [0, extent), where `extent` is known.
+  kStructure,  ///< A shape, axis, count or condition: changing it changes what runs.
+};
+
+struct Use {
+  Role role = Role::kData;
+  int64_t extent = 0;  ///< 0 when unknown.
+};
+
+/// What an attribute's content is, for the anonymiser.
+enum class AttributeRole : uint8_t {
+  kKeep,        ///< A keyword or a setting of the operator.
+  kExtent,      ///< Kept; holds sizes that follow the operands' dimensions.
+  kLearned,     ///< Numbers that came from training.
+  kPositive,    ///< The same, but above 0.
+  kNegative,    ///< The same, but below 0.
+  kAscending,   ///< The same, but sorted.
+  kIndices,     ///< Learned positions, none above the largest that is there.
+  kVocabulary,  ///< Words or numbers that must stay distinct, or equal, as they are.
+  kName,        ///< Names a resource; renamed consistently.
+  kText,        ///< Free text that the runtime ignores.
+  kOpaque,      ///< Cannot be scrambled.
+};
+
+/// How a node hands values to one of its regions and takes results back.
+struct Binding {
+  enum class Runs : uint8_t { kOnce, kMaybe, kRepeatedly, kAsHelper };
+  struct Input {
+    ValueId source = kNone;             ///< What it holds on the first run.
+    std::optional<int64_t> slice_axis;  ///< Set where each run takes one slice of the source.
+    double start = 0;                   ///< What it holds at first if there is no source, as a loop counter does.
+  };
+  struct Output {
+    ValueId target = kNone;            ///< The node's output that receives it.
+    bool stacked = false;              ///< The target collects the results of all runs.
+    std::vector<ValueId> next_inputs;  ///< The inputs, of the node's regions, that receive it on the next run.
+    bool steers = false;               ///< Decides whether a loop goes on.
+  };
+
+  RegionId region = kNone;
+  Runs runs = Runs::kAsHelper;
+  std::vector<Input> inputs;    ///< By position; may be shorter than the region's list.
+  std::vector<Output> outputs;  ///< Likewise.
+};
+
+/// A quantised value whose parameters are operands of the node.
+struct QuantizedOperand {
+  ValueId value = kNone;
+  ValueId scale = kNone;
+  ValueId zero_point = kNone;
+};
+
+struct Facts {
+  std::vector<Use> operands;  ///< One per input.
+  std::vector<Binding> bindings;
+  std::vector<QuantizedOperand> quantized;
+  ValueId measured_scale = kNone;  ///< A result that is a quantisation scale.
+  std::string resource;            ///< For a node that makes a handle: what it refers to, alike in every region.
+
+  bool custom = false;        ///< Not an operator of the format's standard.
+  bool random = false;        ///< Its results differ from run to run.
+  bool decides = false;       ///< Turns numbers into truth values or positions, as comparisons and ArgMax do.
+  bool rectifies = false;     ///< Sets about half of its numbers to zero.
+  bool writes_state = false;  ///< Changes the resource behind its handle.
+  bool initialises = false;   ///< Sets up resources before the first run.
+  bool glue = false;          ///< Only packs, unpacks or orders values, so it is no operator to test by itself.
+};
+
+}  // namespace biopsy

@@ -1,0 +1,60 @@
+#include "graph/graph.h"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "base/limits.h"
+
+namespace biopsy {
+
+ValueId Graph::add(Value value) {
+  if (value.key == 0) value.key = values.size() + 1;
+  values.push_back(std::move(value));
+  return static_cast<ValueId>(values.size() - 1);
+}
+
+NodeId Graph::add(Node node) {
+  if (nodes.size() >= limits::kNodes) fail("it has more than the limit of {} nodes", limits::kNodes);
+  if (node.key == 0) node.key = nodes.size() + 1;
+  nodes.push_back(std::move(node));
+  return static_cast<NodeId>(nodes.size() - 1);
+}
+
+std::vector<ValueId> Graph::required_inputs() const {
+  std::vector<ValueId> required = main().inputs;
+  std::erase_if(required, [&](ValueId id) { return values[id].data.has_value(); });
+  return required;
+}
+
+size_t Graph::node_count() const {
+  size_t count = 0;
+  for (const Region& region : regions) {
+    count += std::ranges::count_if(region.nodes, [&](NodeId id) { return !is_constant(nodes[id]); });
+  }
+  return count;
+}
+
+uint64_t Graph::constant_bytes() const {
+  uint64_t total = 0;
+  std::set<Bytes> seen;
+  for (const Value& value : values) {
+    if (value.data && (value.data->strings || seen.insert(value.data->bytes).second)) total += value.data->byte_size();
+  }
+  return total;
+}
+
+std::vector<std::string> port_names(const Graph& graph, const std::vector<ValueId>& ports, std::string_view prefix) {
+  std::vector<std::string> names;
+  std::unordered_map<std::string, ValueId> owners;
+  for (const ValueId port : ports) {
+    std::string name = graph.values[port].name;
+    if (name.empty()) name = fmt::format("{}_{}", prefix, names.size());
+    while (owners.try_emplace(name, port).first->second != port) name += fmt::format("_{}", names.size());
+    names.push_back(std::move(name));
+  }
+  return names;
+}
+
+}  // namespace biopsy

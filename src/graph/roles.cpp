@@ -1,0 +1,153 @@
+#include "graph/roles.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+namespace biopsy {
+namespace {
+
+class Propagation {
+ public:
+  explicit Propagation(const Dataflow& flow)
+      : flow_(flow),
+        graph_(flow.graph()),
+        uses_(graph_.values.size(), Use{.role = Role::kShapeOnly}),
+        sources_(graph_.values.size()) {}
+
+  std::vector<Use> run() && {
+    for (const Region& region : graph_.regions) {
+      for (const NodeId id : region.nodes) add_direct_uses(id);
+      for (const ValueId output : region.outputs) add(output, {});
+    }
+    for (const Value& value : graph_.values) {
+      if (!value.quantization) continue;
+      add(value.quantization->scale_value, {.role = Role::kScale});
+      add(value.quantization->zero_point_value, {.role = Role::kZeroPoint});
+    }
+    while (!pending_.empty()) {
+      const ValueId value = pending_.back();
+      pending_.pop_back();
+      pass_back(value);
+    }
+    return std::move(uses_);
+  }
+
+ private:
+  void add(ValueId value, Use use) {
+    if (value == kNone) return;
+    Use& known = uses_[value];
+    const bool tighter = use.role == known.role && use.extent > 0 && (known.extent == 0 || use.extent < known.extent);
+    if (use.role <= known.role && !tighter) return;
+    known = use;
+    pending_.push_back(value);
+  }
+
+  /// What the neighbours of a node add to the use of one of its operands.
+  Use in_context(Use use, NodeId id) const {
+    const auto is_measured_scale = [&](ValueId value) {
+      return flow_.producer(value) != kNone && flow_.facts(flow_.producer(value)).measured_scale == value;
+    };
+    if (use.role == Role::kFactor && std::ranges::any_of(flow_.reads(id), is_measured_scale)) return {Role::kScale};
+    if (use.role == Role::kKernel && use.extent > 0) use.extent = effective_fan_in(id, use.extent);
+    return use;
+  }
+
+  /// A rectifier or gate after a kernel halves the variance, so the kernel may be twice as strong. A branch that is
+  /// added to another has to be weaker, or a deep residual network would double its variance in every block.
+  int64_t effective_fan_in(NodeId id, int64_t fan_in) const {
+    constexpr int kReach = 6;  // Far enough for a bias, a normalisation and a quantisation pair.
+    const auto is_data = [&](ValueId value) { return flow_.stage(value) == Stage::kData; };
+    for (int step = 0; step < kReach; ++step) {
+      const Facts& facts = flow_.facts(id);
+      const Role first = facts.operands.empty() ? Role::kData : facts.operands[0].role;
+      const bool merges = std::ranges::count_if(flow_.reads(id), is_data) > 1;
+      if (merges && first == Role::kAddend) return fan_in * 4;
+      if (facts.rectifies || (merges && first == Role::kFactor)) return (fan_in + 1) / 2;
+      const ValueId result = graph_.nodes[id].output(0);
+      if (result == kNone || flow_.readers(result).empty()) break;
+      id = flow_.readers(result).front();
+      if (std::ranges::contains(flow_.facts(id).operands, Role::kKernel, &Use::role)) break;
+    }
+    return fan_in;
+  }
+
+  void add_direct_uses(NodeId id) {
+    const Node& node = graph_.nodes[id];
+    const Facts& facts = flow_.facts(id);
+    for (size_t i = 0; i < node.inputs.size(); ++i) add(node.inputs[i], in_context(facts.operands[i], id));
+    for (const Binding& binding : facts.bindings) {
+      const Region& region = graph_.regions[binding.region];
+      for (size_t i = 0; i < std::min(binding.inputs.size(), region.inputs.size()); ++i) {
+        sources_[region.inputs[i]].push_back(binding.inputs[i].source);
+      }
+      for (size_t i = 0; i < std::min(binding.outputs.size(), region.outputs.size()); ++i) {
+        const Binding::Output& output = binding.outputs[i];
+        if (output.steers) add(region.outputs[i], {.role = Role::kStructure});
+        if (output.target != kNone) sources_[output.target].push_back(region.outputs[i]);
+        for (const ValueId input : output.next_inputs) sources_[input].push_back(region.outputs[i]);
+      }
+    }
+  }
+
+  void pass_back(ValueId value) {
+    const Use use = uses_[value];
+    for (const ValueId source : sources_[value]) add(source, use);
+    const NodeId id = flow_.producer(value);
+    if (id == kNone || !flow_.facts(id).bindings.empty()) return;
+    const Node& node = graph_.nodes[id];
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] == kNone) continue;
+      if (const auto inherited = inherit(use, value, id, i)) add(node.inputs[i], *inherited);
+    }
+  }
+
+  /// What the use of a node's result means for one of its operands.
+  std::optional<Use> inherit(const Use& use, ValueId result, NodeId id, size_t position) const {
+    const Role role = flow_.facts(id).operands[position].role;
+    if (is_structural(use)) {
+      if (!shapes_the_result(result, id, position)) return Use{.role = role == Role::kForwarded ? Role::kData : role};
+      return role == Role::kForwarded ? use : Use{.role = Role::kStructure};
+    }
+    if (role == Role::kForwarded) return use;
+    // An epsilon added to a variance, or a scale multiplied by another.
+    const bool arithmetic = role == Role::kAddend || role == Role::kFactor || role == Role::kNonZero;
+    const bool constant = flow_.stage(graph_.nodes[id].inputs[position]) == Stage::kConstant;
+    if (arithmetic && constant && (use.role == Role::kPositive || use.role == Role::kScale)) {
+      return Use{.role = Role::kPositive};
+    }
+    return std::nullopt;
+  }
+
+  /// Structure is followed back through arithmetic on constants, shapes and integers. It ends where the network's
+  /// own numbers begin, or a detector's box indices would make every weight before them structural.
+  bool shapes_the_result(ValueId result, NodeId id, size_t position) const {
+    const Facts& facts = flow_.facts(id);
+    const Role role = facts.operands[position].role;
+    constexpr std::array kNeverStructure = {Role::kShapeOnly, Role::kKernel, Role::kBias,
+                                            Role::kGain,      Role::kScale,  Role::kZeroPoint};
+    if (std::ranges::contains(kNeverStructure, role)) return false;
+    if (flow_.stage(result) != Stage::kData) return true;
+    const ValueId operand = graph_.nodes[id].inputs[position];
+    const Value& value = graph_.values[operand];
+    const bool is_signal = is_float(value.type.dtype) || value.quantization != nullptr ||
+                           (is_integer(value.type.dtype) && bit_width(value.type.dtype) <= 8);
+    if (flow_.stage(operand) == Stage::kData) {
+      return !is_signal && !(facts.decides && value.type.dtype == DType::kUnknown);
+    }
+    // A lone number here is a limit or a step, which may decide whether a loop ends.
+    return !is_signal || value.type.static_shape().transform(element_count) == 1;
+  }
+
+  const Dataflow& flow_;
+  const Graph& graph_;
+  std::vector<Use> uses_;
+  std::vector<std::vector<ValueId>> sources_;  // What a value is a copy of, across a region's border.
+  std::vector<ValueId> pending_;
+};
+
+}  // namespace
+
+std::vector<Use> find_uses(const Dataflow& flow) { return Propagation(flow).run(); }
+
+}  // namespace biopsy

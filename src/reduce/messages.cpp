@@ -1,0 +1,79 @@
+#include "reduce/messages.h"
+
+#include <fmt/ranges.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace biopsy {
+namespace {
+
+constexpr std::string_view kSeparators = " \t\r\n'\"`()[]{}<>,:;=";
+
+}  // namespace
+
+MessageMask::MessageMask(const Graph& original) {
+  const auto add = [&](const std::string& name) {
+    for (std::string& part : split(name, kSeparators)) name_parts_.insert(std::move(part));
+  };
+  for (const Node& node : original.nodes) add(node.name);
+  for (const Region& region : original.regions) {
+    add(region.name);
+    add(region.domain);
+  }
+  for (const Value& value : original.values) {
+    add(value.name);
+    for (const Dim& dim : value.type.dims.value_or(std::vector<Dim>{})) add(dim.symbol);
+  }
+}
+
+std::string MessageMask::apply(std::string_view message) const {
+  // Runtimes derive names of their own from a model's, and usually quote them.
+  static const RE2 quoted(R"re((^|[^\w])('[^']*'|"[^"]*"))re", RE2::Latin1);
+  static const RE2 source_file(R"((?:.*/)?(\w+\.(?:cc|cpp|cu|h|hpp|c|py)))", RE2::Latin1);
+  std::string text(message);
+  RE2::GlobalReplace(&text, quoted, "\\1 ");
+  std::vector<std::string> words;
+  for (std::string& word : split(text, kSeparators)) {
+    if (std::string file; RE2::FullMatch(word, source_file, &file)) {
+      words.push_back(file);
+      continue;
+    }
+    if (name_parts_.contains(word)) continue;
+    word.erase(word.find_last_not_of(".?") + 1);
+    if (!word.empty() && !name_parts_.contains(word) && word.find_first_of("/0123456789") == std::string::npos)
+      words.push_back(word);
+  }
+  return fmt::format("{}", fmt::join(words, " "));
+}
+
+std::vector<Key> nodes_named_in(std::string_view message, const Graph& graph) {
+  const auto is_named = [&](const std::string& name) {
+    // A bare number is more likely a size or a line.
+    if (name.size() < 2 || parse_number<int64_t>(name)) return false;
+    for (size_t at = message.find(name); at != std::string_view::npos; at = message.find(name, at + 1)) {
+      const size_t end = at + name.size();
+      const bool starts = at == 0 || (kSeparators.contains(message[at - 1]) && message[at - 1] != ' ');
+      if (starts && (end == message.size() || kSeparators.contains(message[end]))) return true;
+    }
+    return false;
+  };
+  std::vector<Key> keys;
+  for (const NodeId id : graph.main().nodes) {
+    const Node& node = graph.nodes[id];
+    const auto result_is_named = [&](ValueId value) { return value != kNone && is_named(graph.values[value].name); };
+    if (!graph.is_constant(node) && (is_named(node.name) || std::ranges::any_of(node.outputs, result_is_named)))
+      keys.push_back(node.key);
+  }
+  return keys;
+}
+
+std::string without_folders(std::string message) {
+  static const RE2 folders(R"re((^|[\s'"(\[=:,])~?\.{0,2}(?:/[^\s/'"():,\[\]]+)+/)re", RE2::Latin1);
+  RE2::GlobalReplace(&message, folders, "\\1");
+  return message;
+}
+
+}  // namespace biopsy

@@ -1,0 +1,103 @@
+#include "reduce/passes/anonymize.h"
+
+#include <algorithm>
+
+#include "anonymize/activations.h"
+#include "anonymize/names.h"
+#include "anonymize/weights.h"
+#include "graph/print.h"
+#include "graph/roles.h"
+
+namespace biopsy::passes {
+namespace {
+
+struct Anonymous {
+  Candidate candidate;
+  Anonymization record;
+};
+
+void replace_inputs(const DataPolicy& policy, bool with_extremes, Renamer& renamer, Anonymous& result) {
+  const Graph& graph = result.candidate.graph;
+  const std::vector<Use> uses = find_uses(Dataflow(graph));
+  Ledger& ledger = result.record.ledger;
+  for (const ValueId id : graph.main().inputs) {
+    const Value& input = graph.values[id];
+    if (!result.candidate.values.contains(input.key)) continue;
+    const bool spared = policy.spared.contains(item_key(input));
+    const bool structural = uses[id].role == Role::kStructure;
+    uint64_t seed = combine(policy.seed, input.key);
+    for_each_tensor(result.candidate.values[input.key], [&](Tensor& tensor) {
+      if (spared || (structural && !tensor.strings)) {
+        return ledger.kept.push_back(
+            {{id}, spared ? Ledger::Reason::kSpared : Ledger::Reason::kStructure, searchable_content(tensor)});
+      }
+      result.record.replaced_inputs.emplace_back(label(graph, id), tensor);
+      tensor = stand_in_activation(tensor, uses[id], with_extremes, ++seed, renamer);
+    });
+    if (!spared && !structural) ledger.inputs.push_back({id});
+  }
+}
+
+/// Later variants draw other numbers, and reach the extremes of the real inputs.
+Anonymous make_anonymous(const Candidate& base, DataPolicy policy, uint64_t variant) {
+  Anonymous result = {.candidate = base};
+  policy.seed = combine(policy.seed, variant);
+  Renamer renamer(NamingMethod::kTag, policy.seed);
+  Graph& graph = result.candidate.graph;
+  result.record.ledger = replace_data(graph, policy, renamer);
+  replace_inputs(policy, variant > 0, renamer, result);
+  rename_all(graph, renamer);
+  graph.anonymous = true;
+  result.candidate.stale = true;
+  result.record.names = renamer.entries();
+  return result;
+}
+
+/// Each thing that was replaced, with its description in the original's terms.
+std::vector<std::pair<ItemKey, std::string>> private_items(const Graph& graph, const Ledger& ledger) {
+  std::vector<std::pair<ItemKey, std::string>> items;
+  std::unordered_set<ItemKey> seen;
+  const auto add = [&](const std::vector<Ledger::Item>& list, std::string_view prefix) {
+    for (const Ledger::Item& item : list) {
+      const ItemKey key = item.value != kNone ? item_key(graph.values[item.value]) : item_key(graph.nodes[item.node]);
+      if (seen.insert(key).second)
+        items.emplace_back(key, std::string(item.value != kNone ? prefix : "") + describe(graph, item));
+    }
+  };
+  add(ledger.replaced, "the weight ");
+  add(ledger.inputs, "the real values of ");
+  add(ledger.rescaled, "the quantisation of ");
+  return items;
+}
+
+}  // namespace
+
+std::optional<Anonymization> anonymize(Search& search, OpaquePolicy opaque) {
+  search.set_stage("anonymising");
+  const Candidate base = search.best();
+  DataPolicy policy = {.seed = search.recorder().seed, .opaque = opaque};
+  constexpr size_t kVariants = 3;
+  const auto variant =
+      search.first_accepted(kVariants, [&](size_t i) { return make_anonymous(base, policy, i).candidate; });
+  if (variant) return make_anonymous(base, policy, *variant).record;
+
+  const auto items = private_items(base.graph, make_anonymous(base, policy, 0).record.ledger);
+  const auto sparing = [&](const std::vector<Key>& keys) {
+    policy.spared = {keys.begin(), keys.end()};
+    return make_anonymous(base, policy, 0);
+  };
+  std::vector<Key> needed(items.size());
+  std::ranges::transform(items, needed.begin(), &std::pair<ItemKey, std::string>::first);
+  if (!search.accepts(sparing(needed).candidate)) return std::nullopt;
+  search.set_stage("finding the original data that it needs");
+  needed = sweep(search, needed, [&](std::span<const Key> /*removed*/, const std::vector<Key>& rest) {
+    return sparing(rest).candidate;
+  });
+  Anonymization record = sparing(needed).record;
+  for (const auto& [key, description] : items) {
+    if (policy.spared.contains(key)) record.needed.push_back(description);
+  }
+  return record;
+}
+
+}  // namespace biopsy::passes

@@ -1,0 +1,115 @@
+#include "biopsy/inspect.h"
+
+#include <fmt/ranges.h>
+
+#include "base/text.h"
+#include "report/common.h"
+#include "report/render.h"
+
+namespace biopsy {
+namespace {
+
+std::vector<std::string> lines_of(const std::vector<ModelReport::Value>& values) {
+  std::vector<std::string> lines;
+  lines.reserve(values.size());
+  for (const auto& value : values)
+    lines.push_back(value.type.empty() ? "(omitted)" : value.name + ": " + value.description);
+  return lines;
+}
+
+std::string to_text(const ModelReport::Node& node) {
+  std::string text = printable(trim(fmt::format("{} {} {}", node.index, node.op, node.name))) + "\n";
+  const auto add = [&](std::string_view kind, const std::string& line) {
+    text += fmt::format("    {:<4}{}\n", kind, printable(line));
+  };
+  for (const std::string& line : lines_of(node.inputs)) add("in", line);
+  for (const std::string& line : lines_of(node.outputs)) add("out", line);
+  for (const auto& [name, value] : node.attributes) add("", fmt::format("{} = {}", name, value));
+  for (const auto& [name, value] : node.derived) add("", fmt::format("resolved {}: {}", name, value));
+  return text;
+}
+
+Json json_of(const std::vector<ModelReport::Value>& values) {
+  Json list = Json::array();
+  for (const auto& value : values) {
+    Json entry = {{"name", value.name}, {"type", value.type}, {"constant", value.constant}};
+    if (!value.scales.empty()) entry["quantization"] = {{"scales", value.scales}, {"zero_points", value.zero_points}};
+    list.push_back(value.type.empty() ? Json() : std::move(entry));
+  }
+  return list;
+}
+
+template <typename T>
+Json object_of(const std::vector<std::pair<std::string, T>>& pairs) {
+  Json object = Json::object();
+  for (const auto& [name, value] : pairs) object[name] = value;
+  return object;
+}
+
+}  // namespace
+
+std::string to_text(const ModelReport& report) {
+  if (report.tensor && report.nodes.empty()) return to_text(*report.tensor);
+  std::string text = fmt::format("{} model, {}, {}\n", report.format, format_bytes(report.file_bytes),
+                                 count_of(report.node_count, "node"));
+  for (const auto& [name, value] : report.properties) text += indented(fmt::format("{}: {}", name, value));
+  text += section("Inputs", lines_of(report.inputs)) + section("Outputs", lines_of(report.outputs)) +
+          section("Signatures", report.signatures);
+
+  std::vector<std::string> lines;
+  for (const auto& region : report.regions) {
+    lines.push_back(
+        fmt::format("{} {}: {}, {}", lines.size(), quote(region.name), region.role, count_of(region.nodes, "node")));
+  }
+  if (lines.size() > 1) text += section("Regions", lines);
+  lines.clear();
+  for (const auto& [op, count] : report.operators) lines.push_back(fmt::format("{:>6} {}", count, op));
+  text += section("Operators", lines);
+  lines.clear();
+  for (const auto& weights : report.weights) {
+    lines.push_back(fmt::format("{}: {} in {}, {}", weights.type, count_of(weights.parameters, "parameter"),
+                                count_of(weights.tensors, "tensor"), format_bytes(weights.bytes)));
+  }
+  text += section("Weights", lines);
+  for (int region = -1; const auto& node : report.nodes) {
+    if (std::exchange(region, node.region) != node.region) text += fmt::format("Nodes of region {}:\n", region);
+    text += "  " + to_text(node);
+  }
+  return report.tensor ? text + to_text(*report.tensor) : text;
+}
+
+std::string to_json(const ModelReport& report) {
+  Json json = {{"version", kJsonVersion},
+               {"format", report.format},
+               {"file_bytes", report.file_bytes},
+               {"properties", object_of(report.properties)},
+               {"inputs", json_of(report.inputs)},
+               {"outputs", json_of(report.outputs)},
+               {"signatures", report.signatures},
+               {"node_count", report.node_count},
+               {"operators", object_of(report.operators)},
+               {"regions", Json::array()},
+               {"weights", Json::array()}};
+  for (const auto& region : report.regions)
+    json["regions"].push_back({{"name", region.name}, {"role", region.role}, {"nodes", region.nodes}});
+  for (const auto& weights : report.weights) {
+    json["weights"].push_back({{"type", weights.type},
+                               {"tensors", weights.tensors},
+                               {"parameters", weights.parameters},
+                               {"bytes", weights.bytes}});
+  }
+  for (const auto& node : report.nodes) {
+    json["nodes"].push_back({{"region", node.region},
+                             {"index", node.index},
+                             {"op", node.op},
+                             {"name", node.name},
+                             {"inputs", json_of(node.inputs)},
+                             {"outputs", json_of(node.outputs)},
+                             {"attributes", object_of(node.attributes)},
+                             {"derived", object_of(node.derived)}});
+  }
+  if (report.tensor) json["tensor"] = json_of(*report.tensor);
+  return dump(json);
+}
+
+}  // namespace biopsy

@@ -1,0 +1,42 @@
+// Each command's report as text for a terminal and as a JSON document. Both end with a newline.
+#pragma once
+
+#include <string>
+
+namespace biopsy {
+
+struct AuditReport;
+struct ExplodeReport;
+struct ExtractReport;
+struct ModelReport;
+struct ReduceReport;
+struct RunReport;
+struct ScrambleReport;
+struct UnscrambleReport;
+
+std::string to_text(const AuditReport& report);
+std::string to_json(const AuditReport& report);
+
+std::string to_text(const ExplodeReport& report);
+/// The manifest.
+std::string to_json(const ExplodeReport& report);
+
+std::string to_text(const ExtractReport& report);
+std::string to_json(const ExtractReport& report);
+
+std::string to_text(const ModelReport& report);
+std::string to_json(const ModelReport& report);
+
+std::string to_text(const ReduceReport& report);
+std::string to_json(const ReduceReport& report);
+
+std::string to_text(const RunReport& report);
+std::string to_json(const RunReport& report);
+
+std::string to_text(const ScrambleReport& report);
+std::string to_json(const ScrambleReport& report);
+
+std::string to_text(const UnscrambleReport& report);
+std::string to_json(const UnscrambleReport& report);
+
+}  // namespace biopsy

@@ -1,0 +1,171 @@
+#include "run/npy.h"
+
+#include <fmt/ranges.h>
+#include <iconv.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/text.h"
+
+namespace biopsy {
+namespace {
+
+using enum DType;
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+
+struct Code {
+  DType dtype;
+  std::string_view code;
+};
+constexpr std::array<Code, 14> kCodes = {{{kBool, "b1"},
+                                          {kInt8, "i1"},
+                                          {kUint8, "u1"},
+                                          {kInt16, "i2"},
+                                          {kUint16, "u2"},
+                                          {kInt32, "i4"},
+                                          {kUint32, "u4"},
+                                          {kInt64, "i8"},
+                                          {kUint64, "u8"},
+                                          {kFloat16, "f2"},
+                                          {kFloat32, "f4"},
+                                          {kFloat64, "f8"},
+                                          {kComplex64, "c8"},
+                                          {kComplex128, "c16"}}};
+
+/// Nothing if the text is not valid in the first encoding.
+std::optional<std::string> recode(std::string text, const char* from, const char* to) {
+  std::string result(4 * text.size(), '\0');
+  char* in = text.data();
+  char* out = result.data();
+  size_t in_left = text.size();
+  size_t out_left = result.size();
+  iconv_t converter = iconv_open(to, from);
+  const bool done = iconv(converter, &in, &in_left, &out, &out_left) != static_cast<size_t>(-1);
+  iconv_close(converter);
+  result.resize(result.size() - out_left);
+  return done ? std::optional(result) : std::nullopt;
+}
+
+std::string to_row_major(const std::string& data, const Shape& shape, size_t item_size) {
+  std::string result(data.size(), '\0');
+  for (size_t position = 0; position * item_size < data.size(); ++position) {
+    size_t target = 0;
+    for (size_t rest = position; const int64_t size : shape) {
+      target = target * size + rest % size;
+      rest /= size;
+    }
+    data.copy(&result[target * item_size], item_size, position * item_size);
+  }
+  return result;
+}
+
+std::string swap_bytes(std::string data, size_t width) {
+  for (auto at = data.begin(); at != data.end(); at += static_cast<ptrdiff_t>(width))
+    std::reverse(at, at + static_cast<ptrdiff_t>(width));
+  return data;
+}
+
+Tensor read_strings(const std::string& data, const Shape& shape, size_t item_size, bool wide) {
+  std::vector<std::string> strings;
+  for (uint64_t i = 0, count = element_count(shape); i < count; ++i) {
+    std::optional<std::string> text = data.substr(i * item_size, item_size);
+    if (wide) text = recode(*text, "UTF-32LE", "UTF-8");
+    if (!text) fail("it holds a string that is not valid Unicode");
+    strings.push_back(text->erase(text->find_last_not_of('\0') + 1));
+  }
+  return Tensor::of_strings(shape, std::move(strings));
+}
+
+Bytes with_header(std::string_view descriptor, const Shape& shape, const Bytes& data) {
+  std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", descriptor,
+                                   fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
+  constexpr size_t kAlignment = 64;
+  header.append(-(kMagic.size() + 4 + header.size() + 1) % kAlignment, ' ').push_back('\n');
+  const std::string preamble = {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
+  return Bytes::concat({Bytes(std::string(kMagic) + preamble + header), data});
+}
+
+/// As Unicode, unless one of them is not text.
+Bytes write_strings(const std::vector<std::string>& strings, const Shape& shape) {
+  std::vector<std::string> items;
+  for (const std::string& text : strings) {
+    if (auto wide = recode(text, "UTF-8", "UTF-32LE")) items.push_back(std::move(*wide));
+  }
+  const bool wide = items.size() == strings.size();
+  if (!wide) items = strings;
+  size_t item_size = wide ? 4 : 1;
+  for (const std::string& item : items) item_size = std::max(item_size, item.size());
+  std::string data;
+  for (const std::string& item : items) data.append(item).append(item_size - item.size(), '\0');
+  return with_header(wide ? fmt::format("<U{}", item_size / 4) : fmt::format("|S{}", item_size), shape, Bytes(data));
+}
+
+}  // namespace
+
+Tensor read_npy(const Bytes& file) {
+  if (!file.head(kMagic.size()).starts_with(kMagic))
+    fail("it is not a NumPy array. Save it with numpy.save or numpy.savez");
+  const std::string preamble = file.slice(kMagic.size(), 6).to_string();
+  const size_t length_size = preamble[0] == 1 ? 2 : 4;
+  uint32_t header_size = 0;
+  std::memcpy(&header_size, &preamble[2], length_size);
+  const uint64_t header_start = kMagic.size() + 2 + length_size;
+  const std::string header = file.slice(header_start, header_size).head(1 << 16);
+
+  static const RE2 type_pattern(R"('descr':\s*'([<>|=])([a-zA-Z])(\d{0,9})')");
+  static const RE2 shape_pattern(R"('shape':\s*\(([^)]*)\))");
+  std::string order;
+  std::string kind;
+  std::string width;
+  std::string sizes;
+  if (!RE2::PartialMatch(header, type_pattern, &order, &kind, &width) ||
+      !RE2::PartialMatch(header, shape_pattern, &sizes)) {
+    fail("it holds an array of records or dates, or is damaged. Save a plain array");
+  }
+  if (kind == "O") fail("it holds a pickled object array, which is never read. Save strings with .astype(str)");
+  Shape shape;
+  for (const std::string& size : split(sizes, ", L")) shape.push_back(parse_number<int64_t>(size).value_or(-1));
+
+  const bool is_text = kind == "U" || kind == "S";
+  const std::string code = (kind == "V" ? "u" : kind) + width;  // ml_dtypes arrays are saved as raw bytes.
+  const auto* known = std::ranges::find(kCodes, code, &Code::code);
+  if (!is_text && known == kCodes.end()) fail("it holds the NumPy type {}, which no model takes", quote(kind + width));
+  const uint64_t item_size = parse_number<uint64_t>(width).value_or(0) * (kind == "U" ? 4 : 1);
+  const uint64_t count = element_count(shape);
+  if (count > (item_size == 0 ? limits::kNodes : file.size() / item_size)) {
+    fail("it is truncated: it is too short for an array of shape {}", to_string(shape));
+  }
+  Bytes data = file.slice(header_start + header_size, count * item_size);
+  if (header.contains("'fortran_order': True")) data = Bytes(to_row_major(data.to_string(), shape, item_size));
+  if (order == ">" && kind != "S") {
+    data = Bytes(swap_bytes(data.to_string(), is_text ? 4 : storage_size(part_type(known->dtype), 1)));
+  }
+  return is_text ? read_strings(data.to_string(), shape, item_size, kind == "U") : Tensor{known->dtype, shape, data};
+}
+
+Bytes write_npy(const Tensor& tensor) {
+  if (tensor.strings) return write_strings(*tensor.strings, tensor.shape);
+  const DType stored = bits_type(tensor.dtype);
+  const Bytes data = bit_width(tensor.dtype) < 8 ? Tensor::of_bits(stored, {}, tensor.bits()).bytes
+                                                 : tensor.bytes.slice(0, storage_size(stored, tensor.count()));
+  const std::string_view code = std::ranges::find(kCodes, stored, &Code::dtype)->code;
+  return with_header(fmt::format("{}{}", bit_width(stored) == 8 ? '|' : '<', code), tensor.shape, data);
+}
+
+DType bits_type(DType dtype) {
+  if (dtype == kString || std::ranges::contains(kCodes, dtype, &Code::dtype)) return dtype;
+  return bit_width(dtype) == 16 ? kUint16 : kUint8;
+}
+
+Tensor from_bits(const Tensor& bits, DType dtype) {
+  if (bits.dtype != bits_type(dtype)) fail("{} has to be stored as {}", name_of(dtype), name_of(bits_type(dtype)));
+  if (dtype == bits.dtype) return bits;
+  return bit_width(dtype) < 8 ? Tensor::of_bits(dtype, bits.shape, bits.bits()) : Tensor{dtype, bits.shape, bits.bytes};
+}
+
+}  // namespace biopsy

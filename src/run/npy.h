@@ -1,0 +1,20 @@
+// NumPy's .npy format. Pickles are never read.
+#pragma once
+
+#include "graph/tensor.h"
+
+namespace biopsy {
+
+/// Leaves plain little-endian data where it is. Converts strings, Fortran order and big-endian numbers.
+Tensor read_npy(const Bytes& file);
+
+/// A type that NumPy lacks is written as its `bits_type`.
+Bytes write_npy(const Tensor& tensor);
+
+/// The unsigned type in which NumPy holds one element of a type that it lacks; any other type itself.
+DType bits_type(DType dtype);
+
+/// Reads a tensor of `bits_type(dtype)` as `dtype`.
+Tensor from_bits(const Tensor& bits, DType dtype);
+
+}  // namespace biopsy

@@ -1,0 +1,230 @@
+#include "run/runner.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/resources.h"
+#include "base/text.h"
+
+namespace biopsy {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string default_python() {
+  const char* chosen = std::getenv("BIOPSY_PYTHON");
+  return chosen != nullptr && *chosen != '\0' ? chosen : "python3";
+}
+
+/// The last lines of a log, where a dying runtime says why.
+std::string log_tail(const Path& path) {
+  if (!fs::exists(path)) return "";
+  constexpr uint64_t kLongest = 2000;
+  const Bytes log = open_file(path);
+  const uint64_t size = std::min(log.size(), kLongest);
+  std::vector<std::string> lines = split(log.slice(log.size() - size, size).to_string(), "\r\n");
+  std::erase_if(lines, [](const std::string& line) { return line.starts_with("INFO:"); });
+  return fmt::format("{}", fmt::join(lines, "\n"));
+}
+
+/// The child appends a line at each step, so the file tells how far it got.
+Json read_status(const Path& path) {
+  Json status = {{"phase", "setup"}};
+  for (const std::string& line : split(fs::exists(path) ? read_file(path) : "", "\n")) {
+    if (const Json news = Json::parse(line, nullptr, false); news.is_object()) status.update(news);
+  }
+  return status;
+}
+
+Failure failure_from(const Json& reply, const Json& status, const Path& log) {
+  Failure failure = {.phase = status["phase"]};
+  const int code = reply["exit_code"];
+  if (reply["timed_out"]) {
+    failure.kind = Failure::Kind::kHang;
+  } else if (status.contains("error")) {
+    failure.message = trim(status["error"].get<std::string>());
+  } else {
+    failure.kind = Failure::Kind::kCrash;
+    failure.signal = std::max(-code, 0);
+    failure.exit_status = std::max(code, 0);
+    failure.message = log_tail(log);
+  }
+  return failure;
+}
+
+}  // namespace
+
+RunnerSpec RunnerSpec::parse(const std::string& text, const Format& format) {
+  const std::vector<BuiltinRunner> builtins = format.runners();
+  if (text.empty() && builtins.empty()) {
+    fail("there is no built-in runner for {} models. Give your own with --runner PATH.py, or use --check.",
+         format.name());
+  }
+  const size_t script_end = text.ends_with(".py") && !text.contains('=') ? text.size() : text.find(".py:");
+  const size_t colon = script_end == std::string::npos ? text.find(':') : text.find(':', script_end);
+  RunnerSpec spec = {.name = text.empty() ? std::string(builtins[0].name) : text.substr(0, colon),
+                     .python = default_python()};
+  for (const std::string& pair : split(colon == std::string::npos ? "" : text.substr(colon + 1), ",")) {
+    const size_t equals = pair.find('=');
+    if (equals == std::string::npos) fail("runner {}: {} is not of the form key=value.", quote(text), quote(pair));
+    if (pair.starts_with("python=")) {
+      spec.python = pair.substr(equals + 1);
+    } else {
+      spec.keys.emplace_back(pair.substr(0, equals), pair.substr(equals + 1));
+    }
+  }
+  if (spec.name.ends_with(".py")) {
+    open_file(spec.name);
+    return spec;
+  }
+  std::vector<std::string> names;
+  for (const BuiltinRunner& builtin : builtins) {
+    if (builtin.name == spec.name) spec.builtin = builtin;
+    names.emplace_back(builtin.name);
+  }
+  names.emplace_back("PATH.py");
+  if (!spec.builtin)
+    fail("{} is no runner for {} models. Use one of: {}.", quote(spec.name), format.name(), list_of(names));
+  return spec;
+}
+
+std::string RunnerSpec::to_string() const {
+  std::string text = name;
+  for (const auto& [key, value] : keys) text += fmt::format("{}{}={}", text == name ? ':' : ',', key, value);
+  return text;
+}
+
+bool RunnerSpec::is_local(const std::pair<std::string, std::string>& key) const {
+  return !builtin || key.second.contains('/') || key.first == "custom_ops" || key.first == "delegate";
+}
+
+std::string RunnerSpec::shareable() const {
+  if (!builtin) return "a custom runner";
+  RunnerSpec shown = *this;
+  for (auto& key : shown.keys) key.second = is_local(key) ? "PATH" : key.second;
+  return shown.to_string();
+}
+
+RunnerSpec reference_for(const RunnerSpec& runner, const std::string& text, const Format& format) {
+  RunnerSpec reference = RunnerSpec::parse(text.empty() ? std::string(format.default_reference()) : text, format);
+  if (!text.empty() || reference.name != runner.name) return reference;
+  reference.python = runner.python;
+  std::ranges::copy_if(runner.keys, std::back_inserter(reference.keys),
+                       [](const auto& key) { return key.first == "custom_ops"; });
+  return reference;
+}
+
+Runner::Runner(RunnerSpec spec, const Path& scratch_parent) : spec_(std::move(spec)), scratch_(scratch_parent) {
+  for (const std::string_view file : {"worker.py", "npz_files.py"}) {
+    write_file(scratch() / file, Bytes(std::string(resource(file))));
+  }
+  if (spec_.builtin) write_file(scratch() / spec_.builtin->driver, Bytes(std::string(resource(spec_.builtin->driver))));
+  idle_.push_back(start_worker(versions_));
+}
+
+std::unique_ptr<Process> Runner::start_worker(RuntimeVersions& versions) const {
+  Json keys = Json::object();
+  for (const auto& [key, value] : spec_.keys) keys[key] = value;
+  const Path driver = spec_.builtin ? scratch() / spec_.builtin->driver : fs::absolute(spec_.name);
+  const Path log = scratch() / "worker.log";
+  const std::string advice = fmt::format(
+      "Install it with `{} -m pip install {}`, or choose another Python with BIOPSY_PYTHON or the runner's "
+      "python= key.",
+      spec_.python, spec_.builtin ? spec_.builtin->package : "numpy");
+  std::unique_ptr<Process> worker;
+  try {
+    worker = std::make_unique<Process>(std::vector<std::string>{spec_.python, scratch() / "worker.py", driver,
+                                                                spec_.builtin ? "builtin" : "custom", dump_line(keys)},
+                                       log, /*channel=*/true);
+  } catch (const Error& error) {
+    fail("{}. Runner {} needs Python 3.10 or later; name one with BIOPSY_PYTHON.", error.what(), quote(spec_.name));
+  }
+  const std::optional<std::string> line = worker->receive();
+  if (!line) fail("runner {} did not start in {}:\n{}\n{}", quote(spec_.name), spec_.python, log_tail(log), advice);
+  const Json hello = Json::parse(*line);
+  if (hello.contains("missing")) {
+    fail("runner {} is not installed ({}). {}", quote(spec_.name), hello["missing"].get<std::string>(), advice);
+  }
+  if (hello.contains("refused")) fail("runner {}: {}.", quote(spec_.to_string()), hello["refused"].get<std::string>());
+  versions = {hello["runtime"], hello["python"], hello["numpy"]};
+  return worker;
+}
+
+std::unique_ptr<Process> Runner::take_worker() const {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!idle_.empty()) {
+      std::unique_ptr<Process> worker = std::move(idle_.back());
+      idle_.pop_back();
+      return worker;
+    }
+  }
+  RuntimeVersions same;
+  return start_worker(same);
+}
+
+RunResult Runner::run(const RunRequest& request) const {
+  const ScratchFolder folder(scratch());
+  const Path outputs = folder.path() / "outputs.npz";
+  const Path log = folder.path() / "log";
+  const Path status_file = folder.path() / "status";
+  std::unique_ptr<Process> worker = take_worker();
+  worker->send(dump_line({{"model", fs::absolute(request.model)},
+                          {"inputs", fs::absolute(request.inputs)},
+                          {"outputs", outputs},
+                          {"log", log},
+                          {"status", status_file},
+                          {"timeout", request.timeout_seconds},
+                          {"least_runs", request.least_runs},
+                          {"most_runs", request.most_runs},
+                          {"most_seconds", request.most_seconds}}));
+  const std::optional<std::string> reply = worker->receive(request.stop);
+  if (!reply) fail("the worker of runner {} has died:\n{}", quote(spec_.name), log_tail(scratch() / "worker.log"));
+  {
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(std::move(worker));
+  }
+
+  const Json status = read_status(status_file);
+  RunResult result = {.load_seconds = status.value("load_seconds", 0.0),
+                      .run_seconds = status.value("run_seconds", std::vector<double>{})};
+  if (status["phase"] == "done") {
+    result.outputs = read_npz(open_file(outputs));
+    return result;
+  }
+  result.failure = failure_from(Json::parse(*reply), status, log);
+  // An exception outside the runtime's own work is no finding about the model.
+  if (result.failure->kind == Failure::Kind::kError && status["phase"] != "load" && status["phase"] != "run") {
+    fail("runner {} cannot {}: {}", quote(spec_.name),
+         status["phase"] == "save" ? "store the outputs" : "start; a driver has to define load(path, **keys)",
+         result.failure->message);
+  }
+  return result;
+}
+
+std::string to_string(Failure::Kind kind) {
+  constexpr std::array kNames = {"crash", "error", "hang", "mismatch", "nonfinite", "slow", "check"};
+  return kNames[std::to_underlying(kind)];
+}
+
+std::string describe(const Failure& failure) {
+  const std::string when = failure.phase == "run" ? " while running" : " while loading";
+  const std::string ending =
+      failure.signal != 0 ? signal_name(failure.signal) : fmt::format("exit status {}", failure.exit_status);
+  switch (failure.kind) {
+    case Failure::Kind::kCrash: return "crashes with " + ending + when;
+    case Failure::Kind::kError: return "raises an error" + when;
+    case Failure::Kind::kHang: return failure.phase.empty() ? "hangs" : "hangs" + when;
+    case Failure::Kind::kMismatch: return "gives other outputs than the reference";
+    case Failure::Kind::kNonFinite: return "gives NaN or infinite outputs";
+    case Failure::Kind::kSlow: return "is slower than the reference";
+    case Failure::Kind::kCheck: return "fails with " + ending;
+  }
+  std::unreachable();
+}
+
+}  // namespace biopsy
