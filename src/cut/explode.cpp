@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
 #include <mutex>
 #include <set>
 
@@ -21,29 +22,28 @@ namespace {
 
 using Weights = ExplodeOptions::Weights;
 
+constexpr const char* kStage = "exploding";
+
 class Exploder {
  public:
   Exploder(const ExplodeOptions& options, Path folder)
       : options_(options), folder_(std::move(folder)), report_{.unique = options.unique} {}
 
   void add_model(const Path& path, Graph graph) {
-    model_ = {.name = path.filename(), .has_regions = graph.regions.size() > 1};
-    if (options_.models.size() > 1)
-      model_.subfolder = take_unique_name(subfolders_, file_name_part(path.stem().string()));
+    model_ = {.name = short_name(path), .has_regions = graph.regions.size() > 1};
+    if (options_.models.size() > 1) {
+      model_.subfolder = take_unique_name(subfolders_, file_name_part(Path(model_.name).replace_extension().string()));
+    }
     std::filesystem::create_directories(folder_ / model_.subfolder);
     if (options_.weights != Weights::kKeep) replace_weights(graph);
 
-    std::optional<Runner> runner;
+    Recorder recorder = {.seed = options_.seed};
     Recording inputs;
     if (options_.record) {
-      inputs = first_sample(make_inputs(graph, options_.inputs, options_.seed), report_.warnings);
-      const std::string name =
-          runner.emplace(recording_runner(options_.runner, *graph.format), folder_.parent_path()).spec().to_string();
-      if (!report_.recorded_with.contains(name))
-        report_.recorded_with += (report_.recorded_with.empty() ? "" : " ") + name;
-      if (options_.progress) options_.progress({.stage = "recording", .detail = model_.name});
+      inputs = first_sample(make_inputs(graph, inputs_for(path), options_.seed), report_.warnings);
+      recorder.runner = &runner_for(*graph.format);
+      if (options_.progress) options_.progress({.stage = kStage, .detail = "recording " + model_.name});
     }
-    const Recorder recorder = {runner ? &*runner : nullptr, options_.seed};
     for_each_view(view_main(std::move(graph), inputs, recorder), recorder,
                   [&](const RegionView& view, const Dataflow& flow) { add_region(view, flow); });
   }
@@ -78,6 +78,28 @@ class Exploder {
     uint64_t structure = 0;
     std::optional<size_t> piece;  // Its place in the report, if it is to be written.
   };
+
+  /// The file's name, after that of its folder if another model has the same.
+  Path short_name(const Path& path) const {
+    const auto has_same_name = [&](const Path& other) { return other.filename() == path.filename(); };
+    if (std::ranges::count_if(options_.models, has_same_name) == 1) return path.filename();
+    return std::filesystem::absolute(path).parent_path().filename() / path.filename();
+  }
+
+  /// Each of several models may have its inputs beside it, under the same relative path.
+  InputOptions inputs_for(const Path& model) const {
+    InputOptions inputs = options_.inputs;
+    if (options_.models.size() > 1 && !inputs.file.empty() && !std::filesystem::exists(inputs.file)) {
+      inputs.file = model.parent_path() / inputs.file;
+    }
+    return inputs;
+  }
+
+  const Runner& runner_for(const Format& format) {
+    const auto [entry, is_new] = runners_.try_emplace(&format, recording_runner(options_.runner, format));
+    if (is_new) report_.recorded_with += (runners_.size() > 1 ? " " : "") + entry->second.spec().to_string();
+    return entry->second;
+  }
 
   /// Also for `strip`, since some learned data, such as a sparse tensor or a tree's thresholds, cannot be an input.
   void replace_weights(Graph& graph) {
@@ -147,7 +169,7 @@ class Exploder {
     parallel_for(plans.size(), options_.jobs, [&](size_t i) {
       if (const auto piece = plans[i].piece) write_piece(view, flow, plans[i].node, report_.pieces[*piece]);
       const std::scoped_lock lock(mutex);
-      if (options_.progress) options_.progress({"writing pieces", model_.name, ++done, plans.size()});
+      if (options_.progress) options_.progress({kStage, model_.name, ++done, plans.size()});
     });
   }
 
@@ -156,6 +178,7 @@ class Exploder {
   ExplodeReport report_;
   Model model_;
   std::unordered_set<std::string> subfolders_;
+  std::map<const Format*, Runner> runners_;
   std::set<std::string> ops_;
   std::unordered_map<uint64_t, size_t> by_structure_;
   std::atomic<uint64_t> unranked_ = 0;

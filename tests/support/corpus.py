@@ -5,7 +5,6 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 FOLDER = Path(os.environ["BIOPSY_CORPUS"]) if os.environ.get("BIOPSY_CORPUS") else None
@@ -26,19 +25,6 @@ class Model:
             if value:
                 flags += ["--range", f"{name}={value},{value}"]
         return flags
-
-    def fixed_inputs(self):
-        """Name to shape, and the value if it has to be a certain one."""
-        found = {}
-        for item in self.inputs_used.split():
-            name, _, rest = item.rpartition(":")
-            shape, _, value = rest.partition("=")
-            if name:
-                found[name] = (
-                    () if shape == "scalar" else tuple(map(int, shape.split("x"))),
-                    np.float64(value) if value else None,
-                )
-        return found
 
 
 def models(*formats):

@@ -88,8 +88,8 @@ def serve(channel: socket.socket, path: str, builtin: bool, keys: Message) -> No
         channel.sendall(json.dumps(message).encode() + b"\n")
 
     try:
-        import numpy as np
         import npz_files  # noqa: F401
+        import numpy as np
 
         # A user's driver may start threads or devices as it is imported, which would not survive a fork.
         driver = runpy.run_path(path) if builtin else {}

@@ -1,0 +1,116 @@
+// The search against fake checks, with no runtime and no real format.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "base/hash.h"
+#include "reduce/passes/anonymize.h"
+#include "reduce/passes/passes.h"
+#include "reduce/preflight.h"
+
+namespace biopsy {
+namespace {
+
+class FakeFormat final : public Format {
+ public:
+  std::string_view name() const override { return "fake"; }
+  std::string_view extension() const override { return ".fake"; }
+  bool recognises(const Bytes& /*file*/) const override { return false; }
+  Graph read(const Path& /*path*/, const Bytes& /*file*/) const override { return {}; }
+  void write(const Graph& /*graph*/, const Path& /*path*/) const override {}
+  Facts facts(const Graph& /*graph*/, const Node& node) const override { return {.operands = std::vector<Use>(node.inputs.size())}; }
+  AttributeRole attribute_role(const Graph& /*graph*/, const Node& /*node*/, const Attribute& /*attribute*/) const override {
+    return AttributeRole::kKeep;
+  }
+  Properties properties(const Graph& /*graph*/) const override { return {}; }
+  void for_each_text(const Graph& /*graph*/, const std::function<void(const Text&)>& /*visit*/) const override {}
+  std::vector<std::pair<std::string, std::optional<FieldPolicy>>> field_policies() const override { return {}; }
+};
+
+constexpr int kNodes = 420;
+// The search below leaves out shrinking the dimensions, which takes one check here, and the three verifications.
+constexpr uint64_t kClosingChecks = 4;
+
+/// A chain of nodes with a skip connection every seven, and culprits at the given places.
+Graph residual_network(const std::vector<int>& culprits) {
+  static const FakeFormat format;
+  Graph graph = {.format = &format, .regions = {Region{}}};
+  const auto add_value = [&] { return graph.add(Value{fmt::format("v{}", graph.values.size()), Type::tensor(DType::kFloat32, {2})}); };
+  graph.main().inputs = {add_value()};
+  for (int i = 0; i < kNodes; ++i) {
+    Node node = {.op = std::ranges::contains(culprits, i) ? "Culprit" : "Filler", .inputs = {i}, .outputs = {add_value()}, .index = i};
+    if (i % 7 == 6) node.inputs.push_back(i - 6);
+    graph.main().nodes.push_back(graph.add(std::move(node)));
+  }
+  graph.main().outputs = {kNodes};
+  return graph;
+}
+
+struct CulpritCheck final : Check {
+  explicit CulpritCheck(size_t count) : needed(count) {}
+
+  Observation observe(const Trial& trial) const override {
+    if (std::cmp_less(std::ranges::count(trial.graph.nodes, "Culprit", &Node::op), needed)) return {};
+    return {.failure = Failure{.kind = Failure::Kind::kCheck}, .signature = "culprit"};
+  }
+
+  size_t needed;
+};
+
+struct Result {
+  std::vector<int> nodes;
+  uint64_t checks = 0;
+  bool operator==(const Result&) const = default;
+};
+
+Result reduce_network(const std::vector<int>& culprits, size_t jobs = 1) {
+  const ScratchFolder folder;
+  const Graph graph = residual_network(culprits);
+  CulpritCheck check(culprits.size());
+  Search search(check, Journal(), {.folder = folder.path(), .jobs = jobs});
+  const Recording inputs = {{graph.values[0].key, {.tensor = Tensor::filled(DType::kFloat32, {2}, 1)}}};
+  EXPECT_TRUE(preflight(search, graph, "unused", {inputs}, folder.path()).has_value());
+  passes::reduce_structure(search, {});
+  EXPECT_TRUE(passes::anonymize(search, OpaquePolicy::kRefuse).has_value());
+  Result result = {.checks = search.checks() + kClosingChecks};
+  for (const Node& node : search.best().graph.nodes) result.nodes.push_back(node.index);
+  return result;
+}
+
+void expect_found_within(const std::vector<int>& culprits, uint64_t most_checks) {
+  const Result result = reduce_network(culprits);
+  EXPECT_EQ(result.nodes, culprits);
+  EXPECT_LE(result.checks, most_checks) << testing::PrintToString(culprits);
+}
+
+int place(Random& random, int bound) { return static_cast<int>(random.below(bound)); }
+
+TEST(Search, FindsOneCulpritWhereverItSits) {
+  Random random(1);
+  for (int i = 0; i < 40; ++i) expect_found_within({place(random, kNodes)}, 30);
+  for (const int edge : {0, kNodes / 2 - 1, kNodes / 2, kNodes - 1}) expect_found_within({edge}, 30);
+}
+
+TEST(Search, FindsAChainOfThreeWhereverItSits) {
+  Random random(2);
+  for (int i = 0; i < 40; ++i) {
+    const int first = i == 0 ? kNodes / 2 - 1 : place(random, kNodes - 2);
+    expect_found_within({first, first + 1, first + 2}, 50);
+  }
+}
+
+TEST(Search, FindsTwoCulpritsHoweverFarApart) {
+  Random random(3);
+  for (int i = 0; i < 40; ++i) {
+    const int first = place(random, kNodes - 1);
+    expect_found_within({first, first + 1 + place(random, kNodes - 1 - first)}, 80);
+  }
+}
+
+TEST(Search, TheNumberOfJobsChangesNeitherResultNorCount) {
+  for (const size_t jobs : {2, 5}) EXPECT_EQ(reduce_network({17, 230, 231, 400}, jobs), reduce_network({17, 230, 231, 400}));
+}
+
+}  // namespace
+}  // namespace biopsy
