@@ -12,7 +12,7 @@ export CCACHE_NOHASHDIR := 1
 
 CPP_FILES = $(shell find include src tests examples -name '*.cpp' -o -name '*.h')
 
-.PHONY: build test lint format demo configure clean
+.PHONY: build test lint format demo bench configure clean
 
 build: configure
 	cmake --build $(BUILD)
@@ -35,6 +35,14 @@ format: $(ENV)/.ready
 
 demo: build
 	python examples/demo.py $(BUILD)/biopsy $(BUILD)/demo
+
+bench: build $(ENV)/peers/.ready
+	PATH=$(abspath $(BUILD)):$$PATH PYTHONPATH=examples python bench/run.py $(BUILD)/bench $(ENV)/peers/bin/polygraphy $(ROWS)
+
+$(ENV)/peers/.ready: bench/peers.txt $(ENV)/.ready
+	python -m venv --clear $(ENV)/peers
+	$(ENV)/peers/bin/pip install --quiet --requirement $<
+	touch $@
 
 configure: $(ENV)/.ready
 	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=$(BUILD_TYPE) -DCMAKE_PREFIX_PATH=$(ENV) \

@@ -34,6 +34,7 @@ dependencies:
   - ruff
   - mypy
   - graphviz
+  - time
   - pip:
       - ai-edge-litert
       - huggingface_hub

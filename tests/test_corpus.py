@@ -11,7 +11,7 @@ import onnxruntime as ort
 from support import corpus, tflite_models
 from support.cli import biopsy, biopsy_json
 from support.onnx_models import all_nodes
-from support.runtimes import all_values, assert_identical, inputs_if_it_runs, leaves, load_values, run
+from support.runtimes import all_values, assert_identical, inputs_if_it_runs, leaves, load, load_values, run
 
 each_model = corpus.each_model("onnx", "tflite")
 
@@ -28,9 +28,13 @@ DOES_NOT_RUN = {
 }
 # Its custom operator has a kernel in XNNPACK only.
 NEEDS_XNNPACK = {"selfie_custom_raw_options.tflite"}
+# It declares wrong shapes, and runs only if they are removed or optimised away.
+WRONG_SHAPES = {"stft_loop_sequence.onnx"}
 
 
 def keys_for(model):
+    if model.path.name in WRONG_SHAPES:
+        return {"opt": "all"}
     return {"kernels": "xnnpack"} if model.path.name in NEEDS_XNNPACK else {}
 
 
@@ -77,6 +81,14 @@ def test_it_inspects_and_explodes_without_a_runtime(model, tmp_path):
     assert all(entry["reason"] for entry in manifest["skipped"])
 
 
+def assert_reproduced(actual, recorded, piece):
+    """Bit for bit, but for float16: onnxruntime passes float32 between nodes, and a piece is fed the rounded value."""
+    if isinstance(recorded, np.ndarray) and recorded.dtype == np.float16:
+        np.testing.assert_allclose(actual, recorded, atol=1e-2 * float(abs(recorded).max()), err_msg=str(piece))
+    else:
+        assert_identical(actual, recorded, piece)
+
+
 @each_model
 def test_each_piece_gives_the_values_of_the_whole_model(model, tmp_path, record_property):
     if not (inputs := inputs_for(model, tmp_path)):
@@ -85,19 +97,21 @@ def test_each_piece_gives_the_values_of_the_whole_model(model, tmp_path, record_
     manifest = biopsy_json("explode", model.path, "-o", folder, "--record", "--inputs", inputs, *runner_flags(model))
     skipped = {entry["op"] for entry in manifest["skipped"] if entry["region"] == 0}
     assert skipped <= {"VAR_HANDLE", "HASHTABLE", "CALL_ONCE"}
-    whole = {} if keys_for(model) else all_values(model.path, load_values(inputs))
+    keys = keys_for(model) if runner_flags(model) else {}
+    whole = {} if keys else all_values(model.path, load_values(inputs), model.path.name in WRONG_SHAPES)
     valid = model.path.suffix == ".onnx" and passes_checker(model.path)
     compared = collections.Counter()
     for piece in manifest["pieces"]:
         in_main = piece["region"] == 0
         assert "outputs" in piece or not in_main
-        if "outputs" not in piece:
+        # XNNPACK takes a DEQUANTIZE of a constant for part of its reader, and can neither run nor show it alone.
+        if "outputs" not in piece or (keys and piece["op"] == "DEQUANTIZE"):
             continue
-        outputs = run(folder / piece["file"], load_values(folder / piece["inputs"]), **keys_for(model))
+        outputs = run(folder / piece["file"], load_values(folder / piece["inputs"]), **keys)
         for name, recorded in load_values(folder / piece["outputs"]).items():
-            assert_identical(outputs[name], recorded, piece)
+            assert_reproduced(outputs[name], recorded, piece)
             if in_main and name in whole:
-                assert_identical(outputs[name], whole[name], piece)
+                assert_identical(recorded, whole[name], piece)
         assert not valid or passes_checker(folder / piece["file"]), piece
         compared["main" if in_main else "inner"] += 1
     record_property("pieces", dict(compared))
@@ -120,33 +134,10 @@ def test_scrambling_only_the_names_changes_no_bit(model, tmp_path):
 
 # Their shapes follow from what the weights decide.
 SHAPES_DEPEND_ON_DATA = {"gpt2_beamsearch.onnx"}
-REAL_NETWORKS = [
-    "silero_vad_torchscript.onnx",
-    "silero_vad_dynamo.onnx",
-    "basic_pitch_tf2onnx.onnx",
-    "ppocr_v3_det_paddle.onnx",
-    "yunet_dynamic.onnx",
-    "mnist_cntk_ir3.onnx",
-    "squeezenet_fp16_ir3.onnx",
-    "mnist_torch_docstrings.onnx",
-    "bidi_lstm.onnx",
-    "qdq_multi_consumer.onnx",
-    "resnet8_float.tflite",
-    "vww_int8.tflite",
-    "kws_hybrid.tflite",
-    "micro_speech_int8.tflite",
-    "lstm_float.tflite",
-    "lstm_int8.tflite",
-    "svdf_int8.tflite",
-    "face_short_fp16.tflite",
-    "face_full_sparse.tflite",
-    "selfie_custom_raw_options.tflite",
-    "conformer_float.tflite",
-    "wakeword_resource_vars.tflite",
-    "mobilenet_uint8_labels_zip.tflite",
-    "text_classifier_vocab_zip.tflite",
-    "traffic_detector_postprocess.tflite",
-]
+REAL_NETWORKS = (
+    "silero basic_pitch ppocr yunet mnist squeezenet bidi_lstm qdq_multi resnet8 vww kws micro_speech lstm_ svdf face_ "
+    "selfie conformer wakeword mobilenet text_classifier traffic_detector"
+)
 
 
 def other_inputs(inputs):
@@ -155,7 +146,13 @@ def other_inputs(inputs):
     def other(array):
         return np.sort(array, axis=None).reshape(array.shape) // 2 if array.dtype.kind in "iu" else np.abs(array) * 2
 
-    return {name: other(array) if array.ndim > 0 else array for name, array in inputs.items()}
+    return {name: other(array) if array.ndim > 0 and array.dtype != bool else array for name, array in inputs.items()}
+
+
+def stream(path, inputs, keys):
+    """The first output over several runs, since a streaming model's state starts empty."""
+    model = load(path, **keys)
+    return [leaves(list(model(inputs).values()))[0] for _ in range(12)]
 
 
 @each_model
@@ -172,9 +169,9 @@ def test_a_scrambled_model_is_clean_and_alive(model, tmp_path):
         assert new.dtype == old.dtype
         assert new.shape == old.shape or model.path.name in SHAPES_DEPEND_ON_DATA
         assert new.dtype.kind != "f" or np.isfinite(new).all()
-    if model.path.name in REAL_NETWORKS:
-        again = run(scrambled, other_inputs(scrambled_inputs(inputs, scrambled)), **keys_for(model))
-        assert not np.array_equal(leaves(list(again.values()))[0], after[0])
+    if model.path.name.startswith(tuple(REAL_NETWORKS.split())):
+        noise = scrambled_inputs(inputs, scrambled)
+        assert not np.array_equal(*(stream(scrambled, given, keys_for(model)) for given in (noise, other_inputs(noise))))
 
 
 def optimised_operators(path, folder):

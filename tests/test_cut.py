@@ -122,7 +122,9 @@ def test_pieces_without_the_weights_still_run(tmp_path, weights, suffix):
     save(encoder(1), path) if suffix == ".onnx" else tflite_models.quantised_cnn(path, layers=2)
     for piece in biopsy_json("explode", path, "-o", folder, "--weights", weights, "--record")["pieces"]:
         outputs = run(folder / piece["file"], load_values(folder / piece["inputs"]))
-        assert_identical(list(outputs.values()), list(load_values(folder / piece["outputs"]).values()))
+        for name, recorded in load_values(folder / piece["outputs"]).items():
+            # A weight that is an input is not packed ahead, so another kernel may add it up in another order.
+            np.testing.assert_allclose(outputs[name], recorded, atol=1e-5)
         assert weights == "random" or (folder / piece["file"]).stat().st_size < 1000
     hits = biopsy_json("audit", folder, "--against", path, status=1)["hits"]
     assert not [hit for hit in hits if hit["secret"].startswith("data of")]

@@ -19,6 +19,7 @@ class NameWalker {
     for (const Node& node : graph.nodes) {
       if (node.callee == kNone) private_domains_.erase(node.domain);
     }
+    named_by_runtime_.insert_range(values_named_by_runtime(graph));
   }
 
   void run() && {
@@ -48,7 +49,7 @@ class NameWalker {
   void walk_value(ValueId id) {
     if (id == kNone || visited_[id]) return;
     visited_[id] = true;
-    visit_(NameKind::kValue, graph_.values[id].name);
+    if (!named_by_runtime_.contains(id)) visit_(NameKind::kValue, graph_.values[id].name);
     walk_type(graph_.values[id].type);
   }
 
@@ -111,12 +112,23 @@ class NameWalker {
   const std::function<void(NameKind, std::string&)>& visit_;
   std::vector<bool> visited_;
   std::set<std::string> private_domains_;
+  std::set<ValueId> named_by_runtime_;
   std::set<RegionId> public_functions_ = find_public_functions();
   std::set<RegionId> inside_public_function_ = with_bodies(public_functions_);
   bool renames_parameters_ = true;
 };
 
 }  // namespace
+
+std::vector<ValueId> values_named_by_runtime(const Graph& graph) {
+  std::vector<ValueId> values;
+  for (const Node& node : graph.nodes) {
+    bool has_regions = false;
+    for_each_region(node, [&](RegionId /*region*/) { has_regions = true; });
+    if (has_regions) values.append_range(graph.format->facts(graph, node).named_by_runtime);
+  }
+  return values;
+}
 
 void for_each_name(Graph& graph, const std::function<void(NameKind, std::string&)>& visit) {
   NameWalker(graph, visit).run();

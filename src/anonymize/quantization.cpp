@@ -15,6 +15,10 @@ namespace {
 /// near 1, which leaves both headroom and some thirty steps of resolution.
 constexpr double kActivationSpan = 8;
 
+/// A signal that grows is only clamped, but one that fades below a step is lost. Without this, rounding and padding
+/// took about a tenth of it in each layer of a MobileNet.
+constexpr double kKernelBoost = 1.2;
+
 /// A quantised value, and where its parameters are.
 struct Site {
   ValueId value = kNone;
@@ -118,7 +122,7 @@ class Requantizer {
     const DType dtype = is_integer(dtype_of(site)) && !is_wide(site) ? dtype_of(site) : DType::kInt8;
     const double steps = is_wide(site) ? 0x1p16 : range_of(dtype).high - range_of(dtype).low;
     const double span =
-        is_kernel(site) ? 2 * plausible_range(DType::kFloat32, uses_[site.value]).high : kActivationSpan;
+        is_kernel(site) ? 2 * kKernelBoost * plausible_range(DType::kFloat32, uses_[site.value]).high : kActivationSpan;
     const uint64_t seed =
         combine(combine(policy_.seed, graph_.values[site.value].key), site.scale_value == kNone ? 1 : 2);
     return entry->second =

@@ -1,6 +1,7 @@
 #include "biopsy/scramble.h"
 
-#include <list>
+#include <algorithm>
+#include <set>
 
 #include "anonymize/names.h"
 #include "anonymize/weights.h"
@@ -14,8 +15,15 @@
 namespace biopsy {
 namespace {
 
-void write_renamed_data(const Format& format, const Path& from, const Path& to, Renamer& renamer) {
-  const auto rename = [&](const std::string& name) { return renamer.rename(NameKind::kValue, name); };
+/// The names under which a runner knows the inputs, then the outputs.
+std::vector<std::string> all_port_names(const Graph& graph) {
+  std::vector<std::string> names = port_names(graph, graph.main().inputs, "input");
+  names.append_range(port_names(graph, graph.main().outputs, "output"));
+  return names;
+}
+
+void write_renamed_data(const Format& format, const Path& from, const Path& to,
+                        const std::function<std::string(const std::string&)>& rename) {
   const Bytes file = open_file(from);
   if (file.head(2) != "PK")
     return write_file(to, naming_file(from, [&] { return format.rename_sample(file, rename); }));
@@ -50,7 +58,12 @@ ScrambleReport scramble(const ScrambleOptions& options) {
   const DataPolicy policy = {.seed = options.seed, .opaque = options.opaque, .keep_weights = options.keep_weights};
   Renamer renamer(options.method, options.seed);
   const Ledger ledger = naming_file(options.model, [&] { return replace_data(graph, policy, renamer); });
+  const std::vector<std::string> old_ports = all_port_names(graph);
   rename_all(graph, renamer);
+  const auto rename = [&, new_ports = all_port_names(graph)](const std::string& name) {
+    const auto port = std::ranges::find(old_ports, name);
+    return port != old_ports.end() ? new_ports[port - old_ports.begin()] : renamer.rename(NameKind::kValue, name);
+  };
   graph.anonymous = true;
 
   StagedOutput model(report.model, options.force, inputs);
@@ -58,7 +71,7 @@ ScrambleReport scramble(const ScrambleOptions& options) {
   save_model(graph, model.path());
   for (size_t i = 0; i < options.data.size(); ++i) {
     write_renamed_data(*graph.format, options.data[i], model.path().replace_filename(report.data[i].filename()),
-                       renamer);
+                       rename);
   }
   NameMap{renamer.entries(), kept_on_purpose(graph, ledger)}.write(map.path());
   model.check();

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "anonymize/ledger.h"
+#include "anonymize/names.h"
 #include "base/resources.h"
 #include "base/text.h"
 #include "formats/format.h"
@@ -59,6 +60,7 @@ Secrets::Secrets(const Graph& original, const NameMap& map) {
 void Secrets::gather_vocabulary(const Graph& original) {
   const Format& format = *original.format;
   for (std::string& text : format.fixed_text()) vocabulary_.insert(std::move(text));
+  for (const ValueId id : values_named_by_runtime(original)) vocabulary_.insert(original.values[id].name);
   const auto add_keywords = [&](const Node& node, const std::vector<Attribute>& attributes) {
     for_each_attribute(attributes, [&](const Attribute& attribute) {
       if (node.callee == kNone || format.is_public_function(original.regions[node.callee]))

@@ -144,6 +144,10 @@ bool ends_with_zip(const Bytes& bytes) {
 }
 
 std::vector<NamedBytes> read_zip(const Bytes& archive) {
+  // libzip does not take an empty archive that follows other data.
+  const uint64_t tail = std::min(archive.size(), kEndRecordSize);
+  if (archive.slice(archive.size() - tail, tail).to_string().starts_with(std::string(kEndRecord).append(12, '\0')))
+    return {};
   const auto opened = std::make_shared<Archive>(archive);
   std::vector<NamedBytes> entries;
   uint64_t unpacked = 0;

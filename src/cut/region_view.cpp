@@ -14,9 +14,27 @@
 namespace biopsy {
 namespace {
 
+void forget_computed_shapes(Graph& graph) {
+  graph.edited = true;
+  for (const Node& node : graph.nodes) {
+    for (const ValueId id : node.outputs) {
+      if (id != kNone && !graph.values[id].data) graph.values[id].type.dims.reset();
+    }
+  }
+}
+
 void record_view(RegionView& view, const Recording& inputs, const Recorder& recorder) {
   const Runner& runner = *recorder.runner;
   Recorded recorded = record(view.graph, inputs, runner, recorder.timeout_seconds);
+  if (recorded.failure && recorded.failure->kind == Failure::Kind::kError && recorded.failure->phase == "run") {
+    // A file may declare wrong shapes and run all the same, until its values become outputs.
+    Graph undeclared = view.graph;
+    forget_computed_shapes(undeclared);
+    if (Recorded again = record(undeclared, inputs, runner, recorder.timeout_seconds); !again.failure) {
+      view.graph = std::move(undeclared);
+      recorded = std::move(again);
+    }
+  }
   view.values = std::move(recorded.values);
   apply_types(view.graph, view.values, /*pin=*/true);
   if (!recorded.failure) return;
@@ -78,7 +96,11 @@ RegionView view_main(Graph graph, const Recording& inputs, const Recorder& recor
 
 RegionView view_region(const RegionView& outer, const Dataflow& flow, RegionId region, const Recorder& recorder) {
   Selection selection = whole_region(outer.graph, region);
-  add_helpers(flow, selection, [&](ValueId value) { return flow.stage(value) == Stage::kConstant; });
+  // Not nodes with bodies, whose names may clash with the region's once they share a scope.
+  add_helpers(flow, selection, [&](ValueId value) {
+    const NodeId producer = flow.producer(value);
+    return flow.stage(value) == Stage::kConstant && producer != kNone && flow.facts(producer).bindings.empty();
+  });
   RegionView view = {.graph = hoist(flow, selection)};
   const bool is_called = flow.caller(region) != kNone;
   if (is_called) inherit_arguments(flow, region, view.graph);

@@ -85,6 +85,7 @@ struct Facts {
   std::vector<Binding> bindings;
   std::vector<QuantizedOperand> quantized;
   ValueId measured_scale = kNone;  ///< A result that is a quantisation scale.
+  std::vector<ValueId> named_by_runtime;  ///< Values of its regions that the runtime looks up by a name of its own.
   std::string resource;            ///< For a node that makes a handle: what it refers to, alike in every region.
 
   bool custom = false;        ///< Not an operator of the format's standard.

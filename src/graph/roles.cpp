@@ -53,6 +53,19 @@ class Propagation {
     return use;
   }
 
+  /// A quantised result whose zero point is the lowest value cannot be negative, so a converter drops its ReLU.
+  bool clamps_at_zero(NodeId id) const {
+    const ValueId result = graph_.nodes[id].output(0);
+    if (result == kNone) return false;
+    const Value& value = graph_.values[result];
+    std::vector<int64_t> zero_points = value.quantization ? value.quantization->zero_points : std::vector<int64_t>{};
+    for (const QuantizedOperand& operand : flow_.facts(id).quantized) {
+      if (operand.value != result || operand.zero_point == kNone) continue;
+      if (const auto& data = graph_.values[operand.zero_point].data) zero_points = data->integers(0, 1);
+    }
+    return !zero_points.empty() && static_cast<double>(zero_points[0]) == range_of(value.type.dtype).low;
+  }
+
   /// A rectifier or gate after a kernel halves the variance, so the kernel may be twice as strong. A branch that is
   /// added to another has to be weaker, or a deep residual network would double its variance in every block.
   int64_t effective_fan_in(NodeId id, int64_t fan_in) const {
@@ -63,7 +76,7 @@ class Propagation {
       const Role first = facts.operands.empty() ? Role::kData : facts.operands[0].role;
       const bool merges = std::ranges::count_if(flow_.reads(id), is_data) > 1;
       if (merges && first == Role::kAddend) return fan_in * 4;
-      if (facts.rectifies || (merges && first == Role::kFactor)) return (fan_in + 1) / 2;
+      if (facts.rectifies || clamps_at_zero(id) || (merges && first == Role::kFactor)) return (fan_in + 1) / 2;
       const ValueId result = graph_.nodes[id].output(0);
       if (result == kNone || flow_.readers(result).empty()) break;
       id = flow_.readers(result).front();

@@ -16,7 +16,10 @@ constexpr std::string_view kSeparators = " \t\r\n'\"`()[]{}<>,:;=";
 
 MessageMask::MessageMask(const Graph& original) {
   const auto add = [&](const std::string& name) {
-    for (std::string& part : split(name, kSeparators)) name_parts_.insert(std::move(part));
+    for (const std::string& word : split(name, kSeparators)) {
+      name_parts_.insert(word);
+      if (!word.contains('/')) name_parts_.insert_range(split(word, ".?"));
+    }
   };
   for (const Node& node : original.nodes) add(node.name);
   for (const Region& region : original.regions) {
@@ -42,10 +45,15 @@ std::string MessageMask::apply(std::string_view message) const {
       continue;
     }
     if (name_parts_.contains(word)) continue;
-    word.erase(word.find_last_not_of(".?") + 1);
-    if (!word.empty() && !name_parts_.contains(word) && word.find_first_of("/0123456789") == std::string::npos)
-      words.push_back(word);
+    if (word.contains('/')) continue;
+    for (std::string& part : split(word, ".?")) {
+      if (!name_parts_.contains(part) && part.find_first_of("0123456789") == std::string::npos)
+        words.push_back(std::move(part));
+    }
   }
+  // A runtime may repeat its complaint for each node at fault.
+  std::unordered_set<std::string> seen;
+  std::erase_if(words, [&](const std::string& word) { return !seen.insert(word).second; });
   return fmt::format("{}", fmt::join(words, " "));
 }
 

@@ -24,7 +24,7 @@ Arrays read_data_set(const Path& folder, const Graph& graph) {
 }
 
 std::vector<Arrays> read_folder(const Path& folder, const Graph& graph) {
-  if (Arrays one = read_data_set(folder, graph); !one.empty()) return {one};
+  if (Arrays one = read_data_set(folder, graph); !one.empty() || graph.required_inputs().empty()) return {one};
   std::vector<Arrays> samples;
   const auto next_folder = [&] { return folder / fmt::format("test_data_set_{}", samples.size()); };
   while (fs::is_directory(next_folder())) samples.push_back(read_data_set(next_folder(), graph));

@@ -8,21 +8,25 @@ import onnxruntime as ort
 from ai_edge_litert import interpreter as lite
 
 from support.cli import ROOT, biopsy
+from support.onnx_models import all_nodes
 
 WORKERS = ROOT / "python" / "biopsy" / "workers"
 load_values = runpy.run_path(str(WORKERS / "npz_files.py"))["load_values"]
 _DRIVERS = {
-    ".onnx": (runpy.run_path(str(WORKERS / "onnxruntime_driver.py"))["load"], {"opt": "none", "threads": "1"}),
+    ".onnx": (runpy.run_path(str(WORKERS / "onnxruntime_driver.py"))["load"], {"opt": "none"}),
     ".tflite": (runpy.run_path(str(WORKERS / "litert_driver.py"))["load"], {"kernels": "builtin"}),
 }
-REFERENCES = {".onnx": "onnxruntime:opt=none", ".tflite": "litert:kernels=builtin"}
 ort.set_default_logger_severity(4)
 
 
-def run(path, inputs, **keys):
+def load(path, **keys):
     """With the reference configuration, unless keys say otherwise."""
-    load, defaults = _DRIVERS[path.suffix]
-    return load(str(path), **defaults | keys)(inputs)
+    load_with, defaults = _DRIVERS[path.suffix]
+    return load_with(str(path), **defaults | keys)
+
+
+def run(path, inputs, **keys):
+    return load(path, **keys)(inputs)
 
 
 def inputs_if_it_runs(model, folder, *more_flags):
@@ -33,10 +37,14 @@ def inputs_if_it_runs(model, folder, *more_flags):
     return path if path.exists() else None
 
 
-def all_values(path, inputs):
+def all_values(path, inputs, forget_shapes=False):
     """Every value of the main graph by name, as the whole model computes it. No code of ours is involved."""
     if path.suffix == ".onnx":
         model = onnx.load(path)
+        for graph in (model.graph, *(a.g for n in all_nodes(model.graph) for a in n.attribute if a.HasField("g"))):
+            for port in (*graph.value_info, *graph.output):
+                if port.type.HasField("tensor_type") and forget_shapes:
+                    port.type.tensor_type.ClearField("shape")
         known = {output.name for output in model.graph.output}
         for node in model.graph.node:
             if node.op_type != "Constant":

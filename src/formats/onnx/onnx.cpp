@@ -112,8 +112,12 @@ class Onnx final : public Format {
   }
 
   std::vector<std::string> fixed_text() const override {
-    return {
-        std::string(onnx_io::kDefaultGraphName), "location", "offset", "length", "value", "sparse_value", "Constant"};
+    std::vector<std::string> words = split(
+        "location offset length Constant value sparse_value value_int value_ints value_float value_floats value_string "
+        "value_strings",
+        " ");
+    words.emplace_back(onnx_io::kDefaultGraphName);
+    return words;
   }
 
   std::pair<std::string, Datum> read_sample(const Bytes& file, const Type& type) const override {

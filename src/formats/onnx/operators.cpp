@@ -2,7 +2,9 @@
 
 #include <fmt/ranges.h>
 #include <onnx/defs/schema.h>
+#include <re2/re2.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "formats/onnx/source.h"
@@ -192,6 +194,19 @@ Binding bind(const Graph& graph, const Node& node, RegionId region) {
   return {.region = region};
 }
 
+/// BeamSearch and its kin check the names of their bodies' inputs and outputs.
+void add_decoder_ports(const Graph& graph, Facts& facts) {
+  static const RE2 fixed_name(
+      "(encoder_|decoder_)?(input_ids|attention_mask)|position_ids|logits|encoder_hidden_states|past_sequence_length|"
+      "beam_width|cache_indirection|(past|present)(_key|_value)?(_self|_cross)?_\\d{1,3}|output_cross_qk_\\d{1,3}");
+  const auto is_fixed = [&](ValueId id) { return RE2::FullMatch(graph.values[id].name, fixed_name); };
+  for (const Binding& binding : facts.bindings) {
+    const Region& body = graph.regions[binding.region];
+    std::ranges::copy_if(body.inputs, std::back_inserter(facts.named_by_runtime), is_fixed);
+    std::ranges::copy_if(body.outputs, std::back_inserter(facts.named_by_runtime), is_fixed);
+  }
+}
+
 }  // namespace
 
 bool is_standard(const Node& node) {
@@ -220,6 +235,7 @@ Facts facts(const Graph& graph, const Node& node) {
     if (use.role == kIndex) use.extent = index_bound(graph, node, i);
   }
   for_each_region(node, [&](RegionId region) { result.bindings.push_back(bind(graph, node, region)); });
+  if (node.domain == "com.microsoft") add_decoder_ports(graph, result);
   result.custom = node.callee == kNone && !is_standard(node);
   return result;
 }

@@ -116,8 +116,12 @@ class Reader {
 
   void read_value_infos(const Repeated<onnx::ValueInfoProto>& protos, RegionOrigin& origin) {
     for (const auto& proto : protos) {
-      origin.described.push_back(find(proto.name()));
-      if (scopes_.back().contains(proto.name())) declare(origin.described.back(), proto, &ValueOrigin::info);
+      const ValueId id = origin.described.emplace_back(find(proto.name()));
+      if (scopes_.back().contains(proto.name())) {
+        declare(id, proto, &ValueOrigin::info);
+      } else if (id != kNone) {
+        origin.captures.insert(graph_.values[id].key);
+      }
     }
   }
 

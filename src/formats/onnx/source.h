@@ -10,6 +10,7 @@
 #include <any>
 #include <deque>
 #include <memory>
+#include <unordered_set>
 #include <vector>
 
 #include "biopsy/common.h"
@@ -23,6 +24,7 @@ struct RegionOrigin {
   const onnx::FunctionProto* function = nullptr;
   /// The value that each `value_info` entry describes, or kNone for a stale one. Holds until the graph is edited.
   std::vector<ValueId> described;
+  std::unordered_set<Key> captures;  ///< The values of outer regions among those.
 };
 
 struct ValueOrigin {

@@ -100,14 +100,34 @@ class Writer {
     if (type.kind != Type::Kind::kUnknown) encode_type(type, *proto.mutable_type());
   }
 
+  /// A body that leaves a shape open may be run on several, whatever inference has found for the first.
+  void keep_open(const ValueInfoProto& origin, ValueInfoProto& proto) const {
+    const Type declared = decode_type(origin.type());
+    if (sorted_ != nullptr || declared.dims || !declared.elements.empty()) return;
+    if (faithful_ && origin.has_type()) return proto.mutable_type()->CopyFrom(origin.type());
+    proto.clear_type();
+    if (declared.kind != Type::Kind::kUnknown) encode_type(declared, *proto.mutable_type());
+  }
+
   void write_ports(RegionId region, const std::vector<ValueId>& ports, const ValueInfoProto* ValueOrigin::* as,
                    Repeated<ValueInfoProto>& out) const {
     for (const ValueId id : ports) {
       const ValueOrigin origin = origin_of(graph_.values[id]);
       ValueInfoProto& proto = *out.Add();
       write_declaration(id, origin.*as != nullptr ? origin.*as : origin.info, proto);
-      // A body that left the type open may be run on values of several shapes.
-      if (region != kMainRegion && origin.*as != nullptr && !(origin.*as)->has_type()) proto.clear_type();
+      if (region != kMainRegion && origin.*as != nullptr) keep_open(*(origin.*as), proto);
+    }
+  }
+
+  /// A vendor operator's body gets the types of what it captures from these entries alone.
+  void write_infos_of_captures(const Region& region, const RegionOrigin& origin, Repeated<ValueInfoProto>& out) const {
+    if (&region == &graph_.main() || origin.captures.empty()) return;
+    std::unordered_set<Key> wanted = origin.captures;
+    for (const NodeId node : region.nodes) {
+      for_each_operand(graph_.nodes[node], [&](ValueId id) {
+        const Value& value = graph_.values[id];
+        if (wanted.erase(value.key) > 0 && value.type.is_data()) write_declaration(id, nullptr, *out.Add());
+      });
     }
   }
 
@@ -120,6 +140,7 @@ class Writer {
       }
       return;
     }
+    if (origin != nullptr) write_infos_of_captures(region, *origin, out);
     const std::unordered_set<ValueId> outputs(region.outputs.begin(), region.outputs.end());
     for (const NodeId node : region.nodes) {
       for (const ValueId id : graph_.nodes[node].outputs) {
@@ -129,7 +150,9 @@ class Writer {
         // Inference builds on what a recording has found out, too.
         const bool wanted =
             declared.info != nullptr || declared.output != nullptr || (sorted_ != nullptr && !value.data);
-        if (wanted && value.type.is_data()) write_declaration(id, declared.info, *out.Add());
+        if (!wanted || !value.type.is_data()) continue;
+        write_declaration(id, declared.info, *out.Add());
+        if (&region != &graph_.main() && declared.info != nullptr) keep_open(*declared.info, *out.rbegin());
       }
     }
   }

@@ -1,0 +1,102 @@
+"""Measures biopsy against `cp` and Polygraphy, and prints the table of docs/performance.md.
+
+Usage: run.py FOLDER POLYGRAPHY [WORD...]
+
+`biopsy` has to be on the path. FOLDER gets 7 GB of models. With WORDs, only the rows that hold one are measured.
+"""
+
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from large_models import make_all
+from measure import Figure, run_in_turn, run_once, watch
+
+ROUNDS = 3
+LARGE = {
+    "1 GB ONNX": "enc_1g.onnx",
+    "3 GB ONNX": "enc_3g.onnx",
+    "100 MB TFLite": "fc_100m.tflite",
+    "2.3 GB TFLite": "fc_2g.tflite",
+}
+NODE = "/encoder/layer.7/mlp/fc1/MatMul"
+NODE_INPUT = "/encoder/layer.7/norm1/LayerNormalization_output_0"
+# Fails while the model has a Softmax. It reads the graph only, so that the reducers' own work is what is measured.
+CHECK = "! biopsy inspect {model} | grep -qw Softmax"
+
+Row = tuple[str, Callable[[], str]]
+
+
+def cells(ours: Figure, comparison: str) -> str:
+    return f"{ours.seconds:.2f} s | {comparison} | {ours.megabytes:.0f} MB"
+
+
+class Table:
+    def __init__(self, folder: Path, polygraphy: str) -> None:
+        self.folder, self.polygraphy = folder, polygraphy
+
+    def against_polygraphy(self, ours: str, theirs: str) -> str:
+        mine, peer = run_in_turn([f"biopsy {ours}", f"{self.polygraphy} {theirs}"], self.folder, ROUNDS)
+        return cells(mine, f"{peer.seconds / mine.seconds:.1f} times faster than Polygraphy ({peer.megabytes:.0f} MB)")
+
+    def against_copy(self, ours: str, files: str, preparation: str = "") -> str:
+        if preparation:
+            subprocess.run(["biopsy", *preparation.split(), "--force"], cwd=self.folder, check=True, capture_output=True)
+        mine, copy = run_in_turn([f"biopsy {ours}", f"cp -r {files} out/"], self.folder, ROUNDS)
+        shutil.rmtree(self.folder / "prepared", ignore_errors=True)
+        return cells(mine, f"{mine.seconds / copy.seconds:.2f} times `cp`")
+
+    def scaling(self, command: str) -> str:
+        small, large = run_in_turn([f"biopsy {command} enc_{n}.onnx -o out/x" for n in ("10k", "100k")], self.folder, ROUNDS)
+        ratios = f"{large.seconds / small.seconds:.1f} times the time and {large.megabytes / small.megabytes:.1f} times the memory"
+        return cells(large, f"{ratios} of 10,000 nodes")
+
+    def reduction(self) -> str:
+        mine, _ = watch(["biopsy", "reduce", "enc_1g.onnx", "-o", "out/r", "-q", "--check", CHECK], self.folder)
+        check = shlex.quote(CHECK.format(model="polygraphy_debug.onnx"))
+        shapes = "input_ids:[1,1] attention_mask:[1,1]"
+        theirs = f"cd out && {self.polygraphy} debug reduce ../enc_1g.onnx -o r.onnx --model-input-shapes {shapes} --check sh -c {check}"
+        peer = run_once(theirs, self.folder)
+        return cells(mine, f"{peer.seconds / mine.seconds:.1f} times faster than Polygraphy ({peer.megabytes:.0f} MB)")
+
+    def large_repro(self) -> str:
+        mine, gigabytes = watch(["biopsy", "repro", "enc_3g.onnx", "-o", "out/r", "-q", "--check", CHECK], self.folder)
+        return cells(mine, f"{gigabytes:.1f} GB of scratch space")
+
+    def rows(self) -> Iterator[Row]:
+        for size, model in [*list(LARGE.items())[:2], ("100,000 nodes", "enc_100k.onnx")]:
+            yield f"`inspect`, {size}", partial(self.against_polygraphy, f"inspect {model}", f"inspect model {model}")
+        for size, model in list(LARGE.items())[:2]:
+            ours = f"extract {model} -o out/x.onnx --from {NODE_INPUT} --to {NODE}_output_0"
+            ports = f"--inputs {NODE_INPUT}:auto:auto --outputs {NODE}_output_0:auto"
+            theirs = f"surgeon extract {model} -o out/x.onnx {ports} --model-input-shapes input_ids:[1,1] attention_mask:[1,1]"
+            yield f"`extract` of one node, {size}", partial(self.against_polygraphy, ours, theirs)
+        for size in ("1 GB ONNX", "100 MB TFLite"):
+            command = f"explode {LARGE[size]} -o"
+            yield f"`explode`, {size}", partial(self.against_copy, f"{command} out/x", "prepared", f"{command} prepared")
+        for weights in ("keep", "random"):
+            for size, model in LARGE.items():
+                ours = f"scramble {model} -o out/x --weights {weights}"
+                yield f"`scramble --weights {weights}`, {size}", partial(self.against_copy, ours, f"{model}*")
+        audit = "audit prepared/x --against enc_1g.onnx"
+        yield "`audit`, 1 GB ONNX", partial(self.against_copy, audit, "enc_1g.onnx", "scramble enc_1g.onnx -o prepared/x")
+        for command in ("explode", "scramble"):
+            yield f"`{command}`, 100,000 nodes", partial(self.scaling, command)
+        yield "`reduce --check` to one node, 1 GB ONNX", self.reduction
+        yield "`repro --check`, 3 GB ONNX", self.large_repro
+
+
+def main(folder: Path, polygraphy: Path, words: list[str]) -> None:
+    make_all(folder)
+    print("| Work | Time | Against | Peak memory |\n|---|---|---|---|")
+    for title, measure in Table(folder, shlex.quote(str(polygraphy))).rows():
+        if not words or any(word in title for word in words):
+            print(f"| {title} | {measure()} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]).absolute(), sys.argv[3:])
