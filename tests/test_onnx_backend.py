@@ -12,7 +12,6 @@ from support.runtimes import assert_identical, leaves, load_values, run
 
 MODELS = sorted(Path(onnx.__file__).parent.glob("backend/test/data/*/*/model.onnx"))
 PARTS = 4
-EXCEPTIONS = {}
 
 
 def read_sample(path, declared):
@@ -78,9 +77,7 @@ def test_every_node_gives_a_piece_with_the_expected_values(tmp_path, part, recor
             check_piece(tmp_path, piece, cases[path_of[piece["model"]]])
         except Exception as error:
             faults[piece["model"]] = f"{piece['file']}: {error!r}"[:300]
-    known = {name for name in path_of if name.partition("/")[0] in EXCEPTIONS}
-    assert {name: fault for name, fault in faults.items() if name not in known} == {}
-    assert known <= faults.keys()
+    assert faults == {}
     record_property("counts", {"models": len(cases), "passing": len(passing), "pieces": len(pieces)})
 
     others = [path for path in cases if cases[path] is None]

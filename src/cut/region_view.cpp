@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/text.h"
@@ -23,6 +24,29 @@ void forget_computed_shapes(Graph& graph) {
   }
 }
 
+/// Sizes that were free stay so where a branch captures them: the branch that is not taken may be invalid for the
+/// recorded ones, and a runtime checks both when it loads the model.
+void pin_types(Graph& graph, const Recording& values) {
+  std::map<ValueId, Type> captured;
+  if (graph.regions.size() > 1) {
+    const Dataflow flow(graph);
+    for (const NodeId id : graph.main().nodes) {
+      for (const Binding& binding : flow.facts(id).bindings) {
+        if (binding.runs != Binding::Runs::kMaybe) continue;
+        for (const ValueId value : flow.captures(binding.region)) captured[value] = graph.values[value].type;
+      }
+    }
+  }
+  apply_types(graph, values, /*pin=*/true);
+  for (const auto& [id, before] : captured) {
+    auto& dims = graph.values[id].type.dims;
+    for (size_t axis = 0; dims && !graph.values[id].data && axis < dims->size(); ++axis) {
+      const bool was_known = before.dims && before.dims->size() == dims->size() && (*before.dims)[axis].known();
+      if (!was_known) (*dims)[axis] = {.nominal = (*dims)[axis].size_or_nominal()};
+    }
+  }
+}
+
 void record_view(RegionView& view, const Recording& inputs, const Recorder& recorder) {
   const Runner& runner = *recorder.runner;
   Recorded recorded = record(view.graph, inputs, runner, recorder.timeout_seconds);
@@ -36,7 +60,7 @@ void record_view(RegionView& view, const Recording& inputs, const Recorder& reco
     }
   }
   view.values = std::move(recorded.values);
-  apply_types(view.graph, view.values, /*pin=*/true);
+  pin_types(view.graph, view.values);
   if (!recorded.failure) return;
   view.problem = fmt::format("{} {}", runner.spec().to_string(), describe(*recorded.failure));
   if (!recorded.failure->message.empty()) *view.problem += ": " + quote(recorded.failure->message);
