@@ -84,9 +84,9 @@ struct Facts {
   std::vector<Use> operands;  ///< One per input.
   std::vector<Binding> bindings;
   std::vector<QuantizedOperand> quantized;
-  ValueId measured_scale = kNone;  ///< A result that is a quantisation scale.
+  ValueId measured_scale = kNone;         ///< A result that is a quantisation scale.
   std::vector<ValueId> named_by_runtime;  ///< Values of its regions that the runtime looks up by a name of its own.
-  std::string resource;            ///< For a node that makes a handle: what it refers to, alike in every region.
+  std::string resource;                   ///< For a node that makes a handle: what it refers to, alike in every region.
 
   bool custom = false;        ///< Not an operator of the format's standard.
   bool random = false;        ///< Its results differ from run to run.

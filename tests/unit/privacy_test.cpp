@@ -21,7 +21,8 @@ TEST(Policies, EveryTextFieldOfEveryFormatHasOne) {
 }
 
 TEST(Harmless, TheScalarsOfFusionsAreWellKnown) {
-  for (const double number : {0.5, -10000.0, 1e-12, 1.4142135, 0.7978845608, 0.044715, 1 / std::sqrt(96), 1.0 / 255, -3.4028235e38}) {
+  for (const double number :
+       {0.5, -10000.0, 1e-12, 1.4142135, 0.7978845608, 0.044715, 1 / std::sqrt(96), 1.0 / 255, -3.4028235e38}) {
     EXPECT_TRUE(is_well_known(static_cast<float>(number), DType::kFloat32)) << number;
   }
 }
@@ -29,7 +30,8 @@ TEST(Harmless, TheScalarsOfFusionsAreWellKnown) {
 TEST(Harmless, LearnedScalarsAlmostNeverAre) {
   Random random(1);
   int kept = 0;
-  for (int i = 0; i < 100000; ++i) kept += is_well_known(static_cast<float>(random.uniform(-3, 3)), DType::kFloat32) ? 1 : 0;
+  for (int i = 0; i < 100000; ++i)
+    kept += is_well_known(static_cast<float>(random.uniform(-3, 3)), DType::kFloat32) ? 1 : 0;
   EXPECT_LT(kept, 100);
 }
 
@@ -48,7 +50,8 @@ TEST(ByteSearch, FindsAnyCopiedRunAtAnyOffset) {
 
 TEST(Messages, ASignatureSurvivesRenamingButNotAnotherError) {
   const MessageMask mask({.values = {{.name = "hidden"}}, .nodes = {{.name = "/block/Conv"}}});
-  const std::string before = mask.apply("/src/conv.cc:41 Node (/block/Conv) input hidden of shape {1,64} isn't 'a_tmp'");
+  const std::string before =
+      mask.apply("/src/conv.cc:41 Node (/block/Conv) input hidden of shape {1,64} isn't 'a_tmp'");
   EXPECT_EQ(before, mask.apply("/src/conv.cc:41 Node (N__0) input X__3 of shape {2} isn't 'X__3_tmp'"));
   EXPECT_NE(before, mask.apply("/src/pool.cc:41 Node (N__0) input X__3 of shape {2} isn't 'X__3_tmp'"));
 }

@@ -1,4 +1,5 @@
 // The search against fake checks, with no runtime and no real format.
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -19,8 +20,11 @@ class FakeFormat final : public Format {
   bool recognises(const Bytes& /*file*/) const override { return false; }
   Graph read(const Path& /*path*/, const Bytes& /*file*/) const override { return {}; }
   void write(const Graph& /*graph*/, const Path& /*path*/) const override {}
-  Facts facts(const Graph& /*graph*/, const Node& node) const override { return {.operands = std::vector<Use>(node.inputs.size())}; }
-  AttributeRole attribute_role(const Graph& /*graph*/, const Node& /*node*/, const Attribute& /*attribute*/) const override {
+  Facts facts(const Graph& /*graph*/, const Node& node) const override {
+    return {.operands = std::vector<Use>(node.inputs.size())};
+  }
+  AttributeRole attribute_role(const Graph& /*graph*/, const Node& /*node*/,
+                               const Attribute& /*attribute*/) const override {
     return AttributeRole::kKeep;
   }
   Properties properties(const Graph& /*graph*/) const override { return {}; }
@@ -36,10 +40,15 @@ constexpr uint64_t kClosingChecks = 4;
 Graph residual_network(const std::vector<int>& culprits) {
   static const FakeFormat format;
   Graph graph = {.format = &format, .regions = {Region{}}};
-  const auto add_value = [&] { return graph.add(Value{fmt::format("v{}", graph.values.size()), Type::tensor(DType::kFloat32, {2})}); };
+  const auto add_value = [&] {
+    return graph.add(Value{fmt::format("v{}", graph.values.size()), Type::tensor(DType::kFloat32, {2})});
+  };
   graph.main().inputs = {add_value()};
   for (int i = 0; i < kNodes; ++i) {
-    Node node = {.op = std::ranges::contains(culprits, i) ? "Culprit" : "Filler", .inputs = {i}, .outputs = {add_value()}, .index = i};
+    Node node = {.op = std::ranges::contains(culprits, i) ? "Culprit" : "Filler",
+                 .inputs = {i},
+                 .outputs = {add_value()},
+                 .index = i};
     if (i % 7 == 6) node.inputs.push_back(i - 6);
     graph.main().nodes.push_back(graph.add(std::move(node)));
   }
@@ -109,7 +118,8 @@ TEST(Search, FindsTwoCulpritsHoweverFarApart) {
 }
 
 TEST(Search, TheNumberOfJobsChangesNeitherResultNorCount) {
-  for (const size_t jobs : {2, 5}) EXPECT_EQ(reduce_network({17, 230, 231, 400}, jobs), reduce_network({17, 230, 231, 400}));
+  for (const size_t jobs : {2, 5})
+    EXPECT_EQ(reduce_network({17, 230, 231, 400}, jobs), reduce_network({17, 230, 231, 400}));
 }
 
 }  // namespace

@@ -29,8 +29,8 @@ TEST(DType, KnownBitPatternsDecode) {
 }
 
 TEST(DType, EveryNarrowNumberSurvivesEncoding) {
-  for (const DType dtype : {kInt2, kInt4, kUint4, kInt8, kInt16, kFloat4E2M1, kFloat8E4M3FN, kFloat8E4M3FNUZ, kFloat8E5M2,
-                            kFloat8E5M2FNUZ, kFloat8E8M0, kFloat16, kBfloat16}) {
+  for (const DType dtype : {kInt2, kInt4, kUint4, kInt8, kInt16, kFloat4E2M1, kFloat8E4M3FN, kFloat8E4M3FNUZ,
+                            kFloat8E5M2, kFloat8E5M2FNUZ, kFloat8E8M0, kFloat16, kBfloat16}) {
     for (uint64_t bits = 0; bits >> bit_width(dtype) == 0; ++bits) {
       const double number = decode(dtype, bits);
       if (std::isnan(number) || number == 0) continue;
@@ -44,12 +44,14 @@ TEST(Tensor, NarrowElementsArePackedFromTheLowBits) {
 }
 
 TEST(Tensor, ACornerKeepsTheLeadingIndices) {
-  const Tensor whole = Tensor::of_integers(kInt4, {2, 2, 3}, std::vector<int64_t>{0, 1, 2, 3, 4, 5, -1, -2, -3, -4, -5, -6});
+  const Tensor whole =
+      Tensor::of_integers(kInt4, {2, 2, 3}, std::vector<int64_t>{0, 1, 2, 3, 4, 5, -1, -2, -3, -4, -5, -6});
   EXPECT_THAT(leading_corner(whole, {2, 1, 2}).integers(), ElementsAre(0, 1, -1, -2));
 }
 
 TEST(Generate, FillsItsRangeAndNoMore) {
-  for (const DType dtype : {kInt2, kInt4, kInt8, kInt32, kInt64, kFloat16, kBfloat16, kFloat32, kFloat64, kFloat8E4M3FN}) {
+  for (const DType dtype :
+       {kInt2, kInt4, kInt8, kInt32, kInt64, kFloat16, kBfloat16, kFloat32, kFloat64, kFloat8E4M3FN}) {
     const Statistics figures = statistics(random_tensor(dtype, {20000}, {-2, 1}, 7));
     EXPECT_TRUE(figures.finite());
     EXPECT_THAT(figures.low, testing::AllOf(testing::Ge(-2), testing::Le(-1.98))) << name_of(dtype);
