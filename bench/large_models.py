@@ -12,7 +12,9 @@ from models import PRESETS, write
 def write_tflite(path: Path, layers: int, width: int, outside: bool) -> None:
     """A chain of FULLY_CONNECTED operators. With `outside`, the weights follow the FlatBuffer."""
     header_size, size, rng = 1 << 20, 4 * width * width, np.random.default_rng(0)
-    graph = schema.SubGraphT(tensors=[schema.TensorT([1, width], name="x")], inputs=[0], outputs=[2 * layers], operators=[])
+    graph = schema.SubGraphT(
+        tensors=[schema.TensorT([1, width], name="x")], inputs=[0], outputs=[2 * layers], operators=[]
+    )
     code = schema.OperatorCodeT(deprecatedBuiltinCode=9, builtinCode=schema.BuiltinOperator.FULLY_CONNECTED)
     model = schema.ModelT(version=3, operatorCodes=[code], subgraphs=[graph], buffers=[schema.BufferT()])
 
@@ -20,7 +22,11 @@ def write_tflite(path: Path, layers: int, width: int, outside: bool) -> None:
         return bytes(((rng.random(width * width, np.float32) - 0.5) * np.float32((12 / width) ** 0.5)).tobytes())
 
     for i in range(layers):
-        stored = {"offset": header_size + i * size, "size": size} if outside else {"data": np.frombuffer(weights(), np.uint8)}
+        stored = (
+            {"offset": header_size + i * size, "size": size}
+            if outside
+            else {"data": np.frombuffer(weights(), np.uint8)}
+        )
         model.buffers.append(schema.BufferT(**stored))
         graph.tensors.append(schema.TensorT([width, width], buffer=i + 1, name=f"layer_{i}/kernel"))
         graph.tensors.append(schema.TensorT([1, width], name=f"layer_{i}/output"))

@@ -45,13 +45,17 @@ class Table:
 
     def against_copy(self, ours: str, files: str, preparation: str = "") -> str:
         if preparation:
-            subprocess.run(["biopsy", *preparation.split(), "--force"], cwd=self.folder, check=True, capture_output=True)
+            subprocess.run(
+                ["biopsy", *preparation.split(), "--force"], cwd=self.folder, check=True, capture_output=True
+            )
         mine, copy = run_in_turn([f"biopsy {ours}", f"cp -r {files} out/"], self.folder, ROUNDS)
         shutil.rmtree(self.folder / "prepared", ignore_errors=True)
         return cells(mine, f"{mine.seconds / copy.seconds:.2f} times `cp`")
 
     def scaling(self, command: str) -> str:
-        small, large = run_in_turn([f"biopsy {command} enc_{n}.onnx -o out/x" for n in ("10k", "100k")], self.folder, ROUNDS)
+        small, large = run_in_turn(
+            [f"biopsy {command} enc_{n}.onnx -o out/x" for n in ("10k", "100k")], self.folder, ROUNDS
+        )
         ratios = f"{large.seconds / small.seconds:.1f} times the time and {large.megabytes / small.megabytes:.1f} times the memory"
         return cells(large, f"{ratios} of 10,000 nodes")
 
@@ -77,13 +81,19 @@ class Table:
             yield f"`extract` of one node, {size}", partial(self.against_polygraphy, ours, theirs)
         for size in ("1 GB ONNX", "100 MB TFLite"):
             command = f"explode {LARGE[size]} -o"
-            yield f"`explode`, {size}", partial(self.against_copy, f"{command} out/x", "prepared", f"{command} prepared")
+            yield (
+                f"`explode`, {size}",
+                partial(self.against_copy, f"{command} out/x", "prepared", f"{command} prepared"),
+            )
         for weights in ("keep", "random"):
             for size, model in LARGE.items():
                 ours = f"scramble {model} -o out/x --weights {weights}"
                 yield f"`scramble --weights {weights}`, {size}", partial(self.against_copy, ours, f"{model}*")
         audit = "audit prepared/x --against enc_1g.onnx"
-        yield "`audit`, 1 GB ONNX", partial(self.against_copy, audit, "enc_1g.onnx", "scramble enc_1g.onnx -o prepared/x")
+        yield (
+            "`audit`, 1 GB ONNX",
+            partial(self.against_copy, audit, "enc_1g.onnx", "scramble enc_1g.onnx -o prepared/x"),
+        )
         for command in ("explode", "scramble"):
             yield f"`{command}`, 100,000 nodes", partial(self.scaling, command)
         yield "`reduce --check` to one node, 1 GB ONNX", self.reduction

@@ -171,7 +171,9 @@ def test_a_scrambled_model_is_clean_and_alive(model, tmp_path):
         assert new.dtype.kind != "f" or np.isfinite(new).all()
     if model.path.name.startswith(tuple(REAL_NETWORKS.split())):
         noise = scrambled_inputs(inputs, scrambled)
-        assert not np.array_equal(*(stream(scrambled, given, keys_for(model)) for given in (noise, other_inputs(noise))))
+        assert not np.array_equal(
+            *(stream(scrambled, given, keys_for(model)) for given in (noise, other_inputs(noise)))
+        )
 
 
 def optimised_operators(path, folder):

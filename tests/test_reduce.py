@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -137,9 +138,11 @@ def test_two_errors_of_a_runner_are_told_apart_by_their_words(tmp_path):
 def test_only_the_matched_line_of_a_checks_output_is_quoted(tmp_path):
     model = chain_model(tmp_path, Elu=33)
     check = "echo host build-17; grep -q Elu {model} && echo no kernel for {model}; exit 1"
-    report = search(model, "--check", check, "--fail-regex", "no kernel")
+    report = search(model, "--check", check, "--fail-regex", "no kernel|/home/ann")
     assert (report["failure"]["message"], result_of(model)) == ("no kernel for model.onnx", ["Elu"])
-    assert "build-17" not in (tmp_path / "out" / "REPORT.md").read_text()
+    assert not any(re.search(b"build-17|/home/ann", path.read_bytes()) for path in (tmp_path / "out").iterdir())
+    assert run_script(tmp_path / "out", check).returncode == 1
+    assert run_script(tmp_path / "out", "echo {model}; exit 1").returncode == 2
 
 
 def test_a_healthy_sqrt_ahead_of_the_guilty_one_is_not_blamed(tmp_path):
@@ -173,6 +176,31 @@ def test_a_bug_that_needs_an_original_weight_is_shared_only_on_request(tmp_path)
     assert weights["third"].tobytes()[:8] not in shipped
     assert "includes original data" in (tmp_path / "out" / "REPORT.md").read_text()
     assert "second" not in (tmp_path / "out" / "report.json").read_text()
+
+
+def test_a_real_input_is_not_shipped_for_being_an_exponent(tmp_path):
+    model = save(
+        parse("g (float[8] x) => (float[8] y) { y = Pow(base, x) }", base=np.float32(2)), tmp_path / "model.onnx"
+    )
+    np.save(tmp_path / "x.npy", normal(8))
+    search(model, "--check", "! grep -q Pow {model}", "--inputs", tmp_path / "x.npy")
+    assert not np.isin(normal(8), *np.load(tmp_path / "out" / "inputs.npz").values()).any()
+
+
+def test_an_overflow_needs_no_real_data(tmp_path):
+    model = save(parse("g (float[4] x) => (float[4] y) { y = Exp(x) }"), tmp_path / "model.onnx")
+    assert search(model, "--range", "x=100,200")["failure"]["kind"] == "nonfinite"
+
+
+def test_a_random_operator_is_no_bug(tmp_path):
+    model = save(parse("g (float[8] x) => (float[8] y) { y = RandomNormalLike(x) }"), tmp_path / "model.onnx")
+    assert search(model, status=1)["outcome"] == "does_not_fail"
+
+
+def test_nodes_after_a_custom_operator_can_be_cut(tmp_path):
+    model = chain_model(tmp_path, Elu=17, **{"vendor.Mystery": 2})
+    search(model, "--check", HAS_ELU)
+    assert result_of(model) == ["Elu"]
 
 
 def test_nodes_between_two_culprits_are_bypassed(tmp_path):

@@ -3,6 +3,7 @@
 import json
 import re
 import stat
+import tarfile
 import zipfile
 
 import numpy as np
@@ -86,6 +87,49 @@ def test_structure_is_decided_by_role_and_not_by_size_or_type(tmp_path):
     visible = "\n".join(report["disclosure"]["visible"])
     assert "float32[4]: it decides shapes" in visible
     assert "scalar constants 0.5" in visible
+
+
+def function_of(body, ports="(float[1,8] x) => (float[1,8] y)", **attributes):
+    text = f"""g {ports} {{ y = local.F(x) }}
+    <domain: "local", opset_import: ["": 21]> F <given> (i) => (o) {{ k = Constant<value: tensor = @given>()  {body} }}"""
+    model = parse(text)
+    model.graph.node[0].attribute.extend(
+        onnx.helper.make_attribute(name, onnx.numpy_helper.from_array(array)) for name, array in attributes.items()
+    )
+    return model
+
+
+def test_a_constant_that_a_function_takes_as_an_attribute_goes_by_its_use(tmp_path):
+    weight = np.random.default_rng(0).integers(-127, 128, (8, 8), np.int8)
+    scramble(function_of("w = Cast<to = 1>(k)  o = MatMul(i, w)", given=weight), tmp_path)
+    assert weight.tobytes()[:8] not in (tmp_path / "out.onnx").read_bytes()
+    ports = "(float[1,8] x) => (float[1,?] y)"
+    scramble(function_of("o = Resize(i, , k)", ports, given=np.float32([1, 2.75])), tmp_path)
+    assert run_in_order(tmp_path / "out.onnx", normal(1, 8))[0].shape == (1, 22)
+
+
+def test_ids_that_steer_the_data_are_listed(tmp_path):
+    text = "g (int64[3] x) => (int64[?] y) { same = Equal(x, ids)  y = Compress(x, same) }"
+    report, _ = scramble(parse(text, ids=np.array([4155550123, 4155550987, 9087712345])), tmp_path)
+    assert any("int64[3]: it decides" in line for line in report["disclosure"]["visible"])
+
+
+@pytest.mark.parametrize("clamp", ["Clip", "Max"])
+def test_a_clamp_that_guards_a_logarithm_stays_positive(tmp_path, clamp):
+    scramble(
+        parse(f"g (float[8] x) => (float[8] y) {{ a = {clamp}(x, low)  y = Log(a) }}", low=np.float32(6.1e-5)), tmp_path
+    )
+    assert np.isfinite(run_in_order(tmp_path / "out.onnx", normal(8))[0]).all()
+
+
+def test_the_audit_refuses_an_archive_that_it_cannot_open(tmp_path):
+    scramble(encoder(1), tmp_path)
+    with tarfile.open(tmp_path / "sent.tar", "w") as archive:
+        archive.add(tmp_path / "out.onnx")
+    assert (
+        "cannot see into"
+        in biopsy("audit", tmp_path / "sent.tar", "--against", tmp_path / "model.onnx", status=2).stderr
+    )
 
 
 def test_weights_before_a_data_dependent_index_are_still_replaced(tmp_path):

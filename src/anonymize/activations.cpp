@@ -10,7 +10,7 @@
 namespace biopsy {
 namespace {
 
-Interval range_for(const Tensor& real, const Use& use) {
+Interval activation_range(const Tensor& real, const Use& use) {
   const Interval plausible = plausible_range(real.dtype, use);
   const bool has_fixed_range = use.role >= Role::kUnitRange && use.role != Role::kPositive;
   if (!is_float(real.dtype) || real.count() < kFewestForStatistics || has_fixed_range) return plausible;
@@ -40,12 +40,16 @@ double rounded_away(double number) {
 
 }  // namespace
 
-Tensor stand_in_activation(const Tensor& real, const Use& use, bool with_extremes, uint64_t seed, Renamer& renamer) {
-  Tensor result = replacement(real, range_for(real, use), seed, renamer);
+Tensor stand_in_activation(const Tensor& real, const Use& use, Outliers outliers, uint64_t seed, Renamer& renamer) {
+  Tensor result = replacement(real, activation_range(real, use), seed, renamer);
   if (bit_width(real.dtype) < 8) return result;
   const Statistics figures = statistics(real);
   std::vector<double> planted = violations(figures, use);
-  if (with_extremes && real.count() >= kFewestForStatistics && use.role != Role::kIndex) {
+  if (outliers == Outliers::kLarge && is_float(real.dtype)) {
+    const double large = std::min(range_of(real.dtype).high, 1e30);
+    planted.insert(planted.end(), {large, use.role == Role::kPositive ? 1 / large : -large});
+  }
+  if (outliers == Outliers::kReal && real.count() >= kFewestForStatistics && use.role != Role::kIndex) {
     planted.insert(planted.end(), {rounded_away(figures.high), rounded_away(figures.low)});
   }
   planted.resize(std::min<size_t>(planted.size(), real.number_count()));

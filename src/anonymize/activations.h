@@ -5,9 +5,14 @@
 
 namespace biopsy {
 
+enum class Outliers : uint8_t {
+  kNone,
+  kLarge,  ///< Fixed large numbers of both signs, which overflow.
+  kReal,   ///< The real data's least and greatest values, rounded away to a power of two.
+};
+
 /// Seeded data in place of a real input or activation, of about its mean and spread. It respects the domain of its
 /// use, unless the real data did not: then its first element breaks the same rule, so the break survives shrinking.
-/// `with_extremes` also puts in the real data's least and greatest values, rounded away to a power of two.
-Tensor stand_in_activation(const Tensor& real, const Use& use, bool with_extremes, uint64_t seed, Renamer& renamer);
+Tensor stand_in_activation(const Tensor& real, const Use& use, Outliers outliers, uint64_t seed, Renamer& renamer);
 
 }  // namespace biopsy

@@ -6,6 +6,7 @@
 
 #include "anonymize/harmless.h"
 #include "anonymize/weights.h"
+#include "base/limits.h"
 #include "formats/format.h"
 
 namespace biopsy {
@@ -27,6 +28,7 @@ class Redrawer {
     for (std::string& word : words) (*this)(word);
   }
   void operator()(double& number) { number = draw({number})[0]; }
+  void operator()(int64_t& integer) { integer = static_cast<int64_t>(random_.below(8)); }
   void operator()(std::vector<double>& numbers) { numbers = draw(numbers); }
   void operator()(std::vector<int64_t>& integers) {
     if (role_ == AttributeRole::kVocabulary) return number_by_appearance(integers);
@@ -79,21 +81,58 @@ class Redrawer {
   Renamer& renamer_;
 };
 
+/// An attribute's numbers as a tensor, if it has any.
+std::optional<Tensor> as_tensor(const AttributeValue& value) {
+  if (const auto* tensor = std::get_if<Tensor>(&value)) return *tensor;
+  if (const auto* one = std::get_if<double>(&value)) return Tensor::of_numbers(DType::kFloat32, {}, {one, 1});
+  if (const auto* one = std::get_if<int64_t>(&value)) return Tensor::of_integers(DType::kInt64, {}, {one, 1});
+  if (const auto* all = std::get_if<std::vector<double>>(&value))
+    return Tensor::of_numbers(DType::kFloat32, {std::ssize(*all)}, *all);
+  if (const auto* all = std::get_if<Shape>(&value)) return Tensor::of_integers(DType::kInt64, {std::ssize(*all)}, *all);
+  return std::nullopt;
+}
+
+/// The reverse, keeping the attribute's form.
+void assign(AttributeValue& value, const Tensor& tensor) {
+  if (auto* whole = std::get_if<Tensor>(&value)) *whole = tensor;
+  if (auto* one = std::get_if<double>(&value)) *one = tensor.numbers().at(0);
+  if (auto* one = std::get_if<int64_t>(&value)) *one = tensor.integers().at(0);
+  if (auto* all = std::get_if<std::vector<double>>(&value)) *all = tensor.numbers();
+  if (auto* all = std::get_if<Shape>(&value)) *all = tensor.integers();
+}
+
 bool has_content(const AttributeValue& value) {
-  return std::holds_alternative<double>(value) ||
+  return std::holds_alternative<double>(value) || std::holds_alternative<int64_t>(value) ||
          std::ranges::any_of(searchable_content(value), [](const Bytes& part) { return !part.empty(); });
 }
 
-bool is_well_known_scalar(const AttributeValue& value) {
-  if (const auto* number = std::get_if<double>(&value)) return is_well_known(*number, DType::kFloat32);
-  const auto* tensor = std::get_if<Tensor>(&value);
-  return tensor != nullptr && tensor->number_count() == 1 && is_well_known(tensor->numbers()[0], tensor->dtype);
+/// The most demanding use of the values that an attribute becomes: the node's own result, or those inside a call.
+Use use_of_constant(const Graph& graph, const std::vector<Use>& uses, const Node& node, const std::string& name,
+                    int depth = 0) {
+  if (node.callee == kNone) return node.output(0) != kNone ? uses[node.output(0)] : Use{};
+  Use strongest;
+  for (std::vector<RegionId> pending = {node.callee}; !pending.empty() && depth < limits::kRegionNesting;) {
+    const Region& region = graph.regions[pending.back()];
+    pending.pop_back();
+    for (const NodeId id : region.nodes) {
+      const Node& inner = graph.nodes[id];
+      for (const Attribute& attribute : inner.attributes) {
+        if (const auto* bodies = std::get_if<RegionRefs>(&attribute.value)) pending.append_range(bodies->ids);
+        const auto* ref = std::get_if<ParameterRef>(&attribute.value);
+        if (ref == nullptr || ref->name != name) continue;
+        const Use use = use_of_constant(graph, uses, inner, attribute.name, depth + 1);
+        if (use.role > strongest.role) strongest = use;
+      }
+    }
+  }
+  return strongest;
 }
 
 class AttributeReplacer {
  public:
-  AttributeReplacer(const Graph& graph, const DataPolicy& policy, Renamer& renamer, Ledger& ledger)
-      : graph_(graph), policy_(policy), renamer_(renamer), ledger_(ledger) {}
+  AttributeReplacer(const Graph& graph, const std::vector<Use>& uses, const DataPolicy& policy, Renamer& renamer,
+                    Ledger& ledger)
+      : graph_(graph), uses_(uses), policy_(policy), renamer_(renamer), ledger_(ledger) {}
 
   /// `attributes` are the node's own, or the defaults of the function that it calls.
   void replace(NodeId id, std::vector<Attribute>& attributes) {
@@ -111,7 +150,8 @@ class AttributeReplacer {
     const AttributeRole role = graph_.format->attribute_role(graph_, node, attribute);
     const Ledger::Item item = {.node = id, .attribute = attribute.name};
     const auto keep = [&](Reason reason) {
-      ledger_.kept.push_back({item, reason, searchable_content(attribute.value)});
+      const std::optional<Tensor> data = as_tensor(attribute.value);
+      ledger_.kept.push_back({item, reason, searchable_content(attribute.value), data ? lone_number(*data) : ""});
       return true;
     };
     if (role == AttributeRole::kText) return false;
@@ -123,14 +163,24 @@ class AttributeReplacer {
     if (role == AttributeRole::kKeep || role == AttributeRole::kExtent || role == AttributeRole::kName) return true;
     if (policy_.keep_weights) return true;
     if (policy_.spared.contains(item_key(node))) return keep(Reason::kSpared);
-    if (role == AttributeRole::kLearned && is_well_known_scalar(attribute.value)) return keep(Reason::kWellKnown);
-    Redrawer redrawer(role, combine(combine(policy_.seed, item_key(node)), ledger_.replaced.size()), renamer_);
-    std::visit(redrawer, attribute.value);
+    const uint64_t seed = combine(combine(policy_.seed, item_key(node)), ledger_.replaced.size());
+    const std::optional<Tensor> data = as_tensor(attribute.value);
+    if (role == AttributeRole::kConstant && data && data->number_count() >= data->count()) {
+      const Use use = use_of_constant(graph_, uses_, node, attribute.name);
+      if (const auto reason = reason_to_keep(*data, use, false)) return keep(*reason);
+      assign(attribute.value, replacement(*data, range_for(*data, use), seed, renamer_));
+    } else if (role != AttributeRole::kVocabulary && data && data->shape.empty() && data->number_count() == 1 &&
+               is_well_known(data->numbers()[0], data->dtype)) {
+      return keep(Reason::kWellKnown);
+    } else {
+      std::visit(Redrawer(role, seed, renamer_), attribute.value);
+    }
     ledger_.replaced.push_back(item);
     return true;
   }
 
   const Graph& graph_;
+  const std::vector<Use>& uses_;
   const DataPolicy& policy_;
   Renamer& renamer_;
   Ledger& ledger_;
@@ -138,9 +188,9 @@ class AttributeReplacer {
 
 }  // namespace
 
-void replace_attributes(Graph& graph, const Dataflow& flow, const DataPolicy& policy, Renamer& renamer,
-                        Ledger& ledger) {
-  AttributeReplacer replacer(graph, policy, renamer, ledger);
+void replace_attributes(Graph& graph, const Dataflow& flow, const std::vector<Use>& uses, const DataPolicy& policy,
+                        Renamer& renamer, Ledger& ledger) {
+  AttributeReplacer replacer(graph, uses, policy, renamer, ledger);
   for (RegionId id = 0; id < std::ssize(graph.regions); ++id) {
     Region& region = graph.regions[id];
     for (const NodeId node : region.nodes) replacer.replace(node, graph.nodes[node].attributes);

@@ -1,5 +1,7 @@
 #include "anonymize/audit.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <set>
 
@@ -17,6 +19,14 @@ namespace biopsy {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// gzip, xz, zstd, bzip2, 7z, rar or tar.
+bool is_closed_archive(const Bytes& content) {
+  static const RE2 magic(R"((?s)\x1f\x8b\x08|\xfd7zXZ|\x28\xb5\x2f\xfd|BZh[1-9]1AY|7z\xbc\xaf|Rar!\x1a|.{257}ustar)",
+                         RE2::Latin1);
+  const std::string head = content.head(512);
+  return magic.Match(head, 0, head.size(), RE2::ANCHOR_START, nullptr, 0);
+}
 
 class Auditor {
  public:
@@ -47,12 +57,9 @@ class Auditor {
     for (const auto& [place, secret] : secrets_.search(content, format != nullptr)) add(name, place, secret);
     const std::string head = content.head(6);
     if (head == "\x93NUMPY") check_array(name, content);
-    for (const std::string_view magic : {"\x1f\x8b\x08", "\xfd\x37zXZ", "\x28\xb5\x2f\xfd", "BZh9", "7z\xbc\xaf"}) {
-      if (head.starts_with(magic))
-        fail("{} is compressed in a way that the audit cannot see into. Unpack it, or use zip", quote(name));
-    }
-    if (head.starts_with("PK\x03\x04") || (format != nullptr && ends_with_zip(content)))
-      check_archive(path, name, content, depth);
+    if (is_closed_archive(content))
+      fail("{} is an archive that the audit cannot see into. Unpack it, or use zip", quote(name));
+    if (head.starts_with("PK\x03\x04") || ends_with_zip(content)) check_archive(path, name, content, depth);
   }
 
   void check_archive(const Path& path, const std::string& name, const Bytes& content, int depth) {
@@ -139,14 +146,15 @@ AuditReport audit_path(const Path& path, const Secrets& secrets) {
   if (fs::is_directory(path)) {
     std::vector<Path> files;
     for (const auto& entry : fs::recursive_directory_iterator(path, fs::directory_options::follow_directory_symlink)) {
-      if (!entry.is_directory()) files.push_back(entry.path());
+      files.push_back(entry.path());
     }
     std::ranges::sort(files);
     for (const Path& file : files) {
       auditor.check_name(file.lexically_relative(path));
-      auditor.check_file(file, file.lexically_relative(path));
+      if (!fs::is_directory(file)) auditor.check_file(file, file.lexically_relative(path));
     }
   } else {
+    auditor.check_name(path.filename());
     auditor.check_file(path, path.filename());
     for (const Path& file : std::set(auditor.data_files)) auditor.check_file(file, file.filename());
   }

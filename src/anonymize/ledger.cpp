@@ -40,9 +40,10 @@ struct ContentCollector {
 std::string_view explain(Reason reason) {
   switch (reason) {
     case Reason::kShape: return "a shape or axis";
-    case Reason::kStructure: return "it decides shapes, positions or control flow";
+    case Reason::kStructure: return "it decides shapes, positions, exponents or control flow";
     case Reason::kMask: return "a mask";
     case Reason::kWellKnown: return "a well-known number";
+    case Reason::kRealShape: return "a real input that is a shape, an axis or a condition";
     case Reason::kOpaque: return "it cannot be scrambled, and was kept on request";
     case Reason::kSpared: return "original data that the failure needs";
   }
@@ -77,18 +78,12 @@ void add_replaced(const Graph& graph, const Ledger& ledger, Disclosure& disclosu
 void add_kept(const Graph& graph, const Ledger& ledger, Disclosure& disclosure) {
   std::vector<std::string> numbers;
   for (const Ledger::Kept& kept : ledger.kept) {
-    const Value* value = kept.item.value != kNone ? &graph.values[kept.item.value] : nullptr;
-    const bool is_number =
-        value != nullptr && value->data && value->data->count() == 1 && kept.reason <= Reason::kWellKnown;
-    if (kept.reason == Reason::kShape || (kept.reason == Reason::kWellKnown && value == nullptr)) continue;
-    if (!is_number) {
+    if (kept.reason == Reason::kShape) continue;
+    if (kept.number.empty() || kept.reason > Reason::kWellKnown) {
       disclosure.visible.push_back(fmt::format("{}: {}", describe(graph, kept.item), explain(kept.reason)));
-      continue;
+    } else if (!std::ranges::contains(numbers, kept.number)) {
+      numbers.push_back(kept.number);
     }
-    Tensor scalar = *value->data;
-    scalar.shape.clear();
-    if (std::string number = preview(scalar, 1); !std::ranges::contains(numbers, number))
-      numbers.push_back(std::move(number));
   }
   if (!numbers.empty()) disclosure.visible.push_back("the scalar constants " + list_of(numbers, numbers.size()));
 }
@@ -105,7 +100,7 @@ void add_custom_operators(const Graph& graph, Disclosure& disclosure) {
   if (names.empty()) return;
   disclosure.visible.push_back("the custom operators " +
                                list_of(std::vector(names.begin(), names.end()), names.size()) +
-                               ", with the names of their attributes");
+                               ", with their attributes' names, single numbers and short lists of integers");
 }
 
 }  // namespace
@@ -119,6 +114,12 @@ std::vector<Bytes> searchable_content(const AttributeValue& value) {
   std::vector<Bytes> parts;
   std::visit(ContentCollector{parts}, value);
   return parts;
+}
+
+std::string lone_number(Tensor tensor) {
+  if (tensor.count() != 1) return "";
+  tensor.shape.clear();
+  return preview(tensor, 1);
 }
 
 Disclosure disclose(const Graph& graph, const Ledger& ledger, const DataPolicy& policy) {

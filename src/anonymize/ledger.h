@@ -30,6 +30,7 @@ struct Ledger {
     kStructure,  ///< Other structure, such as a table of indices.
     kMask,
     kWellKnown,  ///< A number such as 0.5 or the square root of 2.
+    kRealShape,
     kOpaque,
     kSpared,
   };
@@ -43,6 +44,7 @@ struct Ledger {
     Item item;
     Reason reason;
     std::vector<Bytes> content;
+    std::string number;  ///< Where the content is one number. The disclosure lists those together.
   };
 
   std::vector<Item> replaced;  ///< Constants and attributes.
@@ -58,6 +60,9 @@ std::string describe(const Graph& graph, const Ledger::Item& item);
 
 /// The data of a tensor or attribute as the audit searches for it: numbers as their bytes, and each text by itself.
 std::vector<Bytes> searchable_content(const AttributeValue& value);
+
+/// The tensor's only element as text; empty if it has not exactly one.
+std::string lone_number(Tensor tensor);
 
 /// Speaks of `graph` by the names that it has now.
 Disclosure disclose(const Graph& graph, const Ledger& ledger, const DataPolicy& policy);

@@ -49,6 +49,12 @@ Secrets::Secrets(const Graph& original, const NameMap& map) {
     add_content("the scales of " + quote(label(original, id)), value.quantization->scales);
     add_content("the quantisation of " + quote(label(original, id)), value.quantization->opaque);
   }
+  for (RegionId id = 0; id < std::ssize(original.regions); ++id) {
+    for (const Attribute& parameter : original.regions[id].parameters) {
+      if (is_setting(original.format->attribute_role(original, {.callee = id}, parameter))) continue;
+      add_content("the default of " + quote(parameter.name), parameter.value);
+    }
+  }
   for (NodeId id = 0; id < std::ssize(original.nodes); ++id) {
     for (const Attribute& attribute : original.nodes[id].attributes) {
       if (is_setting(original.format->attribute_role(original, original.nodes[id], attribute))) continue;

@@ -35,38 +35,6 @@ void merge_shared_uses(const Graph& graph, std::vector<Use>& uses) {
   }
 }
 
-std::optional<Reason> reason_to_keep(const Value& value, const Tensor& data, const Use& use) {
-  if (data.strings) return std::nullopt;
-  if (data.count() == 0) return Reason::kShape;
-  if (is_structural(use)) {
-    constexpr uint64_t kLongestShape = 16;  // Padding for rank 8.
-    const bool is_table = use.role == Role::kIndex && data.count() > 1;
-    const bool plain = is_integer(data.dtype) && data.count() <= kLongestShape && !is_table;
-    return plain ? Reason::kShape : Reason::kStructure;
-  }
-  const bool is_parameter = use.role == Role::kScale || use.role == Role::kZeroPoint;
-  if (data.sparsity || value.quantization || use.role == Role::kKernel || is_parameter) return std::nullopt;
-  if (data.dtype == DType::kBool) return Reason::kMask;
-  if (is_integer(data.dtype) && bit_width(data.dtype) <= 8 && use.role != Role::kMask && data.count() == 1)
-    return std::nullopt;
-  if (data.number_count() == 1) {
-    return is_well_known(data.numbers()[0], data.dtype) ? std::optional(Reason::kWellKnown) : std::nullopt;
-  }
-  const bool may_be_mask = use.role <= Role::kMask || use.role >= Role::kLowerBound;
-  return may_be_mask && is_mask(data) ? std::optional(Reason::kMask) : std::nullopt;
-}
-
-Interval range_for(const Tensor& data, Use use) {
-  const bool quantized = is_integer(data.dtype) && bit_width(data.dtype) <= 16;
-  if (quantized && use.role != Role::kBias && use.role < Role::kNonZero) use.role = Role::kData;
-  if (use.role == Role::kFactor && is_float(data.dtype)) use.role = Role::kGain;
-  if (use.role == Role::kAddend && is_float(data.dtype)) use.role = Role::kBias;
-  if (use.role == Role::kMask) use.role = Role::kData;
-  if (use.role == Role::kKernel && use.extent == 0) use.extent = std::llround(std::sqrt(data.count()));
-  const bool unexplained = use.role <= Role::kData && is_float(data.dtype);
-  return unexplained && data.count() >= kFewestForStatistics ? coarse_range(data) : plausible_range(data.dtype, use);
-}
-
 class ConstantReplacer {
  public:
   ConstantReplacer(Graph& graph, const DataPolicy& policy, Renamer& renamer, Ledger& ledger)
@@ -84,7 +52,7 @@ class ConstantReplacer {
     data.bytes = data.bytes.slice(0, size);  // Anything could hide after the last element.
     if (policy_.keep_weights) return;
     if (policy_.spared.contains(item_key(value))) return keep(id, data, Reason::kSpared);
-    if (const auto reason = reason_to_keep(value, data, use)) return keep(id, data, *reason);
+    if (const auto reason = reason_to_keep(data, use, value.quantization != nullptr)) return keep(id, data, *reason);
 
     const Bytes old = data.bytes;
     data = replacement(data, range_for(data, use), combine(policy_.seed, value.key), renamer_);
@@ -94,7 +62,7 @@ class ConstantReplacer {
 
  private:
   void keep(ValueId id, const Tensor& data, Reason reason) {
-    ledger_.kept.push_back({{id}, reason, searchable_content(data)});
+    ledger_.kept.push_back({{id}, reason, searchable_content(data), lone_number(data)});
   }
 
   void handle_opaque(ValueId id, Tensor& data) {
@@ -122,8 +90,40 @@ Ledger replace_data(Graph& graph, const DataPolicy& policy, Renamer& renamer) {
   for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
     if (auto& data = graph.values[id].data; data && !done[id]) constants.replace(id, *data, uses[id]);
   }
-  replace_attributes(graph, flow, policy, renamer, ledger);
+  replace_attributes(graph, flow, uses, policy, renamer, ledger);
   return ledger;
+}
+
+std::optional<Reason> reason_to_keep(const Tensor& data, const Use& use, bool is_quantized) {
+  if (data.strings) return std::nullopt;
+  if (data.count() == 0) return Reason::kShape;
+  if (is_structural(use)) {
+    constexpr uint64_t kLongestShape = 16;  // Padding for rank 8.
+    const bool is_table = use.role == Role::kSteering || (use.role == Role::kIndex && data.count() > 1);
+    const bool plain = is_integer(data.dtype) && data.count() <= kLongestShape && !is_table;
+    return plain ? Reason::kShape : Reason::kStructure;
+  }
+  const bool is_parameter = use.role == Role::kScale || use.role == Role::kZeroPoint;
+  if (data.sparsity || is_quantized || use.role == Role::kKernel || is_parameter) return std::nullopt;
+  if (data.dtype == DType::kBool) return Reason::kMask;
+  if (is_integer(data.dtype) && bit_width(data.dtype) <= 8 && use.role != Role::kMask && data.count() == 1)
+    return std::nullopt;
+  if (data.number_count() == 1) {
+    return is_well_known(data.numbers()[0], data.dtype) ? std::optional(Reason::kWellKnown) : std::nullopt;
+  }
+  const bool may_be_mask = use.role <= Role::kMask || use.role >= Role::kLowerBound;
+  return may_be_mask && is_mask(data) ? std::optional(Reason::kMask) : std::nullopt;
+}
+
+Interval range_for(const Tensor& data, Use use) {
+  const bool quantized = is_integer(data.dtype) && bit_width(data.dtype) <= 16;
+  if (quantized && use.role != Role::kBias && use.role < Role::kNonZero) use.role = Role::kData;
+  if (use.role == Role::kFactor && is_float(data.dtype)) use.role = Role::kGain;
+  if (use.role == Role::kAddend && is_float(data.dtype)) use.role = Role::kBias;
+  if (use.role == Role::kMask) use.role = Role::kData;
+  if (use.role == Role::kKernel && use.extent == 0) use.extent = std::llround(std::sqrt(data.count()));
+  const bool unexplained = use.role <= Role::kData && is_float(data.dtype);
+  return unexplained && data.count() >= kFewestForStatistics ? coarse_range(data) : plausible_range(data.dtype, use);
 }
 
 Tensor replacement(const Tensor& tensor, Interval range, uint64_t seed, Renamer& renamer) {

@@ -19,6 +19,12 @@ struct OpaqueContent : Error {
 /// Words go through `renamer`. Throws `Error` at opaque content, unless the policy keeps or drops it.
 Ledger replace_data(Graph& graph, const DataPolicy& policy, Renamer& renamer);
 
+/// Why a constant with this use stays as it is, if it does.
+std::optional<Ledger::Reason> reason_to_keep(const Tensor& data, const Use& use, bool is_quantized);
+
+/// What the numbers that replace a constant with this use are drawn from.
+Interval range_for(const Tensor& data, Use use);
+
 /// Seeded numbers of the tensor's type and shape, or new words for its strings.
 Tensor replacement(const Tensor& tensor, Interval range, uint64_t seed, Renamer& renamer);
 

@@ -1,6 +1,7 @@
 #include "formats/operator_table.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
 
@@ -65,6 +66,16 @@ int64_t smallest_size(const Graph& graph, ValueId value, int64_t axes) {
 
 void set_extent(Facts& facts, size_t operand, int64_t extent) {
   if (operand < facts.operands.size()) facts.operands[operand].extent = extent;
+}
+
+void set_power_roles(const Graph& graph, const Node& node, Facts& facts) {
+  if (node.input(1) == kNone) return;
+  constexpr uint64_t kEnoughToTell = 64;
+  const auto& exponents = graph.values[node.inputs[1]].data;
+  const auto is_whole = [](double number) { return number == std::round(number); };
+  const bool whole = exponents && std::ranges::all_of(exponents->numbers(0, kEnoughToTell), is_whole);
+  facts.operands[0].role = whole ? Role::kData : Role::kPositive;
+  facts.operands[1].role = whole ? Role::kSteering : Role::kPositive;
 }
 
 Binding positional_binding(const Node& node, RegionId region, Binding::Runs runs, size_t first_input) {

@@ -49,6 +49,9 @@ int64_t smallest_size(const Graph& graph, ValueId value, int64_t axes);
 /// Does nothing if the node has no such operand.
 void set_extent(Facts& facts, size_t operand, int64_t extent);
 
+/// Whole exponents choose a formula, and any base suits them. Others are plain numbers that need a positive base.
+void set_power_roles(const Graph& graph, const Node& node, Facts& facts);
+
 /// Passes the node's inputs from `first_input` on to the region, and its outputs back, by position.
 Binding positional_binding(const Node& node, RegionId region, Binding::Runs runs, size_t first_input = 0);
 

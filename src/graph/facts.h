@@ -29,6 +29,7 @@ enum class Role : uint8_t {
   kZeroPoint,
   kOpaque,     ///< A compiled program, or other bytes with a meaning of their own.
   kIndex,      ///< Lies in [0, extent), where `extent` is known.
+  kSteering,   ///< Combined with data, such as ids, into an index, a shape or a condition.
   kStructure,  ///< A shape, axis, count or condition: changing it changes what runs.
 };
 
@@ -46,6 +47,7 @@ enum class AttributeRole : uint8_t {
   kNegative,    ///< The same, but below 0.
   kAscending,   ///< The same, but sorted.
   kIndices,     ///< Learned positions, none above the largest that is there.
+  kConstant,    ///< Becomes the data of a value, whose use decides.
   kVocabulary,  ///< Words or numbers that must stay distinct, or equal, as they are.
   kName,        ///< Names a resource; renamed consistently.
   kText,        ///< Free text that the runtime ignores.

@@ -10,6 +10,7 @@ Interval integer_range(DType dtype, const Use& use) {
   const Interval whole = range_of(dtype);
   switch (use.role) {
     case Role::kIndex: return {0, static_cast<double>(std::max<int64_t>(use.extent - 1, 0))};
+    case Role::kSteering:
     case Role::kStructure:
     case Role::kMask: return {1, 1};
     case Role::kZeroPoint: return {middle_of(dtype), middle_of(dtype)};
@@ -30,6 +31,7 @@ Interval float_range(const Use& use) {
   switch (use.role) {
     case Role::kIndex:
     case Role::kZeroPoint: return {0, 0};
+    case Role::kSteering:
     case Role::kStructure:
     case Role::kMask: return {1, 1};
     case Role::kScale: return {0.001, 0.002};
@@ -54,7 +56,7 @@ Interval float_range(const Use& use) {
 double middle_of(DType dtype) { return is_integer(dtype) && !is_signed(dtype) ? (range_of(dtype).high + 1) / 2 : 0; }
 
 Interval plausible_range(DType dtype, const Use& use) {
-  if (dtype == DType::kBool) return {use.role == Role::kMask || use.role == Role::kStructure ? 1.0 : 0.0, 1};
+  if (dtype == DType::kBool) return {use.role == Role::kMask || use.role >= Role::kSteering ? 1.0 : 0.0, 1};
   return is_float(dtype) ? float_range(use) : integer_range(dtype, use);
 }
 

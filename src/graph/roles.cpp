@@ -44,7 +44,12 @@ class Propagation {
   }
 
   /// What the neighbours of a node add to the use of one of its operands.
-  Use in_context(Use use, NodeId id) const {
+  Use in_context(Use use, NodeId id, ValueId operand) const {
+    // Of the operands of a maximum or minimum, only a constant one is a bound.
+    const bool is_bound = use.role == Role::kLowerBound || use.role == Role::kUpperBound;
+    if (is_bound && flow_.facts(id).operands[0].role == use.role && operand != kNone &&
+        flow_.stage(operand) == Stage::kData)
+      return {};
     const auto is_measured_scale = [&](ValueId value) {
       return flow_.producer(value) != kNone && flow_.facts(flow_.producer(value)).measured_scale == value;
     };
@@ -88,7 +93,8 @@ class Propagation {
   void add_direct_uses(NodeId id) {
     const Node& node = graph_.nodes[id];
     const Facts& facts = flow_.facts(id);
-    for (size_t i = 0; i < node.inputs.size(); ++i) add(node.inputs[i], in_context(facts.operands[i], id));
+    for (size_t i = 0; i < node.inputs.size(); ++i)
+      add(node.inputs[i], in_context(facts.operands[i], id, node.inputs[i]));
     for (const Binding& binding : facts.bindings) {
       const Region& region = graph_.regions[binding.region];
       for (size_t i = 0; i < std::min(binding.inputs.size(), region.inputs.size()); ++i) {
@@ -118,17 +124,21 @@ class Propagation {
   /// What the use of a node's result means for one of its operands.
   std::optional<Use> inherit(const Use& use, ValueId result, NodeId id, size_t position) const {
     const Role role = flow_.facts(id).operands[position].role;
+    const Stage stage = flow_.stage(graph_.nodes[id].inputs[position]);
     if (is_structural(use)) {
       if (!shapes_the_result(result, id, position)) return Use{.role = role == Role::kForwarded ? Role::kData : role};
+      const bool meets_data =
+          flow_.stage(result) == Stage::kData && (role != Role::kForwarded || stage != Stage::kData);
+      if (meets_data || use.role == Role::kSteering) return Use{.role = Role::kSteering};
       return role == Role::kForwarded ? use : Use{.role = Role::kStructure};
     }
     if (role == Role::kForwarded) return use;
-    // An epsilon added to a variance, or a scale multiplied by another.
+    if (stage != Stage::kConstant) return std::nullopt;
+    // An epsilon added to a variance, a scale multiplied by another, or a clamp that guards a logarithm or a divisor.
     const bool arithmetic = role == Role::kAddend || role == Role::kFactor || role == Role::kNonZero;
-    const bool constant = flow_.stage(graph_.nodes[id].inputs[position]) == Stage::kConstant;
-    if (arithmetic && constant && (use.role == Role::kPositive || use.role == Role::kScale)) {
-      return Use{.role = Role::kPositive};
-    }
+    const bool must_be_positive = use.role == Role::kPositive || use.role == Role::kScale;
+    const bool guards = role == Role::kLowerBound && (must_be_positive || use.role == Role::kNonZero);
+    if (guards || (arithmetic && must_be_positive)) return Use{.role = Role::kPositive};
     return std::nullopt;
   }
 

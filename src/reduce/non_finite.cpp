@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "cut/region_view.h"
 #include "graph/print.h"
 #include "graph/statistics.h"
@@ -47,7 +48,8 @@ std::optional<NonFiniteSource> search(const RegionView& view, const Recorder& re
     }
   }
   NonFiniteSource source = {.identity = fmt::format("{} {}", node.op, node.index), .main_node = node.key};
-  source.details.push_back(fmt::format("{} is the first node with a NaN or infinite result.", describe(graph, node)));
+  source.details.push_back(fmt::format("The {} that computes {} is the first node with a NaN or infinite result.",
+                                       printable(node.op), label(graph, node.output(0))));
   for (const ValueId operand : flow.reads(id)) {
     const auto figures = figures_of(view, operand);
     if (!figures) continue;

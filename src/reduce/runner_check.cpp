@@ -83,7 +83,7 @@ class RunnerCheck final : public Check {
     } else if (options_.slower_than) {
       if (seen.reference_ran) compare_times(trial, *options_.slower_than, seen);
     } else {
-      if (seen.reference_ran) compare_outputs(actual.outputs, seen);
+      if (seen.reference_ran) compare_outputs(trial, actual.outputs, seen);
       if (!seen.failure) look_for_non_finite(trial, actual.outputs, seen);
     }
     return seen;
@@ -109,7 +109,16 @@ class RunnerCheck final : public Check {
 
   std::string reference_name() const { return runners_.reference->spec().shareable(); }
 
-  void compare_outputs(const Arrays& outputs, Observation& seen) const {
+  /// Whether the reference gives this output twice. One that a random operator feeds is no evidence of anything.
+  bool is_repeatable(const Trial& trial, const NamedDatum& expected, std::optional<Arrays>& second_run) const {
+    if (!second_run) second_run = runners_.reference->run(request_for(trial)).outputs;
+    const auto again = std::ranges::find(*second_run, expected.name, &NamedDatum::name);
+    return again != second_run->end() &&
+           difference(again->datum, expected.datum, runners_.tolerance).kind == Difference::Kind::kNone;
+  }
+
+  void compare_outputs(const Trial& trial, const Arrays& outputs, Observation& seen) const {
+    std::optional<Arrays> second_run;
     Difference::Kind worst = Difference::Kind::kNone;
     for (const auto& [name, expected] : seen.expected) {
       const auto found = std::ranges::find(outputs, name, &NamedDatum::name);
@@ -119,6 +128,11 @@ class RunnerCheck final : public Check {
       if (apart.kind == Difference::Kind::kNone ||
           (apart.kind == Difference::Kind::kValues && apart.relative_error() < floor))
         continue;
+      if (!is_repeatable(trial, {name, expected}, second_run)) {
+        seen.remark =
+            fmt::format("the output {} differs, but it is random, and does so on the reference alone too", quote(name));
+        continue;
+      }
       worst = std::max(worst, apart.kind);
       seen.magnitude = std::max(seen.magnitude, apart.relative_error());
       seen.details.push_back(describe_mismatch(name, actual, expected, apart));

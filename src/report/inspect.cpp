@@ -57,6 +57,7 @@ std::string to_text(const ModelReport& report) {
           section("Signatures", report.signatures);
 
   std::vector<std::string> lines;
+  lines.reserve(report.regions.size());
   for (const auto& region : report.regions) {
     lines.push_back(
         fmt::format("{} {}: {}, {}", lines.size(), quote(region.name), region.role, count_of(region.nodes, "node")));

@@ -59,7 +59,7 @@ std::string script(const ReproContent& content) {
   std::string body;
   if (content.runner == nullptr) {
     about["timeout"] = content.options.timeout_seconds.value_or(3600);
-    about["patterns"] = content.options.fail_regexes;
+    about["message"] = failure.message;  // And not the pattern, which may be as private as the command.
     body = resource("run_command.py.in");
   } else {
     const Tolerance& tolerance = content.tolerance;

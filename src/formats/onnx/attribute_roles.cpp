@@ -7,10 +7,14 @@ namespace {
 
 using enum AttributeRole;
 
+constexpr size_t kLongestSetting = 16;  // Padding for rank 8; a longer list is a table.
+constexpr size_t kLongestPunctuation = 2;
+
 constexpr std::string_view kLearnedNames =
     "nodes_values nodes_values_as_tensor nodes_splits membership_values target_weights target_weights_as_tensor "
     "leaf_weights base_values base_values_as_tensor coefficients intercepts support_vectors rho prob_a prob_b offset "
-    "imputed_value_floats imputed_value_int64s replaced_value_float threshold values_floats default_float";
+    "imputed_value_floats imputed_value_int64s replaced_value_float threshold values_floats default_float "
+    "default_int64";
 constexpr std::string_view kPositiveNames =
     "class_weights class_weights_as_tensor nodes_hitrates nodes_hitrates_as_tensor scale";
 constexpr std::string_view kVocabularyNames =
@@ -39,18 +43,10 @@ AttributeRole role_by_type(const AttributeValue& value) {
     return items->empty() ? kKeep : role_by_type(items->front().value);
   }
   if (std::holds_alternative<std::vector<double>>(value)) return kLearned;
+  if (const auto* integers = std::get_if<Shape>(&value)) return integers->size() > kLongestSetting ? kOpaque : kKeep;
   const auto* text = std::get_if<std::string>(&value);
   const bool is_text = (text != nullptr && !text->empty()) || std::holds_alternative<std::vector<std::string>>(value);
   return is_text ? kOpaque : kKeep;
-}
-
-AttributeRole constant_role(const AttributeValue& value) {
-  const auto* tensor = std::get_if<Tensor>(&value);
-  if (tensor != nullptr && tensor->strings) return kVocabulary;
-  if (tensor != nullptr) return is_float(tensor->dtype) ? kLearned : kKeep;
-  if (std::holds_alternative<double>(value)) return kLearned;
-  const AttributeRole role = role_by_type(value);
-  return role == kOpaque ? kVocabulary : role;
 }
 
 AttributeRole operator_role(const Node& node, const Attribute& attribute) {
@@ -65,7 +61,9 @@ AttributeRole operator_role(const Node& node, const Attribute& attribute) {
   }
   if (!has_attribute_in_schema(node, name)) return role_by_type(attribute.value);
   if (node.domain == "ai.onnx.ml") return machine_learning_role(node, attribute);
-  if (is_one_of(node.op, "Constant ConstantOfShape")) return constant_role(attribute.value);
+  if (is_one_of(node.op, "Constant ConstantOfShape")) return kConstant;
+  if (node.op == "Clip") return name == "min" ? kNegative : kPositive;
+  if (name == "delimiter" && node.get<std::string>(name, "").size() > kLongestPunctuation) return kVocabulary;
   if (is_one_of(name, "pool_strings pool_int64s stopwords pattern")) return kVocabulary;
   return node.op == "TfIdfVectorizer" && name == "weights" ? kPositive : kKeep;
 }
@@ -95,7 +93,7 @@ std::optional<AttributeRole> parameter_role(const Graph& graph, RegionId region,
 
 AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribute& attribute) {
   if (node.callee == kNone) return operator_role(node, attribute);
-  return parameter_role(graph, node.callee, attribute, 0).value_or(constant_role(attribute.value));
+  return parameter_role(graph, node.callee, attribute, 0).value_or(kConstant);
 }
 
 }  // namespace biopsy::onnx_io

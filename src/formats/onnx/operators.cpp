@@ -5,7 +5,6 @@
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "formats/onnx/source.h"
 #include "formats/operator_table.h"
@@ -54,7 +53,9 @@ const OperatorTable& table() {
       {"Mul", {kFactor, kFactor}},
       {"Div Mod", {kFactor, kNonZero}},
       {"Reciprocal", {kNonZero}},
-      {"Pow BitShift", {kData, kStructure}},
+      {"BitShift", {kData, kSteering}},
+      {"Max", {kLowerBound}, kVariadic},
+      {"Min", {kUpperBound}, kVariadic},
       {"Sqrt Log Acosh", {kPositive}},
       {"Asin Acos Atanh", {kUnitRange}},
       {"Clip", {kData, kLowerBound, kUpperBound}, kRectifies},
@@ -115,10 +116,8 @@ void refine_roles(const Graph& graph, const Node& node, Facts& facts) {
     const DType from = value(0)->type.dtype;
     const DType to = node.output(0) == kNone ? from : graph.values[node.output(0)].type.dtype;
     if (is_integer(from) && bit_width(from) >= 32 && (is_float(to) || to == DType::kBool)) set_role(facts, 0, kMask);
-  } else if (node.op == "Pow" && value(1) != nullptr) {
-    const auto& exponent = value(1)->data;
-    const std::vector<double> first = exponent ? exponent->numbers(0, 1) : std::vector<double>{};
-    if (first.empty() || first[0] != std::round(first[0])) set_role(facts, 0, kPositive);
+  } else if (node.op == "Pow") {
+    set_power_roles(graph, node, facts);
   } else if (is_one_of(node.op, "MatMul Gemm") && value(0) != nullptr && value(0)->data) {
     facts.operands[0] = {kKernel, size_along(graph, node.input(0), node.get<int64_t>("transA", 0) != 0 ? 0 : -1)};
   }

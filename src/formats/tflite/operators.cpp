@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "formats/operator_table.h"
 #include "formats/tflite/source.h"
@@ -44,14 +43,16 @@ const OperatorTable& table() {
        kVariadic},
       {"PADV2", {kForwarded, kStructure, kAddend}},
       {"SPLIT FILL", {kStructure, kForwarded}},
-      {"MEAN SUM REDUCE_PROD REDUCE_MAX REDUCE_MIN REDUCE_ANY REDUCE_ALL CUMSUM SEGMENT_SUM RFFT2D POW RIGHT_SHIFT "
-       "UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_SUM UNSORTED_SEGMENT_MIN REDUCE_WINDOW "
-       "STABLEHLO_POWER",
+      {"MEAN SUM REDUCE_PROD REDUCE_MAX REDUCE_MIN REDUCE_ANY REDUCE_ALL CUMSUM SEGMENT_SUM RFFT2D "
+       "UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_SUM UNSORTED_SEGMENT_MIN REDUCE_WINDOW",
        {kData, kStructure},
        kVariadic},
       {"ARG_MAX ARG_MIN TOPK_V2", {kData, kStructure}, kDecides},
       {"NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5", {kData, kData, kStructure}, kVariadic | kDecides},
       {"LESS LESS_EQUAL GREATER GREATER_EQUAL EQUAL NOT_EQUAL WHERE UNIQUE STABLEHLO_COMPARE", {}, kDecides},
+      {"RIGHT_SHIFT", {kData, kSteering}},
+      {"MAXIMUM STABLEHLO_MAXIMUM", {kLowerBound}, kVariadic},
+      {"MINIMUM STABLEHLO_MINIMUM", {kUpperBound}, kVariadic},
       {"RANGE BROADCAST_ARGS", {kStructure}, kVariadic},
       {"ONE_HOT", {kIndex, kStructure}, kVariadic},
       {"SPARSE_TO_DENSE", {kStructure, kStructure}},
@@ -131,6 +132,7 @@ Facts facts(const Graph& graph, const Node& node) {
     if (use.role == kKernel) use.extent = fan_in(graph, node, node.inputs[i]);
     if (use.role == kIndex) use.extent = index_bound(graph, node);
   }
+  if (is_one_of(node.op, "POW STABLEHLO_POWER")) set_power_roles(graph, node, result);
   bind_regions(graph, node, result);
   if (node.op == "VAR_HANDLE") {
     result.resource = fmt::format("variable {:?} {:?}", node.get<std::string>("container", ""),

@@ -16,7 +16,13 @@ struct Anonymous {
   Anonymization record;
 };
 
-void replace_inputs(const DataPolicy& policy, bool with_extremes, Renamer& renamer, Anonymous& result) {
+bool is_shape_or_condition(const Tensor& tensor, const Use& use) {
+  constexpr uint64_t kLongestShape = 16;
+  const bool is_shape = is_integer(tensor.dtype) && tensor.shape.size() <= 1 && tensor.count() <= kLongestShape;
+  return use.role == Role::kStructure && (is_shape || (tensor.dtype == DType::kBool && tensor.count() == 1));
+}
+
+void replace_inputs(const DataPolicy& policy, Outliers outliers, Renamer& renamer, Anonymous& result) {
   const Graph& graph = result.candidate.graph;
   const std::vector<Use> uses = find_uses(Dataflow(graph));
   Ledger& ledger = result.record.ledger;
@@ -24,28 +30,29 @@ void replace_inputs(const DataPolicy& policy, bool with_extremes, Renamer& renam
     const Value& input = graph.values[id];
     if (!result.candidate.values.contains(input.key)) continue;
     const bool spared = policy.spared.contains(item_key(input));
-    const bool structural = uses[id].role == Role::kStructure;
     uint64_t seed = combine(policy.seed, input.key);
+    bool replaced = false;
     for_each_tensor(result.candidate.values[input.key], [&](Tensor& tensor) {
-      if (spared || (structural && !tensor.strings)) {
+      if (spared || is_shape_or_condition(tensor, uses[id])) {
         return ledger.kept.push_back(
-            {{id}, spared ? Ledger::Reason::kSpared : Ledger::Reason::kStructure, searchable_content(tensor)});
+            {{id}, spared ? Ledger::Reason::kSpared : Ledger::Reason::kRealShape, searchable_content(tensor)});
       }
       result.record.replaced_inputs.emplace_back(label(graph, id), tensor);
-      tensor = stand_in_activation(tensor, uses[id], with_extremes, ++seed, renamer);
+      tensor = stand_in_activation(tensor, uses[id], outliers, ++seed, renamer);
+      replaced = true;
     });
-    if (!spared && !structural) ledger.inputs.push_back({id});
+    if (replaced) ledger.inputs.push_back({id});
   }
 }
 
-/// Later variants draw other numbers, and reach the extremes of the real inputs.
+/// Later variants draw other numbers, with outliers among the inputs.
 Anonymous make_anonymous(const Candidate& base, DataPolicy policy, uint64_t variant) {
   Anonymous result = {.candidate = base};
   policy.seed = combine(policy.seed, variant);
   Renamer renamer(NamingMethod::kTag, policy.seed);
   Graph& graph = result.candidate.graph;
   result.record.ledger = replace_data(graph, policy, renamer);
-  replace_inputs(policy, variant > 0, renamer, result);
+  replace_inputs(policy, static_cast<Outliers>(variant), renamer, result);
   rename_all(graph, renamer);
   graph.anonymous = true;
   result.candidate.stale = true;
@@ -65,7 +72,7 @@ std::vector<std::pair<ItemKey, std::string>> private_items(const Graph& graph, c
     }
   };
   add(ledger.replaced, "the weight ");
-  add(ledger.inputs, "the real values of ");
+  add(ledger.inputs, "the real data of the value ");
   add(ledger.rescaled, "the quantisation of ");
   return items;
 }

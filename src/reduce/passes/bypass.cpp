@@ -80,8 +80,9 @@ class Bypass {
     const auto& first = old_.values[candidate].quantization;
     const auto& second = old_.values[value].quantization;
     const bool same_quantization = first && second ? *first == *second : first == second;
-    // A region cannot hand on a value of the region around it.
-    const bool may_be_output = flow_.owner(candidate) == region && flow_.output_position(candidate) == kNone;
+    // A region cannot hand on a value of the region around it, nor a function its own input.
+    const bool may_be_output = (!old_.regions[region].is_function || flow_.producer(candidate) != kNone) &&
+                               flow_.owner(candidate) == region && flow_.output_position(candidate) == kNone;
     return type_of(value).is_data() && type_of(candidate) == type_of(value) && same_quantization &&
            flow_.stage(candidate) == Stage::kData && (flow_.output_position(value) == kNone || may_be_output);
   }

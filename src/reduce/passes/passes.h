@@ -21,6 +21,10 @@ void bypass(Search& search);
 /// Replaces one branch, loop or call by a region of it. True if it did.
 bool open_region(Search& search);
 
+/// Where no runtime could say what a custom operator gives, assumes that it is of its input's type, so that the nodes
+/// after it can be cut. True if the failure survives that.
+bool assume_types(Search& search);
+
 /// Drops outputs that leave no node unused.
 void drop_outputs(Search& search);
 

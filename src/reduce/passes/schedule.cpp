@@ -12,6 +12,7 @@ void reduce_structure(Search& search, const std::vector<Key>& suspects) {
     remove_nodes(search);
     const uint64_t before = search.acceptances();
     if (openings++ < kMostOpenings && open_region(search)) continue;
+    if (assume_types(search)) continue;
     bypass(search);
     changed = search.acceptances() > before;
   }
