@@ -60,6 +60,17 @@ class Inliner {
     return compact(graph_);
   }
 
+  /// The graph with every call of the function going to a copy of it.
+  Graph call_a_copy(RegionId function) && {
+    Region copy = copy_content(old_.regions[function]);
+    const auto id = static_cast<RegionId>(graph_.regions.size());
+    graph_.regions.push_back(std::move(copy));
+    for (Node& node : graph_.nodes) {
+      for_each_region(node, [&](RegionId& region) { region = region == function ? id : region; });
+    }
+    return std::move(graph_);
+  }
+
  private:
   bool bind_inputs(const Region& region, const Binding& binding) {
     for (size_t i = 0; i < region.inputs.size(); ++i) {
@@ -148,6 +159,27 @@ void bind_all_parameters(Graph& graph, const Node& call, const Region& function)
   }
 }
 
+bool calls_itself(const Graph& graph, RegionId region) {
+  std::unordered_set<RegionId> reached;
+  for (std::vector<RegionId> pending = {region}; !pending.empty();) {
+    const Region& next = graph.regions[pending.back()];
+    pending.pop_back();
+    for (const NodeId id : next.nodes) {
+      for_each_region(graph.nodes[id], [&](RegionId inner) {
+        if (reached.insert(inner).second) pending.push_back(inner);
+      });
+    }
+  }
+  return reached.contains(region);
+}
+
+/// A recursive function cannot be both the main region and one that it calls.
+Graph cut_from_region(const Dataflow& flow, const Selection& selection) {
+  if (!calls_itself(flow.graph(), selection.region)) return cut(flow, selection);
+  const Graph unrolled = Inliner(flow, flow.caller(selection.region)).call_a_copy(selection.region);
+  return cut(Dataflow(unrolled), selection);
+}
+
 }  // namespace
 
 std::optional<Graph> inline_region(const Dataflow& flow, NodeId node, const Binding& binding) {
@@ -156,7 +188,7 @@ std::optional<Graph> inline_region(const Dataflow& flow, NodeId node, const Bind
 }
 
 Graph hoist(const Dataflow& flow, const Selection& selection) {
-  Graph result = cut(flow, selection);
+  Graph result = cut_from_region(flow, selection);
   std::unordered_set<RegionId> visited;
   for (RegionId id = selection.region; flow.caller(id) != kNone && visited.insert(id).second;) {
     const Region& region = flow.graph().regions[id];
