@@ -29,6 +29,7 @@ class OperatorTable {
 
   /// Operands that the table says nothing about are plain data.
   Facts facts(const Node& node) const;
+  bool knows(const std::string& op) const { return rows_.contains(op); }
 
  private:
   std::unordered_map<std::string, Row> rows_;
