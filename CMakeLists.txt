@@ -29,6 +29,10 @@ add_custom_command(
   OUTPUT "${generated}/tflite.bfbs"
   COMMAND flatbuffers::flatc --binary --schema --no-warnings -o "${generated}" "${PROJECT_SOURCE_DIR}/schemas/tflite.fbs"
   DEPENDS schemas/tflite.fbs)
+add_custom_command(
+  OUTPUT "${generated}/mindir.pb.cc" "${generated}/mindir.pb.h"
+  COMMAND protobuf::protoc "--proto_path=${PROJECT_SOURCE_DIR}/schemas" "--cpp_out=${generated}" mindir.proto
+  DEPENDS schemas/mindir.proto)
 file(GLOB resources CONFIGURE_DEPENDS python/biopsy/workers/[a-z]*.py src/report/templates/*)
 file(GLOB prose_sources CONFIGURE_DEPENDS src/anonymize/*.cpp src/graph/*.cpp src/reduce/*.cpp src/report/*.cpp
      src/run/*.cpp)
@@ -61,6 +65,11 @@ target_link_libraries(
 set_source_files_properties(src/base/version.cpp PROPERTIES COMPILE_DEFINITIONS BIOPSY_VERSION="${PROJECT_VERSION}")
 # The weight generator must be vectorised, and must give the same bytes with and without fused multiply-add.
 set_source_files_properties(src/graph/generate.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
+# Only its own folder sees MindIR's messages, and generated code is not held to our warnings.
+file(GLOB mindir_sources CONFIGURE_DEPENDS src/formats/mindir/*.cpp)
+target_sources(biopsy PRIVATE "${generated}/mindir.pb.cc")
+set_source_files_properties(${mindir_sources} PROPERTIES COMPILE_OPTIONS "-isystem${generated}")
+set_source_files_properties("${generated}/mindir.pb.cc" PROPERTIES COMPILE_OPTIONS -w)
 
 add_executable(biopsy_cli ${cli_sources})
 set_target_properties(biopsy_cli PROPERTIES OUTPUT_NAME biopsy)

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "graph/facts.h"
+
+namespace biopsy::mindir_io {
+
+Facts facts(const Graph& graph, const Node& node);
+AttributeRole attribute_role(const Node& node, const Attribute& attribute);
+
+}  // namespace biopsy::mindir_io

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "formats/mindir/tensors.h"
+
+namespace biopsy::mindir_io {
+
+/// Builds the graphs and the primitive table anew, in the current encoding.
+void build_model(const Graph& graph, TensorWriter& tensors, ModelProto& model);
+
+/// The words that `build_model` uses by itself.
+std::vector<std::string> writer_words();
+
+}  // namespace biopsy::mindir_io
