@@ -6,6 +6,10 @@ CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 
 export PATH := $(ENV)/bin:$(PATH)
 export BIOPSY_PYTHON ?= $(ENV)/bin/python
+# MindSpore takes 2.7 GB and brings its own protobuf, so the tests give it an environment of its own.
+MINDSPORE_VERSION := 2.10.0
+MINDSPORE_READY := $(ENV)/mindspore/.ready-$(MINDSPORE_VERSION)
+export BIOPSY_MINDSPORE_PYTHON ?= $(ENV)/mindspore/bin/python
 # Lets several checkouts share compiled objects.
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
@@ -17,7 +21,7 @@ CPP_FILES = $(shell find include src tests examples -name '*.cpp' -o -name '*.h'
 build: configure
 	cmake --build $(BUILD)
 
-test: build
+test: build $(MINDSPORE_READY)
 	cmake --build $(BUILD) --target unit_tests
 	$(BUILD)/unit_tests --gtest_brief=1
 	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto
@@ -53,6 +57,11 @@ $(ENV)/.ready: environment.yml
 	@test -n "$(CONDA)" || { echo "Install micromamba (https://mamba.readthedocs.io), mamba or conda first."; exit 1; }
 	if ! cmp -s environment.yml $@; then rm -rf $(ENV) && $(CONDA) env create --yes --quiet --prefix $(ENV) --file environment.yml; fi
 	cp environment.yml $@
+
+$(MINDSPORE_READY): $(ENV)/.ready
+	$(ENV)/bin/python -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet mindspore==$(MINDSPORE_VERSION)
+	touch $@
 
 clean:
 	rm -rf $(BUILD)
