@@ -36,7 +36,7 @@ class SecretShapes(nn.Cell):
 
     def construct(self, secret_x):
         rows, columns = secret_x.shape
-        return ops.pad(secret_x.reshape(rows * 2, columns // 2), (1, 1)), secret_x.astype(ms.int32)
+        return ops.pad(secret_x.reshape(columns * 2, rows // 2), (1, 1)), secret_x.astype(ms.int32)
 
 
 class SecretCnn(nn.Cell):
@@ -135,14 +135,11 @@ def export(folder, name, network, *inputs, declared=None):
 
 
 def export_all(folder):
-    def any_rows(*rest):
-        return [ms.Tensor(shape=[None, *rest], dtype=ms.float32)]
-
     folder = Path(folder)
     ms.set_seed(0)
     export(folder, "plain", SecretPlain(), numbers(2, 24))
     export(folder, "cnn", SecretCnn(), numbers(1, 3, 8, 8))
-    export(folder, "shapes", SecretShapes(), numbers(3, 4), declared=any_rows(4))
+    export(folder, "shapes", SecretShapes(), numbers(4, 3), declared=[ms.Tensor(shape=[None, None], dtype=ms.float32)])
     export(folder, "transformer", SecretTransformer(), random.integers(50, size=(2, 5), dtype="i4"), numbers(2, 5, 5))
     export(folder, "branch", SecretBranch(), numbers(2, 4))
     export(folder, "loop", SecretLoop(), numbers(2, 4), np.array(0, np.int32))
@@ -156,7 +153,7 @@ def export_all(folder):
 def run(model, inputs, outputs):
     ports = mind_ir_pb2.ModelProto.FromString(Path(model).read_bytes()).graph.input
     arrays = zip(ports, np.load(inputs).values(), strict=True)
-    arguments = [ms.Tensor(array) if port.tensor else array.item() for port, array in arrays]
+    arguments = [ms.Tensor(array) if port.tensor else ms.mutable(array.item()) for port, array in arrays]
     save_outputs(outputs, nn.GraphCell(ms.load(model))(*arguments))
 
 

@@ -37,7 +37,7 @@ def load(path: str, device: str = "CPU", threads: str = "0") -> Callable[[dict[s
 
 def to_argument(array: np.ndarray, port: Any) -> Any:
     if not port.tensor:
-        return array.item()
+        return ms.mutable(array.item())  # A plain number would be taken for a constant.
     if port.tensor[0].data_type == mind_ir_pb2.TensorProto.BFLOAT16:
         return ms.Tensor(np.array(array.astype("u4") << 16).view("f4")).astype(ms.bfloat16)
     return ms.Tensor(array)
