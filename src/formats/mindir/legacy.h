@@ -7,6 +7,7 @@ namespace biopsy::mindir_io {
 
 /// The attribute in the current encoding: itself, or a new message in the arena.
 const AttributeProto& upgraded(const AttributeProto& proto, google::protobuf::Arena& arena);
+const AttributeProto& upgraded(AttributeProto&& proto, google::protobuf::Arena& arena) = delete;
 
 /// Whether a node's attribute is the type of its result, in either encoding.
 bool is_result_type(const AttributeProto& proto);
