@@ -27,11 +27,22 @@ struct Difference {
   uint64_t wrong = 0;  ///< Numbers past the tolerance.
   double largest_error = 0;
   double largest_expected = 0;
+  double largest_relative = 0;  ///< Of one number against its own expected value, where that is not 0.
+  double tolerance_used = 0;    ///< The largest error as a share of what is allowed there.
+
+  struct Side {
+    uint64_t nans = 0;
+    uint64_t infinities = 0;
+    double energy = 0;  ///< The sum of squares, over the places where both sides are finite.
+  };
+  Side actual;
+  Side expected;
+  double error_energy = 0;
 
   double relative_error() const { return largest_expected > 0 ? largest_error / largest_expected : largest_error; }
 };
 
-/// NaN equals NaN here.
-Difference difference(const Datum& actual, const Datum& expected, const Tolerance& tolerance);
+/// NaN equals NaN here. Quantised numbers are measured from their `zero_point`.
+Difference difference(const Datum& actual, const Datum& expected, const Tolerance& tolerance, double zero_point = 0);
 
 }  // namespace biopsy

@@ -1,7 +1,11 @@
 #include "run/input_files.h"
 
+#include <map>
+
 #include "base/error.h"
 #include "base/file.h"
+#include "base/json.h"
+#include "base/text.h"
 #include "formats/format.h"
 #include "run/npy.h"
 
@@ -25,11 +29,72 @@ Arrays read_data_set(const Path& folder, const Graph& graph) {
 
 std::vector<Arrays> read_folder(const Path& folder, const Graph& graph) {
   if (Arrays one = read_data_set(folder, graph); !one.empty() || graph.required_inputs().empty()) return {one};
+  constexpr std::string_view kPrefix = "test_data_set_";
+  std::multimap<uint64_t, Path> numbered;  // The numbers may have gaps.
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    if (!entry.is_directory() || !name.starts_with(kPrefix)) continue;
+    if (const auto number = parse_number<uint64_t>(name.substr(kPrefix.size()))) numbered.emplace(*number, entry);
+  }
+  if (numbered.empty()) fail("this folder has neither input_0.pb nor test_data_set_0");
   std::vector<Arrays> samples;
-  const auto next_folder = [&] { return folder / fmt::format("test_data_set_{}", samples.size()); };
-  while (fs::is_directory(next_folder())) samples.push_back(read_data_set(next_folder(), graph));
-  if (samples.empty()) fail("this folder has neither input_0.pb nor test_data_set_0");
+  for (const auto& [number, path] : numbered) {
+    if (samples.emplace_back(read_data_set(path, graph)).empty()) {
+      fail("{} has no input_0.pb", quote(path.filename().string()));
+    }
+  }
   return samples;
+}
+
+std::string decode_base64(std::string_view text) {
+  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string bytes;
+  uint32_t pending = 0;
+  int bits = 0;
+  for (const char character : text.substr(0, text.find_last_not_of('=') + 1)) {
+    const size_t digit = kDigits.find(character);
+    if (digit == std::string_view::npos) fail("its data is not in base64");
+    pending = (pending << 6U) | static_cast<uint32_t>(digit);
+    bits += 6;
+    if (bits < 8) continue;
+    bits -= 8;
+    bytes += static_cast<char>(pending >> bits);
+  }
+  return bytes;
+}
+
+/// Polygraphy stores an array as the base64 text of an .npy file.
+Tensor read_json_array(const Json& entry) {
+  if (entry.is_object() && entry.value("polygraphy_class", Json()) == "Tensor") {
+    fail("it is a pickled torch.Tensor. Convert it with .numpy() before saving");
+  }
+  if (!entry.is_object() || !entry.contains("array") || !entry["array"].is_string()) {
+    fail("it is not an array as `polygraphy run --save-inputs` writes one");
+  }
+  return read_npy(Bytes(decode_base64(entry["array"].get_ref<const std::string&>())));
+}
+
+/// A list with one object per sample, or one such object.
+std::vector<Arrays> read_json_samples(Json document) {
+  if (document.is_object() && document.contains("polygraphy_class")) {
+    fail("it holds no inputs. Give the file that --save-inputs writes, not that of --save-outputs");
+  }
+  if (!document.is_array()) document = Json::array({std::move(document)});
+  if (document.empty()) fail("it holds no samples");
+  std::vector<Arrays> samples;
+  for (const Json& sample : document) {
+    if (!sample.is_object()) fail("sample {} is not an object that maps input names to arrays", samples.size());
+    Arrays& arrays = samples.emplace_back();
+    for (const auto& [name, entry] : sample.items()) {
+      arrays.push_back({name, {.tensor = naming_file("array " + quote(name), [&] { return read_json_array(entry); })}});
+    }
+  }
+  return samples;
+}
+
+bool looks_like_json(const Bytes& file) {
+  const std::string head = file.head(64);
+  return trim(head).starts_with('[') || trim(head).starts_with('{');
 }
 
 }  // namespace
@@ -40,7 +105,8 @@ std::vector<Arrays> read_input_file(const Path& path, const Graph& graph) {
   const std::string head = file.head(2);
   if (head == "PK") return {read_npz(file)};
   if (head == "\x93N") return {{{"", {.tensor = read_npy(file)}}}};
-  fail("it is {}. Give an .npz or .npy file, or a test_data_set folder",
+  if (looks_like_json(file)) return read_json_samples(parse_json(file.to_string(), path));
+  fail("it is {}. Give an .npz or .npy file, Polygraphy's JSON, or a test_data_set folder",
        file.empty() ? "empty" : "in no form that inputs take");
 }
 
