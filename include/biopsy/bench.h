@@ -1,0 +1,84 @@
+#pragma once
+
+#include <optional>
+
+#include "biopsy/common.h"
+
+namespace biopsy {
+
+struct BenchOptions {
+  Path model;             ///< Or a folder that `explode` has written.
+  std::string runner;     ///< "NAME[:key=value,...]"; the format's default if empty.
+  std::string reference;  ///< A second runner, timed in turns with the first; none if empty.
+  InputOptions inputs;
+  bool per_op = false;
+  std::optional<double> seconds;  ///< Of repeated runs per runner and sample; 1 by default. A piece gets a twentieth.
+  std::optional<double> timeout_seconds;
+  Path html;
+  Path csv;
+  uint64_t seed = 0;
+  bool force = false;
+  ProgressListener progress;
+};
+
+/// Measured over several rounds, each in a new process.
+struct Timing {
+  std::optional<Failure> failure;  ///< If set, there are no figures.
+  double load_seconds = 0;         ///< The median of the rounds, like `first_seconds`.
+  double first_seconds = 0;
+  double median_seconds = 0;  ///< Of the runs after warm-up, like the two percentiles.
+  double p10_seconds = 0;
+  double p90_seconds = 0;
+  uint64_t runs = 0;
+};
+
+struct Timings {
+  Timing runner;
+  std::optional<Timing> reference;
+
+  /// The runner's median over the reference's, if both ran.
+  std::optional<double> ratio() const;
+};
+
+struct BenchReport {
+  struct Piece {
+    std::string file;
+    std::string op;
+    std::vector<std::string> nodes;  ///< All that it stands for, by name or index.
+    uint64_t in_main_region = 0;     ///< How many of those; the time of the others is part of their caller's.
+    std::string inputs;              ///< Their types.
+    bool recorded = false;           ///< Otherwise its inputs were generated.
+    std::optional<Timings> timings;
+    std::string note;  ///< Why there are none.
+
+    bool ran() const { return timings && !timings->runner.failure; }
+    /// The median times the count; 0 if it did not run.
+    double total_seconds() const;
+    /// How much of that the reference does not need; nothing unless both ran.
+    std::optional<double> lost_seconds() const;
+    /// Whether it takes half as long again as with the reference. Less than that may be noise.
+    bool is_slower() const { return timings && timings->ratio() >= 1.5; }
+  };
+
+  std::string model;
+  std::string runner;
+  std::string runtime;
+  std::string reference;
+  std::string reference_runtime;
+  std::vector<Timings> samples;  ///< The whole model; none for a folder.
+  /// The slower ones by `lost_seconds`, then the others by `total_seconds`, then those that did not run.
+  std::vector<Piece> pieces;
+  std::optional<double> call_seconds;  ///< What the runner takes for a model without nodes.
+  double sum_seconds = 0;              ///< Of the main region's pieces that ran.
+  double sum_less_calls_seconds = 0;
+  std::vector<std::string> warnings;
+  std::vector<Path> files;
+
+  /// Whether a runner failed on the whole model, or no piece of a folder ran.
+  bool failed() const;
+};
+
+/// Times a model, or its unique pieces. A runtime's failure is a result.
+BenchReport bench(const BenchOptions& options);
+
+}  // namespace biopsy

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <optional>
+
+#include "biopsy/common.h"
+
+namespace biopsy {
+
+struct CompareOptions {
+  Path model;
+  Path other;             ///< If given, it is taken to be right, and runs on `reference`, by default on `runner`.
+  std::string runner;     ///< "NAME[:key=value,...]"; the format's default if empty.
+  std::string reference;  ///< The format's reference if empty.
+  InputOptions inputs;
+  bool locate = false;  ///< Also measures every node, and finds the first that goes wrong.
+  std::optional<double> rtol;
+  std::optional<double> atol;  ///< In steps for quantised values.
+  std::optional<double> timeout_seconds;
+  Path html;
+  Path csv;
+  uint64_t seed = 0;
+  size_t jobs = 0;  ///< Pieces run at once; 0 for all cores.
+  bool force = false;
+  ProgressListener progress;
+};
+
+/// How far a value is from the reference's. The errors cover the places where both are finite.
+struct Deviation {
+  std::string type;  ///< "float32[1,1000]"
+  std::string reference_type;
+  bool in_steps = false;  ///< The value is quantised, so `max_absolute` counts steps.
+  uint64_t count = 0;
+  uint64_t wrong = 0;  ///< Numbers past the tolerance; at least 1 where the types differ.
+  double max_absolute = 0;
+  double max_relative = 0;
+  double tolerance_used = 0;  ///< Above 1 is wrong. Infinite for another type, a new NaN, or where no error is allowed.
+  double sqnr_db = 0;         ///< Infinite for equal values.
+  double cosine = 1;
+  uint64_t nans = 0;
+  uint64_t infinities = 0;
+  uint64_t reference_nans = 0;
+  uint64_t reference_infinities = 0;
+};
+
+struct CompareReport {
+  enum class Verdict : uint8_t {
+    kAgree,
+    kDiffer,     ///< And no cause was sought, or none found.
+    kWrongNode,  ///< See `first`. The outputs may agree all the same.
+    kDrift,      ///< The outputs differ because errors that are each within tolerance add up.
+    kRunnerFails,
+    kReferenceFails,
+    kBothFail,
+  };
+  struct Output {
+    std::string name;
+    Deviation deviation;
+  };
+  struct Sample {
+    std::optional<Failure> failure;
+    std::optional<Failure> reference_failure;
+    std::vector<Output> outputs;
+  };
+  struct Node {
+    std::string name;
+    std::string op;
+    int region = 0;
+    int index = 0;
+    std::string text;                      ///< "y = Gemm(x, w, transB=1)"
+    std::optional<Deviation> own;          ///< Of its piece on the reference's values.
+    std::optional<Deviation> accumulated;  ///< With every value exposed, from the start of its region.
+    std::optional<Failure> failure;        ///< Of its piece, on the runner only.
+    std::string note;                      ///< Why its own error is not known.
+  };
+  struct Location {
+    size_t sample = 0;        ///< The one that is furthest off.
+    std::vector<Node> nodes;  ///< In the order in which they run; a region's come before its caller.
+    // Positions in `nodes`.
+    std::optional<size_t> first;
+    bool several_nodes = false;  ///< `first` is right by itself, and goes wrong only after others.
+    std::vector<size_t> group;   ///< A few nodes, `first` among them, that go wrong together, if there are such.
+  };
+
+  Verdict verdict = Verdict::kAgree;
+  std::string model;
+  std::string other;
+  std::string runner;
+  std::string runtime;
+  std::string reference;
+  std::string reference_runtime;
+  /// A float output may be off by `atol + rtol * |expected| + peak * max|expected|`, a quantised one by `steps`.
+  struct {
+    double rtol = 0;
+    double atol = 0;
+    double peak = 0;
+    double steps = 0;
+  } tolerance;
+  std::vector<Sample> samples;
+  std::optional<Location> location;
+  std::vector<std::string> warnings;
+  std::vector<Path> files;
+};
+
+/// Compares one model on two runners, or two models, on every sample. A runtime's failure is a result.
+CompareReport compare(const CompareOptions& options);
+
+}  // namespace biopsy

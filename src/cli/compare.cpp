@@ -1,0 +1,37 @@
+#include "biopsy/compare.h"
+
+#include "cli/command.h"
+
+namespace biopsy::cli {
+
+Command compare_command() {
+  const auto options = std::make_shared<CompareOptions>();
+  Command command = {
+      .name = "compare",
+      .summary = "Compare two runners or two models, and find the node that goes wrong",
+      .example = "biopsy compare model.tflite --runner litert:delegate=./npu.so --locate --html errors.html",
+      .options = {model_argument(options->model),
+                  {"OTHER", &options->other, "A second model, which is taken to be right"},
+                  {"--runner", &options->runner, "NAME[:key=value,...] or PATH.py (default: the format's)", "RUNNER"},
+                  {"--reference", &options->reference, "What is taken to be right; it runs OTHER, if given", "RUNNER"},
+                  {"--locate", &options->locate, "Measure every node, and name the first that goes wrong"},
+                  {"--rtol", &options->rtol, "Relative tolerance (default: follows the model's arithmetic)", "X"},
+                  {"--atol", &options->atol, "Absolute tolerance; in steps for quantised values", "X"},
+                  {"--timeout", &options->timeout_seconds, "Longer than this is a hang (default 300)", "SECONDS"},
+                  {"--html", &options->html, "Write a page with a chart and sortable tables", "FILE"},
+                  {"--csv", &options->csv, "Write every figure as CSV", "FILE"},
+                  {"-j,--jobs", &options->jobs, "Pieces to run at once (default: all cores)", "N"},
+                  seed_option(options->seed),
+                  force_option(options->force)},
+      .run = [options](Console& console) {
+        options->progress = console.progress();
+        const CompareReport report = compare(*options);
+        console.warn(report.warnings);
+        console.show(report);
+        return report.verdict == CompareReport::Verdict::kAgree ? kDone : kNegativeFinding;
+      }};
+  command.add(input_options(options->inputs));
+  return command;
+}
+
+}  // namespace biopsy::cli

@@ -1,0 +1,177 @@
+#include "biopsy/bench.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "biopsy/explode.h"
+#include "measure/piece_folder.h"
+#include "measure/report_files.h"
+#include "measure/timing.h"
+#include "run/inputs.h"
+
+namespace biopsy {
+namespace {
+
+using Piece = BenchReport::Piece;
+
+// Times vary between processes as well as within one. An odd number of rounds gives load and first run a median.
+constexpr int kModelRounds = 5;
+constexpr int kPieceRounds = 3;
+constexpr double kPieceShare = 0.05;
+
+std::string input_types(const Arrays& inputs) {
+  std::string text;
+  for (const NamedDatum& input : inputs) text += (text.empty() ? "" : ", ") + to_string(input.datum.type());
+  return text;
+}
+
+class Bench {
+ public:
+  explicit Bench(const BenchOptions& options) : options_(options), report_{.model = options.model} {}
+
+  BenchReport of_model() && {
+    const Graph graph = load_typed_model(options_.model);
+    const std::vector<Recording> samples = make_inputs(graph, options_.inputs, options_.seed);
+    ReportFiles files(options_.html, options_.csv, options_.force,
+                      input_files(options_.model, graph, {options_.inputs.file}));
+    const Stopwatch& stopwatch = stopwatch_for(graph);
+    for (const Recording& inputs : samples) {
+      if (options_.progress) options_.progress({"timing", "the whole model", report_.samples.size(), samples.size()});
+      report_.samples.push_back(stopwatch.time(options_.model, graph, inputs, {kModelRounds, seconds()}));
+    }
+    if (options_.per_op) {
+      const ScratchFolder scratch;
+      write_pieces(scratch.path() / "pieces",
+                   reference_for(stopwatch.runner().spec(), options_.reference, *graph.format));
+      time_pieces(read_piece_folder(scratch.path() / "pieces"));
+    }
+    report_.files = files.write(page_of(report_));
+    return std::move(report_);
+  }
+
+  BenchReport of_folder() && {
+    const InputOptions& given = options_.inputs;
+    if (!given.file.empty() || !given.shapes.empty() || !given.dims.empty() || !given.ranges.empty()) {
+      fail("pieces run on the values in their folder. Give the inputs to `biopsy explode --record` instead.");
+    }
+    PieceFolder folder = read_piece_folder(options_.model);
+    std::vector<Path> inputs = {options_.model / "manifest.json"};
+    for (const FolderPiece& piece : folder.pieces) inputs.insert(inputs.end(), {piece.model, piece.inputs});
+    ReportFiles files(options_.html, options_.csv, options_.force, inputs);
+    time_pieces(std::move(folder));
+    report_.files = files.write(page_of(report_));
+    return std::move(report_);
+  }
+
+ private:
+  double seconds() const { return options_.seconds.value_or(1); }
+  TimingBudget piece_budget() const { return {kPieceRounds, kPieceShare * seconds()}; }
+
+  /// A folder may hold pieces of several formats.
+  const Stopwatch& stopwatch_for(const Graph& graph) {
+    const auto [entry, is_new] = stopwatches_.try_emplace(graph.format, options_, *graph.format);
+    const Stopwatch& stopwatch = entry->second;
+    if (!is_new) return stopwatch;
+    const auto append = [](std::string& list, const std::string& item) { list += (list.empty() ? "" : ", ") + item; };
+    append(report_.runner, stopwatch.runner().spec().to_string());
+    append(report_.runtime, stopwatch.runner().versions().runtime);
+    if (const std::optional<Runner>& reference = stopwatch.reference()) {
+      append(report_.reference, reference->spec().to_string());
+      append(report_.reference_runtime, reference->versions().runtime);
+    }
+    return stopwatch;
+  }
+
+  void write_pieces(const Path& folder, RunnerSpec recorder) {
+    recorder.keys.emplace_back("python", recorder.python);
+    report_.warnings = explode({.models = {options_.model},
+                                .output = folder,
+                                .unique = true,
+                                .record = true,
+                                .runner = recorder.to_string(),
+                                .inputs = options_.inputs,
+                                .seed = options_.seed,
+                                .progress = options_.progress})
+                           .warnings;
+  }
+
+  void time_piece(FolderPiece& piece) {
+    const Graph graph = load_typed_model(piece.model);
+    const Stopwatch& stopwatch = stopwatch_for(graph);
+    if (!report_.call_seconds) report_.call_seconds = stopwatch.call_seconds(graph, piece_budget());
+    Recording inputs;
+    try {
+      inputs = make_inputs(graph, {.file = piece.inputs}, options_.seed).front();
+    } catch (const Error& error) {
+      piece.entry.note = error.what();
+      return;
+    }
+    piece.entry.recorded = !piece.inputs.empty();
+    piece.entry.inputs = input_types(input_arrays(graph, inputs));
+    piece.entry.timings = stopwatch.time(piece.model, graph, inputs, piece_budget());
+  }
+
+  void time_pieces(PieceFolder folder) {
+    for (FolderPiece& piece : folder.pieces) {
+      if (options_.progress) {
+        options_.progress({"timing pieces", piece.entry.op, report_.pieces.size(), folder.pieces.size()});
+      }
+      if (piece.entry.note.empty()) time_piece(piece);
+      report_.pieces.push_back(std::move(piece.entry));
+    }
+    std::ranges::stable_sort(report_.pieces, std::greater(), [](const Piece& piece) {
+      return std::tuple(piece.ran(), piece.is_slower() ? piece.lost_seconds() : std::nullopt, piece.total_seconds());
+    });
+    add_up();
+    if (folder.skipped > 0) {
+      report_.warnings.push_back(count_of(folder.skipped, "node") + " cannot run alone, and went untimed");
+    }
+  }
+
+  void add_up() {
+    size_t generated = 0;
+    for (const Piece& piece : report_.pieces) {
+      if (!piece.timings) continue;
+      const double median = piece.timings->runner.median_seconds;
+      const auto count = static_cast<double>(piece.in_main_region);
+      report_.sum_seconds += count * median;
+      report_.sum_less_calls_seconds += count * std::max(median - report_.call_seconds.value_or(0), 0.0);
+      if (!piece.recorded) ++generated;
+    }
+    if (generated > 0) {
+      report_.warnings.push_back(count_of(generated, "piece") + " ran on generated inputs, as none were recorded");
+    }
+  }
+
+  const BenchOptions& options_;
+  BenchReport report_;
+  std::map<const Format*, Stopwatch> stopwatches_;
+};
+
+}  // namespace
+
+double Piece::total_seconds() const {
+  return timings ? timings->runner.median_seconds * static_cast<double>(nodes.size()) : 0;
+}
+
+std::optional<double> Piece::lost_seconds() const {
+  const std::optional<double> ratio = timings ? timings->ratio() : std::nullopt;
+  return ratio.transform([&](double times) { return total_seconds() * (1 - 1 / times); });
+}
+
+bool BenchReport::failed() const {
+  if (samples.empty()) return std::ranges::none_of(pieces, &Piece::ran);
+  return std::ranges::any_of(samples, [](const Timings& sample) {
+    return sample.runner.failure || (sample.reference && sample.reference->failure);
+  });
+}
+
+BenchReport bench(const BenchOptions& options) {
+  if (!(options.seconds.value_or(1) > 0)) fail("--seconds has to be above 0.");
+  if (!(options.timeout_seconds.value_or(1) > 0)) fail("--timeout has to be above 0.");
+  return std::filesystem::is_directory(options.model) ? Bench(options).of_folder() : Bench(options).of_model();
+}
+
+}  // namespace biopsy

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "measure/parts.h"
+
+namespace biopsy {
+
+struct Located {
+  CompareReport::Location location;
+  bool drifts = false;
+  std::vector<std::string> warnings;
+};
+
+/// Measures every node of every region. If none is wrong by itself although `model_is_wrong`, searches prefixes.
+Located locate(const Graph& graph, const Recording& inputs, const Comparison& comparison, bool model_is_wrong);
+
+/// For a model whose outputs differ: a statement of why, if that is drift, which no smaller model would show.
+/// A real bug is ruled in by one bisection; only what looks like drift has each of its nodes measured.
+std::optional<std::string> accumulated_drift(const Graph& graph, const Recording& inputs, const Comparison& comparison);
+
+}  // namespace biopsy

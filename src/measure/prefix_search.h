@@ -1,0 +1,24 @@
+// Finds errors that single pieces miss and that exposing values cures, such as those of a wrong fusion.
+//
+// Bisection finds a prefix of the graph that is wrong while the one before it is right. The reference then runs the
+// last node on the runner's own values from the shorter prefix. If that gives what the runner gave, the node has only
+// passed on earlier rounding, and the search goes on behind it from the reference's values.
+#pragma once
+
+#include "measure/parts.h"
+
+namespace biopsy {
+
+struct PrefixFinding {
+  NodeId culprit = kNone;  ///< Goes wrong when it follows the nodes before it.
+  bool drifts = false;     ///< There is no culprit, and errors that were passed on grew past the tolerance.
+};
+
+/// `recorded` holds the reference's values for the whole main region.
+PrefixFinding search_prefixes(const Dataflow& flow, const Recording& recorded, const Comparison& comparison);
+
+/// The culprit and a few nodes before it that go wrong together, none of them needless. Empty if it takes more.
+std::vector<NodeId> smallest_group(const Dataflow& flow, NodeId culprit, const Recording& recorded,
+                                   const Comparison& comparison);
+
+}  // namespace biopsy

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+
+#include "base/staging.h"
+#include "report/page.h"
+
+namespace biopsy {
+
+/// The files of `--html` and `--csv`. Their paths are checked before any time is spent on measuring.
+class ReportFiles {
+ public:
+  ReportFiles(const Path& html, const Path& csv, bool force, const std::vector<Path>& inputs);
+
+  /// Returns the paths of those that were asked for.
+  std::vector<Path> write(const Page& page);
+
+ private:
+  std::vector<Path> paths_;
+  std::optional<StagedOutput> html_;
+  std::optional<StagedOutput> csv_;
+};
+
+}  // namespace biopsy
