@@ -3,6 +3,8 @@
 #pragma once
 
 #include "biopsy/audit.h"
+#include "biopsy/bench.h"
+#include "biopsy/compare.h"
 #include "biopsy/explode.h"
 #include "biopsy/extract.h"
 #include "biopsy/inspect.h"

@@ -36,7 +36,7 @@ struct ReduceOptions {
 };
 
 struct ReduceReport {
-  enum class Outcome : uint8_t { kWritten, kDoesNotFail, kCannotBeShared };
+  enum class Outcome : uint8_t { kWritten, kDoesNotFail, kCannotBeShared, kDrift };
   struct Size {
     uint64_t nodes = 0;  ///< Constant nodes count as weights.
     uint64_t bytes = 0;  ///< Of weights.

@@ -79,6 +79,8 @@ std::vector<Option> input_options(InputOptions& inputs);
 int dispatch(const std::vector<Command>& commands, Console& console, int argc, char** argv);
 
 Command audit_command();
+Command bench_command();
+Command compare_command();
 Command explode_command();
 Command extract_command();
 Command inspect_command();

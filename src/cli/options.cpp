@@ -21,7 +21,7 @@ Option opaque_option(OpaquePolicy& policy) {
 }
 
 std::vector<Option> input_options(InputOptions& inputs) {
-  return {{"--inputs", &inputs.file, "An .npz or .npy file, or a test_data_set folder; the rest is generated", "PATH"},
+  return {{"--inputs", &inputs.file, "An .npz, .npy or Polygraphy JSON file, or a test_data_set folder", "PATH"},
           {"--shape", &inputs.shapes, "The shape of a generated input", "NAME=1x3x224x224"},
           {"--dim", &inputs.dims, "The size of a named dimension", "NAME=4"},
           {"--range", &inputs.ranges, "The range of a generated input", "NAME=0,100"}};

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "graph/print.h"
+#include "measure/locate.h"
 #include "reduce/messages.h"
 #include "reduce/passes/anonymize.h"
 #include "reduce/passes/passes.h"
@@ -40,9 +41,10 @@ class Reduction {
     const auto first = preflight(search_, original_, options_.model, samples_, folder_.scratch());
     if (!first || !first->failure)
       return finish(Outcome::kDoesNotFail, explain_no_failure(first.error_or(NothingToReduce{})));
+    report_.failure = *first->failure;
+    if (const auto drift = explain_as_drift()) return finish(Outcome::kDrift, *drift);
     folder_.keep();
     report_.private_folder = folder_.path();
-    report_.failure = *first->failure;
     // Flakiness that shows only late calls for one more round, with repeated checks.
     do {
       within_budget([&] { passes::reduce_structure(search_, first->suspects); });
@@ -96,6 +98,19 @@ class Reduction {
     return fmt::format(
         "The model does not fail: {} gives finite outputs{}.{}", judges_.runner->spec().to_string(), agreement,
         options_.inputs.file.empty() ? " Its inputs were generated; give the real ones with --inputs." : "");
+  }
+
+  std::optional<std::string> explain_as_drift() const {
+    if (report_.failure.kind != Failure::Kind::kMismatch) return std::nullopt;
+    return accumulated_drift(search_.best().graph, search_.best().values,
+                             {.runner = *judges_.runner,
+                              .reference = *judges_.reference,
+                              .rtol = options_.failure.rtol,
+                              .atol = options_.failure.atol,
+                              .timeout_seconds = judges_.timeout_seconds,
+                              .seed = options_.seed,
+                              .jobs = options_.jobs,
+                              .progress = options_.progress});
   }
 
   std::string where_best_is() const {

@@ -9,7 +9,7 @@ namespace biopsy {
 using Outcome = ReduceReport::Outcome;
 
 Json shareable_json(const ReduceReport& report) {
-  constexpr std::array kOutcomes = {"written", "does_not_fail", "cannot_be_shared"};
+  constexpr std::array kOutcomes = {"written", "does_not_fail", "cannot_be_shared", "drift"};
   return {{"version", kJsonVersion},
           {"outcome", kOutcomes[std::to_underlying(report.outcome)]},
           {"statement", report.statement},

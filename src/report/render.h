@@ -6,6 +6,8 @@
 namespace biopsy {
 
 struct AuditReport;
+struct BenchReport;
+struct CompareReport;
 struct ExplodeReport;
 struct ExtractReport;
 struct ModelReport;
@@ -16,6 +18,12 @@ struct UnscrambleReport;
 
 std::string to_text(const AuditReport& report);
 std::string to_json(const AuditReport& report);
+
+std::string to_text(const BenchReport& report);
+std::string to_json(const BenchReport& report);
+
+std::string to_text(const CompareReport& report);
+std::string to_json(const CompareReport& report);
 
 std::string to_text(const ExplodeReport& report);
 /// The manifest.

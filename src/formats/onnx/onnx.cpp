@@ -44,7 +44,8 @@ class Onnx final : public Format {
   std::string_view name() const override { return "onnx"; }
   std::string_view extension() const override { return ".onnx"; }
   std::vector<BuiltinRunner> runners() const override {
-    return {{"onnxruntime", "onnxruntime_driver.py", "onnxruntime"}};
+    return {{"onnxruntime", "onnxruntime_driver.py", "onnxruntime"},
+            {"onnx-reference", "onnx_reference_driver.py", "onnx"}};
   }
   std::string_view default_reference() const override { return "onnxruntime:opt=none"; }
 
