@@ -1,0 +1,107 @@
+"""The pages of `--html` in headless Chromium, and hostile names in each form of output."""
+
+import csv
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from support.cli import ROOT, biopsy, biopsy_json
+from support.onnx_models import parse, save
+
+NAMES = ["</script><script>document.title='broken'</script>", '=1+1,"<img src=x>"/*DATA*/', "<!--<script>\x1b[2J"]
+RUNNER = f"{ROOT}/tests/support/faulty_onnx.py:scale=Exp"
+
+HELPERS = """
+const all = (selector) => [...document.querySelectorAll(selector)];
+const heading = (table, label) => all(`#${table} th`).find((cell) => cell.textContent === label);
+const column = (table, label) =>
+  all(`#${table} .row`).map((row) => row.cells[heading(table, label).cellIndex].textContent);
+const click = (node) => node.dispatchEvent(new MouseEvent("click", { bubbles: true }));
+const type = (table, text) => {
+  const input = document.querySelector(`#${table} input`);
+  input.value = text;
+  input.dispatchEvent(new Event("input"));
+};
+const seen = { title: document.title, elements: all("script, img, link, iframe").length };
+"""
+
+
+@pytest.fixture
+def model(tmp_path):
+    model = parse("g (float[8] x) => (float[8] y) { a = Sin(x) b = Exp(a) y = Neg(b) }")
+    for node, name in zip(model.graph.node, NAMES, strict=True):
+        node.name = name
+    return save(model, tmp_path / "model.onnx")
+
+
+def in_browser(page, script):
+    """Runs `script` after the page's own, and returns what it has put in `seen`."""
+    browser = shutil.which("chromium")
+    if browser is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
+    probe = page.with_name("probe.html")
+    ending = "document.body.textContent = JSON.stringify(seen);"
+    probe.write_text(f"{page.read_text()}<script>{{ {HELPERS} {script} {ending} }}</script>")
+    # Chromium's sandbox does not start as root, which is how containers run tests.
+    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--dump-dom"]
+    command = [browser, *flags, f"--user-data-dir={page.parent / 'profile'}", probe.as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
+    return json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.DOTALL)[1]))
+
+
+def test_the_compare_page_sorts_filters_draws_and_keeps_names_as_text(tmp_path, model):
+    biopsy("compare", model, "--runner", RUNNER, "--locate", "--html", tmp_path / "page.html", status=1)
+    seen = in_browser(
+        tmp_path / "page.html",
+        """
+        seen.names = column("nodes", "node");
+        seen.heights = all("circle").map((mark) => mark.cy.baseVal.value);
+        seen.limit = all(".limit")[0].y1.baseVal.value;
+        seen.points = all("polyline")[0].points.length;
+        seen.orders = ["own abs", "own abs", "op"].map((label) => {
+          click(heading("nodes", label));
+          return column("nodes", "op");
+        });
+        type("nodes", "neg");
+        seen.filtered = column("nodes", "op");
+        click(all("circle.flagged")[0]);
+        seen.details = all(".details dd").map((field) => field.textContent);
+        """,
+    )
+    assert (seen["title"], seen["elements"]) == ("biopsy compare: model.onnx", 3)  # Data, the page's script and ours.
+    assert seen["names"] == NAMES
+    assert sorted(height < seen["limit"] for height in seen["heights"]) == [False, False, True]
+    assert seen["points"] == 3
+    assert seen["orders"] == [["Exp", "Sin", "Neg"], ["Sin", "Neg", "Exp"], ["Exp", "Neg", "Sin"]]
+    assert seen["filtered"] == ["Neg"]
+    assert {NAMES[1], "b = Exp(a)"} <= set(seen["details"])
+
+
+def test_the_bench_page_draws_time_per_operator(tmp_path, model):
+    report = biopsy_json("bench", model, "--per-op", "--seconds", "0.01", "--html", tmp_path / "page.html")
+    seen = in_browser(
+        tmp_path / "page.html",
+        """
+        seen.widths = all("rect").map((bar) => bar.width.baseVal.value - 1);
+        click(all("rect")[0]);
+        seen.filtered = column("pieces", "piece");
+        """,
+    )
+    totals = [piece["total_seconds"] for piece in report["pieces"]]
+    assert [w / seen["widths"][0] for w in seen["widths"]] == pytest.approx([t / totals[0] for t in totals], abs=1e-4)
+    assert seen["filtered"] == [report["pieces"][0]["file"]]
+    assert "default-src 'none'" in (tmp_path / "page.html").read_text()
+
+
+def test_names_stay_text_in_csv_and_the_terminal(tmp_path, model):
+    result = biopsy("compare", model, "--runner", RUNNER, "--locate", "--csv", tmp_path / "nodes.csv", status=1)
+    assert "\\x1b[2J" in result.stdout
+    assert "\x1b" not in result.stdout + result.stderr
+    with open(tmp_path / "nodes.csv") as file:
+        names = [row["node"] for row in csv.DictReader(file) if row["table"] == "nodes"]
+    assert names == [NAMES[0], "'" + NAMES[1], NAMES[2].replace("\x1b", "\\x1b")]
