@@ -20,6 +20,9 @@ namespace {
 
 using Row = CompareReport::Node;
 
+/// Of the tolerance. Drift that exposing values has only nudged back inside it stays well above this.
+constexpr double kCuredShare = 0.1;
+
 /// With the types that cuts need, but with free sizes left free, as a bug may need them to be.
 Graph typed_by(Graph graph, const Recording& recorded) {
   apply_types(graph, recorded, /*pin=*/false);
@@ -157,19 +160,26 @@ class Locator {
   std::optional<Group> group_;
 };
 
+/// Correct float32 kernels hardly drift by being fused, so a difference that exposing values cures is a bug there.
+bool is_plain_fusion_bug(const Dataflow& flow, const Recording& recorded, const Comparison& comparison) {
+  const Graph& graph = flow.graph();
+  if (choose_tolerance(graph, {}, {}).peak > kFloat32Peak) return false;
+  const Recording exposed = record(graph, recorded, comparison.runner, comparison.timeout_seconds).values;
+  const auto apart = worst_deviation(flow, graph.main().outputs, exposed, recorded, comparison.tolerance_for(graph));
+  return apart && apart->tolerance_used < kCuredShare;
+}
+
 }  // namespace
 
 Located locate(const Graph& graph, const Recording& inputs, const Comparison& comparison, bool model_is_wrong) {
   return Locator(graph, comparison).run(inputs, model_is_wrong);
 }
 
-std::optional<std::string> accumulated_drift(const Graph& graph, const Recording& inputs,
+std::optional<std::string> accumulated_drift(const Dataflow& flow, const Recording& recorded,
                                              const Comparison& comparison) {
-  const Recorded recorded = record(graph, inputs, comparison.reference, comparison.timeout_seconds);
-  if (recorded.failure) return std::nullopt;
-  const Graph typed = typed_by(graph, recorded.values);
-  if (!search_prefixes(Dataflow(typed), recorded.values, comparison).drifts) return std::nullopt;
-  if (locate(graph, inputs, comparison, /*model_is_wrong=*/false).location.first) return std::nullopt;
+  if (is_plain_fusion_bug(flow, recorded, comparison)) return std::nullopt;
+  if (!search_prefixes(flow, recorded, comparison).drifts) return std::nullopt;
+  if (locate(flow.graph(), recorded, comparison, /*model_is_wrong=*/false).location.first) return std::nullopt;
   return fmt::format(
       "The outputs of {} differ from those of {} by accumulated drift: no node is past its tolerance, and no group of "
       "nodes goes wrong together, so no small model would show it. `biopsy compare --locate` shows how the error "

@@ -14,7 +14,9 @@ struct Located {
 Located locate(const Graph& graph, const Recording& inputs, const Comparison& comparison, bool model_is_wrong);
 
 /// For a model whose outputs differ: a statement of why, if that is drift, which no smaller model would show.
-/// A real bug is ruled in by one bisection; only what looks like drift has each of its nodes measured.
-std::optional<std::string> accumulated_drift(const Graph& graph, const Recording& inputs, const Comparison& comparison);
+/// `recorded` holds the reference's values. A wrong float32 fusion is known after one run and any other bug after one
+/// bisection; only what looks like drift has each of its nodes measured.
+std::optional<std::string> accumulated_drift(const Dataflow& flow, const Recording& recorded,
+                                             const Comparison& comparison);
 
 }  // namespace biopsy

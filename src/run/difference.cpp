@@ -127,7 +127,7 @@ constexpr double kOnTheFlyShare = 5e-2;
 /// The share of the largest result that rounding in this type can amount to, over a whole network.
 double rounding_share(DType dtype) {
   if (dtype == DType::kFloat16) return 1e-2;
-  return is_float(dtype) && bit_width(dtype) <= 16 ? 5e-2 : 1e-4;
+  return is_float(dtype) && bit_width(dtype) <= 16 ? 5e-2 : kFloat32Peak;
 }
 
 }  // namespace

@@ -16,6 +16,9 @@ struct Tolerance {
   double steps = 0;  ///< For integers of up to 16 bits, which are taken to be quantised. Wider ones must be equal.
 };
 
+/// The default `peak` of a graph that has no coarser arithmetic than float32.
+constexpr double kFloat32Peak = 1e-4;
+
 /// Follows the coarsest arithmetic in the graph. What the user gives replaces the default, as in numpy.allclose.
 Tolerance choose_tolerance(const Graph& graph, std::optional<double> rtol, std::optional<double> atol);
 

@@ -1,4 +1,4 @@
-"""The `onnx-reference` runner: the NumPy evaluator of the onnx package. It is slow, and shares no code with a runtime."""
+"""The `onnx-reference` runner: the NumPy evaluator of the onnx package."""
 
 from collections.abc import Callable
 from typing import Any
