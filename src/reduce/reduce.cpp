@@ -100,9 +100,11 @@ class Reduction {
         options_.inputs.file.empty() ? " Its inputs were generated; give the real ones with --inputs." : "");
   }
 
-  std::optional<std::string> explain_as_drift() const {
+  std::optional<std::string> explain_as_drift() {
     if (report_.failure.kind != Failure::Kind::kMismatch) return std::nullopt;
-    return accumulated_drift(search_.best().graph, search_.best().values,
+    const Dataflow& flow = search_.flow();  // Records the values, which the search needs anyway.
+    if (!search_.best().fully_recorded) return std::nullopt;
+    return accumulated_drift(flow, search_.best().values,
                              {.runner = *judges_.runner,
                               .reference = *judges_.reference,
                               .rtol = options_.failure.rtol,
