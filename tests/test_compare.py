@@ -163,7 +163,7 @@ def test_the_example_runner_overflows_in_exp(tmp_path):
     model = save(parse("g (float[8] x) => (float[8] y) { a = Exp(x) y = Log(a) }"), tmp_path / "m.onnx")
     runner = f"{ROOT}/examples/half_precision_runner.py:ops=Exp"
     first = locate(model, "--runner", runner, "--range", "x=12,13")["first"]
-    assert (first["op"], first["own"]["infinities"]) == ("Exp", 8)
+    assert (first["op"], first["own"]["infinities"], first["own"]["cosine"]) == ("Exp", 8, None)
 
 
 def test_quantised_weights_that_the_runtime_fuses_are_not_blamed(tmp_path):

@@ -58,7 +58,7 @@ Deviation deviation(const Datum& actual, const Datum& expected, const Tolerance&
                       .reference_nans = found.expected.nans,
                       .reference_infinities = found.expected.infinities};
   // Zeros would read as agreement.
-  if (found.kind == Difference::Kind::kShape || expected.tensor.strings) {
+  if (found.kind == Difference::Kind::kShape || (found.wrong > 0 && found.largest_error == 0)) {
     result.max_absolute = result.max_relative = result.sqnr_db = result.cosine =
         std::numeric_limits<double>::quiet_NaN();
   }
