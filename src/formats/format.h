@@ -86,6 +86,10 @@ class Format {
   virtual std::pair<std::string, Datum> read_sample(const Bytes& file, const Type& type) const;
   /// The same file with its name passed through `rename`, and no other text.
   virtual Bytes rename_sample(const Bytes& file, const std::function<std::string(const std::string&)>& rename) const;
+  /// All inputs of one run by name, where the format keeps them in one file of its own; else nothing.
+  virtual std::vector<std::pair<std::string, Tensor>> read_inputs(const Graph& /*graph*/, const Bytes& /*file*/) const {
+    return {};
+  }
 };
 
 const std::vector<const Format*>& all_formats();

@@ -40,6 +40,9 @@ std::vector<Arrays> read_input_file(const Path& path, const Graph& graph) {
   const std::string head = file.head(2);
   if (head == "PK") return {read_npz(file)};
   if (head == "\x93N") return {{{"", {.tensor = read_npy(file)}}}};
+  Arrays own;
+  for (auto& [name, tensor] : graph.format->read_inputs(graph, file)) own.push_back({name, {.tensor = tensor}});
+  if (!own.empty()) return {own};
   fail("it is {}. Give an .npz or .npy file, or a test_data_set folder",
        file.empty() ? "empty" : "in no form that inputs take");
 }
