@@ -55,6 +55,7 @@ struct Command {
   std::vector<Option> options;
   std::function<ExitCode(Console&)> run;  ///< Owns what the options point to.
   std::vector<Command> subcommands;
+  bool takes_one_dash = false;  ///< `-name` means `--name`, as in the tool that the command replaces.
 
   void add(std::vector<Option> more) { options.insert(options.end(), more.begin(), more.end()); }
 };
@@ -81,11 +82,13 @@ int dispatch(const std::vector<Command>& commands, Console& console, int argc, c
 Command audit_command();
 Command explode_command();
 Command extract_command();
+Command glow_scramble_command();
 Command inspect_command();
 Command reduce_command();
 Command repro_command();
 Command run_command();
 Command scramble_command();
+Command shader_command();
 Command unscramble_command();
 
 }  // namespace biopsy::cli

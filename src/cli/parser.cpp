@@ -83,6 +83,21 @@ void declare(CLI::App& parent, const Command& command, Console& console, const C
   app.callback([&] { chosen = &command; });
 }
 
+/// The arguments as CLI11 takes them: without the program's name, and last first.
+std::vector<std::string> arguments_for(const std::vector<Command>& commands, int argc, char** argv) {
+  std::vector<std::string> words(argv + 1, argv + argc);
+  const auto command = std::ranges::find(commands, words[0], &Command::name);
+  if (command != commands.end() && command->takes_one_dash) {
+    for (std::string& word : words) {
+      const std::string name = "-" + word.substr(0, word.find('='));
+      const bool is_common = name == "--help" || name == "--json" || name == "--quiet";
+      if (is_common || std::ranges::contains(command->options, name, &Option::names)) word.insert(0, "-");
+    }
+  }
+  std::ranges::reverse(words);
+  return words;
+}
+
 }  // namespace
 
 int dispatch(const std::vector<Command>& commands, Console& console, int argc, char** argv) {
@@ -105,7 +120,7 @@ int dispatch(const std::vector<Command>& commands, Console& console, int argc, c
   if (!is_command && !first.starts_with('-'))
     fail("there is no command {}. See `biopsy --help`.{}", quote(first), suggest(first, names));
   try {
-    app.parse(argc, argv);
+    app.parse(arguments_for(commands, argc, argv));
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "formats/glow/glow.h"
 #include "formats/onnx/onnx.h"
 #include "formats/tflite/tflite.h"
 
@@ -61,7 +62,7 @@ Bytes Format::rename_sample(const Bytes& /*file*/,
 
 const std::vector<const Format*>& all_formats() {
   // Formats with a magic number come first.
-  static const std::vector<const Format*> formats = {&tflite_format(), &onnx_format()};
+  static const std::vector<const Format*> formats = {&tflite_format(), &glow_format(), &onnx_format()};
   return formats;
 }
 

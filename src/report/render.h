@@ -8,10 +8,12 @@ namespace biopsy {
 struct AuditReport;
 struct ExplodeReport;
 struct ExtractReport;
+struct GlowScrambleReport;
 struct ModelReport;
 struct ReduceReport;
 struct RunReport;
 struct ScrambleReport;
+struct ShaderReport;
 struct UnscrambleReport;
 
 std::string to_text(const AuditReport& report);
@@ -24,6 +26,9 @@ std::string to_json(const ExplodeReport& report);
 std::string to_text(const ExtractReport& report);
 std::string to_json(const ExtractReport& report);
 
+std::string to_text(const GlowScrambleReport& report);
+std::string to_json(const GlowScrambleReport& report);
+
 std::string to_text(const ModelReport& report);
 std::string to_json(const ModelReport& report);
 
@@ -35,6 +40,9 @@ std::string to_json(const RunReport& report);
 
 std::string to_text(const ScrambleReport& report);
 std::string to_json(const ScrambleReport& report);
+
+std::string to_text(const ShaderReport& report);
+std::string to_json(const ShaderReport& report);
 
 std::string to_text(const UnscrambleReport& report);
 std::string to_json(const UnscrambleReport& report);
