@@ -38,6 +38,7 @@ struct BuiltinRunner {
 };
 
 using Properties = std::vector<std::pair<std::string, std::string>>;
+using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
 class Format {
  public:
@@ -86,10 +87,10 @@ class Format {
   virtual std::pair<std::string, Datum> read_sample(const Bytes& file, const Type& type) const;
   /// The same file with its name passed through `rename`, and no other text.
   virtual Bytes rename_sample(const Bytes& file, const std::function<std::string(const std::string&)>& rename) const;
-  /// All inputs of one run by name, where the format keeps them in one file of its own; else nothing.
-  virtual std::vector<std::pair<std::string, Tensor>> read_inputs(const Graph& /*graph*/, const Bytes& /*file*/) const {
-    return {};
-  }
+  /// All inputs of one run, where the format keeps them in one file of its own; else nothing.
+  virtual NamedTensors read_inputs(const Graph& /*graph*/, const Bytes& /*file*/) const { return {}; }
+  /// Writes that file into `folder`, for a check command that cannot read an .npz file.
+  virtual void write_inputs(const Graph& /*graph*/, const NamedTensors& /*inputs*/, const Path& /*folder*/) const {}
 };
 
 const std::vector<const Format*>& all_formats();

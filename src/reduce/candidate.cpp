@@ -44,8 +44,16 @@ uint64_t fingerprint(const Candidate& candidate) {
 Path write_candidate(const Candidate& candidate, const Path& folder) {
   Path model = (folder / "model") += candidate.graph.format->extension();
   save_model(candidate.graph, model);
-  write_npz(inputs_file(folder), input_arrays(candidate.graph, candidate.values));
+  write_inputs(candidate, folder);
   return model;
+}
+
+void write_inputs(const Candidate& candidate, const Path& folder) {
+  const Arrays arrays = input_arrays(candidate.graph, candidate.values);
+  write_npz(inputs_file(folder), arrays);
+  NamedTensors tensors;
+  for (const auto& [name, datum] : arrays) tensors.emplace_back(name, datum.tensor);
+  candidate.graph.format->write_inputs(candidate.graph, tensors, folder);
 }
 
 }  // namespace biopsy

@@ -26,6 +26,9 @@ uint64_t fingerprint(const Candidate& candidate);
 /// Writes `model.<ext>` and `inputs.npz`, and returns the path of the first.
 Path write_candidate(const Candidate& candidate, const Path& folder);
 
+/// Writes `inputs_file(folder)`, and beside it the same in the format's own form, if it has one.
+void write_inputs(const Candidate& candidate, const Path& folder);
+
 inline Path inputs_file(const Path& folder) { return folder / "inputs.npz"; }
 
 }  // namespace biopsy

@@ -70,7 +70,7 @@ std::expected<Observation, NothingToReduce> preflight(Search& search, const Grap
   uint64_t tries = 0;
   for (; !first.failure && tries < std::max<uint64_t>(kFirstTries, samples.size()); ++tries) {
     candidate.values = samples[tries % samples.size()];
-    write_npz(inputs, input_arrays(original, candidate.values));
+    write_inputs(candidate, scratch);
     first = observe(tries);
   }
   if (!first.failure) return std::unexpected(NothingToReduce{.remark = first.remark});
