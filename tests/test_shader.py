@@ -108,6 +108,12 @@ def test_wrong_json_is_explained(tmp_path, shader, message):
     assert message in biopsy("shader", "rename", path, "--suffix", "1", status=2).stderr
 
 
+@pytest.mark.parametrize(("text", "message"), [("", "is empty"), ('// A note\n{"source": ""}', "not valid JSON")])
+def test_a_broken_file_does_not_pass_for_a_template(template, text, message):
+    template.write_text(text)
+    assert message in biopsy("shader", "rename", template, "--suffix", "1", status=2).stderr
+
+
 def test_merge_gives_the_delegates_names_and_says_what_it_drops(tmp_path):
     target = save_json(tmp_path / "a", source="$a$", parameters=["a", "b"], objects=["w"])
     incoming = save_json(tmp_path / "b", source="$w[i]$ $a$", parameters=["a", "c"], objects=["w"], shared=["sh"])

@@ -10,10 +10,11 @@
 namespace biopsy::shader {
 namespace {
 
-/// GLSL may start with a brace too, but it has no strings.
+/// GLSL may start with a brace too, but it has no strings. JSON behind a stray first line must not pass for GLSL.
 bool looks_like_json(std::string_view text) {
   text = trim(text);
-  return text.starts_with('[') || (text.starts_with('{') && trim(text.substr(1)).starts_with('"'));
+  return text.contains("\"source\":") || text.starts_with('[') ||
+         (text.starts_with('{') && trim(text.substr(1)).starts_with('"'));
 }
 
 std::vector<std::string> names_under(const Json& json, const char* key) {
@@ -42,6 +43,7 @@ File File::read(const Path& path) {
   return naming_file(path, [&]() -> File {
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) fail("it is saved as UTF-16. Save it as UTF-8");
     if (text.contains('\0')) fail("it is not UTF-8 text. Give a template's text; a model file holds no shaders");
+    if (trim(text).empty()) fail("the file is empty");
     if (!looks_like_json(text)) return {.shader = {.source = text}};
     return {.shader = from_json(parse_json(text, path)), .is_json = true};
   });
