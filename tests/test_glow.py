@@ -86,7 +86,7 @@ def test_a_cut_edge_gets_its_type_and_quantisation_from_the_attributes(model, ou
     piece = load(out)
     assert fields(piece.graph.input[0]).items() >= fields(glow.QUANTISED.port()).items()
     assert fields(piece.graph.output[0])["qOffset"] == "11"
-    assert [weight.name for weight in piece.graph.initializer] == [glow.KERNEL.name, glow.BIAS.name]
+    assert [weight.name for weight in piece.graph.initializer] == [glow.BIAS.name, glow.KERNEL.name]
     assert not deferred(out).exists()
 
 
@@ -191,6 +191,19 @@ def test_reduce_takes_a_recorded_input_file_and_keeps_the_deferred_weights(model
     biopsy("reduce", model, "-o", tmp_path / "small", "--check", check, "--inputs", inputs)
     assert set(glow.op_types(tmp_path / "small" / "model.zip")) == {culprit, "Glow__StaticPHDummyNode"}
     assert np.load(tmp_path / "small" / "inputs.npz")[glow.INDICES.name].tolist() == [5, 6, 7, 8, 0, 0]
+
+
+@pytest.mark.parametrize("culprit", ["Glow_FullyConnected", "Glow_Mul"])
+def test_a_repro_loads_and_every_check_gets_an_input_file_for_glows_runner(model, tmp_path, culprit):
+    check = f"test -s $(dirname {{inputs}})/input_0.onnx && {EXECUTABLE} inspect {{model}} | grep -qw {culprit}"
+    biopsy("repro", model, "-o", tmp_path / "small", "--check", f"! ({check})")
+    graph = load(tmp_path / "small" / "model.zip").graph
+    assert [node.op_type for node in graph.node if "ConstFold" not in node.op_type] == [culprit]
+    sample = onnx.GraphProto.FromString((tmp_path / "small" / "input_0.onnx").read_bytes())
+    arrays = np.load(tmp_path / "small" / "inputs.npz")
+    for port, tensor in zip(graph.input, sample.initializer, strict=True):
+        assert np.array_equal(numpy_helper.to_array(tensor), arrays[port.name]) and tensor.name == port.name
+        assert fields(tensor) == {key: value for key, value in fields(port).items() if key[0] in "eq"}
 
 
 def test_scramble_renames_recorded_files_to_match(model, out, tmp_path):

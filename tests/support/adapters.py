@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx
 
-from support import onnx_models, runtimes, tflite_models
+from support import glow_models, onnx_models, runtimes, tflite_models
 
 
 @dataclass(frozen=True)
@@ -52,4 +52,4 @@ TFLITE = Adapter(
     run=runtimes.run,
     inputs=lambda: {"secret_image": np.random.default_rng(1).integers(-128, 128, (1, 12, 12, 8), np.int8)},
 )
-ADAPTERS = [ONNX, TFLITE]
+ADAPTERS = [ONNX, TFLITE, Adapter(**glow_models.ADAPTER)]

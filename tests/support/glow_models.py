@@ -150,7 +150,7 @@ def recommender():
         settings |= {"backendSpecificOpts_val_0": "secret_value"}
         metadata |= {f"partition_{index}_{key}": value for key, value in settings.items()}
     helper.set_model_props(model, metadata)
-    weights = [edge.tensor() for edge in (KERNEL, FOLDED, BIAS, RAW, FOLDED_TOO)]
+    weights = [edge.tensor() for edge in (RAW, FOLDED, BIAS, KERNEL, FOLDED_TOO)]
     for number, weight in enumerate([weights[1], weights[4]]):
         weight.external_data.add(key="ConstFoldNodeName", value="secret_fold")
         weight.external_data.add(key="ConstFoldResNo", value=str(number))
@@ -213,11 +213,9 @@ def _port_type(port):
 def _check_graph(graph, types, partitions):
     for node in graph.node:
         members = attributes(node)
-        if "ConstFoldSubgraph" in members:
-            _check_graph(members["ConstFoldSubgraph"], dict(types), set())
-        elif node.op_type == "Glow__StaticPHDummyNode":
+        if node.op_type == "Glow__StaticPHDummyNode":
             assert types[node.name] == _stated_type(members, "o0_")
-        elif partitions:
+        elif partitions and "ConstFoldSubgraph" not in members:
             assert members["partitionName"].decode() in partitions
         for index, name in enumerate(node.input):
             assert types[name] == _stated_type(members, f"i{index}_")
@@ -236,12 +234,14 @@ def load(path, deferred=None):
     graph.initializer.extend(weights_in(path))
     assert model.producer_name == "GlowONNXModelWriter"
     types = {port.name: _port_type(port) for port in graph.input}
-    folds = {node.name for node in graph.node if node.op_type == "Glow__ConstFoldSubgraph"}
+    folds = {node.name: attributes(node).get("ConstFoldSubgraph") for node in graph.node}
     for weight in graph.initializer:
         assert "layout" in fields(weight)
         types[weight.name] = _type(fields(weight), weight.dims)
         link = {entry.key: entry.value for entry in weight.external_data}
-        assert link["ConstFoldNodeName"] in folds and "ConstFoldResNo" in link if link else weight.raw_data
+        assert "ConstFoldResNo" in link if link else weight.raw_data
+        if link:  # The body is replayed here, with the weights that have been met so far.
+            _check_graph(folds[link["ConstFoldNodeName"]], dict(types), set())
     static = {port.name for port in graph.input if fields(port)["offline"] == "1"}
     assert static == {node.name for node in graph.node if node.op_type == "Glow__StaticPHDummyNode"}
     filled = weights_in(deferred or path.with_suffix(".deferred.zip")) if static else []

@@ -14,12 +14,6 @@ using Field = TypeAttribute::Field;
 
 constexpr std::string_view kAnyLayout = "*";
 
-/// A loaded type may be quantised where the value's own is not; the stated numbers must not stay even then.
-std::pair<float, int64_t> scale_and_offset(const Value& value) {
-  if (!value.quantization) return {1, 0};
-  return {static_cast<float>(value.quantization->scales.at(0)), value.quantization->zero_points.at(0)};
-}
-
 bool is_deferred(const Value& value) {
   const auto& stored = notes_of(value).stored;
   return stored && stored->place == Stored::Place::kDeferred;

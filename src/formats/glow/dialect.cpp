@@ -92,6 +92,11 @@ std::string kind_for(DType dtype, bool quantized, const std::string& stated) {
   return "";
 }
 
+std::pair<float, int64_t> scale_and_offset(const Value& value) {
+  if (!value.quantization) return {1, 0};
+  return {static_cast<float>(value.quantization->scales.at(0)), value.quantization->zero_points.at(0)};
+}
+
 Declaration Declaration::parse(std::string_view doc) {
   if (!doc.contains('$')) return parse_plain(doc);
   Declaration result = {.rest = std::string(doc.substr(0, doc.find('$')))};

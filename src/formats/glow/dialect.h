@@ -36,6 +36,9 @@ const ElementKind* find_kind(std::string_view name);
 /// `stated` while it fits the type, else the usual kind for that type.
 std::string kind_for(DType dtype, bool quantized, const std::string& stated);
 
+/// 1 and 0 for a value that is not quantised.
+std::pair<float, int64_t> scale_and_offset(const Value& value);
+
 /// The doc string of a tensor, input or output, in either dialect. What it does not say is empty.
 struct Declaration {
   std::string kind;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "formats/glow/operators.h"
 #include "formats/glow/reader.h"
 #include "formats/glow/samples.h"
@@ -80,8 +81,12 @@ class Glow final : public Format {
     return glow::rename_sample(file, [&](const std::string& name) { return rename(glow::legalize(name)); });
   }
 
-  std::vector<std::pair<std::string, Tensor>> read_inputs(const Graph& graph, const Bytes& file) const override {
+  NamedTensors read_inputs(const Graph& graph, const Bytes& file) const override {
     return glow::read_inputs(graph, file);
+  }
+
+  void write_inputs(const Graph& graph, const NamedTensors& inputs, const Path& folder) const override {
+    write_file(folder / "input_0.onnx", glow::inputs_as_sample(graph, inputs));
   }
 };
 

@@ -245,7 +245,8 @@ class Translator {
       }
       return found;
     };
-    Signature signature = {.inputs = aliases(graph_.main().inputs, source_.model->graph().input()),
+    Signature signature = {.name = "loaderName",
+                           .inputs = aliases(graph_.main().inputs, source_.model->graph().input()),
                            .outputs = aliases(graph_.main().outputs, source_.model->graph().output())};
     if (!signature.inputs.empty() || !signature.outputs.empty()) graph_.signatures.push_back(std::move(signature));
   }

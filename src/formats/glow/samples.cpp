@@ -84,12 +84,12 @@ Archive rename_weights(const Archive& archive, const Rename& rename) {
   return result;
 }
 
-std::vector<std::pair<std::string, Tensor>> read_inputs(const Graph& graph, const Bytes& file) {
+NamedTensors read_inputs(const Graph& graph, const Bytes& file) {
   protobuf::Payloads payloads;
   onnx::GraphProto proto;
   if (!parse_sample(file, payloads, proto)) return {};
   const NameMatcher inputs(graph, graph.main().inputs);
-  std::vector<std::pair<std::string, Tensor>> tensors;
+  NamedTensors tensors;
   for (const auto& stored : proto.initializer()) {
     Tensor tensor = read_inline(payloads, stored);
     tensor.origin.reset();  // The message does not outlive this call.
@@ -101,6 +101,25 @@ std::vector<std::pair<std::string, Tensor>> read_inputs(const Graph& graph, cons
                          id != kNone ? padded(tensor, graph.values[id].type) : tensor);
   }
   return tensors;
+}
+
+Bytes inputs_as_sample(const Graph& graph, const NamedTensors& inputs) {
+  const NameMatcher matcher(graph, graph.main().inputs);
+  const bool custom = source_of(graph).is_custom();
+  TensorWriter writer(TensorWriter::Storage::kInline, false);
+  onnx::GraphProto proto;
+  for (const auto& [name, tensor] : inputs) {
+    onnx::TensorProto& written = *proto.add_initializer();
+    writer.write(tensor, written);
+    written.set_name(name);
+    const ValueId id = matcher.find(name);
+    if (id == kNone || (!custom && !graph.values[id].quantization)) continue;
+    const Value& input = graph.values[id];
+    Declaration declaration = {kind_for(tensor.dtype, input.quantization != nullptr, notes_of(input).kind)};
+    if (input.quantization) std::tie(declaration.scale.emplace(), declaration.offset) = scale_and_offset(input);
+    written.set_doc_string(declaration.text(custom));
+  }
+  return writer.serialize(proto);
 }
 
 }  // namespace biopsy::glow

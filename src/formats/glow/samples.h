@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "formats/format.h"
 #include "formats/glow/source.h"
 
 namespace biopsy::glow {
@@ -19,6 +20,9 @@ Bytes rename_sample(const Bytes& file, const Rename& rename);
 Archive rename_weights(const Archive& archive, const Rename& rename);
 
 /// The tensors of an input file, under the graph's names and padded to its shapes. Nothing for any other file.
-std::vector<std::pair<std::string, Tensor>> read_inputs(const Graph& graph, const Bytes& file);
+NamedTensors read_inputs(const Graph& graph, const Bytes& file);
+
+/// An input file that states the graph's types and holds no other text.
+Bytes inputs_as_sample(const Graph& graph, const NamedTensors& inputs);
 
 }  // namespace biopsy::glow

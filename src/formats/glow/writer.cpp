@@ -21,9 +21,10 @@ class Writer {
   void write(const Path& path) && {
     restore_folded_constants();
     for (Value& value : graph_.values) restore_storage(value);
+    // Glow replays a folding node when it meets its result, so constants that are new come first.
     std::ranges::stable_sort(graph_.main().locals, {}, [&](ValueId id) {
       const auto& stored = notes_of(graph_.values[id]).stored;
-      return stored ? stored->position : SIZE_MAX;
+      return stored ? stored->position + 1 : 0;
     });
 
     google::protobuf::Arena arena;
@@ -51,6 +52,9 @@ class Writer {
       Node& node = graph_.nodes[id];
       const auto* origin = onnx_io::origin_as<onnx::NodeProto>(node.origin);
       if (node.op != kFoldOperator || origin == nullptr) continue;
+      for_each_region(node, [&](RegionId body) {  // Glow takes a body's constants from the outer graph.
+        if (graph_.edited) graph_.main().locals.append_range(std::exchange(graph_.regions[body].locals, {}));
+      });
       for (const ValueId result : node.outputs) {
         if (result == kNone) continue;
         Value constant = graph_.values[result];
