@@ -55,6 +55,7 @@ struct Command {
   std::vector<Option> options;
   std::function<ExitCode(Console&)> run;  ///< Owns what the options point to.
   std::vector<Command> subcommands;
+  bool takes_one_dash = false;  ///< `-name` means `--name`, as in the tool that the command replaces.
 
   void add(std::vector<Option> more) { options.insert(options.end(), more.begin(), more.end()); }
 };
@@ -83,11 +84,13 @@ Command bench_command();
 Command compare_command();
 Command explode_command();
 Command extract_command();
+Command glow_scramble_command();
 Command inspect_command();
 Command reduce_command();
 Command repro_command();
 Command run_command();
 Command scramble_command();
+Command shader_command();
 Command unscramble_command();
 
 }  // namespace biopsy::cli

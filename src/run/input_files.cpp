@@ -106,6 +106,9 @@ std::vector<Arrays> read_input_file(const Path& path, const Graph& graph) {
   if (head == "PK") return {read_npz(file)};
   if (head == "\x93N") return {{{"", {.tensor = read_npy(file)}}}};
   if (looks_like_json(file)) return read_json_samples(parse_json(file.to_string(), path));
+  Arrays own;
+  for (auto& [name, tensor] : graph.format->read_inputs(graph, file)) own.push_back({name, {.tensor = tensor}});
+  if (!own.empty()) return {own};
   fail("it is {}. Give an .npz or .npy file, Polygraphy's JSON, or a test_data_set folder",
        file.empty() ? "empty" : "in no form that inputs take");
 }
