@@ -57,7 +57,10 @@ file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 list(REMOVE_ITEM library_sources ${cli_sources})
 
 add_library(biopsy STATIC ${library_sources} "${generated}/resources.cpp")
-target_include_directories(biopsy PUBLIC include src)
+add_library(biopsy::biopsy ALIAS biopsy)
+target_compile_features(biopsy PUBLIC cxx_std_20)
+target_include_directories(biopsy PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/src>"
+                                         $<INSTALL_INTERFACE:include>)
 target_link_libraries(
   biopsy PUBLIC fmt::fmt nlohmann_json::nlohmann_json ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf
                 flatbuffers::flatbuffers re2::re2 "${ZIP_LIBRARY}" "${XXHASH_LIBRARY}" Iconv::Iconv
@@ -72,10 +75,20 @@ set_source_files_properties(${mindir_sources} PROPERTIES COMPILE_OPTIONS "-isyst
 set_source_files_properties("${generated}/mindir.pb.cc" PROPERTIES COMPILE_OPTIONS -w)
 
 add_executable(biopsy_cli ${cli_sources})
-set_target_properties(biopsy_cli PROPERTIES OUTPUT_NAME biopsy)
+set_target_properties(biopsy_cli PROPERTIES OUTPUT_NAME biopsy INSTALL_RPATH "$ORIGIN/../lib")
 target_link_libraries(biopsy_cli PRIVATE biopsy CLI11::CLI11)
 
+install(TARGETS biopsy EXPORT biopsyTargets ARCHIVE DESTINATION lib)
+install(DIRECTORY include/biopsy DESTINATION include)
+install(EXPORT biopsyTargets NAMESPACE biopsy:: DESTINATION lib/cmake/biopsy)
+install(FILES cmake/biopsyConfig.cmake DESTINATION lib/cmake/biopsy)
+# The executable comes with every library that is not the system's, so it runs without the environment.
+install(TARGETS biopsy_cli RUNTIME_DEPENDENCY_SET libraries RUNTIME DESTINATION bin COMPONENT executable)
+install(RUNTIME_DEPENDENCY_SET libraries POST_EXCLUDE_REGEXES "^(/usr)?/lib(64)?/" DESTINATION lib COMPONENT executable)
+
 if(BIOPSY_TESTS)
+  add_executable(library_example EXCLUDE_FROM_ALL examples/library/count_operators.cpp)
+  target_link_libraries(library_example PRIVATE biopsy::biopsy)
   find_package(GTest CONFIG REQUIRED)
   file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
   add_executable(unit_tests EXCLUDE_FROM_ALL ${test_sources})

@@ -1,6 +1,7 @@
 # Every target sets up what it needs: the first run creates the environment in $(ENV) from environment.yml.
 ENV ?= $(CURDIR)/.env
 BUILD ?= build
+DIST ?= dist
 BUILD_TYPE ?= Release
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
 
@@ -16,7 +17,7 @@ export CCACHE_NOHASHDIR := 1
 
 CPP_FILES = $(shell find include src tests examples -name '*.cpp' -o -name '*.h')
 
-.PHONY: build test lint format demo bench configure clean
+.PHONY: build test lint format demo wheel bundle bench configure clean
 
 build: configure
 	cmake --build $(BUILD)
@@ -27,6 +28,7 @@ test: build $(MINDSPORE_READY)
 	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto
 
 lint: configure
+	cmake --build $(BUILD) --target generated/mindir.pb.h
 	clang-format --dry-run --Werror $(CPP_FILES)
 	ruff format --check .
 	ruff check .
@@ -39,6 +41,13 @@ format: $(ENV)/.ready
 
 demo: build
 	python examples/demo.py $(BUILD)/biopsy $(BUILD)/demo
+
+wheel: $(ENV)/.ready
+	python -m pip wheel --quiet --no-deps --no-build-isolation --wheel-dir $(DIST) .
+
+# The executable with its libraries, for the wheel.
+bundle: build
+	cmake --install $(BUILD) --component executable --strip --prefix $(PREFIX) > /dev/null
 
 bench: build $(ENV)/peers/.ready
 	PATH=$(abspath $(BUILD)):$$PATH PYTHONPATH=examples python bench/run.py $(BUILD)/bench $(ENV)/peers/bin/polygraphy $(ROWS)

@@ -2,11 +2,13 @@
 
 Usage: run.py FOLDER POLYGRAPHY [WORD...]
 
-`biopsy` has to be on the path. FOLDER gets 7 GB of models. With WORDs, only the rows that hold one are measured.
+`biopsy` has to be on the path. FOLDER gets 8 GB of models. With WORDs, only the rows that hold one are measured.
 """
 
+import json
 import shlex
 import shutil
+import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -14,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from large_models import make_all
+
 from measure import Figure, run_in_turn, run_once, watch
 
 ROUNDS = 3
@@ -22,9 +25,11 @@ LARGE = {
     "3 GB ONNX": "enc_3g.onnx",
     "100 MB TFLite": "fc_100m.tflite",
     "2.3 GB TFLite": "fc_2g.tflite",
+    "1 GB MindIR": "matmul_1g.mindir",
 }
 NODE = "/encoder/layer.7/mlp/fc1/MatMul"
 NODE_INPUT = "/encoder/layer.7/norm1/LayerNormalization_output_0"
+SHAPES = "--model-input-shapes input_ids:[1,1] attention_mask:[1,1]"
 # Fails while the model has a Softmax. It reads the graph only, so that the reducers' own work is what is measured.
 CHECK = "! biopsy inspect {model} | grep -qw Softmax"
 
@@ -56,14 +61,13 @@ class Table:
         small, large = run_in_turn(
             [f"biopsy {command} enc_{n}.onnx -o out/x" for n in ("10k", "100k")], self.folder, ROUNDS
         )
-        ratios = f"{large.seconds / small.seconds:.1f} times the time and {large.megabytes / small.megabytes:.1f} times the memory"
-        return cells(large, f"{ratios} of 10,000 nodes")
+        time, memory = large.seconds / small.seconds, large.megabytes / small.megabytes
+        return cells(large, f"{time:.1f} times the time and {memory:.1f} times the memory of 10,000 nodes")
 
     def reduction(self) -> str:
         mine, _ = watch(["biopsy", "reduce", "enc_1g.onnx", "-o", "out/r", "-q", "--check", CHECK], self.folder)
         check = shlex.quote(CHECK.format(model="polygraphy_debug.onnx"))
-        shapes = "input_ids:[1,1] attention_mask:[1,1]"
-        theirs = f"cd out && {self.polygraphy} debug reduce ../enc_1g.onnx -o r.onnx --model-input-shapes {shapes} --check sh -c {check}"
+        theirs = f"cd out && {self.polygraphy} debug reduce ../enc_1g.onnx -o r.onnx {SHAPES} --check sh -c {check}"
         peer = run_once(theirs, self.folder)
         return cells(mine, f"{peer.seconds / mine.seconds:.1f} times faster than Polygraphy ({peer.megabytes:.0f} MB)")
 
@@ -71,13 +75,22 @@ class Table:
         mine, gigabytes = watch(["biopsy", "repro", "enc_3g.onnx", "-o", "out/r", "-q", "--check", CHECK], self.folder)
         return cells(mine, f"{gigabytes:.1f} GB of scratch space")
 
+    def job_overhead(self) -> str:
+        """What each further run of a tiny model costs, less the runtime's own loading and running."""
+        command = "biopsy run tiny.onnx --json --inputs samples"
+        one, many = run_in_turn([f"{command}/test_data_set_0", f"{command} > runs.json"], self.folder, ROUNDS)
+        runs = json.loads((self.folder / "runs.json").read_text())["samples"]
+        own = statistics.mean(run["load_seconds"] + run["run_seconds"] for run in runs)
+        overhead = (many.seconds - one.seconds) / (len(runs) - 1) - own
+        return f"{1e3 * overhead:.0f} ms | beyond the runtime's own {1e3 * own:.0f} ms | "
+
     def rows(self) -> Iterator[Row]:
         for size, model in [*list(LARGE.items())[:2], ("100,000 nodes", "enc_100k.onnx")]:
             yield f"`inspect`, {size}", partial(self.against_polygraphy, f"inspect {model}", f"inspect model {model}")
         for size, model in list(LARGE.items())[:2]:
             ours = f"extract {model} -o out/x.onnx --from {NODE_INPUT} --to {NODE}_output_0"
             ports = f"--inputs {NODE_INPUT}:auto:auto --outputs {NODE}_output_0:auto"
-            theirs = f"surgeon extract {model} -o out/x.onnx {ports} --model-input-shapes input_ids:[1,1] attention_mask:[1,1]"
+            theirs = f"surgeon extract {model} -o out/x.onnx {ports} {SHAPES}"
             yield f"`extract` of one node, {size}", partial(self.against_polygraphy, ours, theirs)
         for size in ("1 GB ONNX", "100 MB TFLite"):
             command = f"explode {LARGE[size]} -o"
@@ -98,6 +111,7 @@ class Table:
             yield f"`{command}`, 100,000 nodes", partial(self.scaling, command)
         yield "`reduce --check` to one node, 1 GB ONNX", self.reduction
         yield "`repro --check`, 3 GB ONNX", self.large_repro
+        yield "One run of a tiny model in a built-in runner", self.job_overhead
 
 
 def main(folder: Path, polygraphy: Path, words: list[str]) -> None:

@@ -91,7 +91,9 @@ def test_structure_is_decided_by_role_and_not_by_size_or_type(tmp_path):
 
 def function_of(body, ports="(float[1,8] x) => (float[1,8] y)", **attributes):
     text = f"""g {ports} {{ y = local.F(x) }}
-    <domain: "local", opset_import: ["": 21]> F <given> (i) => (o) {{ k = Constant<value: tensor = @given>()  {body} }}"""
+    <domain: "local", opset_import: ["": 21]> F <given> (i) => (o) {{
+        k = Constant<value: tensor = @given>()  {body}
+    }}"""
     model = parse(text)
     model.graph.node[0].attribute.extend(
         onnx.helper.make_attribute(name, onnx.numpy_helper.from_array(array)) for name, array in attributes.items()

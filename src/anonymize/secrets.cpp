@@ -140,8 +140,11 @@ void Secrets::add_bytes(const std::string& what, const Bytes& bytes) {
 bool Secrets::is_innocent(const Secret& secret, bool is_model) const {
   if (secret.text.empty()) return false;
   const auto holds_it = [&](std::string_view text) { return text.contains(secret.text); };
+  const auto in_own_text = [&](std::string_view name) {
+    return (name.contains(".py") || name == "own_text.txt") && holds_it(resource(name));
+  };
   return std::ranges::any_of(vocabulary_, holds_it) ||
-         (!is_model && std::ranges::any_of(resource_names(), holds_it, resource));
+         (!is_model && std::ranges::any_of(resource_names(), in_own_text));
 }
 
 std::vector<Secrets::Finding> Secrets::search(const Bytes& haystack, bool is_model) const {

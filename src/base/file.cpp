@@ -60,6 +60,9 @@ class FileWriter {
     if (fd_.get() < 0) fail_errno(path, "create it");
   }
 
+  /// Claiming all the blocks at once is faster than one write at a time. A file system that cannot, loses nothing.
+  void reserve(uint64_t size) const { std::ignore = fallocate(fd_.get(), 0, 0, static_cast<off_t>(size)); }
+
   /// Writes `content` at `offset`. Several threads may do so at once.
   void write(uint64_t offset, const Bytes& content) const {
     uint64_t gathered = 0;  // All before this is written.
@@ -138,6 +141,7 @@ void write_file(const Path& path, const Bytes& content, Access access) {
   const bool in_order = content.size() <= kSharePerTask ||
                         std::ranges::any_of(content.parts(), [](const Bytes& p) { return !p.source()->seekable(); });
   if (in_order) return writer.write(0, content);
+  writer.reserve(content.size());
   parallel_for((content.size() + kSharePerTask - 1) / kSharePerTask, 0, [&](size_t task) {
     const uint64_t offset = task * kSharePerTask;
     writer.write(offset, content.slice(offset, std::min(kSharePerTask, content.size() - offset)));

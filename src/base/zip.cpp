@@ -93,6 +93,11 @@ class Archive {
       read_next(skipped);
     }
     read_next(out);
+    // libzip compares the checksum when it meets the end of an entry that it has read in order.
+    if (char past_end = 0; position_ == entry.size && zip_fread(file_.get(), &past_end, 1) < 0) {
+      file_.reset();
+      damaged("an entry fails its checksum");
+    }
   }
 
  private:
@@ -159,7 +164,8 @@ std::vector<NamedBytes> read_zip(const Bytes& archive) {
     if (status.comp_size > archive.size() || status.size / ratio > status.comp_size) {
       fail("it is a damaged zip archive: an entry claims more data than the file can hold");
     }
-    if ((unpacked += status.size) > limits::kUnpackedBytes) {
+    unpacked += status.size;
+    if (unpacked > limits::kUnpackedBytes) {
       fail("it unpacks to more than the limit of {} GiB", limits::kUnpackedBytes >> 30);
     }
     if (std::string_view(status.name).ends_with('/')) continue;

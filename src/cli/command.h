@@ -62,11 +62,12 @@ struct Command {
 
 /// An option whose `choices` are an enum's values, in order.
 template <typename Enum>
-Option choice(std::string names, Enum& target, std::vector<std::string> choices, std::string help) {
-  return {.names = std::move(names),
+Option choice(const std::string& names, Enum& target, const std::vector<std::string>& choices,
+              const std::string& help) {
+  return {.names = names,
           .target = [&target](size_t index) { target = static_cast<Enum>(index); },
-          .help = std::move(help),
-          .choices = std::move(choices)};
+          .help = help,
+          .choices = choices};
 }
 
 Option model_argument(Path& model);

@@ -70,7 +70,9 @@ void record_view(RegionView& view, const Recording& inputs, const Recorder& reco
 void inherit_arguments(const Dataflow& flow, RegionId region, Graph& inner) {
   const Graph& outer = flow.graph();
   const std::vector<Binding>& bindings = flow.facts(flow.caller(region)).bindings;
-  const Binding& binding = *std::ranges::find(bindings, region, &Binding::region);
+  const auto found_binding = std::ranges::find(bindings, region, &Binding::region);
+  if (found_binding == bindings.end()) return;
+  const Binding& binding = *found_binding;
   const std::vector<ValueId>& inputs = outer.regions[region].inputs;
   const bool is_function = outer.regions[region].is_function;
   for (size_t i = 0; i < inputs.size(); ++i) {

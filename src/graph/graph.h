@@ -104,7 +104,7 @@ struct Node {
   }
 
   template <typename T>
-  T get(std::string_view attribute_name, T otherwise) const {
+  T get(std::string_view attribute_name, const T& otherwise) const {
     const T* found = find<T>(attribute_name);
     return found != nullptr ? *found : otherwise;
   }

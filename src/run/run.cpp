@@ -22,7 +22,8 @@ RunReport run(const RunOptions& options) {
     const RunResult result = runner.run({.model = options.model,
                                          .inputs = inputs_file,
                                          .timeout_seconds = options.timeout_seconds.value_or(kDefaultTimeoutSeconds)});
-    if ((report.failure = result.failure)) return report;
+    report.failure = result.failure;
+    if (report.failure) return report;
 
     RunReport::Sample& sample = report.samples.emplace_back(result.load_seconds, result.run_seconds.at(0));
     for (const auto& [name, datum] : result.outputs) sample.outputs.push_back(summarise(name, datum));

@@ -65,5 +65,5 @@ def plain_array(array: np.ndarray) -> tuple[np.ndarray, str | None]:
         items = [item if isinstance(item, bytes) else str(item).encode() for item in array.flat]
         return np.array(items, bytes).reshape(array.shape), None
     from_ml_dtypes = array.dtype.type.__module__ != "numpy"
-    special = array.dtype.name if from_ml_dtypes else (array.dtype.metadata or {}).get("type")
+    special = array.dtype.name if from_ml_dtypes else dict(array.dtype.metadata or ()).get("type")
     return (array.view(f"u{array.itemsize}"), special) if special else (array, None)

@@ -1,0 +1,11 @@
+# The library is static, so a program that links it needs its dependencies too.
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+find_dependency(Protobuf CONFIG)
+find_dependency(ONNX CONFIG)
+find_dependency(flatbuffers CONFIG)
+find_dependency(fmt CONFIG)
+find_dependency(nlohmann_json CONFIG)
+find_dependency(re2 CONFIG)
+find_dependency(Iconv)
+include("${CMAKE_CURRENT_LIST_DIR}/biopsyTargets.cmake")

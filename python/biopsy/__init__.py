@@ -1,0 +1,21 @@
+"""Cuts a failing neural network down to a small anonymous model that still fails."""
+
+from biopsy import results
+from biopsy._executable import BiopsyError
+from biopsy.commands import audit, bench, compare, explode, extract, inspect, reduce, repro, run, scramble, unscramble
+
+__all__ = [
+    "BiopsyError",
+    "audit",
+    "bench",
+    "compare",
+    "explode",
+    "extract",
+    "inspect",
+    "reduce",
+    "repro",
+    "results",
+    "run",
+    "scramble",
+    "unscramble",
+]

@@ -1,0 +1,1 @@
+"""Run in the interpreter that has the runtime, by path; the executable embeds them."""

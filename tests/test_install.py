@@ -1,0 +1,47 @@
+"""The wheel and the CMake package, used from outside the checkout."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from models import encoder, encoder_inputs, with_gemm_bug
+
+from support.cli import EXECUTABLE, ROOT
+from support.onnx_models import op_types, save
+
+BUILD = Path(EXECUTABLE).parent
+
+
+def call(*arguments, **options):
+    result = subprocess.run(arguments, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def test_the_wheel_does_the_demos_job_from_the_command_line_and_from_python(tmp_path):
+    call("make", "-C", ROOT, "wheel", f"DIST={tmp_path}", f"BUILD={BUILD}")
+    (wheel,) = tmp_path.glob("*.whl")
+    call(sys.executable, "-m", "venv", tmp_path / "venv")
+    tools = tmp_path / "venv" / "bin"
+    call(tools / "pip", "install", wheel, "onnxruntime==1.26.0")
+    save(with_gemm_bug(encoder(1)), tmp_path / "model.onnx")
+    np.savez(tmp_path / "inputs.npz", **encoder_inputs())
+
+    plain = {"cwd": tmp_path, "env": {"PATH": os.defpath}}
+    (native,) = tmp_path.glob("venv/lib/python3.??/site-packages/biopsy/_native/bin/biopsy")
+    assert sys.prefix not in call("ldd", native, **plain)
+    call(tools / "biopsy", "repro", "model.onnx", "-o", "first", "--inputs", "inputs.npz", **plain)
+    script = "import biopsy, numpy; biopsy.repro('model.onnx', 'second', inputs=numpy.load('inputs.npz'))"
+    call(tools / "python", "-c", script, **plain)
+    for folder in ("first", "second"):
+        assert op_types(tmp_path / folder / "model.onnx") == ["Transpose", "Gemm"]
+
+
+def test_a_program_builds_against_the_installed_library(tmp_path):
+    call("cmake", "--install", BUILD, "--prefix", tmp_path / "prefix")
+    prefixes = f"-DCMAKE_PREFIX_PATH={tmp_path / 'prefix'};{sys.prefix}"
+    call("cmake", "-S", ROOT / "examples" / "library", "-B", tmp_path / "build", "-G", "Ninja", prefixes)
+    call("cmake", "--build", tmp_path / "build")
+    assert "8 MatMul\n" in call(tmp_path / "build" / "count_operators", save(encoder(1), tmp_path / "model.onnx"))

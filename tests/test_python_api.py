@@ -1,0 +1,57 @@
+"""The Python package, in a process that has already imported onnx, onnxruntime and LiteRT."""
+
+import biopsy
+import numpy as np
+import pytest
+from models import encoder, encoder_inputs, with_gemm_bug
+
+from support.cli import EXECUTABLE
+from support.onnx_models import op_types, save
+from support.runtimes import load_values
+
+
+@pytest.fixture
+def model(tmp_path, monkeypatch):
+    monkeypatch.setenv("BIOPSY", EXECUTABLE)
+    return save(with_gemm_bug(encoder(1)), tmp_path / "my mödel.onnx")
+
+
+def test_repro_takes_arrays(model, tmp_path):
+    result = biopsy.repro(model, tmp_path / "out", inputs=encoder_inputs())
+    assert (result.failure.kind, result.nodes.after, result.output) == ("mismatch", 2, tmp_path / "out")
+    assert biopsy.audit(result.output, against=model).hits == []
+
+
+def test_compare_and_bench(model):
+    assert biopsy.compare(model, inputs=encoder_inputs()).outputs[0]["output"] == "last_hidden_state"
+    assert biopsy.bench(model, inputs=encoder_inputs(), seconds=0.05).model
+
+
+def test_a_function_can_be_the_check(model, tmp_path):
+    result = biopsy.reduce(model, tmp_path / "out", dim={"seq": 64}, check=lambda path, _: "Erf" in op_types(path))
+    assert op_types(result.output / "model.onnx") == ["Erf"]
+
+
+def test_an_exception_in_the_check_reaches_the_caller(model, tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        biopsy.reduce(model, tmp_path / "out", check=lambda *_: 1 / 0)
+
+
+def test_bad_input_raises_with_the_message(model):
+    with pytest.raises(biopsy.BiopsyError, match="no value named 'nothing'"):
+        biopsy.inspect(model, tensor="nothing")
+
+
+def test_the_other_commands_return_dataclasses(model, tmp_path):
+    gemm = next(node for node in biopsy.inspect(model, nodes=True).nodes if node.op == "Gemm")
+    part = biopsy.extract(model, tmp_path / "part.onnx", from_=[gemm.inputs[0].name], to=[gemm.outputs[0].name])
+    assert (
+        biopsy.run(part.files[0], inputs={"same": np.zeros((64, 64), "f")}, output=tmp_path / "y.npz").failure is None
+    )
+    assert not load_values(tmp_path / "y.npz")["mixed"].any()
+    assert [piece.op for piece in biopsy.explode(model, tmp_path / "pieces", op=["Gemm", "Sin"]).pieces] == [
+        "Gemm",
+        "Sin",
+    ]
+    scrambled = biopsy.scramble(part.files[0], tmp_path / "anonymous.onnx", seed=3)
+    assert biopsy.unscramble(map=scrambled.map, text="X__0?").text == "same?"
