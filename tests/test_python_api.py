@@ -23,7 +23,7 @@ def test_repro_takes_arrays(model, tmp_path):
 
 
 def test_compare_and_bench(model):
-    assert biopsy.compare(model, inputs=encoder_inputs()).outputs[0]["output"] == "last_hidden_state"
+    assert biopsy.compare(model, inputs=encoder_inputs()).outputs[0]["name"] == "last_hidden_state"
     assert biopsy.bench(model, inputs=encoder_inputs(), seconds=0.05).model
 
 
@@ -54,4 +54,5 @@ def test_the_other_commands_return_dataclasses(model, tmp_path):
         "Sin",
     ]
     scrambled = biopsy.scramble(part.files[0], tmp_path / "anonymous.onnx", seed=3)
-    assert biopsy.unscramble(map=scrambled.map, text="X__0?").text == "same?"
+    name = biopsy.inspect(scrambled.model).inputs[0].name
+    assert biopsy.unscramble(map=scrambled.map, text=f"{name}?").text == "same?"
