@@ -31,6 +31,30 @@ std::string describe_mismatch(const std::string& name, const Datum& actual, cons
                      preview(actual.tensor, kShown));
 }
 
+/// The outputs that a random operator feeds. Two runtimes need not agree on those.
+std::vector<std::string> random_outputs(const Graph& graph) {
+  const Dataflow flow(graph);
+  std::vector<bool> draws(graph.nodes.size());
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    if (!flow.facts(id).random) continue;
+    for (NodeId outer = id; outer != kNone && !draws[outer]; outer = flow.caller(flow.region_of(outer)))
+      draws[outer] = true;
+  }
+  std::vector<bool> is_random(graph.values.size());
+  for (const NodeId id : flow.topological_order(kMainRegion)) {
+    if (!draws[id] && std::ranges::none_of(flow.reads(id), [&](ValueId value) { return is_random[value]; })) continue;
+    for (const ValueId value : graph.nodes[id].outputs) {
+      if (value != kNone) is_random[value] = true;
+    }
+  }
+  const std::vector<std::string> names = port_names(graph, graph.main().outputs, "output");
+  std::vector<std::string> random;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (is_random[graph.main().outputs[i]]) random.push_back(names[i]);
+  }
+  return random;
+}
+
 double median(std::vector<double> values) {
   std::ranges::sort(values);
   return values.empty() ? 0 : values[values.size() / 2];
@@ -109,16 +133,7 @@ class RunnerCheck final : public Check {
 
   std::string reference_name() const { return runners_.reference->spec().shareable(); }
 
-  /// Whether the reference gives this output twice. One that a random operator feeds is no evidence of anything.
-  bool is_repeatable(const Trial& trial, const NamedDatum& expected, std::optional<Arrays>& second_run) const {
-    if (!second_run) second_run = runners_.reference->run(request_for(trial)).outputs;
-    const auto again = std::ranges::find(*second_run, expected.name, &NamedDatum::name);
-    return again != second_run->end() &&
-           difference(again->datum, expected.datum, runners_.tolerance).kind == Difference::Kind::kNone;
-  }
-
   void compare_outputs(const Trial& trial, const Arrays& outputs, Observation& seen) const {
-    std::optional<Arrays> second_run;
     Difference::Kind worst = Difference::Kind::kNone;
     for (const auto& [name, expected] : seen.expected) {
       const auto found = std::ranges::find(outputs, name, &NamedDatum::name);
@@ -128,9 +143,8 @@ class RunnerCheck final : public Check {
       if (apart.kind == Difference::Kind::kNone ||
           (apart.kind == Difference::Kind::kValues && apart.relative_error() < floor))
         continue;
-      if (!is_repeatable(trial, {name, expected}, second_run)) {
-        seen.remark =
-            fmt::format("the output {} differs, but it is random, and does so on the reference alone too", quote(name));
+      if (std::ranges::contains(random_outputs(trial.graph), name)) {
+        seen.remark = fmt::format("the output {} differs, but a random operator feeds it", quote(name));
         continue;
       }
       worst = std::max(worst, apart.kind);

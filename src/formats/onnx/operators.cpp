@@ -116,6 +116,9 @@ void refine_roles(const Graph& graph, const Node& node, Facts& facts) {
     const DType from = value(0)->type.dtype;
     const DType to = node.output(0) == kNone ? from : graph.values[node.output(0)].type.dtype;
     if (is_integer(from) && bit_width(from) >= 32 && (is_float(to) || to == DType::kBool)) set_role(facts, 0, kMask);
+  } else if (node.op == "Dropout" && value(2) != nullptr) {
+    const auto& training = value(2)->data;
+    facts.random = !training || training->numbers() != std::vector{0.0};
   } else if (node.op == "Pow") {
     set_power_roles(graph, node, facts);
   } else if (is_one_of(node.op, "MatMul Gemm") && value(0) != nullptr && value(0)->data) {
