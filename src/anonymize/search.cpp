@@ -57,7 +57,7 @@ ByteSearch::ByteSearch() : anchor_filter_(18), block_filter_(23), second_block_f
 
 void ByteSearch::add_needle(std::string_view needle, size_t id) {
   needle = needle.substr(0, kLongestNeedle);
-  const uint64_t anchor = word_at(needle.data());
+  const uint64_t anchor = word_at(&needle.front());
   anchor_filter_.add(anchor);
   if (!std::ranges::contains(lengths_[anchor], needle.size())) lengths_[anchor].push_back(needle.size());
   needles_.emplace(needle, id);
@@ -68,7 +68,7 @@ void ByteSearch::add_blocks(const Bytes& data, size_t id) {
   data.for_each_block([&](std::string_view part) {
     for (; part.size() >= kBlockSize; part.remove_prefix(kBlockSize)) {
       if (is_repetitive(part.substr(0, kBlockSize))) continue;
-      const uint64_t hash = block_hash(part.data());
+      const uint64_t hash = block_hash(&part.front());
       block_filter_.add(hash);
       second_block_filter_.add(mix(hash));
       blocks_.emplace(hash, id);

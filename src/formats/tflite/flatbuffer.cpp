@@ -77,6 +77,7 @@ class Parser {
     if (type.element() == reflection::Obj) {
       std::vector<Table> tables;
       for (uint64_t i = 0; i < count; ++i) {
+        // NOLINTNEXTLINE(performance-inefficient-vector-operation): the count is only what the file claims.
         tables.push_back(parse_table(*schema().objects()->Get(type.index()), follow(at + i * sizeof(uoffset_t))));
       }
       return tables;
