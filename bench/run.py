@@ -45,7 +45,10 @@ class Table:
         self.folder, self.polygraphy = folder, polygraphy
 
     def against_polygraphy(self, ours: str, theirs: str) -> str:
-        mine, peer = run_in_turn([f"biopsy {ours}", f"{self.polygraphy} {theirs}"], self.folder, ROUNDS)
+        try:
+            mine, peer = run_in_turn([f"biopsy {ours}", f"{self.polygraphy} {theirs}"], self.folder, ROUNDS)
+        except RuntimeError:  # If the fault is ours, this raises it again.
+            return cells(run_in_turn([f"biopsy {ours}"], self.folder, ROUNDS)[0], "Polygraphy fails")
         return cells(mine, f"{peer.seconds / mine.seconds:.1f} times faster than Polygraphy ({peer.megabytes:.0f} MB)")
 
     def against_copy(self, ours: str, files: str, preparation: str = "") -> str:
