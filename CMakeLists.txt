@@ -35,7 +35,7 @@ add_custom_command(
   DEPENDS schemas/mindir.proto)
 file(GLOB resources CONFIGURE_DEPENDS python/biopsy/workers/[a-z]*.py src/report/templates/*)
 file(GLOB prose_sources CONFIGURE_DEPENDS src/anonymize/*.cpp src/graph/*.cpp src/reduce/*.cpp src/report/*.cpp
-     src/run/*.cpp)
+     src/run/*.cpp src/formats/*/onnx.cpp src/formats/*/tflite.cpp src/formats/*/mindir.cpp src/formats/*/glow.cpp)
 list(JOIN prose_sources "|" prose_list)
 add_custom_command(
   OUTPUT "${generated}/own_text.txt"
@@ -75,7 +75,10 @@ set_source_files_properties(${mindir_sources} PROPERTIES COMPILE_OPTIONS "-isyst
 set_source_files_properties("${generated}/mindir.pb.cc" PROPERTIES COMPILE_OPTIONS -w)
 
 add_executable(biopsy_cli ${cli_sources})
-set_target_properties(biopsy_cli PROPERTIES OUTPUT_NAME biopsy INSTALL_RPATH "$ORIGIN/../lib")
+# To leave room for another run path, CMake would add empty entries, which mean the working directory.
+set_target_properties(biopsy_cli PROPERTIES OUTPUT_NAME biopsy INSTALL_RPATH "$ORIGIN/../lib" BUILD_WITH_INSTALL_RPATH ON)
+# Protobuf names ninety libraries, and loading them takes longer than many a command.
+target_link_options(biopsy_cli PRIVATE LINKER:--as-needed)
 target_link_libraries(biopsy_cli PRIVATE biopsy CLI11::CLI11)
 
 install(TARGETS biopsy EXPORT biopsyTargets ARCHIVE DESTINATION lib)
@@ -93,4 +96,9 @@ if(BIOPSY_TESTS)
   file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
   add_executable(unit_tests EXCLUDE_FROM_ALL ${test_sources})
   target_link_libraries(unit_tests PRIVATE biopsy GTest::gtest_main GTest::gmock)
+  # Links only with Clang; `make fuzz` sets that up.
+  file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.cpp)
+  add_executable(fuzz EXCLUDE_FROM_ALL ${fuzz_sources})
+  target_link_libraries(fuzz PRIVATE biopsy)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 endif()

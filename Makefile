@@ -15,9 +15,17 @@ export BIOPSY_MINDSPORE_PYTHON ?= $(ENV)/mindspore/bin/python
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
+CMAKE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH=$(ENV) -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+
+SANITIZED := $(BUILD)/sanitized
+SECONDS_EACH ?= 300
+# The libraries are built without sanitisers. The two NDEBUGs keep Abseil's and protobuf's headers to the same layouts.
+SANITIZER_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
+  -D_GLIBCXX_ASSERTIONS -DNDEBUG -DNDEBUG_SANITIZER
+
 CPP_FILES = $(shell find include src tests examples -name '*.cpp' -o -name '*.h')
 
-.PHONY: build test lint format demo wheel bundle bench configure clean
+.PHONY: build test sanitize fuzz sanitized lint format demo wheel bundle bench configure clean
 
 build: configure
 	cmake --build $(BUILD)
@@ -26,6 +34,19 @@ test: build $(MINDSPORE_READY)
 	cmake --build $(BUILD) --target unit_tests
 	$(BUILD)/unit_tests --gtest_brief=1
 	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto
+
+# The unit tests, and each fuzzer on its seeds, under ASan and UBSan.
+sanitize: sanitized $(MINDSPORE_READY)
+	$(SANITIZED)/unit_tests --gtest_brief=1
+	PYTHONPATH=tests:examples:python python tests/fuzz/run.py $(SANITIZED) 0
+
+fuzz: sanitized $(MINDSPORE_READY)
+	PYTHONPATH=tests:examples:python python tests/fuzz/run.py $(SANITIZED) $(SECONDS_EACH) $(READERS)
+
+sanitized: $(ENV)/.ready
+	$(CMAKE) -B $(SANITIZED) -DCMAKE_BUILD_TYPE=None -DCMAKE_C_COMPILER=$(ENV)/bin/clang-22 \
+	  -DCMAKE_CXX_COMPILER=$(ENV)/bin/clang++-22 -DCMAKE_CXX_FLAGS='$(SANITIZER_FLAGS)'
+	cmake --build $(SANITIZED) --target unit_tests fuzz
 
 lint: configure
 	cmake --build $(BUILD) --target generated/mindir.pb.h
@@ -58,8 +79,7 @@ $(ENV)/peers/.ready: bench/peers.txt $(ENV)/.ready
 	touch $@
 
 configure: $(ENV)/.ready
-	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=$(BUILD_TYPE) -DCMAKE_PREFIX_PATH=$(ENV) \
-	  -DCMAKE_C_COMPILER=$(ENV)/bin/gcc -DCMAKE_CXX_COMPILER=$(ENV)/bin/g++ -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+	$(CMAKE) -B $(BUILD) -DCMAKE_BUILD_TYPE=$(BUILD_TYPE) -DCMAKE_C_COMPILER=$(ENV)/bin/gcc -DCMAKE_CXX_COMPILER=$(ENV)/bin/g++ \
 	  -DCMAKE_CXX_FLAGS_RELEASE='-O2 -DNDEBUG' -DCMAKE_COMPILE_WARNING_AS_ERROR=$(if $(CI),ON,OFF)
 
 $(ENV)/.ready: environment.yml

@@ -24,6 +24,7 @@ dependencies:
   - gtest
   - clang=22
   - clang-tools=22
+  - compiler-rt=22
   - python=3.11
   - pip
   - numpy

@@ -9,6 +9,7 @@ import os
 import platform
 import re
 import subprocess
+import sys
 import tempfile
 import zipfile
 from pathlib import Path
@@ -61,7 +62,8 @@ def build_wheel(wheel_directory: str, config_settings: Any = None, metadata_dire
     with tempfile.TemporaryDirectory() as prefix:
         # pip hides the installed packages from a build by these, which would also hide the environment's own.
         variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
-        subprocess.run(["make", "-C", ROOT, "bundle", f"PREFIX={prefix}"], check=True, env=variables)
+        if subprocess.run(["make", "-sC", ROOT, "bundle", f"PREFIX={prefix}"], env=variables).returncode != 0:
+            sys.exit(1)  # It has said why, and a traceback would bury that.
         content = {f"biopsy/_native/{name}": path.read_bytes() for name, path in native_files(Path(prefix)).items()}
     tag = f"py3-none-manylinux_2_{glibc_needed(list(content.values()))}_{platform.machine()}"
     for path in sorted((ROOT / "python" / "biopsy").rglob("*")):

@@ -1,6 +1,7 @@
 """The wheel and the CMake package, used from outside the checkout."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -37,6 +38,21 @@ def test_the_wheel_does_the_demos_job_from_the_command_line_and_from_python(tmp_
     call(tools / "python", "-c", script, **plain)
     for folder in ("first", "second"):
         assert op_types(tmp_path / folder / "model.onnx") == ["Transpose", "Gemm"]
+
+
+def test_pip_says_in_a_line_that_the_build_needs_a_conda_tool(tmp_path):
+    (tmp_path / "bin").mkdir()
+    for tool in ("make", "find"):
+        (tmp_path / "bin" / tool).symlink_to(shutil.which(tool))
+    result = subprocess.run(
+        [sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT],
+        env={"PATH": str(tmp_path / "bin"), "ENV": str(tmp_path / "environment")},
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert "Install micromamba" in result.stderr
+    assert "Traceback" not in result.stderr
 
 
 def test_a_program_builds_against_the_installed_library(tmp_path):

@@ -1,11 +1,15 @@
 """The Python package, in a process that has already imported onnx, onnxruntime and LiteRT."""
 
+import shlex
+import subprocess
+
 import biopsy
 import numpy as np
 import pytest
 from models import encoder, encoder_inputs, with_gemm_bug
 
-from support.cli import EXECUTABLE
+from support import glow_models
+from support.cli import EXECUTABLE, run_script
 from support.onnx_models import op_types, save
 from support.runtimes import load_values
 
@@ -32,6 +36,21 @@ def test_a_function_can_be_the_check(model, tmp_path):
     assert op_types(result.output / "model.onnx") == ["Erf"]
 
 
+def test_a_process_that_the_check_returns_is_judged_as_the_vendor_will_see_it(model, tmp_path):
+    compiler = f"if {EXECUTABLE} inspect {{model}} | grep -qw Erf; then echo no kernel for it >&2; exit 3; fi"
+
+    def check(path, _):
+        return subprocess.run(compiler.format(model=shlex.quote(str(path))), shell=True, capture_output=True)
+
+    result = biopsy.repro(model, tmp_path / "out", dim={"seq": 64}, check=check, fail_regex="no kernel")
+    assert result.failure.message == "no kernel for it"
+    assert run_script(result.output, compiler).returncode == 1
+
+
+def test_nested_lists_are_a_tensor(model):
+    assert biopsy.run(model, inputs={name: array.tolist() for name, array in encoder_inputs().items()}).failure is None
+
+
 def test_an_exception_in_the_check_reaches_the_caller(model, tmp_path):
     with pytest.raises(ZeroDivisionError):
         biopsy.reduce(model, tmp_path / "out", check=lambda *_: 1 / 0)
@@ -56,3 +75,14 @@ def test_the_other_commands_return_dataclasses(model, tmp_path):
     scrambled = biopsy.scramble(part.files[0], tmp_path / "anonymous.onnx", seed=3)
     name = biopsy.inspect(scrambled.model).inputs[0].name
     assert biopsy.unscramble(map=scrambled.map, text=f"{name}?").text == "same?"
+
+
+@pytest.mark.usefixtures("model")
+def test_shaders_and_glow_archives(tmp_path):
+    (tmp_path / "a.glsl").write_text("$gain$ * $w[0]$")
+    shader = biopsy.rename_shader(tmp_path / "a.glsl", parameters=["gain"], objects=["w"], to={"gain": "k"})
+    assert (shader.source, shader.parameters) == ("$k$ * $w[0]$", ["k"])
+    assert biopsy.merge_shaders(tmp_path / "a.glsl", tmp_path / "a.glsl").source.count("$gain$") == 2
+    result = biopsy.glow_scramble(glow_models.chain(tmp_path), tmp_path / "my-out.zip", seq_len=0, force=True)
+    assert result.files == [tmp_path / "my-out.zip"]
+    assert b"secret_" not in result.files[0].read_bytes()

@@ -280,4 +280,4 @@ def test_a_killed_search_resumes_without_repeating_checks(tmp_path, how):
     report = search(model, "--check", check, "--resume")
     assert result_of(model) == ["Elu"]
     assert len(calls.read_text()) == report["checks"] + 1
-    assert not (tmp_path / "out.private" / "scratch").exists()
+    assert list((tmp_path / "out.private").glob(".*")) == []

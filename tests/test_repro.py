@@ -13,7 +13,7 @@ from models import encoder, encoder_inputs, gemm_bug, splice
 
 from support import corpus, tflite_models
 from support.cli import EXECUTABLE, ROOT, biopsy, biopsy_json, run_script
-from support.onnx_models import failing_encoder, op_types, save
+from support.onnx_models import failing_encoder, normal, op_types, parse, save
 from support.runtimes import load_values, run
 
 HAS_CULPRIT = shlex.join([sys.executable, str(ROOT / "tests" / "support" / "has_culprit.py")]) + " {model}"
@@ -96,7 +96,15 @@ def test_the_script_tells_a_pass_from_the_failure_and_from_anything_else(report_
 
 def test_the_report_is_ready_to_paste(report_folder):
     text = (report_folder / "REPORT.md").read_text()
-    for part in ("Expected [", "= Gemm(", "onnxruntime 1.26.0", "python run.py", "Still visible"):
+    for part in (
+        "Expected [",
+        "= Gemm(",
+        "onnxruntime 1.26.0",
+        "ai.onnx ",
+        "counts as wrong",
+        "python run.py",
+        "Still visible",
+    ):
         assert part in text
     files = {"model.onnx", "inputs.npz", "expected.npz", "run.py", "REPORT.md", "report.json"}
     assert {path.name for path in report_folder.iterdir()} == files
@@ -106,6 +114,20 @@ def test_a_vendors_reply_is_translated_back(report_folder):
     name = onnx.load(report_folder / "model.onnx").graph.node[-1].output[0]
     reply = biopsy("unscramble", "--map", f"{report_folder}.private/names.json", input=f"{name} is wrong").stdout
     assert reply == "mixed is wrong"
+
+
+@pytest.mark.parametrize("fill", [-1e4, np.finfo(np.float32).min])
+def test_a_padded_batch_does_not_swamp_the_new_inputs(tmp_path, fill):
+    scores, out = normal(4, 64), tmp_path / "out"
+    scores[1:, 40:] += fill
+    np.savez(tmp_path / "inputs.npz", x=scores)
+    path = save(parse("g (float[4,64] x) => (float[4,64] y) { y = Softmax(x) }"), tmp_path / "model.onnx")
+    runner = f"{ROOT}/tests/support/faulty_onnx.py:scale=Softmax"
+    biopsy("repro", path, "-o", out, "--inputs", tmp_path / "inputs.npz", "--runner", runner)
+    assert all(abs(array).max() < 10 for array in load_values(out / "inputs.npz").values())
+    assert run_script(out, runner).returncode == 1
+    assert "no runner" in run_script(out, "missing.py", "scale=Softmax").stdout
+    assert "usage" in run_script(out, "--help").stdout
 
 
 def test_a_model_that_does_not_fail_is_said_not_to(tmp_path):

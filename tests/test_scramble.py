@@ -225,6 +225,41 @@ def test_unscramble_replaces_whole_names_only(tmp_path):
     assert translated == "Größe of 'first' and a/b:0, not X__123 or MAX__1.\n"
 
 
+@pytest.fixture
+def name_map(tmp_path):
+    names = {"X__1": "w", "X__2": "w_scale", "N__0": "/dense"}
+    entries = [{"original": original, "scrambled": scrambled} for scrambled, original in names.items()]
+    (tmp_path / "names.json").write_text(json.dumps({"version": 1, "names": entries}))
+    return tmp_path / "names.json"
+
+
+def test_unscramble_finds_the_names_that_runtimes_derive(name_map):
+    result = biopsy(
+        "unscramble", "--map", name_map.parent, input="X__1_quantized fused_N__0 \\nX__1 \x1b[1mN__0/Fusion/"
+    )
+    assert (result.stdout, result.stderr) == ("w_quantized fused_/dense \\nw \x1b[1m/dense/Fusion/", "")
+
+
+def test_unscramble_warns_of_names_that_the_map_lacks(name_map):
+    assert "lacks N__7, X__10." in biopsy("unscramble", "--map", name_map, input="X__1, X__10 and N__7").stderr
+
+
+def test_derived_names_in_a_model_are_translated_unless_they_would_clash(name_map, tmp_path):
+    text = "g (float[2] X__1, float[2] X__2) => (float[2] X__1_out) { X__1_scale = Neg(X__1)  X__1_out = Mul(X__1_scale, X__2) }"
+    biopsy("unscramble", save(parse(text), tmp_path / "m.onnx"), "--map", name_map, "-o", tmp_path / "named.onnx")
+    outputs = run(tmp_path / "named.onnx", {"w": np.float32([1, 2]), "w_scale": np.float32([3, 3])})
+    assert outputs["w_out"].tolist() == [-3, -6]
+
+
+def test_unscramble_renames_arrays_and_refuses_other_binary_files(name_map, tmp_path):
+    np.savez(tmp_path / "reply.npz", X__1=np.arange(3))
+    biopsy("unscramble", tmp_path / "reply.npz", "--map", name_map, "-o", tmp_path / "named.npz")
+    assert np.load(tmp_path / "named.npz")["w"].tolist() == [0, 1, 2]
+    for encoding in ("utf-16", "utf-16-le"):
+        (tmp_path / "reply.txt").write_text("X__1", encoding)
+        assert "UTF-16" in biopsy("unscramble", tmp_path / "reply.txt", "--map", name_map, status=2).stderr
+
+
 @pytest.mark.parametrize("flags", [["--weights", "keep"], ["--method", "letters"]])
 def test_the_audit_flags_what_the_weaker_options_leave(tmp_path, flags):
     scramble(encoder(1), tmp_path, *flags)

@@ -34,9 +34,9 @@ ScrambleReport scramble(const ScrambleOptions& options);
 
 struct UnscrambleOptions {
   Path map;
-  Path file;  ///< A text file or a model. If empty, `text` is translated.
+  Path file;  ///< A text file, a model or an .npz file. If empty, `text` is translated.
   std::string text;
-  Path output;  ///< Required for a model. If empty, the report holds the text.
+  Path output;  ///< Required except for text. If empty, the report holds the text.
   bool force = false;
 };
 
@@ -44,6 +44,7 @@ struct UnscrambleReport {
   std::string text;
   uint64_t replaced = 0;
   Path output;
+  std::vector<std::string> warnings;
 };
 
 /// Puts the original names back.

@@ -2,7 +2,22 @@
 
 from biopsy import results
 from biopsy._executable import BiopsyError
-from biopsy.commands import audit, bench, compare, explode, extract, inspect, reduce, repro, run, scramble, unscramble
+from biopsy.commands import (
+    audit,
+    bench,
+    compare,
+    explode,
+    extract,
+    glow_scramble,
+    inspect,
+    merge_shaders,
+    reduce,
+    rename_shader,
+    repro,
+    run,
+    scramble,
+    unscramble,
+)
 
 __all__ = [
     "BiopsyError",
@@ -11,8 +26,11 @@ __all__ = [
     "compare",
     "explode",
     "extract",
+    "glow_scramble",
     "inspect",
+    "merge_shaders",
     "reduce",
+    "rename_shader",
     "repro",
     "results",
     "run",

@@ -18,6 +18,16 @@ Inputs = PathLike | Mapping[str, Any] | None
 """A path, or NumPy arrays by input name."""
 
 
+def _as_value(value: Any) -> Any:
+    """A list of arrays is a sequence, but nested lists of plain numbers spell one tensor."""
+    import numpy as np
+
+    first = value
+    while isinstance(first, list) and first:
+        first = first[0]
+    return np.array(value) if type(first) in (bool, int, float, str) else value
+
+
 @contextlib.contextmanager
 def _input_flags(
     inputs: Inputs, shape: Mapping[str, Sequence[int]] | None = None, **others: Any
@@ -32,7 +42,7 @@ def _input_flags(
     from biopsy.workers.npz_files import save_values  # Only arrays need NumPy.
 
     with tempfile.TemporaryDirectory() as folder:
-        save_values(f"{folder}/inputs.npz", dict(inputs))
+        save_values(f"{folder}/inputs.npz", {name: _as_value(value) for name, value in inputs.items()})
         yield flags(inputs=f"{folder}/inputs.npz", **others)
 
 
@@ -93,6 +103,27 @@ def scramble(
 def unscramble(file: PathLike | None = None, *, map: PathLike, text: str = "", **options: Any) -> results.Unscrambling:
     """Puts the original names back into a file, or into `text`."""
     return from_json(results.Unscrambling, call("unscramble", [file] if file else [], flags(map=map, **options), text))
+
+
+def glow_scramble(input_model: PathLike, output_model: PathLike, **options: Any) -> results.GlowScrambling:
+    """Changes the names, and only the names, in a Glow bug report."""
+    words = flags(input_model=input_model, output_model=output_model, **options)
+    # Glow spells its flags with underscores.
+    words = [
+        "--" + name[2:].replace("-", "_") + "".join(rest) for name, *rest in (word.partition("=") for word in words)
+    ]
+    return from_json(results.GlowScrambling, call("glow-scramble", [], words))
+
+
+def rename_shader(file: PathLike, *, to: Mapping[str, str] | None = None, **options: Any) -> results.Shader:
+    """Renames a shader template's parameters and objects."""
+    pairs = [f"{old}={new}" for old, new in (to or {}).items()]
+    return from_json(results.Shader, call("shader rename", [file], flags(to=pairs, **options)))
+
+
+def merge_shaders(target: PathLike, incoming: PathLike, **options: Any) -> results.Shader:
+    """Joins two templates under the names that the delegate gives when it fuses them."""
+    return from_json(results.Shader, call("shader merge", [target, incoming], flags(**options)))
 
 
 def audit(path: PathLike, *, against: PathLike, map: PathLike | None = None) -> results.Audit:

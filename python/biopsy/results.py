@@ -151,10 +151,26 @@ class Scrambling:
 
 
 @dataclass(frozen=True)
+class GlowScrambling:
+    files: list[Path]
+    map: Path
+    disclosure: Disclosure
+
+
+@dataclass(frozen=True)
+class Shader:
+    source: str
+    parameters: list[str]
+    objects: list[str]
+    shared: list[str]
+
+
+@dataclass(frozen=True)
 class Unscrambling:
     text: str
     replaced: int
     output: Path | None
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

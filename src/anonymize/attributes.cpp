@@ -6,8 +6,8 @@
 
 #include "anonymize/harmless.h"
 #include "anonymize/weights.h"
-#include "base/limits.h"
 #include "formats/format.h"
+#include "graph/parameters.h"
 
 namespace biopsy {
 namespace {
@@ -81,18 +81,7 @@ class Redrawer {
   Renamer& renamer_;
 };
 
-/// An attribute's numbers as a tensor, if it has any.
-std::optional<Tensor> as_tensor(const AttributeValue& value) {
-  if (const auto* tensor = std::get_if<Tensor>(&value)) return *tensor;
-  if (const auto* one = std::get_if<double>(&value)) return Tensor::of_numbers(DType::kFloat32, {}, {one, 1});
-  if (const auto* one = std::get_if<int64_t>(&value)) return Tensor::of_integers(DType::kInt64, {}, {one, 1});
-  if (const auto* all = std::get_if<std::vector<double>>(&value))
-    return Tensor::of_numbers(DType::kFloat32, {std::ssize(*all)}, *all);
-  if (const auto* all = std::get_if<Shape>(&value)) return Tensor::of_integers(DType::kInt64, {std::ssize(*all)}, *all);
-  return std::nullopt;
-}
-
-/// The reverse, keeping the attribute's form.
+/// The reverse of `as_tensor` for numbers, keeping the attribute's form.
 void assign(AttributeValue& value, const Tensor& tensor) {
   if (auto* whole = std::get_if<Tensor>(&value)) *whole = tensor;
   if (auto* one = std::get_if<double>(&value)) *one = tensor.numbers().at(0);
@@ -107,23 +96,12 @@ bool has_content(const AttributeValue& value) {
 }
 
 /// The most demanding use of the values that an attribute becomes: the node's own result, or those inside a call.
-Use use_of_constant(const Graph& graph, const std::vector<Use>& uses, const Node& node, const std::string& name,
-                    int depth = 0) {
-  if (node.callee == kNone) return node.output(0) != kNone ? uses[node.output(0)] : Use{};
+Use use_of_constant(const Graph& graph, const std::vector<Use>& uses, const Node& node, const std::string& name) {
+  const auto use_of_result = [&](const Node& of) { return of.output(0) != kNone ? uses[of.output(0)] : Use{}; };
+  if (node.callee == kNone) return use_of_result(node);
   Use strongest;
-  for (std::vector<RegionId> pending = {node.callee}; !pending.empty() && depth < limits::kRegionNesting;) {
-    const Region& region = graph.regions[pending.back()];
-    pending.pop_back();
-    for (const NodeId id : region.nodes) {
-      const Node& inner = graph.nodes[id];
-      for (const Attribute& attribute : inner.attributes) {
-        if (const auto* bodies = std::get_if<RegionRefs>(&attribute.value)) pending.append_range(bodies->ids);
-        const auto* ref = std::get_if<ParameterRef>(&attribute.value);
-        if (ref == nullptr || ref->name != name) continue;
-        const Use use = use_of_constant(graph, uses, inner, attribute.name, depth + 1);
-        if (use.role > strongest.role) strongest = use;
-      }
-    }
+  for (const ParameterUse& inner : find_parameter_uses(graph, node.callee, name)) {
+    if (const Use use = use_of_result(graph.nodes[inner.node]); use.role > strongest.role) strongest = use;
   }
   return strongest;
 }

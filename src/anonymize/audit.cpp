@@ -72,16 +72,8 @@ class Auditor {
               entry_path.extension() == ".npy" ? Path(entry_path).replace_extension().string() : entry.name)) {
         add(inner, "its name", *secret);
       }
-      // Parsers jump about, which a compressed stream makes slow.
-      const bool unpack = !entry.content.empty() && !entry.content.source()->seekable();
-      check_content(path, inner, unpack ? unpacked(entry.content) : entry.content, depth + 1);
+      check_content(path, inner, unpacked(entry.content), depth + 1);
     }
-  }
-
-  static Bytes unpacked(const Bytes& content) {
-    const ScratchFolder scratch;
-    write_file(scratch.path() / "entry", content);
-    return open_file(scratch.path() / "entry");
   }
 
   /// NumPy stores text as UTF-32, which a search for bytes would miss.
@@ -97,7 +89,7 @@ class Auditor {
   void check_decoded(const std::string& name, const std::string& place, const AttributeValue& value) {
     const auto* tensor = std::get_if<Tensor>(&value);
     for (const Bytes& part : searchable_content(value)) {
-      if (part.empty() || part.source()->descriptor() >= 0) continue;
+      if (part.empty() || part.source()->is_file()) continue;
       if (tensor != nullptr && tensor->strings) {
         if (const auto secret = secrets_.match(part.to_string())) add(name, place, *secret);
       }

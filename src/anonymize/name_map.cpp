@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <set>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -13,13 +12,27 @@
 namespace biopsy {
 namespace {
 
-bool is_word_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
-
 bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+bool is_inside_word(std::string_view text, size_t at) {
+  const auto is_alphanumeric = [](unsigned char c) { return std::isalnum(c) != 0; };
+  return at > 0 && at < text.size() && is_alphanumeric(text[at - 1]) && is_alphanumeric(text[at]);
+}
+
+/// Such as X__12, or nothing. Its form is so rare that it counts even after small letters, as in an escaped "\nX__12".
+std::string_view tag_at(std::string_view text, size_t at) {
+  if (!is_capital(text[at]) || text.substr(at + 1, 2) != "__" || (at > 0 && is_capital(text[at - 1]))) return {};
+  size_t end = at + 3;
+  while (end < text.size() && is_digit(text[end])) ++end;
+  return end > at + 3 ? text.substr(at, end - at) : std::string_view();
+}
 
 }  // namespace
 
 NameMap NameMap::read(const Path& path) {
+  if (std::filesystem::is_regular_file(path / "names.json")) return read(path / "names.json");
   const Json json = parse_json(read_file(path), path);
   NameMap map;
   try {
@@ -52,8 +65,7 @@ void NameMap::write(const Path& path) const {
 void Renamer::reserve(const std::string& name) {
   // Only these could be generated.
   if (method_ == NamingMethod::kLetters ||
-      (!name.empty() && std::isdigit(static_cast<unsigned char>(name.back())) != 0 &&
-       (is_capital(name[0]) || parse_number<double>(name)))) {
+      (!name.empty() && is_digit(name.back()) && (is_capital(name[0]) || parse_number<double>(name)))) {
     taken_.insert(name);
   }
 }
@@ -89,38 +101,48 @@ std::string Renamer::candidate(NameKind kind, const std::string& name, int attem
 }
 
 Unscrambler::Unscrambler(const NameMap& map) {
-  std::set<size_t, std::greater<>> lengths;
   for (const auto& [original, scrambled] : map.names) {
     originals_[scrambled] = original;
-    if (!scrambled.empty()) lengths.insert(scrambled.size());
+    original_names_.insert(original);
+    if (!scrambled.empty()) lengths_.insert(scrambled.size());
   }
-  lengths_.assign(lengths.begin(), lengths.end());
 }
 
 std::string Unscrambler::name(const std::string& scrambled) {
-  const auto found = originals_.find(scrambled);
-  if (found == originals_.end()) return scrambled;
-  ++replaced_;
-  return found->second;
+  if (const auto found = originals_.find(scrambled); found != originals_.end()) {
+    ++replaced_;
+    return found->second;
+  }
+  // X__1_scale may not become w_scale if the model had a value of that name too.
+  const uint64_t before = replaced_;
+  std::string derived = text(scrambled);
+  if (!original_names_.contains(derived)) return derived;
+  replaced_ = before;
+  return scrambled;
+}
+
+size_t Unscrambler::name_at(std::string_view text, size_t at) const {
+  const auto is_known = [&](std::string_view name) { return originals_.contains(std::string(name)); };
+  if (!is_inside_word(text, at)) {
+    for (const size_t length : lengths_) {
+      if (length > text.size() - at || is_inside_word(text, at + length)) continue;
+      if (is_known(text.substr(at, length))) return length;
+    }
+  }
+  const std::string_view tag = tag_at(text, at);
+  return !tag.empty() && is_known(tag) ? tag.size() : 0;
 }
 
 std::string Unscrambler::text(std::string_view scrambled) {
-  const auto is_boundary = [&](size_t at) {
-    return at == 0 || at == scrambled.size() || !is_word_character(scrambled[at - 1]) ||
-           !is_word_character(scrambled[at]);
-  };
   std::string result;
   for (size_t at = 0; at < scrambled.size();) {
-    const auto is_name = [&](size_t length) {
-      return length <= scrambled.size() - at && is_boundary(at + length) &&
-             originals_.contains(std::string(scrambled.substr(at, length)));
-    };
-    const auto length = is_boundary(at) ? std::ranges::find_if(lengths_, is_name) : lengths_.end();
-    if (length == lengths_.end()) {
-      result += scrambled[at++];
+    if (const size_t length = name_at(scrambled, at); length > 0) {
+      result += originals_.at(std::string(scrambled.substr(at, length)));
+      ++replaced_;
+      at += length;
     } else {
-      result += name(std::string(scrambled.substr(at, *length)));
-      at += *length;
+      if (const std::string_view tag = tag_at(scrambled, at); !tag.empty()) unknown_.emplace(tag);
+      result += scrambled[at++];
     }
   }
   return result;

@@ -7,6 +7,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include <set>
 #include "biopsy/scramble.h"
 
 namespace biopsy {
@@ -23,6 +24,7 @@ struct NameMap {
   std::vector<Entry> names;
   std::vector<Kept> kept;
 
+  /// `path` may be the private folder of a repro.
   static NameMap read(const Path& path);
   /// Readable by its owner only.
   void write(const Path& path) const;
@@ -69,15 +71,22 @@ class Unscrambler {
  public:
   explicit Unscrambler(const NameMap& map);
 
-  /// A name that the map lacks stays as it is.
+  /// A value's or node's name. One that a runtime has derived from ours is translated like text.
   std::string name(const std::string& scrambled);
-  /// Replaces whole names only, so X__1 is not found in X__12.
+  /// Finds X__1 in fused_X__1_quantized, but not in X__12 or MAX__1.
   std::string text(std::string_view scrambled);
   uint64_t replaced() const { return replaced_; }
+  /// What was met that looks like one of our names and is not in the map, which may then be the wrong one.
+  const std::set<std::string>& unknown() const { return unknown_; }
 
  private:
+  /// The length of the longest name of the map that starts at `at` and is not part of a longer word; else 0.
+  size_t name_at(std::string_view text, size_t at) const;
+
   std::unordered_map<std::string, std::string> originals_;
-  std::vector<size_t> lengths_;  // Longest first.
+  std::unordered_set<std::string> original_names_;
+  std::set<size_t, std::greater<>> lengths_;
+  std::set<std::string> unknown_;
   uint64_t replaced_ = 0;
 };
 

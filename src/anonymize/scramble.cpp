@@ -1,7 +1,6 @@
 #include "biopsy/scramble.h"
 
 #include <algorithm>
-#include <set>
 
 #include "anonymize/names.h"
 #include "anonymize/weights.h"
@@ -22,23 +21,18 @@ std::vector<std::string> all_port_names(const Graph& graph) {
   return names;
 }
 
-void write_renamed_data(const Format& format, const Path& from, const Path& to,
-                        const std::function<std::string(const std::string&)>& rename) {
-  const Bytes file = open_file(from);
-  if (file.head(2) != "PK")
-    return write_file(to, naming_file(from, [&] { return format.rename_sample(file, rename); }));
-  Arrays arrays = naming_file(from, [&] { return read_npz(file); });
+using Rename = std::function<std::string(const std::string&)>;
+
+void write_renamed_arrays(const Path& from, const Path& to, const Rename& rename) {
+  Arrays arrays = naming_file(from, [&] { return read_npz(open_file(from)); });
   for (NamedDatum& array : arrays) array.name = rename(array.name);
   write_npz(to, arrays);
 }
 
-void check_distinct(const std::vector<Path>& outputs) {
-  std::set<Path> seen;
-  for (const Path& output : outputs) {
-    if (!seen.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(output))).second) {
-      fail("{}: two of the outputs would have this path. Give --map and the data files other names.", output.string());
-    }
-  }
+void write_renamed_data(const Format& format, const Path& from, const Path& to, const Rename& rename) {
+  const Bytes file = open_file(from);
+  if (file.head(2) == "PK") return write_renamed_arrays(from, to, rename);
+  write_file(to, naming_file(from, [&] { return format.rename_sample(file, rename); }));
 }
 
 }  // namespace
@@ -52,8 +46,7 @@ ScrambleReport scramble(const ScrambleOptions& options) {
   const std::vector<Path> inputs = input_files(options.model, graph, options.data);
   std::vector<Path> outputs = report.data;
   outputs.insert(outputs.end(), {report.model, report.map});
-  check_distinct(outputs);
-  for (const Path& output : outputs) check_output(output, options.force, inputs);
+  check_outputs(outputs, options.force, inputs);
 
   const DataPolicy policy = {.seed = options.seed, .opaque = options.opaque, .keep_weights = options.keep_weights};
   Renamer renamer(options.method, options.seed);
@@ -98,21 +91,28 @@ UnscrambleReport unscramble(const UnscrambleOptions& options) {
   const std::string source = options.file.empty() ? "the input" : options.file.string();
 
   UnscrambleReport report = {.output = options.output};
-  if (recognise(content) != nullptr) {
-    if (!staged || options.file.empty())
-      fail("{}: it is a model. Give it as a file, and name the output with -o.", source);
+  const bool is_model = recognise(content) != nullptr;
+  const bool is_archive = content.head(4) == "PK\x03\x04";
+  if ((is_model || is_archive) && (!staged || options.file.empty())) {
+    fail("{}: it is {}. Give it as a file, and name the output with -o.", source, is_model ? "a model" : "an archive");
+  }
+  if (is_model) {
     Graph graph = load_model(options.file);
     for_each_name(graph, [&](NameKind /*kind*/, std::string& name) { name = unscrambler.name(name); });
     graph.renamed = true;
     save_model(graph, staged->path());
+  } else if (is_archive) {
+    write_renamed_arrays(options.file, staged->path(), [&](const std::string& name) { return unscrambler.name(name); });
   } else {
-    const std::string start = content.head(2);
-    if (start == "\xff\xfe" || start == "\xfe\xff") fail("{}: it is saved as UTF-16. Save it as UTF-8.", source);
-    report.text = unscrambler.text(content.to_string());
+    report.text = unscrambler.text(naming_file(source, [&] { return as_text(content.to_string()); }));
     if (staged) write_file(staged->path(), Bytes(std::exchange(report.text, {})));
   }
   if (staged) staged->commit();
   report.replaced = unscrambler.replaced();
+  if (const std::vector unknown(std::from_range, unscrambler.unknown()); !unknown.empty()) {
+    report.warnings.push_back(
+        fmt::format("{} lacks {}. Is it the map of this model?", options.map.string(), list_of(unknown)));
+  }
   return report;
 }
 

@@ -43,48 +43,59 @@ constexpr uint64_t kOldestTermFactor = [] {
 
 bool is_repetitive(std::string_view block) {
   constexpr size_t kChunk = 32;
-  constexpr size_t kEnoughVariety = 16;
-  std::vector<std::string_view> distinct;
-  for (size_t at = 0; at < block.size() && distinct.size() < kEnoughVariety; at += kChunk) {
-    if (!std::ranges::contains(distinct, block.substr(at, kChunk))) distinct.push_back(block.substr(at, kChunk));
+  std::array<const char*, 16> distinct{};  // As many as make enough variety.
+  size_t count = 0;
+  for (size_t at = 0; at < block.size() && count < distinct.size(); at += kChunk) {
+    const auto is_same = [&](const char* chunk) { return std::memcmp(chunk, &block[at], kChunk) == 0; };
+    if (std::none_of(distinct.begin(), distinct.begin() + count, is_same)) distinct[count++] = &block[at];
   }
-  return distinct.size() < kEnoughVariety;
+  return count < distinct.size();
 }
+
+std::vector<uint64_t> telling_hashes(const Bytes& data) {
+  std::vector<uint64_t> hashes;
+  data.for_each_block([&](std::string_view part) {
+    for (; part.size() >= ByteSearch::kBlockSize; part.remove_prefix(ByteSearch::kBlockSize)) {
+      if (!is_repetitive(part.substr(0, ByteSearch::kBlockSize))) hashes.push_back(block_hash(&part.front()));
+    }
+  });
+  return hashes;
+}
+
+size_t task_count(const Bytes& data) { return (data.size() + kSharePerTask - 1) / kSharePerTask; }
 
 }  // namespace
 
-ByteSearch::ByteSearch() : anchor_filter_(18), block_filter_(23), second_block_filter_(26) {}
-
 void ByteSearch::add_needle(std::string_view needle, size_t id) {
   needle = needle.substr(0, kLongestNeedle);
-  const uint64_t anchor = word_at(&needle.front());
-  anchor_filter_.add(anchor);
-  if (!std::ranges::contains(lengths_[anchor], needle.size())) lengths_[anchor].push_back(needle.size());
+  const size_t place = anchors_.add(word_at(&needle.front()), lengths_.size());
+  std::vector<size_t>& lengths = place < lengths_.size() ? lengths_[place] : lengths_.emplace_back();
+  if (!std::ranges::contains(lengths, needle.size())) lengths.push_back(needle.size());
   needles_.emplace(needle, id);
 }
 
 void ByteSearch::add_blocks(const Bytes& data, size_t id) {
   if (data.size() < kBlockSize) return;
-  data.for_each_block([&](std::string_view part) {
-    for (; part.size() >= kBlockSize; part.remove_prefix(kBlockSize)) {
-      if (is_repetitive(part.substr(0, kBlockSize))) continue;
-      const uint64_t hash = block_hash(&part.front());
-      block_filter_.add(hash);
-      second_block_filter_.add(mix(hash));
-      blocks_.emplace(hash, id);
-    }
+  std::vector<std::vector<uint64_t>> shares(task_count(data));
+  parallel_for(shares.size(), data.source()->seekable() ? 0 : 1, [&](size_t task) {
+    const uint64_t start = task * kSharePerTask;
+    shares[task] = telling_hashes(data.slice(start, std::min(kSharePerTask, data.size() - start)));
   });
+  for (const std::vector<uint64_t>& hashes : shares) {
+    for (const uint64_t hash : hashes) blocks_.add(hash, id);
+  }
 }
 
 void ByteSearch::find_needles(std::string_view data, size_t positions, uint64_t base, Found& found) const {
   if (data.size() < kWord) return;
+  const KeyIndex::Filter filter = anchors_.filter();
   for (size_t at = 0, end = std::min(positions, data.size() - kWord + 1); at < end; ++at) {
     const uint64_t anchor = word_at(&data[at]);
-    if (!anchor_filter_.may_hold(anchor)) [[likely]]
+    if (!filter.may_hold(anchor)) [[likely]]
       continue;
-    const auto lengths = lengths_.find(anchor);
-    if (lengths == lengths_.end()) continue;
-    for (const size_t length : lengths->second) {
+    const auto place = anchors_.find(anchor);
+    if (!place) continue;
+    for (const size_t length : lengths_[*place]) {
       const auto needle = needles_.find(std::string(data.substr(at, length)));
       if (needle != needles_.end()) found.emplace(needle->second, Match{needle->second, base + at, false});
     }
@@ -93,18 +104,20 @@ void ByteSearch::find_needles(std::string_view data, size_t positions, uint64_t 
 
 void ByteSearch::find_blocks(std::string_view data, size_t positions, uint64_t base, Found& found) const {
   if (blocks_.empty() || data.size() < kBlockSize) return;
+  const KeyIndex::Filter filter = blocks_.filter();
+  const auto look_up = [&](uint64_t hash, size_t at) {
+    if (!filter.may_hold(hash)) [[likely]]
+      return;
+    if (const auto id = blocks_.find(hash)) found.try_emplace(*id, *id, base + at, true);
+  };
   const size_t end = std::min(positions, data.size() - kBlockSize + 1);
   std::array<uint64_t, kWord> hashes{};
-  for (size_t at = 0; at < end; ++at) {
+  for (size_t at = 0; at < std::min(kWord, end); ++at) look_up(hashes[at] = block_hash(&data[at]), at);
+  for (size_t at = kWord; at < end; ++at) {
     uint64_t& hash = hashes[at % kWord];
-    hash = at < kWord ? block_hash(&data[at])
-                      : hash * kMultiplier + term_at(&data[at + kBlockSize - kWord]) -
-                            kOldestTermFactor * term_at(&data[at - kWord]);
-    if (!block_filter_.may_hold(hash) || !second_block_filter_.may_hold(mix(hash))) [[likely]]
-      continue;
-    if (const auto block = blocks_.find(hash); block != blocks_.end()) {
-      found.emplace(block->second, Match{block->second, base + at, true});
-    }
+    hash =
+        hash * kMultiplier + term_at(&data[at + kBlockSize - kWord]) - kOldestTermFactor * term_at(&data[at - kWord]);
+    look_up(hash, at);
   }
 }
 
@@ -122,7 +135,7 @@ std::vector<ByteSearch::Match> ByteSearch::find(const Bytes& haystack) const {
     }
   };
   if (haystack.empty() || haystack.source()->seekable()) {
-    parallel_for((haystack.size() + kSharePerTask - 1) / kSharePerTask, 0, [&](size_t task) {
+    parallel_for(task_count(haystack), 0, [&](size_t task) {
       const uint64_t base = task * kSharePerTask;
       search(haystack.slice(base, haystack.size() - base).head(kSharePerTask + kBlockSize), kSharePerTask, base);
     });

@@ -11,7 +11,9 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "every supported format is little-endian");
 
-constexpr uint64_t kBlockSize = 256 << 10;
+constexpr uint64_t kBlockSize = 1 << 20;
+// Name maps store hashes that were made in steps of this size, so it must not change.
+constexpr uint64_t kHashStep = 256 << 10;
 
 class Memory final : public ByteSource {
  public:
@@ -73,7 +75,7 @@ uint64_t ByteSource::fingerprint(uint64_t offset, uint64_t size) const {
   uint64_t hash = 0;
   std::string block;
   for (uint64_t done = 0; done < size; done += block.size()) {
-    block.resize(std::min(kBlockSize, size - done));
+    block.resize(std::min(kHashStep, size - done));
     read(offset + done, block);
     hash = hash_text(block, hash);
   }

@@ -20,8 +20,8 @@ class ByteSource {
   virtual void read(uint64_t offset, std::span<char> out) const = 0;
   /// A hash that changes with the content. Sources that know a cheaper way than reading it override this.
   virtual uint64_t fingerprint(uint64_t offset, uint64_t size) const;
-  /// An open file whose offsets are this source's, so that the kernel can copy it; else -1.
-  virtual int descriptor() const { return -1; }
+  /// Whether these are a file's own bytes, not decoded or made from anything.
+  virtual bool is_file() const { return false; }
   /// False where reading out of order is slow, as in a compressed stream.
   virtual bool seekable() const { return true; }
 };
@@ -50,7 +50,7 @@ class Bytes {
   std::string to_string() const;
   /// The first `size` bytes, or all if there are fewer.
   std::string head(uint64_t size) const;
-  /// Reads in order, in blocks small enough to stay in the cache.
+  /// Reads in order, in blocks small enough to stay in the cache and large enough for few system calls.
   void for_each_block(const std::function<void(std::string_view)>& visit) const;
 
   /// Equal for equal ranges of an unchanged source; says nothing of equal content in two places.

@@ -19,8 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr uint64_t kSharePerTask = 8 << 20;
-// Below this, gathering a range with its neighbours beats a system call of its own.
-constexpr uint64_t kKernelCopyMinimum = 64 << 10;
 
 class File final : public ByteSource {
  public:
@@ -44,7 +42,7 @@ class File final : public ByteSource {
     return combine(combine(identity_, offset), size);
   }
 
-  int descriptor() const override { return fd_.get(); }
+  bool is_file() const override { return true; }
 
  private:
   Path path_;
@@ -63,36 +61,9 @@ class FileWriter {
   /// Claiming all the blocks at once is faster than one write at a time. A file system that cannot, loses nothing.
   void reserve(uint64_t size) const { std::ignore = fallocate(fd_.get(), 0, 0, static_cast<off_t>(size)); }
 
-  /// Writes `content` at `offset`. Several threads may do so at once.
+  /// Several threads may do so at once: the file system lets one write while the others read or generate.
+  /// `copy_file_range` took twice as long on ext4, where it holds the file's lock for both.
   void write(uint64_t offset, const Bytes& content) const {
-    uint64_t gathered = 0;  // All before this is written.
-    uint64_t position = 0;
-    for (const Bytes& part : content.parts()) {
-      if (part.size() >= kKernelCopyMinimum && copy_in_kernel(offset + position, part)) {
-        write_blocks(offset + gathered, content.slice(gathered, position - gathered));
-        gathered = position + part.size();
-      }
-      position += part.size();
-    }
-    write_blocks(offset + gathered, content.slice(gathered, position - gathered));
-  }
-
- private:
-  /// False where the kernel declines, as it does between file systems. The plain write then reports any real error.
-  bool copy_in_kernel(uint64_t offset, const Bytes& part) const {
-    const int source = part.source()->descriptor();
-    if (source < 0) return false;
-    auto from = static_cast<off_t>(part.offset());
-    auto to = static_cast<off_t>(offset);
-    for (uint64_t left = part.size(); left > 0;) {
-      const ssize_t count = copy_file_range(source, &from, fd_.get(), &to, left, 0);
-      if (count <= 0) return false;
-      left -= count;
-    }
-    return true;
-  }
-
-  void write_blocks(uint64_t offset, const Bytes& content) const {
     content.for_each_block([&](std::string_view block) {
       while (!block.empty()) {
         const ssize_t count = pwrite(fd_.get(), block.data(), block.size(), static_cast<off_t>(offset));
@@ -104,11 +75,10 @@ class FileWriter {
     });
   }
 
+ private:
   Path path_;
   Descriptor fd_;
 };
-
-bool is_inside(const Path& folder, const Path& path) { return std::ranges::mismatch(folder, path).in1 == folder.end(); }
 
 }  // namespace
 
@@ -147,6 +117,8 @@ void write_file(const Path& path, const Bytes& content, Access access) {
     writer.write(offset, content.slice(offset, std::min(kSharePerTask, content.size() - offset)));
   });
 }
+
+bool is_inside(const Path& folder, const Path& path) { return std::ranges::mismatch(folder, path).in1 == folder.end(); }
 
 Path resolve_beside(const Path& model, std::string_view relative) {
   const Path folder = fs::canonical(fs::absolute(model).parent_path());

@@ -32,6 +32,9 @@ enum class Access : uint8_t { kDefault, kOwnerOnly };
 /// Streams `content` to `path` on all cores. Not atomic: see `StagedOutput`.
 void write_file(const Path& path, const Bytes& content, Access access = Access::kDefault);
 
+/// Whether `path` is `folder` or lies in it, judging by their components alone.
+bool is_inside(const Path& folder, const Path& path);
+
 /// The file that `model` names as `relative`. Refuses one that lies outside the model's folder, links resolved.
 Path resolve_beside(const Path& model, std::string_view relative);
 

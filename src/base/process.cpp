@@ -74,6 +74,7 @@ Process::Process(const std::vector<std::string>& arguments, const Path& log, boo
     errno = error;
     fail_errno(arguments[0], "start it");
   }
+  if (!channel) janitor_ = Janitor::killing(pid_);
 }
 
 Process::~Process() {
@@ -83,7 +84,7 @@ Process::~Process() {
     channel_ = Descriptor();
     for (const auto start = Clock::now(); !has_exited() && seconds_since(start) < 1;) std::this_thread::sleep_for(1ms);
   }
-  kill_and_reap();
+  kill();
 }
 
 bool Process::has_exited() const {
@@ -92,8 +93,9 @@ bool Process::has_exited() const {
   return waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
 }
 
-ExitStatus Process::kill_and_reap() {
-  kill(-pid_, SIGKILL);
+ExitStatus Process::kill() {
+  ::kill(-pid_, SIGKILL);
+  janitor_ = {};  // Before reaping frees the group id for others.
   int status = 0;
   while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
   }
@@ -106,12 +108,12 @@ ExitStatus Process::wait(double timeout_seconds, const std::stop_token& stop) {
   while (!has_exited()) {
     check_stop(stop);
     if (seconds_since(start) > timeout_seconds) {
-      kill_and_reap();
+      kill();
       return {.timed_out = true};
     }
     std::this_thread::sleep_for(std::clamp<Clock::duration>((Clock::now() - start) / 50, 200us, 20ms));
   }
-  return kill_and_reap();
+  return kill();
 }
 
 void Process::send(const std::string& line) {

@@ -6,17 +6,19 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include <set>
 #include "base/error.h"
+#include "base/file.h"
 
 namespace biopsy {
 namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kScratchPrefix = ".biopsy-";
+
 bool holds(const Path& target, const Path& path) {
-  const Path outer = fs::weakly_canonical(target);
-  const Path inner = fs::weakly_canonical(path);
-  return std::ranges::mismatch(outer, inner).in1 == outer.end();
+  return is_inside(fs::weakly_canonical(target), fs::weakly_canonical(path));
 }
 
 Path checked_parent(const Path& target, bool force, const std::vector<Path>& inputs) {
@@ -31,9 +33,12 @@ Path checked_parent(const Path& target, bool force, const std::vector<Path>& inp
 }  // namespace
 
 ScratchFolder::ScratchFolder(const Path& parent) {
-  std::string pattern = fs::absolute(parent) / ".biopsy-XXXXXX";
+  std::string pattern = fs::absolute(parent) / fmt::format("{}XXXXXX", kScratchPrefix);
   if (mkdtemp(pattern.data()) == nullptr) fail_errno(parent, "write in this folder");
   path_ = pattern;
+  // Most lie inside another one, whose janitor serves for both.
+  const auto is_scratch = [](const Path& name) { return name.string().starts_with(kScratchPrefix); };
+  if (std::ranges::none_of(parent, is_scratch)) janitor_ = Janitor::removing(path_);
 }
 
 ScratchFolder::~ScratchFolder() {
@@ -69,7 +74,19 @@ void check_output(const Path& target, bool force, const std::vector<Path>& input
     fail("{}: it is a pipe or a device. Name a file.", target.string());
   }
   if (!force && !fs::is_empty(target)) {
-    fail("{}: it already exists. Choose another path, or replace it with --force.", target.string());
+    fail("{}: it already exists. Choose another path, or replace {} with --force.", target.string(),
+         fs::is_directory(target) ? "this folder and all that is in it" : "it");
+  }
+}
+
+void check_outputs(std::vector<Path> targets, bool force, const std::vector<Path>& inputs) {
+  std::erase(targets, Path());
+  std::set<Path> seen;
+  for (const Path& target : targets) {
+    if (!seen.insert(fs::weakly_canonical(fs::absolute(target))).second) {
+      fail("{}: two of the outputs would have this path. Give each its own.", target.string());
+    }
+    check_output(target, force, inputs);
   }
 }
 

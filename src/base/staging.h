@@ -4,14 +4,16 @@
 #include <string>
 #include <vector>
 
+#include "base/janitor.h"
 #include "biopsy/common.h"
 
 namespace biopsy {
 
-/// A new folder, readable by its owner only, that is removed with the object.
+/// A new folder, readable by its owner only, that is removed with the object, or if this process is killed.
 class ScratchFolder {
  public:
-  explicit ScratchFolder(const Path& parent = std::filesystem::temp_directory_path());
+  ScratchFolder() : ScratchFolder(std::filesystem::temp_directory_path()) {}
+  explicit ScratchFolder(const Path& parent);
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
   ~ScratchFolder();
@@ -19,6 +21,7 @@ class ScratchFolder {
 
  private:
   Path path_;
+  Janitor janitor_;
 };
 
 /// Moves a file or folder into place in one step. What `to` held may be left at `from`.
@@ -29,6 +32,9 @@ Path without_trailing_slash(const Path& path);
 
 /// Throws unless `target` may be written: it must hold none of `inputs`, and be new or empty unless `force`.
 void check_output(const Path& target, bool force, const std::vector<Path>& inputs);
+
+/// The same for several, no two of which may be the same. Empty paths are passed over.
+void check_outputs(std::vector<Path> targets, bool force, const std::vector<Path>& inputs);
 
 /// Collects files and folders beside their target, and moves them into place together.
 class StagedOutput {

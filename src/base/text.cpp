@@ -7,6 +7,7 @@
 #include <array>
 #include <cctype>
 #include <numeric>
+#include "base/error.h"
 
 namespace biopsy {
 namespace {
@@ -26,6 +27,14 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 }  // namespace
+
+std::string as_text(std::string bytes) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) fail("it is saved as UTF-16. Save it as UTF-8");
+  if (std::string_view(bytes).substr(0, 16).contains('\0')) fail("it is binary or UTF-16. Give it as UTF-8 text");
+  if (bytes.starts_with(kByteOrderMark)) bytes.erase(0, kByteOrderMark.size());
+  return bytes;
+}
 
 std::string printable(std::string_view text) {
   std::string result;
@@ -102,6 +111,15 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
     start = text.find_first_not_of(separators, end);
   }
   return parts;
+}
+
+bool is_one_of(std::string_view word, std::string_view words) {
+  if (word.empty() || word.contains(' ')) return false;
+  for (size_t at = words.find(word); at != std::string_view::npos; at = words.find(word, at + 1)) {
+    const size_t end = at + word.size();
+    if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' ')) return true;
+  }
+  return false;
 }
 
 std::string_view trim(std::string_view text) {

@@ -10,6 +10,9 @@
 
 namespace biopsy {
 
+/// A text file's content without its byte order mark. Throws `Error` for UTF-16 and binary data.
+std::string as_text(std::string bytes);
+
 /// Escapes control characters, so that text from a model cannot drive a terminal or break a line.
 std::string printable(std::string_view text);
 
@@ -37,6 +40,8 @@ std::string suggest(std::string_view wanted, std::span<const std::string> candid
 /// Splits at each of `separators`, leaving out empty parts.
 std::vector<std::string> split(std::string_view text, std::string_view separators);
 
+/// Whether `word` is one of the space-separated `words`.
+bool is_one_of(std::string_view word, std::string_view words);
 std::string_view trim(std::string_view text);
 
 std::string replace_all(std::string text, std::string_view from, std::string_view to);

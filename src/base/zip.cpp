@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/limits.h"
+#include "base/staging.h"
 
 namespace biopsy {
 namespace {
@@ -155,7 +156,7 @@ std::vector<NamedBytes> read_zip(const Bytes& archive) {
     return {};
   const auto opened = std::make_shared<Archive>(archive);
   std::vector<NamedBytes> entries;
-  uint64_t unpacked = 0;
+  uint64_t total = 0;
   for (zip_int64_t i = 0; i < zip_get_num_entries(opened->handle(), 0); ++i) {
     zip_stat_t status;
     if (zip_stat_index(opened->handle(), i, 0, &status) != 0) fail("its zip directory is damaged");
@@ -164,14 +165,21 @@ std::vector<NamedBytes> read_zip(const Bytes& archive) {
     if (status.comp_size > archive.size() || status.size / ratio > status.comp_size) {
       fail("it is a damaged zip archive: an entry claims more data than the file can hold");
     }
-    unpacked += status.size;
-    if (unpacked > limits::kUnpackedBytes) {
+    total += status.size;
+    if (total > limits::kUnpackedBytes) {
       fail("it unpacks to more than the limit of {} GiB", limits::kUnpackedBytes >> 30);
     }
     if (std::string_view(status.name).ends_with('/')) continue;
     entries.push_back({status.name, Bytes(std::make_shared<Entry>(opened, status), status.size)});
   }
   return entries;
+}
+
+Bytes unpacked(const Bytes& entry) {
+  if (entry.empty() || entry.source()->seekable()) return entry;
+  const ScratchFolder scratch;
+  write_file(scratch.path() / "entry", entry);
+  return open_file(scratch.path() / "entry");
 }
 
 void write_zip(const Path& path, const std::vector<NamedBytes>& entries) {

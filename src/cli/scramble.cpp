@@ -36,14 +36,16 @@ Command unscramble_command() {
   return {.name = "unscramble",
           .summary = "Put the original names back into a log, a reply or a model",
           .example = "biopsy unscramble reply.txt --map anonymous.onnx.private.json",
-          .options = {{"FILE", &options->file, "Text or a model (default: standard input)"},
+          .options = {{"FILE", &options->file, "Text, a model or an .npz file (default: standard input)"},
                       {"--map", &options->map, "The name map from scramble or repro", "FILE", true},
-                      {"-o,--output", &options->output, "Where to write; a model needs it", "FILE"},
+                      {"-o,--output", &options->output, "Where to write; only text can do without", "FILE"},
                       force_option(options->force)},
           .run = [options](Console& console) {
             if (options->file == "-") options->file.clear();
             if (options->file.empty()) options->text.assign(std::istreambuf_iterator(std::cin), {});
-            console.show(unscramble(*options));
+            const UnscrambleReport report = unscramble(*options);
+            console.show(report);
+            console.warn(report.warnings);
             return kDone;
           }};
 }

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "cut/piece.h"
 #include "cut/region_view.h"
 #include "cut/selection.h"
 #include "graph/edit.h"

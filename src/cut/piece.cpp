@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
-#include "cut/region_view.h"
+#include <fmt/format.h>
+#include "base/text.h"
 #include "cut/selection.h"
 #include "graph/edit.h"
+#include "graph/print.h"
 #include "graph/roles.h"
 
 namespace biopsy {
@@ -40,6 +42,41 @@ void strip(Graph& piece, const std::unordered_set<Key>& learned, Recording& valu
     thaw(piece, id);
   }
   make_names_unique(piece);
+}
+
+bool write_recorded(const Graph& piece, const Recording& values, const Path& stem) {
+  const auto is_known = [&](ValueId id) { return values.contains(piece.values[id].key) || piece.values[id].data; };
+  if (!std::ranges::all_of(piece.main().inputs, is_known) || !std::ranges::all_of(piece.main().outputs, is_known))
+    return false;
+  write_npz(Path(stem) += ".inputs.npz", input_arrays(piece, values));
+  write_npz(Path(stem) += ".outputs.npz", output_arrays(piece, values));
+  return true;
+}
+
+bool has_unranked_port(const Graph& piece) {
+  const auto is_unranked = [&](ValueId id) {
+    const Type& type = piece.values[id].type;
+    return type.kind == Type::Kind::kUnknown || (type.kind == Type::Kind::kTensor && !type.dims);
+  };
+  return std::ranges::any_of(piece.main().inputs, is_unranked) ||
+         std::ranges::any_of(piece.main().outputs, is_unranked);
+}
+
+std::optional<std::string> untyped_inputs(const Graph& piece) {
+  std::vector<std::string> unknown;
+  std::vector<std::string> handles;
+  for (const ValueId id : piece.required_inputs()) {
+    const Type& type = piece.values[id].type;
+    if (type.is_data()) continue;
+    const bool is_handle =
+        type.kind == Type::Kind::kHandle || type.kind == Type::Kind::kToken || type.kind == Type::Kind::kTuple;
+    (is_handle ? handles : unknown).push_back(quote(label(piece, id)));
+  }
+  if (!handles.empty())
+    return fmt::format("{} would be an input, but is no data that can be fed", list_of(handles, handles.size()));
+  if (unknown.empty()) return std::nullopt;
+  return fmt::format("the type of {} is not known; --record takes it from a real run",
+                     list_of(unknown, unknown.size()));
 }
 
 }  // namespace biopsy

@@ -1,4 +1,4 @@
-// One node as a model of its own.
+// One node, or any other cut, as a model of its own.
 #pragma once
 
 #include <optional>
@@ -17,5 +17,14 @@ Graph cut_piece(const Dataflow& flow, NodeId node);
 
 /// Turns the `learned` constants into inputs, where a runtime can be fed them, and enters their data in `values`.
 void strip(Graph& piece, const std::unordered_set<Key>& learned, Recording& values);
+
+/// Writes `STEM.inputs.npz` and `STEM.outputs.npz` for a cut. False if some value was not recorded.
+bool write_recorded(const Graph& piece, const Recording& values, const Path& stem);
+
+/// Whether the rank of an input or output is unknown.
+bool has_unranked_port(const Graph& piece);
+
+/// Why a cut cannot be fed, naming each input that is at fault.
+std::optional<std::string> untyped_inputs(const Graph& piece);
 
 }  // namespace biopsy

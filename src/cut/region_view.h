@@ -30,16 +30,4 @@ RegionView view_region(const RegionView& outer, const Dataflow& flow, RegionId r
 void for_each_view(const RegionView& main, const Recorder& recorder,
                    const std::function<void(const RegionView&, const Dataflow&)>& visit);
 
-/// Writes `STEM.inputs.npz` and `STEM.outputs.npz` for a cut of the view. False if some value was not recorded.
-bool write_recorded(const Graph& piece, const Recording& values, const Path& stem);
-
-/// The runner that records: the one that `spec` names, else the format's reference, else its default.
-RunnerSpec recording_runner(const std::string& spec, const Format& format);
-
-/// Whether the rank of an input or output is unknown.
-bool has_unranked_port(const Graph& piece);
-
-/// Why a cut cannot be fed, naming each input that is at fault.
-std::optional<std::string> untyped_inputs(const Graph& piece);
-
 }  // namespace biopsy

@@ -31,15 +31,6 @@ Facts OperatorTable::facts(const Node& node) const {
   return facts;
 }
 
-bool is_one_of(std::string_view word, std::string_view words) {
-  if (word.empty() || word.contains(' ')) return false;
-  for (size_t at = words.find(word); at != std::string_view::npos; at = words.find(word, at + 1)) {
-    const size_t end = at + word.size();
-    if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' ')) return true;
-  }
-  return false;
-}
-
 int64_t size_along(const Graph& graph, ValueId value, int64_t axis) {
   if (value == kNone) return 0;
   const auto& dims = graph.values[value].type.dims;

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/text.h"
 #include "graph/facts.h"
 
 namespace biopsy {
@@ -34,9 +35,6 @@ class OperatorTable {
  private:
   std::unordered_map<std::string, Row> rows_;
 };
-
-/// Whether `word` is one of the space-separated `words`.
-bool is_one_of(std::string_view word, std::string_view words);
 
 /// The size of an operand along `axis`, which may count from the end; 0 if it is not known.
 int64_t size_along(const Graph& graph, ValueId value, int64_t axis);

@@ -16,7 +16,7 @@ ValueId Graph::add(Value value) {
 }
 
 NodeId Graph::add(Node node) {
-  if (nodes.size() >= limits::kNodes) fail("it has more than the limit of {} nodes", limits::kNodes);
+  limits::check_nodes(nodes.size() + 1);
   if (node.key == 0) node.key = nodes.size() + 1;
   nodes.push_back(std::move(node));
   return static_cast<NodeId>(nodes.size() - 1);
@@ -55,6 +55,22 @@ std::vector<std::string> port_names(const Graph& graph, const std::vector<ValueI
     names.push_back(std::move(name));
   }
   return names;
+}
+
+std::optional<Tensor> as_tensor(const AttributeValue& value) {
+  if (const auto* tensor = std::get_if<Tensor>(&value)) return *tensor;
+  if (const auto* one = std::get_if<double>(&value)) return Tensor::of_numbers(DType::kFloat32, {}, {one, 1});
+  if (const auto* one = std::get_if<int64_t>(&value)) return Tensor::of_integers(DType::kInt64, {}, {one, 1});
+  if (const auto* one = std::get_if<std::string>(&value)) return Tensor::of_strings({}, {*one});
+  if (const auto* all = std::get_if<std::vector<double>>(&value)) {
+    return Tensor::of_numbers(DType::kFloat32, {std::ssize(*all)}, *all);
+  }
+  if (const auto* all = std::get_if<std::vector<int64_t>>(&value)) {
+    return Tensor::of_integers(DType::kInt64, {std::ssize(*all)}, *all);
+  }
+  if (const auto* all = std::get_if<std::vector<std::string>>(&value))
+    return Tensor::of_strings({std::ssize(*all)}, *all);
+  return std::nullopt;
 }
 
 }  // namespace biopsy

@@ -78,6 +78,9 @@ struct Attribute {
   std::any origin;
 };
 
+/// An attribute's numbers or words as a tensor, if it has any.
+std::optional<Tensor> as_tensor(const AttributeValue& value);
+
 struct Node {
   std::string op;  ///< For a call, `callee` has the name; see `Graph::op_of`.
   std::string domain;

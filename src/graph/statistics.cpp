@@ -52,4 +52,10 @@ bool all_finite(const Datum& datum) {
   return finite;
 }
 
+double percentile(std::vector<double> values, double share) {
+  if (values.empty()) return 0;
+  std::ranges::sort(values);
+  return values[std::lround(share * static_cast<double>(values.size() - 1))];
+}
+
 }  // namespace biopsy

@@ -26,4 +26,7 @@ Statistics sampled_statistics(const Tensor& tensor);
 
 bool all_finite(const Datum& datum);
 
+/// The value that this share of the others lies below; 0 if there are none.
+double percentile(std::vector<double> values, double share);
+
 }  // namespace biopsy

@@ -10,7 +10,7 @@
 namespace biopsy {
 
 uint64_t element_count(const Shape& shape) {
-  if (shape.size() > limits::kRank) fail("a tensor has rank {}, past the limit of {}", shape.size(), limits::kRank);
+  limits::check_rank(shape.size());
   uint64_t count = 1;
   for (const int64_t size : shape) {
     if (size < 0) fail("a tensor has the impossible shape {}", to_string(shape));
@@ -38,6 +38,11 @@ bool Type::is_data() const {
     case Kind::kMap: return !elements.empty() && elements[0].is_data();
     default: return false;
   }
+}
+
+bool Type::admits(const Shape& shape) const {
+  const auto fits = [](const Dim& dim, int64_t size) { return !dim.known() || dim.size == size; };
+  return !dims || std::ranges::equal(*dims, shape, fits);
 }
 
 std::optional<Shape> Type::static_shape() const {

@@ -49,6 +49,8 @@ struct Type {
 
   /// Whether data of this type can be handed to a runtime and taken from it.
   bool is_data() const;
+  /// Whether a tensor of this shape fits what is known of the type's.
+  bool admits(const Shape& shape) const;
   /// The shape, if every dimension is known.
   std::optional<Shape> static_shape() const;
   /// The shape, with nominal sizes for unknown ones. Empty when the rank is unknown.

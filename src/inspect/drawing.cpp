@@ -81,13 +81,11 @@ class DotWriter {
 
 }  // namespace
 
-std::string to_dot(const Graph& graph) { return DotWriter(graph).run(); }
-
 void draw(const Graph& graph, const Path& path) {
-  if (path.extension() == ".dot") return write_file(path, Bytes(to_dot(graph)));
+  if (path.extension() == ".dot") return write_file(path, Bytes(DotWriter(graph).run()));
   if (path.extension() != ".svg") fail("{}: a drawing is a .dot or an .svg file.", path.filename().string());
   const ScratchFolder scratch;
-  write_file(scratch.path() / "model.dot", Bytes(to_dot(graph)));
+  write_file(scratch.path() / "model.dot", Bytes(DotWriter(graph).run()));
   constexpr double kPatienceSeconds = 300;
   ExitStatus status;
   try {

@@ -171,6 +171,9 @@ bool BenchReport::failed() const {
 BenchReport bench(const BenchOptions& options) {
   if (!(options.seconds.value_or(1) > 0)) fail("--seconds has to be above 0.");
   if (!(options.timeout_seconds.value_or(1) > 0)) fail("--timeout has to be above 0.");
+  if (options.model.filename() == "manifest.json") {
+    fail("{}: give the folder that holds it.", options.model.string());
+  }
   return std::filesystem::is_directory(options.model) ? Bench(options).of_folder() : Bench(options).of_model();
 }
 

@@ -27,11 +27,6 @@ std::optional<Encoding> encoding_of(const Value& value) {
   return Encoding{dtype, quantization->scales[0], static_cast<double>(quantization->zero_points[0])};
 }
 
-bool accepts(const Type& type, const Tensor& tensor) {
-  const auto fits = [](const Dim& dim, int64_t size) { return !dim.known() || dim.size == size; };
-  return type.dtype == tensor.dtype && (!type.dims || std::ranges::equal(*type.dims, tensor.shape, fits));
-}
-
 }  // namespace
 
 std::vector<ValueId> counterparts(const Graph& graph, const std::vector<ValueId>& ports, const Graph& other,
@@ -57,7 +52,8 @@ Recording inputs_for(const Graph& other, const Graph& graph, const Recording& in
     const Value& input = other.values[wanted[i]];
     const Value& source = graph.values[sources[i]];
     const Datum& datum = result[input.key] = converted(inputs.at(source.key), source, input);
-    if (input.type.kind == Type::Kind::kTensor && !accepts(input.type, datum.tensor)) {
+    const bool fits = input.type.dtype == datum.tensor.dtype && input.type.admits(datum.tensor.shape);
+    if (input.type.kind == Type::Kind::kTensor && !fits) {
       fail("the second model takes {} for {}, but the first is fed {}.", printable(to_string(input.type)),
            quote(input.name), to_string(datum.type()));
     }

@@ -1,6 +1,5 @@
 #include "measure/report_files.h"
 
-#include "base/error.h"
 #include "base/file.h"
 
 namespace biopsy {
@@ -8,9 +7,7 @@ namespace biopsy {
 ReportFiles::ReportFiles(const Path& html, const Path& csv, bool force, const std::vector<Path>& inputs)
     : paths_{html, csv} {
   std::erase(paths_, Path());
-  if (paths_.size() == 2 && std::filesystem::weakly_canonical(html) == std::filesystem::weakly_canonical(csv)) {
-    fail("--html and --csv name the same file.");
-  }
+  check_outputs(paths_, force, inputs);
   if (!html.empty()) html_.emplace(html, force, inputs);
   if (!csv.empty()) csv_.emplace(csv, force, inputs);
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "graph/cut.h"
+#include "graph/statistics.h"
 
 namespace biopsy {
 namespace {
@@ -11,11 +12,6 @@ namespace {
 /// Per round: the first run, one to warm up, and three that count.
 constexpr int kLeastRuns = 5;
 constexpr int kMostRuns = 2000;
-
-double percentile(std::vector<double> values, double share) {
-  std::ranges::sort(values);
-  return values[std::lround(share * static_cast<double>(values.size() - 1))];
-}
 
 /// One runner's rounds.
 class Rounds {

@@ -45,7 +45,8 @@ Observation from_json(const Json& line) {
 }  // namespace
 
 Journal::Journal(const Path& path, uint64_t identity) : path_(path) {
-  const std::string text = std::filesystem::exists(path) ? read_file(path) : "";
+  const std::string text =
+      std::filesystem::exists(path) ? naming_file(path, [&] { return as_text(read_file(path)); }) : "";
   const std::vector<std::string> lines = split(text, "\r\n");
   for (const std::string& line : lines) {
     const Json entry = Json::parse(line, nullptr, false);

@@ -93,8 +93,7 @@ std::expected<Observation, NothingToReduce> preflight(Search& search, const Grap
   if (first.failure->kind == Failure::Kind::kCheck && fails_on_anything(search)) {
     fail(
         "the check command fails in the same way on every model that it is given, even an empty one, so it says "
-        "nothing "
-        "about this one. Run it by hand on a good model, or narrow it with --fail-regex or --fail-code.");
+        "nothing about this one. Run it by hand on a good model, or narrow it with --fail-regex or --fail-code.");
   }
   return first;
 }

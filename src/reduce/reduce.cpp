@@ -90,8 +90,7 @@ class Reduction {
   std::string explain_no_failure(const NothingToReduce& reason) const {
     if (reason.file_fails) {
       return "The file fails, but the same model passes once biopsy has written it again. The failure depends on how "
-             "the "
-             "file is laid out or where it lies, so no smaller model can show it.";
+             "the file is laid out or where it lies, so no smaller model can show it.";
     }
     if (!reason.remark.empty()) return "The model does not fail: " + reason.remark + ".";
     const std::string agreement = judges_.reference ? " that agree with " + judges_.reference->spec().to_string() : "";
@@ -104,15 +103,24 @@ class Reduction {
     if (report_.failure.kind != Failure::Kind::kMismatch) return std::nullopt;
     const Dataflow& flow = search_.flow();  // Records the values, which the search needs anyway.
     if (!search_.best().fully_recorded) return std::nullopt;
-    return accumulated_drift(flow, search_.best().values,
-                             {.runner = *judges_.runner,
-                              .reference = *judges_.reference,
-                              .rtol = options_.failure.rtol,
-                              .atol = options_.failure.atol,
-                              .timeout_seconds = judges_.timeout_seconds,
-                              .seed = options_.seed,
-                              .jobs = options_.jobs,
-                              .progress = options_.progress});
+    // The question can take a run per node. It may use half of a budget, and is then left open.
+    const auto on_step = [this, steps = uint64_t{0}](const Progress& progress) mutable {
+      if (search_.has_spent(0.5, steps++)) throw OutOfBudget();
+      if (options_.progress) options_.progress(progress);
+    };
+    try {
+      return accumulated_drift(flow, search_.best().values,
+                               {.runner = *judges_.runner,
+                                .reference = *judges_.reference,
+                                .rtol = options_.failure.rtol,
+                                .atol = options_.failure.atol,
+                                .timeout_seconds = judges_.timeout_seconds,
+                                .seed = options_.seed,
+                                .jobs = options_.jobs,
+                                .progress = on_step});
+    } catch (const OutOfBudget&) {
+      return std::nullopt;
+    }
   }
 
   std::string where_best_is() const {

@@ -55,11 +55,6 @@ std::vector<std::string> random_outputs(const Graph& graph) {
   return random;
 }
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values.empty() ? 0 : values[values.size() / 2];
-}
-
 class RunnerCheck final : public Check {
  public:
   RunnerCheck(const RunnerPair& runners, FailureOptions options, const Graph& original)
@@ -180,8 +175,8 @@ class RunnerCheck final : public Check {
     request.most_runs = 200;
     request.most_seconds = 0.1;
     for (int round = 0; round < kRounds; ++round) {
-      const double slow = median(runners_.runner.run(request).run_seconds);
-      const double fast = median(runners_.reference->run(request).run_seconds);
+      const double slow = percentile(runners_.runner.run(request).run_seconds, 0.5);
+      const double fast = percentile(runners_.reference->run(request).run_seconds, 0.5);
       seen.remark =
           fmt::format("it takes {:.3g} ms, against {:.3g} ms with {}", 1e3 * slow, 1e3 * fast, reference_name());
       if (slow < ratio * fast || slow - fast < kTimeFloorSeconds) return;

@@ -23,8 +23,7 @@ struct Search::Attempt {
 };
 
 Search::Search(Check& check, Journal journal, SearchSettings settings)
-    : check_(check), journal_(std::move(journal)), settings_(std::move(settings)) {
-  fs::create_directories(settings_.folder / "scratch");
+    : check_(check), journal_(std::move(journal)), settings_(std::move(settings)), scratch_(settings_.folder) {
   settings_.jobs = thread_count(settings_.jobs);
 }
 
@@ -54,7 +53,7 @@ void Search::expect_failure_rate(double rate) {
 }
 
 int Search::count_failures_of_best(int most) {
-  const ScratchFolder folder(settings_.folder / "scratch");
+  const ScratchFolder folder(scratch_.path());
   const Path model = write_candidate(best_, folder.path());
   int failures = 0;
   for (int i = 0; i < most; ++i) {
@@ -69,7 +68,7 @@ void Search::run(Attempt& attempt, const std::stop_token& stop) const {
   while (attempt.observations.size() < tries_) {
     std::optional<Observation> seen = journal_.find(combine(attempt.fingerprint, attempt.observations.size()));
     if (!seen && !attempt.folder) {
-      attempt.folder = std::make_unique<ScratchFolder>(settings_.folder / "scratch");
+      attempt.folder = std::make_unique<ScratchFolder>(scratch_.path());
       model = write_candidate(attempt.candidate, attempt.folder->path());
     }
     if (!seen)
@@ -93,10 +92,10 @@ void Search::run_all(std::vector<Attempt>& attempts) const {
   });
 }
 
-bool Search::out_of_budget() const {
-  if (ignores_budget_) return false;
-  return (settings_.max_checks && checks_ >= *settings_.max_checks) ||
-         (settings_.max_seconds && seconds_since(started_) >= *settings_.max_seconds);
+bool Search::has_spent(double share, uint64_t more) const {
+  return (settings_.max_checks &&
+          static_cast<double>(checks_ + more) >= share * static_cast<double>(*settings_.max_checks)) ||
+         (settings_.max_seconds && seconds_since(started_) >= share * *settings_.max_seconds);
 }
 
 void Search::count_check(std::optional<uint64_t> trial, const Observation& seen) {
@@ -112,9 +111,14 @@ void Search::count_check(std::optional<uint64_t> trial, const Observation& seen)
   settings_.progress({.stage = stage_, .detail = detail, .done = checks_});
 }
 
-bool Search::commit(Attempt& attempt) {
-  for (size_t i = 0; i < attempt.observations.size(); ++i)
+void Search::count_checks(const Attempt& attempt) {
+  for (size_t i = 0; i < attempt.observations.size(); ++i) {
     count_check(combine(attempt.fingerprint, i), attempt.observations[i]);
+  }
+}
+
+bool Search::commit(Attempt& attempt) {
+  count_checks(attempt);
   const Observation& last = attempt.observations.back();
   if (last.failure && last.conclusive && !is_target(last)) save_other_failure(attempt.candidate, last);
   return is_target(last);
@@ -173,8 +177,7 @@ bool Search::accepts(std::optional<Candidate> candidate) {
 bool Search::shows_failure(const Candidate& candidate) {
   Attempt attempt = {.candidate = candidate, .fingerprint = fingerprint(candidate)};
   run(attempt, {});
-  for (size_t i = 0; i < attempt.observations.size(); ++i)
-    count_check(combine(attempt.fingerprint, i), attempt.observations[i]);
+  count_checks(attempt);
   return is_target(attempt.observations.back());
 }
 

@@ -62,6 +62,9 @@ class Search {
   /// Lets the closing steps run after the budget is spent.
   void ignore_budget(bool ignore) { ignores_budget_ = ignore; }
 
+  /// Whether the time so far, or the checks so far and `more`, have reached this share of the budget.
+  bool has_spent(double share, uint64_t more = 0) const;
+
   uint64_t checks() const { return checks_; }
   uint64_t acceptances() const { return acceptances_; }
   double failure_rate() const { return failure_rate_; }
@@ -75,12 +78,14 @@ class Search {
   bool commit(Attempt& attempt);
   void adopt(Attempt& attempt);
   void count_check(std::optional<uint64_t> trial, const Observation& seen);
+  void count_checks(const Attempt& attempt);
   void save_other_failure(const Candidate& candidate, const Observation& seen);
-  bool out_of_budget() const;
+  bool out_of_budget() const { return !ignores_budget_ && has_spent(1); }
 
   Check& check_;
   Journal journal_;
   SearchSettings settings_;
+  ScratchFolder scratch_;
   Clock::time_point started_ = Clock::now();
 
   Candidate best_;

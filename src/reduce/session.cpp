@@ -21,16 +21,17 @@ PrivateFolder::PrivateFolder(const ReduceOptions& options, const std::vector<Pat
     fail("{}: it holds an earlier search. Go on with --resume, or start afresh with --force.", path_.string());
   }
   check_output(path_, options.resume || options.force, inputs);
-  fs::remove_all(keep_ ? scratch() : path_);
+  if (!keep_) fs::remove_all(path_);
   std::error_code error;
-  fs::create_directories(scratch(), error);
+  fs::create_directories(path_, error);
   if (error) fail("{}: cannot create this folder: {}", path_.string(), error.message());
   fs::permissions(path_, fs::perms::owner_all);
+  scratch_.emplace(path_);
 }
 
 PrivateFolder::~PrivateFolder() {
   std::error_code ignored;
-  fs::remove_all(keep_ ? scratch() : path_, ignored);
+  if (!keep_) fs::remove_all(path_, ignored);
 }
 
 Judges::Judges(const FailureOptions& options, const Graph& original, const Path& scratch) {

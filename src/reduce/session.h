@@ -19,12 +19,13 @@ class PrivateFolder {
   ~PrivateFolder();
 
   const Path& path() const { return path_; }
-  Path scratch() const { return path_ / "scratch"; }
+  const Path& scratch() const { return scratch_->path(); }
   Path journal() const { return path_ / "journal.jsonl"; }
   void keep() { keep_ = true; }
 
  private:
   Path path_;
+  std::optional<ScratchFolder> scratch_;
   bool keep_ = false;
 };
 

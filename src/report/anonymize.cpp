@@ -27,8 +27,11 @@ std::string to_text(const UnscrambleReport& report) {
 }
 
 std::string to_json(const UnscrambleReport& report) {
-  return dump(
-      {{"version", kJsonVersion}, {"text", report.text}, {"replaced", report.replaced}, {"output", report.output}});
+  return dump({{"version", kJsonVersion},
+               {"text", report.text},
+               {"replaced", report.replaced},
+               {"output", report.output},
+               {"warnings", report.warnings}});
 }
 
 std::string to_text(const AuditReport& report) {

@@ -9,7 +9,7 @@
 #include "report/common.h"
 #include "report/page.h"
 #include "report/render.h"
-#include "run/runner.h"
+#include "run/failure.h"
 
 namespace biopsy {
 namespace {
@@ -59,8 +59,12 @@ Table model_table(const BenchReport& report) {
 std::string note_on(const Piece& piece) {
   if (!piece.timings) return piece.note;
   const auto& [runner, reference] = *piece.timings;
-  if (runner.failure) return describe(*runner.failure);
-  return reference && reference->failure ? "the reference " + describe(*reference->failure) : "";
+  const auto with_cause = [](const Failure& failure) {
+    return describe(failure) +
+           (failure.message.empty() ? "" : ": " + failure.message.substr(0, failure.message.find('\n')));
+  };
+  if (runner.failure) return with_cause(*runner.failure);
+  return reference && reference->failure ? "the reference " + with_cause(*reference->failure) : "";
 }
 
 Json piece_row(const Piece& piece, double all_seconds) {

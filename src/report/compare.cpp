@@ -8,7 +8,7 @@
 #include "report/common.h"
 #include "report/page.h"
 #include "report/render.h"
-#include "run/runner.h"
+#include "run/failure.h"
 
 namespace biopsy {
 namespace {

@@ -5,9 +5,11 @@
 
 #include <cmath>
 
+#include <algorithm>
 #include "base/json.h"
 #include "base/resources.h"
 #include "base/text.h"
+#include "formats/format.h"
 #include "report/common.h"
 
 namespace biopsy {
@@ -113,28 +115,56 @@ Properties versions(const ReproContent& content) {
   return result;
 }
 
-std::string markdown(const ReproContent& content) {
+std::string table(const Properties& properties) {
+  std::string lines;
+  for (const auto& [name, value] : properties) lines += fmt::format("{:<10} {}\n", name, value);
+  return code_block(lines);
+}
+
+std::string describe(const Tolerance& tolerance) {
+  return fmt::format(
+      "A float counts as wrong if it is off by more than {:g} + {:g} x its expected value + {:g} x the largest "
+      "expected value.\n\n",
+      tolerance.atol, tolerance.rtol, tolerance.peak);
+}
+
+std::string how_to_run(const ReproContent& content) {
+  std::string commands;
+  if (const auto builtin = content.runner != nullptr ? embedded_runner(content) : std::nullopt) {
+    commands = fmt::format("pip install numpy {}\n", builtin->package);
+  }
+  const std::vector<std::string> arguments = script_arguments(content);
+  commands += trim(fmt::format("python run.py {}", fmt::join(arguments, " ")));
+  std::string text = code_block(commands) + "It exits with 1 for this failure, 0 for a pass and 2 otherwise.\n\n";
+  if (content.runner == nullptr) {
+    text +=
+        "COMMAND is the program that fails. The script puts in the two paths; leave out one that it does not take.\n\n";
+  }
+  if (std::ranges::any_of(arguments, [](const std::string& word) { return word.ends_with(".py"); })) {
+    text +=
+        "Each `.py` argument defines `load(path, **options)`. That returns a function from inputs to outputs, both "
+        "dicts of NumPy arrays by name.\n\n";
+  }
+  return text;
+}
+
+std::string markdown(const ReproContent& content, const Path& folder) {
   const ReduceReport& report = content.report;
   std::string text = "# Bug report\n\n" + code_block(report.statement + "\n" + report.failure.message);
   if (report.failure_rate < 1) text += fmt::format("It fails in about {:.0f}% of runs.\n\n", 100 * report.failure_rate);
   if (!report.details.empty())
     text += "## Expected and actual\n\n" + code_block(fmt::format("{}", fmt::join(report.details, "\n")));
+  if (report.failure.kind == Failure::Kind::kMismatch) text += describe(content.tolerance);
   constexpr size_t kLongestListing = 8000;
   text += fmt::format("## The model\n\n`{}` has {}.\n\n", content.model_name.string(),
                       count_of(report.after.nodes, "node"));
   if (report.graph.size() <= kLongestListing) text += code_block(report.graph);
+  // From the file as shipped: the graph in memory still knows the original's producer.
+  const Graph shipped = load_model(folder / content.model_name);
+  text += table(shipped.format->properties(shipped));
 
-  std::string commands;
-  if (const auto builtin = content.runner != nullptr ? embedded_runner(content) : std::nullopt) {
-    commands = fmt::format("pip install numpy {}\n", builtin->package);
-  }
-  text += "## How to run it\n\n" +
-          code_block(commands +
-                     std::string(trim(fmt::format("python run.py {}", fmt::join(script_arguments(content), " ")))));
-  text += "It exits with 1 for this failure, 0 for a pass and 2 otherwise.\n\n## Versions\n\n";
-  std::string lines;
-  for (const auto& [name, value] : versions(content)) lines += fmt::format("{:<10} {}\n", name, value);
-  text += code_block(lines) + "## What this folder discloses\n\n";
+  text += "## How to run it\n\n" + how_to_run(content) + "## Versions\n\n" + table(versions(content));
+  text += "## What this folder discloses\n\n";
   if (report.anonymous && !report.original_data.empty())
     text += "**It includes original data, which the failure needs.**\n\n";
   return text + code_block(to_text(report.disclosure));
@@ -145,7 +175,7 @@ std::string markdown(const ReproContent& content) {
 void write_repro_files(const Path& folder, const ReproContent& content) {
   if (!content.expected.empty()) write_npz(folder / "expected.npz", content.expected);
   write_file(folder / "run.py", Bytes(script(content)));
-  write_file(folder / "REPORT.md", Bytes(markdown(content)));
+  write_file(folder / "REPORT.md", Bytes(markdown(content, folder)));
   Json json = shareable_json(content.report);
   for (const auto& [name, value] : versions(content)) json["versions"][name] = value;
   write_file(folder / "report.json", Bytes(dump(json)));

@@ -4,7 +4,7 @@
 
 #include "report/common.h"
 #include "report/render.h"
-#include "run/runner.h"
+#include "run/failure.h"
 
 namespace biopsy {
 

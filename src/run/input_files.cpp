@@ -93,7 +93,7 @@ std::vector<Arrays> read_json_samples(Json document) {
 }
 
 bool looks_like_json(const Bytes& file) {
-  const std::string head = file.head(64);
+  const std::string head = as_text(file.head(64));
   return trim(head).starts_with('[') || trim(head).starts_with('{');
 }
 

@@ -45,11 +45,6 @@ ValueId input_named(const Graph& graph, const std::string& name) {
   fail("{} is not an input. {}{}", quote(name), expectation(graph), suggest(name, names));
 }
 
-bool fits(const Type& type, const Shape& shape) {
-  return !type.dims ||
-         std::ranges::equal(*type.dims, shape, [](const Dim& d, int64_t size) { return !d.known() || d.size == size; });
-}
-
 void bind_symbols(const Type& type, const Shape& shape, Wishes& wishes) {
   for (size_t axis = 0; type.dims && axis < std::min(shape.size(), type.dims->size()); ++axis) {
     if (const std::string& symbol = (*type.dims)[axis].symbol; !symbol.empty())
@@ -94,7 +89,7 @@ Wishes parse_wishes(const Graph& graph, const InputOptions& options) {
     const auto [name, words] = split_option(text, kUsage);
     const ValueId id = input_named(graph, name);
     const Shape& shape = wishes.shapes[id] = numbers_in<int64_t>(words, text, kUsage);
-    if (!fits(graph.values[id].type, shape)) fail("--shape {} does not fit. {}", quote(text), expectation(graph));
+    if (!graph.values[id].type.admits(shape)) fail("--shape {} does not fit. {}", quote(text), expectation(graph));
     bind_symbols(graph.values[id].type, shape, wishes);
   }
   for (const std::string& text : options.ranges) {
@@ -178,7 +173,7 @@ void take_given(const Graph& graph, const Arrays& given, Wishes& wishes, Recordi
     if (input.type.kind == Type::Kind::kTensor) {
       Tensor& tensor = datum.tensor;
       if (tensor.dtype == bits_type(input.type.dtype)) tensor = from_bits(tensor, input.type.dtype);
-      if (tensor.dtype != input.type.dtype || !fits(input.type, tensor.shape)) {
+      if (tensor.dtype != input.type.dtype || !input.type.admits(tensor.shape)) {
         fail("it holds {} for {}, but the model takes {} there. Convert it with astype or reshape",
              to_string(datum.type()), quote(input.name), printable(to_string(input.type)));
       }

@@ -9,30 +9,11 @@
 
 #include "base/process.h"
 #include "base/staging.h"
-#include "formats/format.h"
+#include "run/failure.h"
 #include "run/npz.h"
+#include "run/runner_spec.h"
 
 namespace biopsy {
-
-/// "NAME[:key=value,...]", where NAME is a built-in runner or a user's PATH.py.
-struct RunnerSpec {
-  std::string name;
-  Properties keys;                       ///< Without `python`.
-  std::string python;                    ///< The interpreter.
-  std::optional<BuiltinRunner> builtin;  ///< Nothing for a user's driver.
-
-  /// An empty text gives the format's default.
-  static RunnerSpec parse(const std::string& text, const Format& format);
-  std::string to_string() const;
-
-  /// Whether a key's value may be a local path or a private setting. A report asks for such a key, and never holds it.
-  bool is_local(const std::pair<std::string, std::string>& key) const;
-  /// Without those values, and without a driver's path.
-  std::string shareable() const;
-};
-
-/// The reference that `text` names. The format's default takes over the runner's interpreter and custom operators.
-RunnerSpec reference_for(const RunnerSpec& runner, const std::string& text, const Format& format);
 
 struct RuntimeVersions {
   std::string runtime;  ///< "onnxruntime 1.26.0"
@@ -84,8 +65,5 @@ class Runner {
   mutable std::mutex mutex_;
   mutable std::vector<std::unique_ptr<Process>> idle_;
 };
-
-/// "crashes with SIGSEGV while loading"
-std::string describe(const Failure& failure);
 
 }  // namespace biopsy

@@ -65,10 +65,7 @@ void stage_output(std::optional<StagedOutput>& staged, const ShaderReport& repor
 }
 
 void write_map(const NameMap& map, const ShaderReport& report, const ShaderRenameOptions& options) {
-  const auto resolved = [](const Path& path) { return weakly_canonical(absolute(path)); };
-  if (!report.output.empty() && resolved(report.map) == resolved(report.output)) {
-    fail("{}: the shader and its map would both have this path. Give --map another.", report.map.string());
-  }
+  check_outputs({report.output, report.map}, options.force, {options.file});
   StagedOutput staged(report.map, options.force, {options.file});
   map.write(staged.path());
   staged.commit();

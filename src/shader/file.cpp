@@ -37,11 +37,8 @@ Shader from_json(const Json& json) {
 }  // namespace
 
 File File::read(const Path& path) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  std::string text = read_file(path);
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   return naming_file(path, [&]() -> File {
-    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) fail("it is saved as UTF-16. Save it as UTF-8");
+    const std::string text = as_text(read_file(path));
     if (text.contains('\0')) fail("it is not UTF-8 text. Give a template's text; a model file holds no shaders");
     if (trim(text).empty()) fail("the file is empty");
     if (!looks_like_json(text)) return {.shader = {.source = text}};

@@ -9,7 +9,6 @@ namespace biopsy::glow {
 namespace {
 
 using onnx::AttributeProto;
-using onnx_io::origin_as;
 using Field = TypeAttribute::Field;
 
 constexpr std::string_view kAnyLayout = "*";

@@ -5,8 +5,6 @@
 #include <map>
 
 #include "base/error.h"
-#include "base/file.h"
-#include "base/staging.h"
 #include "base/text.h"
 
 namespace biopsy::glow {
@@ -34,14 +32,6 @@ std::string first_entry_name(const Bytes& file) {
   constexpr uint64_t kNameAt = 30;
   ByteReader reader(file);
   return reader.text(kNameAt, reader.number<uint16_t>(kNameLengthAt));
-}
-
-/// The parser jumps about, which a compressed stream makes slow.
-Bytes seekable(const Bytes& content) {
-  if (content.empty() || content.source()->seekable()) return content;
-  const ScratchFolder scratch;
-  write_file(scratch.path() / "model", content);
-  return open_file(scratch.path() / "model");
 }
 
 }  // namespace
@@ -74,7 +64,7 @@ Archive read_archive(const Bytes& file) {
     return *content;
   };
 
-  archive.model = take("model").transform(seekable);
+  archive.model = take("model").transform(unpacked);
   const std::string count_text = need("weights").head(32);
   const auto count = parse_number<size_t>(count_text);
   if (!count) fail("it is damaged: its record 'weights' holds {}, not a count", quote(count_text));

@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/operator_table.h"
 
 namespace biopsy::glow {
 namespace {

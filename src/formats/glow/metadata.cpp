@@ -5,7 +5,6 @@
 #include <map>
 
 #include "base/text.h"
-#include "formats/operator_table.h"
 
 namespace biopsy::glow {
 namespace {
@@ -18,7 +17,7 @@ std::map<std::string, std::string> partition_names(const Graph& graph) {
   std::map<std::string, std::string> names;
   for (const NodeId id : graph.main().nodes) {
     for (const Attribute& attribute : graph.nodes[id].attributes) {
-      const auto* origin = onnx_io::origin_as<onnx::AttributeProto>(attribute.origin);
+      const auto* origin = origin_as<onnx::AttributeProto>(attribute.origin);
       const auto* name = std::get_if<std::string>(&attribute.value);
       if (attribute.name == kPartitionAttribute && origin != nullptr && name != nullptr) names[origin->s()] = *name;
     }

@@ -20,7 +20,6 @@ namespace biopsy::glow {
 namespace {
 
 using google::protobuf::Arena;
-using onnx_io::origin_as;
 using Scope = std::unordered_map<std::string, ValueId>;
 
 bool parse_text(const Bytes& record, onnx::ModelProto& model) {

@@ -1,7 +1,6 @@
 // The replacement for Glow's scrambler.
 #include <algorithm>
 #include <list>
-#include <set>
 
 #include "anonymize/names.h"
 #include "base/error.h"
@@ -65,18 +64,6 @@ std::vector<Path> sample_files(const GlowScrambleOptions& options) {
   return files;
 }
 
-void check_outputs(const GlowScrambleReport& report, bool force, const std::vector<Path>& inputs) {
-  std::set<Path> seen;
-  std::vector<Path> outputs = report.files;
-  outputs.push_back(report.map);
-  for (const Path& output : outputs) {
-    check_output(output, force, inputs);
-    if (!seen.insert(weakly_canonical(absolute(output))).second) {
-      fail("{}: two of the outputs would have this path. Give each its own.", output.string());
-    }
-  }
-}
-
 Graph load(const Path& path) {
   const Bytes file = open_file(path);
   return naming_file(path, [&] {
@@ -133,7 +120,9 @@ GlowScrambleReport glow_scramble(const GlowScrambleOptions& options) {
   for (const Path& sample : samples) report.files.push_back(Path(sample) += ".2");
   std::vector<Path> inputs = samples;
   inputs.insert(inputs.end(), {options.input_model, options.input_deferred_weights});
-  check_outputs(report, options.force, inputs);
+  std::vector<Path> outputs = report.files;
+  outputs.push_back(report.map);
+  check_outputs(outputs, options.force, inputs);
 
   Graph graph = load(options.input_model);
   Names names(options);

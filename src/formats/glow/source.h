@@ -44,7 +44,7 @@ struct Notes {
   std::optional<DummyNode> dummy;
 };
 
-inline const Source& source_of(const Graph& graph) { return static_cast<const Source&>(*onnx_io::source_of(graph)); }
+inline const Source& source_of(const Graph& graph) { return static_cast<const Source&>(onnx_io::source_of(graph)); }
 
 inline const Notes& notes_of(const Value& value) {
   static const Notes none;

@@ -50,7 +50,7 @@ class Writer {
   void restore_folded_constants() {
     for (const NodeId id : graph_.main().nodes) {
       Node& node = graph_.nodes[id];
-      const auto* origin = onnx_io::origin_as<onnx::NodeProto>(node.origin);
+      const auto* origin = origin_as<onnx::NodeProto>(node.origin);
       if (node.op != kFoldOperator || origin == nullptr) continue;
       for_each_region(node, [&](RegionId body) {  // Glow takes a body's constants from the outer graph.
         if (graph_.edited) graph_.main().locals.append_range(std::exchange(graph_.regions[body].locals, {}));

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "formats/mindir/types.h"
-#include "formats/operator_table.h"
 
 namespace biopsy::mindir_io {
 namespace {
@@ -16,7 +16,6 @@ bool is_whole(Tag tag) {
   return tag <= AttributeProto::UINT64 && (is_integer(decode_dtype(tag)) || tag == AttributeProto::BOOL);
 }
 bool is_real(Tag tag) { return tag == AttributeProto::FLOAT || tag == AttributeProto::DOUBLE; }
-bool is_sequence(Tag tag) { return tag == AttributeProto::TUPLE || tag == AttributeProto::LIST; }
 
 // A scalar has a field of its own, except in a sequence, where it is an array of one.
 int64_t whole_in(const AttributeProto& proto) { return proto.ints().empty() ? proto.i() : proto.ints(0); }
@@ -188,14 +187,14 @@ std::optional<Value> read_constant(const AttributeProto& proto, TensorReader& te
   if (proto.type() == AttributeProto::TENSORS && proto.tensors_size() == 1 && has_data(proto.tensors(0))) {
     return tensors.read_constant(proto.tensors(0), Form::kTensor);
   }
-  if (proto.type() == AttributeProto::UMONAD || proto.type() == AttributeProto::IOMONAD) {
+  if (is_monad(proto)) {
     Value monad = declared_value(proto);
     monad.data = monad_data();
     return monad;
   }
   Items single;
   if (is_whole(proto.type()) || is_real(proto.type())) *single.Add() = proto;
-  const bool is_row = is_sequence(proto.type());
+  const bool is_row = is_sequence(proto);
   const Items& items = is_row ? proto.values() : single;
   const Tag tag = common_tag(items);
   if (!is_whole(tag) && !is_real(tag)) return std::nullopt;

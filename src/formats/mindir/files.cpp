@@ -29,8 +29,6 @@ void copy_model(const Graph& graph, TensorWriter& tensors, ModelProto& model) {
 
 /// False if it is too large for protobuf.
 bool try_to_write(const Graph& graph, const Path& path, bool split) {
-  // Protobuf's limit is 2^31 - 1 bytes, and readers need a little room below it.
-  constexpr uint64_t kLargestFile = (uint64_t{1} << 31) - (1 << 20);
   google::protobuf::Arena arena;
   ModelProto& model = *google::protobuf::Arena::Create<ModelProto>(&arena);
   TensorWriter tensors(path, split, !graph.anonymous);
@@ -41,7 +39,7 @@ bool try_to_write(const Graph& graph, const Path& path, bool split) {
         "another name");
   }
   const Bytes content = tensors.serialize(model);
-  if (content.size() > kLargestFile) return false;
+  if (content.size() > protobuf::kLargestMessage) return false;
   write_file(path, content);
   tensors.write_data_file();
   return true;

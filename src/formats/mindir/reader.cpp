@@ -9,7 +9,6 @@
 #include "formats/mindir/legacy.h"
 #include "formats/mindir/survey.h"
 #include "formats/mindir/types.h"
-#include "formats/operator_table.h"
 
 namespace biopsy::mindir_io {
 namespace {

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "biopsy/common.h"
+#include "formats/origin.h"
 #include "formats/protobuf/skeleton.h"
 #include "graph/graph.h"
 
@@ -93,13 +94,6 @@ struct Source {
   std::deque<NodeOrigin> nodes;
   std::deque<RegionOrigin> regions;
 };
-
-/// Null if there is none.
-template <typename T>
-const T* origin_as(const std::any& origin) {
-  const auto* pointer = std::any_cast<const T*>(&origin);
-  return pointer != nullptr ? *pointer : nullptr;
-}
 
 inline ValueOrigin origin_of(const Value& value) {
   const auto* origin = std::any_cast<ValueOrigin>(&value.origin);

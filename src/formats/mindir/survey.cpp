@@ -5,16 +5,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/mindir/legacy.h"
-#include "formats/operator_table.h"
+#include "formats/mindir/types.h"
 
 namespace biopsy::mindir_io {
-namespace {
-
-bool is_monad(const AttributeProto& proto) {
-  return proto.type() == AttributeProto::UMONAD || proto.type() == AttributeProto::IOMONAD;
-}
-
-}  // namespace
+namespace {}  // namespace
 
 std::string_view target_of(const NodeProto& node) {
   const std::string_view op = node.op_type();

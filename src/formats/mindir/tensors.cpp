@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <set>
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -43,13 +44,14 @@ void TensorReader::merge_parameter_files() {
   const Path folder = variables_folder(model_);
   std::error_code no_folder;
   if (!is_split_name(model_) || !main.parameter().empty()) return;
+  std::set<std::string> locations;
   for (const auto& entry : std::filesystem::directory_iterator(model_.parent_path() / folder, no_folder)) {
-    data_files_.push_back(resolve_beside(model_, (folder / entry.path().filename()).string()));
+    locations.insert(folder / entry.path().filename());
   }
-  std::ranges::sort(data_files_);
-  for (const Path& file : data_files_) {
+  for (const std::string& location : locations) {
+    const Bytes& file = files_.open(location);
     GraphProto part;
-    naming_file(file, [&] { source_.payloads.parse(open_file(file), part, payload_fields()); });
+    naming_file(location, [&] { source_.payloads.parse(file, part, payload_fields()); });
     main.mutable_parameter()->MergeFrom(part.parameter());
   }
 }
@@ -80,19 +82,12 @@ Value TensorReader::read_constant(const TensorProto& proto, Form form) {
 }
 
 Bytes TensorReader::read_external(const TensorProto& proto) {
-  const std::string& location = proto.external_data().location();
-  const auto [entry, is_new] = files_.try_emplace(location);
-  Bytes& file = entry->second;
-  if (is_new) file = open_file(data_files_.emplace_back(resolve_beside(model_, location)));
-  const auto offset = static_cast<uint64_t>(proto.external_data().offset());
-  const auto length = static_cast<uint64_t>(proto.external_data().length());
-  if (offset > file.size() || length > file.size() - offset) {
-    fail("its data file {} is truncated: the tensor {} needs {} bytes at offset {}, but the file has {}. Copy it again",
-         quote(location), quote(proto.name()), length, offset, file.size());
+  const auto& place = proto.external_data();
+  Bytes data = files_.range(place.location(), place.offset(), place.length(), proto.name());
+  if (!files_.open(place.location()).head(1).starts_with(kLittleEndian)) {
+    fail("its data file {} is damaged, or holds big-endian numbers", quote(place.location()));
   }
-  if (is_new && !file.head(1).starts_with(kLittleEndian))
-    fail("its data file {} is damaged, or holds big-endian numbers", quote(location));
-  return file.slice(offset, length);
+  return data;
 }
 
 void TensorWriter::write(const Tensor& tensor, TensorProto& proto, bool is_parameter) {

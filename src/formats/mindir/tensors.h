@@ -1,9 +1,9 @@
 // Tensor data, inside the model or in the `_variables` folder of a split one.
 #pragma once
 
-#include <map>
 #include <string>
 
+#include "formats/data_files.h"
 #include "formats/mindir/source.h"
 
 namespace biopsy::mindir_io {
@@ -20,7 +20,7 @@ bool is_split_name(const Path& model);
 class TensorReader {
  public:
   /// `model` locates external data.
-  TensorReader(Source& source, Path model) : source_(source), model_(std::move(model)) {}
+  TensorReader(Source& source, Path model) : source_(source), model_(std::move(model)), files_(model_) {}
 
   /// The oldest split models keep their parameters in graphs of their own. Moves those into the model.
   void merge_parameter_files();
@@ -28,15 +28,14 @@ class TensorReader {
   Tensor read(const TensorProto& proto);
   /// A constant with the tensor's data and quantisation.
   Value read_constant(const TensorProto& proto, Form form);
-  const std::vector<Path>& data_files() const { return data_files_; }
+  const std::vector<Path>& data_files() const { return files_.paths(); }
 
  private:
   Bytes read_external(const TensorProto& proto);
 
   Source& source_;
   Path model_;
-  std::map<std::string, Bytes> files_;
-  std::vector<Path> data_files_;
+  DataFiles files_;
 };
 
 class TensorWriter {

@@ -18,10 +18,6 @@ constexpr std::array kDTypes = {kUnknown, kFloat32, kUint8,     kInt8,       kUi
 constexpr int64_t kAnySize = -1;
 constexpr int64_t kAnyRank = -2;
 
-bool is_sequence(const AttributeProto& type) {
-  return type.type() == AttributeProto::TUPLE || type.type() == AttributeProto::LIST;
-}
-
 /// Leaves out every name.
 void copy_type(const AttributeProto& from, AttributeProto& to) {
   to.set_type(from.type());
@@ -53,8 +49,7 @@ int32_t encode_dtype(DType dtype) {
 }
 
 Type decode_type(const TensorProto& proto) {
-  if (std::cmp_greater(proto.dims_size(), limits::kRank))
-    fail("a tensor has rank {}, past the limit of {}", proto.dims_size(), limits::kRank);
+  limits::check_rank(proto.dims_size());
   Type type = Type::tensor(decode_dtype(proto.data_type()), {proto.dims().begin(), proto.dims().end()});
   if (std::ranges::contains(proto.dims(), kAnyRank)) type.dims.reset();
   return type;
@@ -110,6 +105,14 @@ void declare(const Value& value, ValueInfoProto& proto) {
 
 bool has_fixed_elements(const AttributeProto& type) {
   return is_sequence(type) && !type.values().empty() && !type.seq_info().is_dyn_len();
+}
+
+bool is_sequence(const AttributeProto& proto) {
+  return proto.type() == AttributeProto::TUPLE || proto.type() == AttributeProto::LIST;
+}
+
+bool is_monad(const AttributeProto& proto) {
+  return proto.type() == AttributeProto::UMONAD || proto.type() == AttributeProto::IOMONAD;
 }
 
 }  // namespace biopsy::mindir_io

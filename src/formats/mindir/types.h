@@ -17,6 +17,10 @@ Value declared_value(const AttributeProto& proto);
 void declare(const Value& value, AttributeProto& proto);
 void declare(const Value& value, ValueInfoProto& proto);
 
+/// These two take a type or a value.
+bool is_sequence(const AttributeProto& proto);
+bool is_monad(const AttributeProto& proto);
+
 /// Whether the type is a tuple or list whose elements can be told apart.
 bool has_fixed_elements(const AttributeProto& type);
 

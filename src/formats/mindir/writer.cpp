@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "formats/mindir/attributes.h"
 #include "formats/mindir/types.h"
-#include "formats/operator_table.h"
 #include "formats/protobuf/reflection.h"
 #include "graph/edit.h"
 

@@ -1,6 +1,6 @@
-#include "base/limits.h"
+#include "base/text.h"
 #include "formats/onnx/operators.h"
-#include "formats/operator_table.h"
+#include "graph/parameters.h"
 
 namespace biopsy::onnx_io {
 namespace {
@@ -68,32 +68,13 @@ AttributeRole operator_role(const Node& node, const Attribute& attribute) {
   return node.op == "TfIdfVectorizer" && name == "weights" ? kPositive : kKeep;
 }
 
-/// A function's parameter is what the first operator that takes it makes of it.
-std::optional<AttributeRole> parameter_role(const Graph& graph, RegionId region, const Attribute& given, int depth) {
-  if (depth > limits::kRegionNesting) return std::nullopt;
-  std::optional<AttributeRole> role;
-  for (const NodeId id : graph.regions[region].nodes) {
-    const Node& node = graph.nodes[id];
-    for (const Attribute& attribute : node.attributes) {
-      const auto* ref = std::get_if<ParameterRef>(&attribute.value);
-      if (ref == nullptr || ref->name != given.name) continue;
-      const Attribute bound = {attribute.name, given.value};
-      role = node.callee == kNone ? operator_role(node, bound) : parameter_role(graph, node.callee, bound, depth + 1);
-      if (role) return role;
-    }
-    for_each_region(node, [&](RegionId inner) {
-      if (!role && inner != node.callee) role = parameter_role(graph, inner, given, depth + 1);
-    });
-    if (role) return role;
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribute& attribute) {
   if (node.callee == kNone) return operator_role(node, attribute);
-  return parameter_role(graph, node.callee, attribute, 0).value_or(kConstant);
+  // A function's parameter is what the first operator that takes it makes of it.
+  const std::vector<ParameterUse> uses = find_parameter_uses(graph, node.callee, attribute.name);
+  return uses.empty() ? kConstant : operator_role(graph.nodes[uses[0].node], {uses[0].attribute, attribute.value});
 }
 
 }  // namespace biopsy::onnx_io

@@ -4,12 +4,19 @@
 
 #include <set>
 
+#include <algorithm>
+#include "base/error.h"
+#include "base/isolation.h"
 #include "base/text.h"
 #include "formats/onnx/types.h"
 #include "formats/onnx/writer.h"
+#include "formats/protobuf/wire.h"
 
 namespace biopsy::onnx_io {
 namespace {
+
+/// Each costs a run. After this many, inference stops before the first.
+constexpr size_t kMostCrashes = 8;
 
 /// Inference gives up on the whole model at the first node whose domain is not imported under its plain name.
 void complete_imports(const Graph& graph, onnx::ModelProto& model) {
@@ -26,61 +33,119 @@ void complete_imports(const Graph& graph, onnx::ModelProto& model) {
   }
 }
 
-class Collector {
+/// Counts the nodes that inference asks about, and passes off those that have crashed it as unknown operators.
+class WaryRegistry final : public onnx::ISchemaRegistry {
  public:
-  explicit Collector(Graph& graph) : graph_(graph) {
-    for (const Value& value : graph.values) {
-      if (!value.type.dims) continue;
-      for (const Dim& dim : *value.type.dims) symbols_.insert(dim.symbol);
-    }
+  WaryRegistry(uint64_t& asked, const std::vector<uint64_t>& fatal) : asked_(asked), fatal_(fatal) {}
+
+  const onnx::OpSchema* GetSchema(const std::string& op, int version, const std::string& domain) const override {
+    ++asked_;
+    const bool gives_up = fatal_.size() >= kMostCrashes && asked_ >= std::ranges::min(fatal_);
+    if (gives_up || std::ranges::contains(fatal_, asked_)) return nullptr;
+    return onnx::OpSchemaRegistry::Schema(op, version, domain);
   }
 
-  void collect(const onnx::GraphProto& proto) {
-    for (const auto* infos : {&proto.input(), &proto.output(), &proto.value_info()}) {
-      for (const auto& info : *infos) take(info);
-    }
-    for (const auto& node : proto.node()) {
-      for (const auto& attribute : node.attribute()) {
-        if (attribute.has_g()) collect(attribute.g());
-      }
-    }
-  }
+  bool can_pass_over_last() const { return !std::ranges::contains(fatal_, asked_) && fatal_.size() + 1 < kMostCrashes; }
 
  private:
-  void take(const onnx::ValueInfoProto& info) {
-    const auto id = parse_number<size_t>(info.name());
-    if (!id || *id >= graph_.values.size() || graph_.values[*id].type.dims) return;
-    Type type = decode_type(info.type());
-    forget_invented_symbols(type);
-    if (type.is_data()) graph_.values[*id].type = std::move(type);
-  }
-
-  void forget_invented_symbols(Type& type) const {
-    for (Type& element : type.elements) forget_invented_symbols(element);
-    if (!type.dims) return;
-    for (Dim& dim : *type.dims) {
-      if (!symbols_.contains(dim.symbol)) dim.symbol.clear();
-    }
-  }
-
-  Graph& graph_;
-  std::set<std::string> symbols_;
+  uint64_t& asked_;
+  const std::vector<uint64_t>& fatal_;
 };
 
-}  // namespace
+/// Past the limits, so that the value is better left without a type.
+bool is_too_large(const onnx::TypeProto& type) {
+  try {
+    decode_type(type);
+    return false;
+  } catch (const Error&) {
+    return true;
+  }
+}
 
-void infer_types(Graph& graph) {
+/// The value that a declaration is about, if its rank is not known yet; else kNone.
+ValueId open_value(const Graph& graph, const onnx::ValueInfoProto& info) {
+  const auto id = parse_number<size_t>(info.name());
+  return id && *id < graph.values.size() && !graph.values[*id].type.dims ? static_cast<ValueId>(*id) : kNone;
+}
+
+void gather_news(const Graph& graph, const onnx::GraphProto& proto, std::string& news) {
+  for (const auto* infos : {&proto.input(), &proto.output(), &proto.value_info()}) {
+    for (const auto& info : *infos) {
+      if (open_value(graph, info) == kNone || is_too_large(info.type())) continue;
+      news += protobuf::delimited_header(onnx::GraphProto::kValueInfoFieldNumber, info.ByteSizeLong());
+      news += info.SerializePartialAsString();
+    }
+  }
+  for (const auto& node : proto.node()) {
+    for (const auto& attribute : node.attribute()) {
+      if (attribute.has_g()) gather_news(graph, attribute.g(), news);
+    }
+  }
+}
+
+/// An encoded GraphProto with nothing but the declarations that inference has added to.
+std::string inferred(const Graph& graph, onnx::ModelProto& model, const WaryRegistry& registry) {
+  try {
+    const onnx::ShapeInferenceOptions options(/*check_type_val=*/false, /*strict_mode_val=*/0, /*data_prop_val=*/true);
+    onnx::shape_inference::InferShapes(model, &registry, options);
+  } catch (const std::exception&) {
+    // Counting this as a crash lets the nodes behind it get their types. Failing that, those before it keep theirs.
+    if (registry.can_pass_over_last()) throw;
+  }
+  std::string news;
+  gather_news(graph, model.graph(), news);
+  return news;
+}
+
+/// libonnx trusts the model: an operand that is missing, or a stride of 0, can crash it, and a size can become a rank.
+std::string infer_safely(const Graph& graph) {
   google::protobuf::Arena arena;
   onnx::ModelProto& model = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
   build_inference_model(Dataflow(graph), model);
   complete_imports(graph, model);
-  try {
-    const onnx::ShapeInferenceOptions options(/*check_type_val=*/false, /*strict_mode_val=*/0, /*data_prop_val=*/true);
-    onnx::shape_inference::InferShapes(model, onnx::OpSchemaRegistry::Instance(), options);
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-    // Broken models are normal input. What was inferred up to the fault is in the model and still holds.
+  onnx::OpSchemaRegistry::Schema("Identity");  // Fills the registry here, once.
+  // Ten times what 100,000 nodes were seen to take, and a floor for small models.
+  const Allowance allowance = {(32 << 20) + 16 * arena.SpaceUsed(), 1 + graph.nodes.size() / 10'000};
+  for (std::vector<uint64_t> fatal; fatal.size() <= kMostCrashes;) {
+    const auto work = [&](uint64_t& asked) { return inferred(graph, model, WaryRegistry(asked, fatal)); };
+    IsolatedResult result = run_isolated(work, allowance);
+    if (result.answer) return std::move(*result.answer);
+    fatal.push_back(result.progress);
   }
-  Collector(graph).collect(model.graph());
+  return "";
+}
+
+void forget_invented_symbols(Type& type, const std::set<std::string>& symbols) {
+  for (Type& element : type.elements) forget_invented_symbols(element, symbols);
+  if (!type.dims) return;
+  for (Dim& dim : *type.dims) {
+    if (!symbols.contains(dim.symbol)) dim.symbol.clear();
+  }
+}
+
+std::set<std::string> symbols_in(const Graph& graph) {
+  std::set<std::string> symbols;
+  for (const Value& value : graph.values) {
+    if (!value.type.dims) continue;
+    for (const Dim& dim : *value.type.dims) symbols.insert(dim.symbol);
+  }
+  return symbols;
+}
+
+}  // namespace
+
+void infer_types(Graph& graph) {
+  const std::string encoded = infer_safely(graph);
+  google::protobuf::Arena arena;
+  onnx::GraphProto& news = *google::protobuf::Arena::Create<onnx::GraphProto>(&arena);
+  if (!news.ParsePartialFromString(encoded)) return;
+  const std::set<std::string> symbols = symbols_in(graph);
+  for (const auto& info : news.value_info()) {
+    const ValueId id = open_value(graph, info);
+    Type type = decode_type(info.type());
+    forget_invented_symbols(type, symbols);
+    if (id != kNone && type.is_data()) graph.values[id].type = std::move(type);
+  }
 }
 
 }  // namespace biopsy::onnx_io

@@ -85,7 +85,7 @@ class Onnx final : public Format {
   }
 
   Properties properties(const Graph& graph) const override {
-    const ModelProto& model = *onnx_io::source_of(graph)->model;
+    const ModelProto& model = *onnx_io::source_of(graph).model;
     std::vector<std::string> opsets;
     opsets.reserve(graph.imports.size());
     for (const Import& import : graph.imports) {
@@ -105,7 +105,7 @@ class Onnx final : public Format {
   }
 
   void for_each_text(const Graph& graph, const std::function<void(const Text&)>& visit) const override {
-    protobuf::for_each_text(*onnx_io::source_of(graph)->model, onnx_io::text_policies(), visit);
+    protobuf::for_each_text(*onnx_io::source_of(graph).model, onnx_io::text_policies(), visit);
   }
 
   std::vector<std::pair<std::string, std::optional<FieldPolicy>>> field_policies() const override {

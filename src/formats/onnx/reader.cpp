@@ -3,16 +3,14 @@
 #include <map>
 #include <unordered_map>
 
+#include "base/text.h"
 #include "formats/onnx/tensors.h"
 #include "formats/onnx/types.h"
-#include "formats/operator_table.h"
 
 namespace biopsy::onnx_io {
 namespace {
 
 using onnx::AttributeProto;
-template <typename T>
-using Repeated = google::protobuf::RepeatedPtrField<T>;
 
 std::vector<Import> read_imports(const Repeated<onnx::OperatorSetIdProto>& protos) {
   std::vector<Import> imports;
@@ -33,23 +31,6 @@ AttributeProto::AttributeType type_of(const AttributeProto& proto) {
   if (!proto.strings().empty()) return AttributeProto::STRINGS;
   if (!proto.tensors().empty()) return AttributeProto::TENSORS;
   return proto.graphs().empty() ? AttributeProto::UNDEFINED : AttributeProto::GRAPHS;
-}
-
-/// The tensor that a Constant node's attribute stands for.
-std::optional<Tensor> as_tensor(const AttributeValue& value) {
-  if (const auto* tensor = std::get_if<Tensor>(&value)) return *tensor;
-  if (const auto* one = std::get_if<double>(&value)) return Tensor::of_numbers(DType::kFloat32, {}, {one, 1});
-  if (const auto* one = std::get_if<int64_t>(&value)) return Tensor::of_integers(DType::kInt64, {}, {one, 1});
-  if (const auto* one = std::get_if<std::string>(&value)) return Tensor::of_strings({}, {*one});
-  if (const auto* all = std::get_if<std::vector<double>>(&value)) {
-    return Tensor::of_numbers(DType::kFloat32, {std::ssize(*all)}, *all);
-  }
-  if (const auto* all = std::get_if<std::vector<int64_t>>(&value)) {
-    return Tensor::of_integers(DType::kInt64, {std::ssize(*all)}, *all);
-  }
-  if (const auto* all = std::get_if<std::vector<std::string>>(&value))
-    return Tensor::of_strings({std::ssize(*all)}, *all);
-  return std::nullopt;
 }
 
 class Reader {

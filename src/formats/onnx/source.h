@@ -14,10 +14,14 @@
 #include <vector>
 
 #include "biopsy/common.h"
+#include "formats/origin.h"
 #include "formats/protobuf/skeleton.h"
 #include "graph/graph.h"
 
 namespace biopsy::onnx_io {
+
+template <typename T>
+using Repeated = google::protobuf::RepeatedPtrField<T>;
 
 struct RegionOrigin {
   const onnx::GraphProto* graph = nullptr;
@@ -43,16 +47,8 @@ struct Source {
 
 inline bool is_default_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
-/// Null if there is none.
-template <typename T>
-const T* origin_as(const std::any& origin) {
-  const auto* pointer = std::any_cast<const T*>(&origin);
-  return pointer != nullptr ? *pointer : nullptr;
-}
-
-inline const Source* source_of(const Graph& graph) {
-  const auto* source = std::any_cast<std::shared_ptr<const Source>>(&graph.origin);
-  return source != nullptr ? source->get() : nullptr;
+inline const Source& source_of(const Graph& graph) {
+  return *std::any_cast<const std::shared_ptr<const Source>&>(graph.origin);
 }
 
 }  // namespace biopsy::onnx_io

@@ -1,7 +1,7 @@
 #include "formats/onnx/tensors.h"
 
+#include <map>
 #include "base/error.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "formats/onnx/types.h"
 #include "formats/protobuf/reflection.h"
@@ -85,18 +85,12 @@ Bytes TensorReader::read_external(const TensorProto& proto, uint64_t expected_si
     return *parsed;
   };
   const std::string& location = keys["location"];
-  if (!files_.contains(location))
-    files_[location] = open_file(data_files_.emplace_back(resolve_beside(model_, location)));
-  const Bytes& file = files_[location];
+  const Bytes& file = files_.open(location);
   const uint64_t offset = number("offset", 0);
   // Without a length the range runs to the end of the file, where other tensors' data may lie.
   uint64_t length = number("length", 0);
   if (length == 0) length = decode_dtype(proto.data_type()) != DType::kUnknown ? expected_size : file.size() - offset;
-  if (offset > file.size() || length > file.size() - offset) {
-    fail("its data file {} is truncated: the tensor {} needs {} bytes at offset {}, but the file has {}. Copy it again",
-         quote(location), quote(proto.name()), length, offset, file.size());
-  }
-  return file.slice(offset, length);
+  return files_.range(location, offset, length, proto.name());
 }
 
 void TensorWriter::write(const Tensor& tensor, TensorProto& proto) {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <map>
 #include <string>
 
+#include "formats/data_files.h"
 #include "formats/onnx/source.h"
 
 namespace biopsy::onnx_io {
@@ -13,19 +13,17 @@ const std::vector<const protobuf::FieldDescriptor*>& payload_fields();
 class TensorReader {
  public:
   /// `model` locates external data.
-  TensorReader(const protobuf::Payloads& payloads, Path model) : payloads_(payloads), model_(std::move(model)) {}
+  TensorReader(const protobuf::Payloads& payloads, Path model) : payloads_(payloads), files_(std::move(model)) {}
 
   Tensor read(const onnx::TensorProto& proto);
   Tensor read(const onnx::SparseTensorProto& proto);
-  const std::vector<Path>& data_files() const { return data_files_; }
+  const std::vector<Path>& data_files() const { return files_.paths(); }
 
  private:
   Bytes read_external(const onnx::TensorProto& proto, uint64_t expected_size);
 
   const protobuf::Payloads& payloads_;
-  Path model_;
-  std::map<std::string, Bytes> files_;
-  std::vector<Path> data_files_;
+  DataFiles files_;
 };
 
 class TensorWriter {

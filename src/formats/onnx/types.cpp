@@ -21,9 +21,7 @@ template <typename TensorType>
 Type decode_tensor_type(Type::Kind kind, const TensorType& proto) {
   Type type = {.kind = kind, .dtype = decode_dtype(proto.elem_type())};
   if (!proto.has_shape()) return type;
-  if (std::cmp_greater(proto.shape().dim_size(), limits::kRank)) {
-    fail("a value has rank {}, past the limit of {}", proto.shape().dim_size(), limits::kRank);
-  }
+  limits::check_rank(proto.shape().dim_size());
   std::vector<Dim> dims;
   dims.reserve(proto.shape().dim_size());
   for (const auto& dim : proto.shape().dim()) {

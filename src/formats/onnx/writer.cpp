@@ -19,11 +19,8 @@ using onnx::ModelProto;
 using onnx::NodeProto;
 using onnx::ValueInfoProto;
 using protobuf::copy_residue;
-template <typename T>
-using Repeated = google::protobuf::RepeatedPtrField<T>;
 
 constexpr int64_t kFirstIrWithPlainInitializers = 4;
-constexpr int64_t kIrOfNewGraphs = 10;
 
 ValueOrigin origin_of(const Value& value) {
   const auto* origin = std::any_cast<ValueOrigin>(&value.origin);
@@ -40,7 +37,7 @@ class Writer {
         source_(source_of(graph)),
         sorted_(sorted),
         faithful_(!graph.anonymous && sorted == nullptr),
-        ir_version_(source_ != nullptr ? source_->model->ir_version() : kIrOfNewGraphs),
+        ir_version_(source_.model->ir_version()),
         attributes_{faithful_, tensors, [this](ValueId id) { return name_of(id); },
                     [this](RegionId id, GraphProto& proto) { write_graph(id, proto); }} {
     for (const Node& node : graph.nodes) {
@@ -49,15 +46,14 @@ class Writer {
   }
 
   void write(ModelProto& model) {
-    if (faithful_ && source_ != nullptr) {
-      copy_residue(*source_->model, model,
+    if (faithful_) {
+      copy_residue(*source_.model, model,
                    {ModelProto::kGraphFieldNumber, ModelProto::kFunctionsFieldNumber,
                     ModelProto::kOpsetImportFieldNumber, ModelProto::kTrainingInfoFieldNumber});
       if (!graph_.edited) copy_training_info(model);
     }
     if (ir_version_ != 0) model.set_ir_version(ir_version_);
-    write_imports(graph_.imports, source_ != nullptr ? &source_->model->opset_import() : nullptr,
-                  *model.mutable_opset_import());
+    write_imports(graph_.imports, &source_.model->opset_import(), *model.mutable_opset_import());
     write_graph(kMainRegion, *model.mutable_graph());
     for (RegionId id = 0; id < std::ssize(graph_.regions); ++id) {
       if (graph_.regions[id].is_function) write_function(id, *model.add_functions());
@@ -72,8 +68,8 @@ class Writer {
 
   /// Training graphs are not part of the `Graph`, so their tensors have to be brought in here.
   void copy_training_info(ModelProto& model) const {
-    for (const auto& info : source_->model->training_info()) {
-      const std::string whole = source_->payloads.serialize(info).to_string();
+    for (const auto& info : source_.model->training_info()) {
+      const std::string whole = source_.payloads.serialize(info).to_string();
       if (!model.add_training_info()->ParsePartialFromString(whole)) fail("the model's training_info is damaged.");
     }
   }
@@ -279,7 +275,7 @@ class Writer {
   }
 
   const Graph& graph_;
-  const Source* source_;
+  const Source& source_;
   const Dataflow* sorted_;
   bool faithful_;
   int64_t ir_version_;
@@ -306,10 +302,8 @@ void build_inference_model(const Dataflow& flow, ModelProto& model) {
 }
 
 void write_model(const Graph& graph, const Path& path) {
-  // Protobuf's limit is 2^31 - 1 bytes, and readers need a little room below it.
-  constexpr uint64_t kLargestInlineModel = (uint64_t{1} << 31) - (1 << 20);
   TensorWriter all_inline(TensorWriter::Storage::kInline, !graph.anonymous);
-  if (const Bytes model = serialize(graph, all_inline); model.size() <= kLargestInlineModel)
+  if (const Bytes model = serialize(graph, all_inline); model.size() <= protobuf::kLargestMessage)
     return write_file(path, model);
 
   const Path data_path = Path(path) += ".data";

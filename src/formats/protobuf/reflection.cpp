@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/text.h"
 #include "formats/protobuf/skeleton.h"
 
 namespace biopsy::protobuf {
@@ -98,6 +99,14 @@ class TextWalker {
 };
 
 }  // namespace
+
+PolicyTable policy_table(std::initializer_list<std::pair<FieldPolicy, std::string_view>> rows) {
+  PolicyTable table;
+  for (const auto& [policy, fields] : rows) {
+    for (std::string& field : split(fields, " ")) table.emplace(std::move(field), policy);
+  }
+  return table;
+}
 
 void copy_residue(const Message& from, Message& to, std::initializer_list<int> written) {
   const Reflection& r = *from.GetReflection();

@@ -19,6 +19,9 @@ void copy_residue(const google::protobuf::Message& from, google::protobuf::Messa
 /// Keyed by "Message.field".
 using PolicyTable = std::map<std::string, FieldPolicy, std::less<>>;
 
+/// From each policy's fields, separated by spaces.
+PolicyTable policy_table(std::initializer_list<std::pair<FieldPolicy, std::string_view>> rows);
+
 /// Every string and bytes field that the root message can reach.
 std::vector<std::pair<std::string, std::optional<FieldPolicy>>> list_text_fields(
     const google::protobuf::Descriptor& root, const PolicyTable& policies);

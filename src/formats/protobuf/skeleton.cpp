@@ -43,11 +43,15 @@ class Lifter {
   /// The message at [start, end) with tokens for its payloads.
   std::string lift(const Descriptor& type, uint64_t start, uint64_t end, int depth) {
     if (depth > limits::kMessageNesting) fail("it nests deeper than the limit of {} messages", limits::kMessageNesting);
+    // Counted here, since parsing too many would take gigabytes before the reader could refuse them.
+    const FieldDescriptor* nodes = type.FindFieldByName("node");
+    const int node_field = nodes != nullptr ? nodes->number() : 0;
     std::string out;
     std::map<int, size_t> occurrences;
     uint64_t copied = start;
     for (uint64_t offset = start; offset < end;) {
       const WireField field = next(offset, end);
+      if (field.number == node_field) limits::check_nodes(++nodes_);
       if (field.type != WireType::kDelimited || field.value < Payloads::kMinimumSize) continue;
       std::string replacement;
       if (const Descriptor* inner = message_type(type, field)) {
@@ -90,6 +94,7 @@ class Lifter {
   ByteReader reader_;
   const std::vector<const FieldDescriptor*>& fields_;
   std::vector<Bytes>& table_;
+  uint64_t nodes_ = 0;
 };
 
 class Splicer {

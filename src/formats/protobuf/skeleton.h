@@ -16,6 +16,9 @@ namespace biopsy::protobuf {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
+/// Protobuf's limit is 2^31 - 1 bytes, and readers need a little room below it.
+constexpr uint64_t kLargestMessage = (uint64_t{1} << 31) - (1 << 20);
+
 class Payloads {
  public:
   /// Anything smaller is as cheap to keep in the message.

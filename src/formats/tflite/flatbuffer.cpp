@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace biopsy::tflite {
 namespace {
@@ -75,10 +76,13 @@ class Parser {
     at += sizeof(uoffset_t);
     if (type.base_type() == reflection::String) return read_small(at, count);
     if (type.element() == reflection::Obj) {
+      reader_.bytes().slice(at, count * sizeof(uoffset_t));  // A damaged count is no reason to speak of limits.
+      const reflection::Object& item_type = *schema().objects()->Get(type.index());
+      if (item_type.name()->string_view() == "Operator") limits::check_nodes(nodes_ += count);
       std::vector<Table> tables;
       for (uint64_t i = 0; i < count; ++i) {
         // NOLINTNEXTLINE(performance-inefficient-vector-operation): the count is only what the file claims.
-        tables.push_back(parse_table(*schema().objects()->Get(type.index()), follow(at + i * sizeof(uoffset_t))));
+        tables.push_back(parse_table(item_type, follow(at + i * sizeof(uoffset_t))));
       }
       return tables;
     }
@@ -97,6 +101,7 @@ class Parser {
 
   ByteReader reader_;
   uint64_t budget_;
+  uint64_t nodes_ = 0;
 };
 
 /// FlatBufferBuilder holds all that it builds. So appended bytes get a placeholder, which is patched afterwards.

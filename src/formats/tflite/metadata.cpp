@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/zip.h"
-#include "formats/operator_table.h"
 
 namespace biopsy::tflite {
 namespace {

@@ -1,11 +1,10 @@
 #include "formats/tflite/reader.h"
 
 #include <algorithm>
-#include <map>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/text.h"
+#include "formats/data_files.h"
 #include "formats/tflite/flatbuffer.h"
 #include "formats/tflite/options.h"
 #include "formats/tflite/tensors.h"
@@ -30,7 +29,7 @@ std::optional<Bytes> outside_data(const Bytes& file, const Table& table, const c
 class Reader {
  public:
   Reader(const Path& path, const Bytes& file)
-      : path_(path), source_(std::make_shared<Source>(file, parse_flatbuffer(file))), model_(source_->model) {}
+      : files_(path), source_(std::make_shared<Source>(file, parse_flatbuffer(file))), model_(source_->model) {}
 
   Graph run() && {
     if (model_.tables("subgraphs").empty()) fail("it is damaged: it has no subgraphs");
@@ -42,6 +41,7 @@ class Reader {
     }
     for (const Table& subgraph : model_.tables("subgraphs")) read_subgraph(subgraph);
     for (const Table& signature : model_.tables("signature_defs")) read_signature(signature);
+    graph_.data_files = files_.paths();
     graph_.origin = std::shared_ptr<const Source>(source_);
     return std::move(graph_);
   }
@@ -60,7 +60,8 @@ class Reader {
     }
   };
 
-  Bytes read_external_buffer(int64_t id) {
+  Bytes read_external_buffer(const Table& tensor) {
+    const int64_t id = tensor.integer("external_buffer");
     for (const Table& buffer : model_.tables("external_buffers")) {
       if (buffer.integer("id") != id) continue;
       if (const std::string packing = buffer.text("packing"); !packing.empty() && packing != "unpacked") {
@@ -69,14 +70,13 @@ class Reader {
       }
       const std::string name =
           element(model_.tables("external_buffer_groups"), buffer.integer("group"), "group").text("name");
-      if (!files_.contains(name)) files_[name] = open_file(graph_.data_files.emplace_back(resolve_beside(path_, name)));
-      return naming_file(name, [&] { return files_[name].slice(buffer.integer("offset"), buffer.integer("length")); });
+      return files_.range(name, buffer.integer("offset"), buffer.integer("length"), tensor.text("name"));
     }
     fail("it is damaged: it refers to the external buffer {}, which it does not describe", id);
   }
 
   Bytes buffer_of(const Table& tensor) {
-    if (tensor.integer("external_buffer") != 0) return read_external_buffer(tensor.integer("external_buffer"));
+    if (tensor.integer("external_buffer") != 0) return read_external_buffer(tensor);
     return tensor.integer("buffer") == 0 ? Bytes() : element(source_->buffers, tensor.integer("buffer"), "buffer");
   }
 
@@ -144,12 +144,11 @@ class Reader {
         {table.text("signature_key"), static_cast<RegionId>(index), aliases("inputs"), aliases("outputs")});
   }
 
-  const Path& path_;
+  DataFiles files_;
   std::shared_ptr<Source> source_;
   const Table& model_;
   Graph graph_;
   std::vector<Tensors> subgraphs_;
-  std::map<std::string, Bytes> files_;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "biopsy/common.h"
+#include "formats/origin.h"
 #include "formats/tflite/table.h"
 #include "graph/graph.h"
 
@@ -22,11 +23,6 @@ struct Source {
   std::vector<Bytes> buffers;  ///< The content of each, inside the FlatBuffer or after it.
   bool has_outside_buffers = false;
 };
-
-inline const Table* table_of(const std::any& origin) {
-  const auto* pointer = std::any_cast<const Table*>(&origin);
-  return pointer != nullptr ? *pointer : nullptr;
-}
 
 inline const Source& source_of(const Graph& graph) {
   return *std::any_cast<const std::shared_ptr<const Source>&>(graph.origin);

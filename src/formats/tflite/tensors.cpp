@@ -22,9 +22,9 @@ constexpr int64_t kCompressedLevel = 1;  // DimensionType.SPARSE_CSR
 
 Type read_type(const Table& table) {
   const int64_t code = table.integer("type");
+  limits::check_rank(std::max(table.vector("shape").shape[0], table.vector("shape_signature").shape[0]));
   const Shape shape = table.vector("shape").integers();
   const Shape signature = table.vector("shape_signature").integers();
-  if (shape.size() > limits::kRank) fail("a tensor has rank {}, past the limit of {}", shape.size(), limits::kRank);
   std::vector<Dim> dims;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const bool is_free = shape[axis] < 0 || (signature.size() == shape.size() && signature[axis] < 0);
@@ -153,7 +153,7 @@ Value read_tensor(const Table& table, const Bytes& buffer, ValueId first, int64_
 }
 
 Table write_tensor(const Value& value, bool faithful, bool as_read, const std::function<int64_t(ValueId)>& index_of) {
-  const Table* origin = table_of(value.origin);
+  const Table* origin = origin_as<Table>(value.origin);
   Table table = faithful && origin != nullptr ? *origin : Table("Tensor");
   if (origin != nullptr) {
     table.is_newer = origin->is_newer;

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "base/zip.h"
-#include "formats/operator_table.h"
+#include "formats/tflite/metadata.h"
 
 namespace biopsy::tflite {
 namespace {
@@ -70,7 +70,7 @@ void for_each_text(const Source& source, const Visit& visit) {
   walk(source.model, visit);
   for (const Table& entry : source.model.tables("metadata")) {
     const auto index = static_cast<size_t>(entry.integer("buffer"));
-    if (index < source.buffers.size() && entry.text("name") != "reduced_precision_support") {
+    if (index < source.buffers.size() && entry.text("name") != kPrecisionHint) {
       visit_readable("a metadata buffer", source.buffers[index], visit);
     }
   }

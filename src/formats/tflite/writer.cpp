@@ -66,7 +66,7 @@ class Writer {
 
   int64_t buffer_for(const Value& value) {
     const Bytes content = value.data ? buffer_content(*value.data) : Bytes();
-    const Table* origin = table_of(value.origin);
+    const Table* origin = origin_as<Table>(value.origin);
     if (as_read_ && origin != nullptr && origin->integer("external_buffer") == 0) {
       const int64_t index = origin->integer("buffer");
       const bool same_text = value.data && value.data->strings && content.to_string() == buffers_[index].to_string();
@@ -92,7 +92,7 @@ class Writer {
   }
 
   Table write_subgraph(const Region& region) {
-    const Table* origin = table_of(region.origin);
+    const Table* origin = origin_as<Table>(region.origin);
     Table table("SubGraph");
     table.is_newer = origin != nullptr && origin->is_newer;
     if (as_read_ && origin != nullptr) table.copy(*origin, "debug_metadata_index");
@@ -129,7 +129,7 @@ class Writer {
           "the model's DISPATCH_OP points at compiled code by its place in the file, which writing would move. "
           "Use the model from before that compilation.");
     }
-    const Table& origin = *table_of(node.origin);  // Tools make no operators of their own.
+    const Table& origin = *origin_as<Table>(node.origin);  // Tools make no operators of their own.
     Table table("Operator");
     table.is_newer = origin.is_newer;
     table.set("opcode_index", code_for(node, origin));

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "cut/piece.h"
 #include "graph/roles.h"
 #include "reduce/passes/passes.h"
 

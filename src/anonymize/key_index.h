@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace biopsy {
+
+/// A map from 64-bit keys to small numbers, for a search that asks about every byte of a file and nearly always in
+/// vain. A Bloom filter turns those questions down with one read, and seldom enough errs for the branch to be
+/// predicted.
+class KeyIndex {
+ public:
+  KeyIndex() { rebuild(kLeastSlots); }
+
+  /// A key that is there keeps its value, which is returned.
+  uint32_t add(uint64_t key, uint32_t value);
+  std::optional<uint32_t> find(uint64_t key) const;
+  bool empty() const { return count_ == 0; }
+
+  /// A view for inner loops, which the compiler can keep in registers.
+  struct Filter {
+    const uint64_t* words;
+    int shift;
+
+    bool may_hold(uint64_t key) const {
+      const uint64_t hash = spread(key);
+      return (bits_for(hash) & ~words[hash >> shift]) == 0;
+    }
+  };
+  Filter filter() const { return {filter_.data(), filter_shift_}; }
+
+ private:
+  static constexpr size_t kLeastSlots = 1 << 12;
+  static constexpr uint32_t kFree = UINT32_MAX;
+
+  static uint64_t spread(uint64_t key) { return key * 0x9e3779b97f4a7c15; }
+  /// From just below the bits that choose the word. The lowest bits of a product say little about its factors.
+  static uint64_t bits_for(uint64_t hash) {
+    const auto bit = [&](int shift) { return uint64_t{1} << (hash >> shift & 63); };
+    return bit(24) | bit(30) | bit(36);
+  }
+
+  /// Where the key is, or else where it would go.
+  size_t slot_of(uint64_t key) const;
+  void rebuild(size_t slots);
+
+  std::vector<uint64_t> keys_;
+  std::vector<uint32_t> values_;
+  size_t count_ = 0;
+  std::vector<uint64_t> filter_;
+  int filter_shift_ = 0;
+};
+
+}  // namespace biopsy

@@ -1,0 +1,84 @@
+#include "run/runner_spec.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+
+namespace biopsy {
+namespace {
+
+std::string default_python() {
+  const char* chosen = std::getenv("BIOPSY_PYTHON");
+  return chosen != nullptr && *chosen != '\0' ? chosen : "python3";
+}
+
+}  // namespace
+
+RunnerSpec RunnerSpec::parse(const std::string& text, const Format& format) {
+  const std::vector<BuiltinRunner> builtins = format.runners();
+  if (text.empty() && builtins.empty()) {
+    fail("there is no built-in runner for {} models. Give your own with --runner PATH.py, or use --check.",
+         format.name());
+  }
+  const size_t script_end = text.ends_with(".py") && !text.contains('=') ? text.size() : text.find(".py:");
+  const size_t colon = script_end == std::string::npos ? text.find(':') : text.find(':', script_end);
+  RunnerSpec spec = {.name = text.empty() ? std::string(builtins[0].name) : text.substr(0, colon),
+                     .python = default_python()};
+  for (const std::string& pair : split(colon == std::string::npos ? "" : text.substr(colon + 1), ",")) {
+    const size_t equals = pair.find('=');
+    if (equals == std::string::npos) fail("runner {}: {} is not of the form key=value.", quote(text), quote(pair));
+    if (pair.starts_with("python=")) {
+      spec.python = pair.substr(equals + 1);
+    } else {
+      spec.keys.emplace_back(pair.substr(0, equals), pair.substr(equals + 1));
+    }
+  }
+  if (spec.name.ends_with(".py")) {
+    open_file(spec.name);
+    return spec;
+  }
+  std::vector<std::string> names;
+  for (const BuiltinRunner& builtin : builtins) {
+    if (builtin.name == spec.name) spec.builtin = builtin;
+    names.emplace_back(builtin.name);
+  }
+  names.emplace_back("PATH.py");
+  if (!spec.builtin)
+    fail("{} is no runner for {} models. Use one of: {}.", quote(spec.name), format.name(), list_of(names));
+  return spec;
+}
+
+std::string RunnerSpec::to_string() const {
+  std::string text = name;
+  for (const auto& [key, value] : keys) text += fmt::format("{}{}={}", text == name ? ':' : ',', key, value);
+  return text;
+}
+
+bool RunnerSpec::is_local(const std::pair<std::string, std::string>& key) const {
+  return !builtin || key.second.contains('/') || key.first == "custom_ops" || key.first == "delegate";
+}
+
+std::string RunnerSpec::shareable() const {
+  if (!builtin) return "a custom runner";
+  RunnerSpec shown = *this;
+  for (auto& key : shown.keys) key.second = is_local(key) ? "PATH" : key.second;
+  return shown.to_string();
+}
+
+RunnerSpec reference_for(const RunnerSpec& runner, const std::string& text, const Format& format) {
+  RunnerSpec reference = RunnerSpec::parse(text.empty() ? std::string(format.default_reference()) : text, format);
+  if (!text.empty() || reference.name != runner.name) return reference;
+  reference.python = runner.python;
+  std::ranges::copy_if(runner.keys, std::back_inserter(reference.keys),
+                       [](const auto& key) { return key.first == "custom_ops"; });
+  return reference;
+}
+
+RunnerSpec recording_runner(const std::string& spec, const Format& format) {
+  return RunnerSpec::parse(spec.empty() ? std::string(format.default_reference()) : spec, format);
+}
+
+}  // namespace biopsy

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "formats/format.h"
+
+namespace biopsy {
+
+/// "NAME[:key=value,...]", where NAME is a built-in runner or a user's PATH.py.
+struct RunnerSpec {
+  std::string name;
+  Properties keys;                       ///< Without `python`.
+  std::string python;                    ///< The interpreter.
+  std::optional<BuiltinRunner> builtin;  ///< Nothing for a user's driver.
+
+  /// An empty text gives the format's default.
+  static RunnerSpec parse(const std::string& text, const Format& format);
+  std::string to_string() const;
+
+  /// Whether a key's value may be a local path or a private setting. A report asks for such a key, and never holds it.
+  bool is_local(const std::pair<std::string, std::string>& key) const;
+  /// Without those values, and without a driver's path.
+  std::string shareable() const;
+};
+
+/// The reference that `text` names. The format's default takes over the runner's interpreter and custom operators.
+RunnerSpec reference_for(const RunnerSpec& runner, const std::string& text, const Format& format);
+
+/// The runner that records: the one that `spec` names, else the format's reference, else its default.
+RunnerSpec recording_runner(const std::string& spec, const Format& format);
+
+}  // namespace biopsy

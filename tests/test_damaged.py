@@ -1,0 +1,149 @@
+"""Files that are past a limit, lie about their sizes or are damaged in a telling way. tests/fuzz found many of them."""
+
+import struct
+import subprocess
+import zipfile
+
+import flatbuffers
+import numpy as np
+import onnx
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+from onnx import helper
+
+from support import tflite_models
+from support.cli import EXECUTABLE, biopsy, biopsy_json
+from support.onnx_models import parse, save
+
+NEGATE = "g (float[2] x) => (float[2] y) { y = Neg(x) }"
+TOO_MANY_NODES = 5_000_001
+
+
+def in_little_memory(*arguments, status):
+    """Returns the command's messages."""
+    result = subprocess.run(["time", "-qf", "%M", EXECUTABLE, *arguments], capture_output=True, text=True)
+    *messages, kilobytes = result.stderr.splitlines()
+    assert result.returncode == status, result.stderr
+    assert int(kilobytes) < 100_000
+    return "\n".join(messages)
+
+
+def field(number, content):
+    """A length-delimited protobuf field: a message of one such, under another tag."""
+    return bytes([number << 3 | 2]) + onnx.TensorProto(raw_data=content).SerializeToString()[1:]
+
+
+def onnx_with_too_many_nodes():
+    return parse(NEGATE).SerializeToString() + field(7, b"\x0a\x00" * TOO_MANY_NODES)
+
+
+def mindir_with_too_many_nodes():
+    return field(1, b"0.1.1") + field(2, b"MindSpore") + field(7, b"\x0a\x00" * TOO_MANY_NODES)
+
+
+def tflite_with_too_many_nodes():
+    builder = flatbuffers.Builder()
+    operators = builder.CreateNumpyVector(np.zeros(TOO_MANY_NODES, np.uint32))
+    schema.SubGraphStart(builder)
+    schema.SubGraphAddOperators(builder, operators)
+    subgraph = schema.SubGraphEnd(builder)
+    schema.ModelStartSubgraphsVector(builder, 1)
+    builder.PrependUOffsetTRelative(subgraph)
+    subgraphs = builder.EndVector()
+    schema.ModelStart(builder)
+    schema.ModelAddSubgraphs(builder, subgraphs)
+    builder.Finish(schema.ModelEnd(builder), b"TFL3")
+    return builder.Output()
+
+
+def nested_too_deep():
+    graph = b""
+    for _ in range(2000):
+        graph = field(1, field(5, field(6, graph + b"\x12\x00")))
+    return parse(NEGATE).SerializeToString() + field(7, graph)
+
+
+def calls_too_deep():
+    function = '<domain: "local", opset_import: ["local": 1]> F{} (v) => (w) {{ w = local.F{}(v) }}'
+    functions = "\n".join(function.format(i, i + 1) for i in range(600))
+    return parse(NEGATE.replace("Neg", "local.F0") + functions).SerializeToString()
+
+
+def rank_too_high():
+    return parse(NEGATE.replace("[2] x", f"{[1] * 65} x")).SerializeToString()
+
+
+@pytest.mark.parametrize(
+    ("make", "limit"),
+    [
+        (onnx_with_too_many_nodes, "5000000 nodes"),
+        (mindir_with_too_many_nodes, "5000000 nodes"),
+        (tflite_with_too_many_nodes, "5000000 nodes"),
+        (nested_too_deep, "100 messages"),
+        (calls_too_deep, "500"),
+        (rank_too_high, "64"),
+    ],
+)
+def test_a_model_past_a_limit_is_refused_before_it_is_built(tmp_path, make, limit):
+    (tmp_path / "model").write_bytes(make())
+    message = in_little_memory("scramble", tmp_path / "model", "-o", tmp_path / "out", status=2)
+    assert message.startswith(f"biopsy: {tmp_path / 'model'}: ")
+    assert f"limit of {limit}" in message
+
+
+def test_an_archive_that_claims_more_than_it_can_hold_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "model.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("test/weights", "0")
+        archive.getinfo("test/weights").file_size = 1 << 40
+    assert "claims more data" in in_little_memory("inspect", tmp_path / "model.zip", status=2)
+
+
+def test_an_array_that_claims_a_huge_shape_is_refused(tmp_path):
+    header = b"{'descr': '>f4', 'fortran_order': True, 'shape': (1000000, 1000000)}"
+    (tmp_path / "x.npy").write_bytes(b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header)
+    model = save(parse(NEGATE), tmp_path / "model.onnx")
+    assert "truncated" in in_little_memory("run", model, "--inputs", tmp_path / "x.npy", status=2)
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "bad = MaxPool<kernel_shape = [1], strides = [0]>(x)",
+        "bad = ConvTranspose(x, flat)",
+        "bad = Loop()",
+        "bad = ConstantOfShape(long)",
+        "bad = Expand(x, long)",
+    ],
+)
+def test_a_node_that_breaks_shape_inference_costs_only_its_own_type(tmp_path, node):
+    inputs = "float[1,1,4] x, float[4] flat, int64[1000000000] long"
+    path = save(parse(f"g ({inputs}) => (y) {{ a = Sin(x)  {node}  b = Cos(a)  y = Tan(b) }}"), tmp_path / "model.onnx")
+    assert in_little_memory("inspect", path, "--nodes", status=0) == ""
+    types = {node["op"]: node["outputs"][0]["type"] for node in biopsy_json("inspect", path, "--nodes")["nodes"]}
+    assert types["Sin"] == types["Cos"] == "float32[1,1,4]"
+
+
+def test_a_parameter_that_a_function_hands_to_itself_twice_is_followed_once(tmp_path):
+    function = """<domain: "local", opset_import: ["local": 1]>
+        F <k> (v) => (w) { u = local.F<k: float = @k>(v)  w = local.F<k: float = @k>(u) }"""
+    path = save(parse(NEGATE.replace("Neg", "local.F<k = 0.3719>") + function), tmp_path / "model.onnx")
+    biopsy("scramble", path, "-o", tmp_path / "out.onnx", timeout=600)
+    assert onnx.load(tmp_path / "out.onnx").graph.node[0].attribute[0].f != np.float32(0.3719)
+
+
+def test_tflite_weights_are_not_read_from_outside_the_models_folder(tmp_path):
+    builder = tflite_models.Builder()
+    builder.graph.outputs = [builder.tensor("w", [1])]
+    builder.graph.tensors[0].externalBuffer = 1
+    builder.model.externalBufferGroups = [schema.ExternalBufferGroupT(name="../outside")]
+    builder.model.externalBuffers = [schema.ExternalBufferT(id=1, length=4)]
+    (tmp_path / "outside").write_bytes(bytes(4))
+    (tmp_path / "inner").mkdir()
+    assert "outside its own folder" in biopsy("inspect", builder.save(tmp_path / "inner" / "m"), status=2).stderr
+
+
+def test_an_operators_name_does_not_steer_where_its_piece_goes(tmp_path):
+    model = parse(NEGATE)
+    model.graph.node[0].CopyFrom(helper.make_node("/../../$(x)", ["x"], ["y"], domain="vendor"))
+    biopsy("explode", save(model, tmp_path / "model.onnx"), "-o", tmp_path / "out")
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {"000._________x_.onnx", "manifest.json"}
