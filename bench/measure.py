@@ -30,8 +30,8 @@ def run_once(command: str, folder: Path) -> Figure:
 
 
 def run_in_turn(commands: list[str], folder: Path, rounds: int) -> list[Figure]:
-    """The median time and the largest peak of each command."""
-    figures = [[run_once(command, folder) for command in commands] for _ in range(rounds)]
+    """The median time and the largest peak of each command, after a round that warms the page cache."""
+    figures = [[run_once(command, folder) for command in commands] for _ in range(1 + rounds)][1:]
     return [
         Figure(statistics.median(run.seconds for run in runs), max(run.megabytes for run in runs))
         for runs in zip(*figures, strict=True)

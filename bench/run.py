@@ -20,6 +20,7 @@ from large_models import make_all
 from measure import Figure, run_in_turn, run_once, watch
 
 ROUNDS = 3
+COPY_ROUNDS = 9  # The time of a write varies much more than that of a computation.
 LARGE = {
     "1 GB ONNX": "enc_1g.onnx",
     "3 GB ONNX": "enc_3g.onnx",
@@ -37,7 +38,12 @@ Row = tuple[str, Callable[[], str]]
 
 
 def cells(ours: Figure, comparison: str) -> str:
-    return f"{ours.seconds:.2f} s | {comparison} | {ours.megabytes:.0f} MB"
+    return f"{ours.seconds:.3g} s | {comparison} | {ours.megabytes:.0f} MB"
+
+
+def beside_peer(ours: Figure, peer: Figure) -> str:
+    ratio = peer.seconds / ours.seconds
+    return cells(ours, f"{ratio:.1f} times faster than Polygraphy ({peer.seconds:.3g} s, {peer.megabytes:.0f} MB)")
 
 
 class Table:
@@ -49,16 +55,16 @@ class Table:
             mine, peer = run_in_turn([f"biopsy {ours}", f"{self.polygraphy} {theirs}"], self.folder, ROUNDS)
         except RuntimeError:  # If the fault is ours, this raises it again.
             return cells(run_in_turn([f"biopsy {ours}"], self.folder, ROUNDS)[0], "Polygraphy fails")
-        return cells(mine, f"{peer.seconds / mine.seconds:.1f} times faster than Polygraphy ({peer.megabytes:.0f} MB)")
+        return beside_peer(mine, peer)
 
     def against_copy(self, ours: str, files: str, preparation: str = "") -> str:
         if preparation:
             subprocess.run(
                 ["biopsy", *preparation.split(), "--force"], cwd=self.folder, check=True, capture_output=True
             )
-        mine, copy = run_in_turn([f"biopsy {ours}", f"cp -r {files} out/"], self.folder, ROUNDS)
+        mine, copy = run_in_turn([f"biopsy {ours}", f"cp -r {files} out/"], self.folder, COPY_ROUNDS)
         shutil.rmtree(self.folder / "prepared", ignore_errors=True)
-        return cells(mine, f"{mine.seconds / copy.seconds:.2f} times `cp`")
+        return cells(mine, f"{mine.seconds / copy.seconds:.2f} times `cp` ({copy.seconds:.3g} s)")
 
     def scaling(self, command: str) -> str:
         small, large = run_in_turn(
@@ -72,7 +78,7 @@ class Table:
         check = shlex.quote(CHECK.format(model="polygraphy_debug.onnx"))
         theirs = f"cd out && {self.polygraphy} debug reduce ../enc_1g.onnx -o r.onnx {SHAPES} --check sh -c {check}"
         peer = run_once(theirs, self.folder)
-        return cells(mine, f"{peer.seconds / mine.seconds:.1f} times faster than Polygraphy ({peer.megabytes:.0f} MB)")
+        return beside_peer(mine, peer)
 
     def large_repro(self) -> str:
         mine, gigabytes = watch(["biopsy", "repro", "enc_3g.onnx", "-o", "out/r", "-q", "--check", CHECK], self.folder)
@@ -90,10 +96,11 @@ class Table:
     def rows(self) -> Iterator[Row]:
         for size, model in [*list(LARGE.items())[:2], ("100,000 nodes", "enc_100k.onnx")]:
             yield f"`inspect`, {size}", partial(self.against_polygraphy, f"inspect {model}", f"inspect model {model}")
-        for size, model in list(LARGE.items())[:2]:
+        for (size, model), width in zip(LARGE.items(), (1024, 2048), strict=False):
             ours = f"extract {model} -o out/x.onnx --from {NODE_INPUT} --to {NODE}_output_0"
-            ports = f"--inputs {NODE_INPUT}:auto:auto --outputs {NODE}_output_0:auto"
-            theirs = f"surgeon extract {model} -o out/x.onnx {ports} {SHAPES}"
+            # Given no types, Polygraphy runs the whole model to learn them, and fails above 2 GB.
+            ports = f"--inputs {NODE_INPUT}:[1,1,{width}]:float32 --outputs {NODE}_output_0:float32"
+            theirs = f"surgeon extract {model} -o out/x.onnx {ports}"
             yield f"`extract` of one node, {size}", partial(self.against_polygraphy, ours, theirs)
         for size in ("1 GB ONNX", "100 MB TFLite"):
             command = f"explode {LARGE[size]} -o"
