@@ -12,6 +12,10 @@ const biopsy::fuzz::Target* chosen = nullptr;
 
 }  // namespace
 
+// libprotobuf is built without ASan, so it grows repeated fields without updating the marks that its headers set.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" const char* __asan_default_options() { return "detect_container_overflow=0"; }
+
 extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {
   for (const biopsy::fuzz::Target& target : biopsy::fuzz::all_targets()) {
     if (std::ranges::contains(*argv, *argv + *argc, fmt::format("--reader={}", target.name))) chosen = &target;
