@@ -1,4 +1,4 @@
-"""Files that are past a limit, lie about their sizes or are damaged in a telling way. tests/fuzz found many of them."""
+"""Files that are past a limit, lie about their sizes or are damaged in a telling way."""
 
 import struct
 import subprocess
@@ -140,6 +140,15 @@ def test_tflite_weights_are_not_read_from_outside_the_models_folder(tmp_path):
     (tmp_path / "outside").write_bytes(bytes(4))
     (tmp_path / "inner").mkdir()
     assert "outside its own folder" in biopsy("inspect", builder.save(tmp_path / "inner" / "m"), status=2).stderr
+
+
+def test_a_tflite_result_that_also_has_stored_data_is_cut_like_any_other(tmp_path):
+    builder = tflite_models.Builder()
+    stored = builder.op("NEG", [builder.input("x", [2])], [builder.constant("stored", np.ones(2, np.float32))])
+    builder.graph.outputs = [builder.op("SIN", [stored], [builder.tensor("y", [2])])]
+    biopsy("explode", builder.save(tmp_path / "model.tflite"), "-o", tmp_path / "out")
+    pieces = [schema.ModelT.InitFromPackedBuf(path.read_bytes()) for path in (tmp_path / "out").glob("*.tflite")]
+    assert [len(piece.subgraphs[0].operators) for piece in pieces] == [1, 1]
 
 
 def test_an_operators_name_does_not_steer_where_its_piece_goes(tmp_path):

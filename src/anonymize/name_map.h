@@ -1,13 +1,13 @@
 // The private record of a scrambling: which name became which, and what was kept on purpose.
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
-#include <set>
 #include "biopsy/scramble.h"
 
 namespace biopsy {

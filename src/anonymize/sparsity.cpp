@@ -45,7 +45,7 @@ uint64_t level_size(const Sparsity& sparsity, size_t level) {
   if (order.size() != sparsity.levels.size() || order[level] < 0 || order[level] >= rank) inconsistent();
   int64_t size = sparsity.dense_shape[order[level]];
   for (size_t inner = 0; inner < order.size(); ++inner) {
-    const int64_t block = order[inner] - rank;
+    const int64_t block = std::max<int64_t>(order[inner], -1) - rank;
     if (block >= 0 && block < std::ssize(sparsity.block_map) && sparsity.block_map[block] == order[level]) {
       size /= std::max<int64_t>(sparsity.levels[inner].dense_size, 1);
     }

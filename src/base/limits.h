@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+
 #include "base/error.h"
 
 namespace biopsy::limits {

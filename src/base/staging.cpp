@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-
 #include <set>
+
 #include "base/error.h"
 #include "base/file.h"
 

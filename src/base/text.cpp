@@ -7,6 +7,7 @@
 #include <array>
 #include <cctype>
 #include <numeric>
+
 #include "base/error.h"
 
 namespace biopsy {

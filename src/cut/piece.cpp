@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+
 #include "base/text.h"
 #include "cut/selection.h"
 #include "graph/edit.h"

@@ -77,8 +77,7 @@ Binding positional_binding(const Node& node, RegionId region, Binding::Runs runs
 }
 
 int64_t same_padding(int64_t size, int64_t kernel, int64_t stride, int64_t dilation) {
-  constexpr int64_t kSane = INT32_MAX;  // Keeps the products below in range whatever a file claims.
-  const auto sane = [&](int64_t number) { return std::clamp<int64_t>(number, 1, kSane); };
+  const auto sane = [](int64_t number) { return bounded(number, 1); };
   const int64_t steps = (sane(size) - 1) / sane(stride);
   return std::max<int64_t>(0, steps * sane(stride) + (sane(kernel) - 1) * sane(dilation) + 1 - sane(size));
 }

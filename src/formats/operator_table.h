@@ -1,6 +1,7 @@
 // Building blocks for a format's operator facts.
 #pragma once
 
+#include <algorithm>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -53,6 +54,9 @@ void set_power_roles(const Graph& graph, const Node& node, Facts& facts);
 
 /// Passes the node's inputs from `first_input` on to the region, and its outputs back, by position.
 Binding positional_binding(const Node& node, RegionId region, Binding::Runs runs, size_t first_input = 0);
+
+/// A size or count that a file claims, held to a range in which the product of two cannot overflow.
+inline int64_t bounded(int64_t number, int64_t least = 0) { return std::clamp<int64_t>(number, least, INT32_MAX); }
 
 /// The cells that a window adds to an axis so that the result has ceil(size / stride) of them.
 int64_t same_padding(int64_t size, int64_t kernel, int64_t stride, int64_t dilation);

@@ -72,7 +72,8 @@ class Cutter {
     if (id == kNone || !values_.emplace(id, kNone).second) return;
     reached_.push_back(id);
     const Value& value = old_.values[id];
-    if (value.data && flow_.producer(id) != kNone) constant_nodes_.push_back(flow_.producer(id));
+    const NodeId producer = flow_.producer(id);
+    if (producer != kNone && old_.is_constant(old_.nodes[producer])) constant_nodes_.push_back(producer);
     if (value.quantization) {
       reach_value(value.quantization->scale_value);
       reach_value(value.quantization->zero_point_value);

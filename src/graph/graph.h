@@ -180,7 +180,8 @@ struct Graph {
   }
   /// Some formats store a weight as a node. Its output holds the data, and it counts as a weight, not as a node.
   bool is_constant(const Node& node) const {
-    return node.inputs.empty() && node.outputs.size() == 1 && node.outputs[0] != kNone && values[node.outputs[0]].data;
+    const bool is_bare = node.inputs.empty() && node.attributes.empty() && node.callee == kNone;
+    return is_bare && node.outputs.size() == 1 && node.outputs[0] != kNone && values[node.outputs[0]].data;
   }
 
   /// The inputs of the main region that a caller has to supply.

@@ -4,6 +4,8 @@
 #include <array>
 #include <optional>
 
+#include "base/limits.h"
+
 namespace biopsy {
 namespace {
 
@@ -54,7 +56,8 @@ class Propagation {
       return flow_.producer(value) != kNone && flow_.facts(flow_.producer(value)).measured_scale == value;
     };
     if (use.role == Role::kFactor && std::ranges::any_of(flow_.reads(id), is_measured_scale)) return {Role::kScale};
-    if (use.role == Role::kKernel && use.extent > 0) use.extent = effective_fan_in(id, use.extent);
+    if (use.role == Role::kKernel && use.extent > 0)
+      use.extent = effective_fan_in(id, std::min<int64_t>(use.extent, limits::kElements));
     return use;
   }
 

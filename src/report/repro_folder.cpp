@@ -3,9 +3,9 @@
 #include <fmt/ranges.h>
 #include <sys/utsname.h>
 
+#include <algorithm>
 #include <cmath>
 
-#include <algorithm>
 #include "base/json.h"
 #include "base/resources.h"
 #include "base/text.h"

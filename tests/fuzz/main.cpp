@@ -12,9 +12,9 @@ const biopsy::fuzz::Target* chosen = nullptr;
 
 }  // namespace
 
-// libprotobuf is built without ASan, so it grows repeated fields without updating the marks that its headers set.
+// libprotobuf is built without ASan, so it reuses repeated fields and arenas without clearing its headers' marks.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" const char* __asan_default_options() { return "detect_container_overflow=0"; }
+extern "C" const char* __asan_default_options() { return "detect_container_overflow=0:allow_user_poisoning=0"; }
 
 extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {
   for (const biopsy::fuzz::Target& target : biopsy::fuzz::all_targets()) {

@@ -1,8 +1,8 @@
 #include "formats/mindir/tensors.h"
 
 #include <algorithm>
-
 #include <set>
+
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"

@@ -2,9 +2,9 @@
 
 #include <onnx/shape_inference/implementation.h>
 
+#include <algorithm>
 #include <set>
 
-#include <algorithm>
 #include "base/error.h"
 #include "base/isolation.h"
 #include "base/text.h"
@@ -97,7 +97,7 @@ std::string inferred(const Graph& graph, onnx::ModelProto& model, const WaryRegi
   return news;
 }
 
-/// libonnx trusts the model: an operand that is missing, or a stride of 0, can crash it, and a size can become a rank.
+/// libonnx trusts the model: an operand that is missing can crash it, and a size can become a rank.
 std::string infer_safely(const Graph& graph) {
   google::protobuf::Arena arena;
   onnx::ModelProto& model = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);

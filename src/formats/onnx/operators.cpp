@@ -136,8 +136,8 @@ int64_t fan_in(const Graph& graph, const Node& node, ValueId kernel) {
 
 int64_t index_bound(const Graph& graph, const Node& node, size_t operand) {
   if (is_one_of(node.op, "GatherND ScatterND")) {
-    return smallest_size(graph, node.input(0),
-                         size_along(graph, node.input(1), -1) + node.get<int64_t>("batch_dims", 0));
+    const int64_t axes = bounded(size_along(graph, node.input(1), -1)) + bounded(node.get<int64_t>("batch_dims", 0));
+    return smallest_size(graph, node.input(0), axes);
   }
   if (is_one_of(node.op, "Gather GatherElements Scatter ScatterElements GatherBlockQuantized")) {
     return size_along(graph, node.input(0), node.get<int64_t>("axis", 0));
@@ -262,7 +262,7 @@ Properties resolved_padding(const Graph& graph, const Node& node) {
     int64_t total = same_padding(size, kernel[axis], stride, along("dilations", axis, 1));
     if (node.op == "ConvTranspose") {
       const int64_t reach = same_padding(1, kernel[axis], 1, along("dilations", axis, 1)) + 1;
-      total = std::max<int64_t>(0, reach + along("output_padding", axis, 0) - stride);
+      total = std::max<int64_t>(0, reach + bounded(along("output_padding", axis, 0)) - bounded(stride));
     } else if (size == 0 && stride > 1) {
       axes.emplace_back("depends on the input's size");
       continue;

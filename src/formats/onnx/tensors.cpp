@@ -1,6 +1,7 @@
 #include "formats/onnx/tensors.h"
 
 #include <map>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/onnx/types.h"
