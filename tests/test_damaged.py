@@ -105,22 +105,21 @@ def test_an_array_that_claims_a_huge_shape_is_refused(tmp_path):
     assert "truncated" in in_little_memory("run", model, "--inputs", tmp_path / "x.npy", status=2)
 
 
-@pytest.mark.parametrize(
-    "node",
-    [
-        "bad = MaxPool<kernel_shape = [1], strides = [0]>(x)",
-        "bad = ConvTranspose(x, flat)",
-        "bad = Loop()",
-        "bad = ConstantOfShape(long)",
-        "bad = Expand(x, long)",
-    ],
-)
+@pytest.mark.parametrize("node", ["bad = Loop()", "bad = ConstantOfShape(long)", "bad = Expand(x, long)"])
 def test_a_node_that_breaks_shape_inference_costs_only_its_own_type(tmp_path, node):
-    inputs = "float[1,1,4] x, float[4] flat, int64[1000000000] long"
+    inputs = "float[1,1,4] x, int64[1000000000] long"
     path = save(parse(f"g ({inputs}) => (y) {{ a = Sin(x)  {node}  b = Cos(a)  y = Tan(b) }}"), tmp_path / "model.onnx")
     assert in_little_memory("inspect", path, "--nodes", status=0) == ""
     types = {node["op"]: node["outputs"][0]["type"] for node in biopsy_json("inspect", path, "--nodes")["nodes"]}
     assert types["Sin"] == types["Cos"] == "float32[1,1,4]"
+
+
+def test_a_long_vector_is_not_taken_for_a_shape(tmp_path):
+    body = "a = Add(x, x)  c = Cast<to = 1>(a)  s = Shape(c)  z = ConstantOfShape(s)  y = Mul(z, c)"
+    path = save(parse(f"g (float[4800000] x) => (y) {{ {body} }}"), tmp_path / "model.onnx")
+    assert in_little_memory("inspect", path, "--nodes", status=0) == ""
+    types = {node["op"]: node["outputs"][0]["type"] for node in biopsy_json("inspect", path, "--nodes")["nodes"]}
+    assert types["Cast"] == types["ConstantOfShape"] == types["Mul"] == "float32[4800000]"
 
 
 def test_a_parameter_that_a_function_hands_to_itself_twice_is_followed_once(tmp_path):

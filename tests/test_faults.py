@@ -3,14 +3,16 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
 
-from support.cli import EXECUTABLE
+from support.cli import EXECUTABLE, ROOT, biopsy
 from support.onnx_models import parse, save
 
+NEGATE = "g (float[2] x) => (float[2] y) { y = Neg(x) }"
 STALL = """
 import os, time
 def load(path):
@@ -51,7 +53,7 @@ def test_a_signal_leaves_no_process_no_scratch_and_no_output(tmp_path, arguments
     work.mkdir()
     temporary.mkdir()
     (tmp_path / "stall.py").write_text(STALL)
-    model = save(parse("g (float[2] x) => (float[2] y) { y = Neg(x) }"), tmp_path / "model.onnx")
+    model = save(parse(NEGATE), tmp_path / "model.onnx")
     process = subprocess.Popen(
         [EXECUTABLE, arguments[0], model, "-o", "out", *arguments[1:]],
         cwd=work,
@@ -66,6 +68,30 @@ def test_a_signal_leaves_no_process_no_scratch_and_no_output(tmp_path, arguments
     process.wait()
     eventually(lambda: not processes_marked(ready))
     assert {path.name for path in [*work.rglob("*"), *temporary.iterdir()]} <= {"out.private", "journal.jsonl"}
+
+
+KILLED_CALLER = """
+import os, biopsy, numpy
+biopsy.repro("../model.onnx", "out", inputs={"x": numpy.ones(2, "f")}, check=lambda *_: os.kill(os.getpid(), 9))
+"""
+
+
+def test_a_killed_python_caller_takes_its_search_and_its_arrays_with_it(tmp_path):
+    work, temporary = tmp_path / "work", tmp_path / "temporary"
+    work.mkdir()
+    temporary.mkdir()
+    save(parse(NEGATE), tmp_path / "model.onnx")
+    variables = {"TMPDIR": str(temporary), "BIOPSY": EXECUTABLE, "PYTHONPATH": str(ROOT / "python")}
+    caller = subprocess.run([sys.executable, "-c", KILLED_CALLER], cwd=work, env=os.environ | variables)
+    assert caller.returncode == -signal.SIGKILL
+    eventually(lambda: not processes_marked(temporary))
+    assert {path.name for path in [*work.rglob("*"), *temporary.iterdir()]} <= {"out.private", "journal.jsonl"}
+
+
+def test_a_check_is_heard_under_a_parent_that_ignores_its_children(tmp_path):
+    model = save(parse(NEGATE), tmp_path / "model.onnx")
+    arguments = ["reduce", model, "-o", tmp_path / "out", "--check", "! grep -q Neg {model}"]
+    biopsy(*arguments, preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
 
 
 def test_no_library_is_loaded_from_the_working_directory(tmp_path):

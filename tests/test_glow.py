@@ -193,6 +193,16 @@ def test_reduce_takes_a_recorded_input_file_and_keeps_the_deferred_weights(model
     assert np.load(tmp_path / "small" / "inputs.npz")[glow.INDICES.name].tolist() == [5, 6, 7, 8, 0, 0]
 
 
+def test_an_input_file_that_starts_with_zeros_is_not_taken_for_text(tmp_path):
+    inputs = glow.save_sample(tmp_path / "input_0.onnx", Edge("x", "float", (2, 4)).tensor(np.zeros((2, 4), "f")))
+    x, y = Edge("x", "float", (2, 4)), Edge("y", "float", (2, 4))
+    path = glow.save(
+        tmp_path / "m.zip", glow.make_model([glow.node("Glow_Swish", [x], [y])], [x.port()], [y.port()]), []
+    )
+    biopsy("reduce", path, "-o", tmp_path / "small", "--check", "! grep -q Glow_Swish {model}", "--inputs", inputs)
+    assert np.load(tmp_path / "small" / "inputs.npz")["x"].max() == 0
+
+
 @pytest.mark.parametrize("culprit", ["Glow_FullyConnected", "Glow_Mul"])
 def test_a_repro_loads_and_every_check_gets_an_input_file_for_glows_runner(model, tmp_path, culprit):
     check = f"test -s $(dirname {{inputs}})/input_0.onnx && {EXECUTABLE} inspect {{model}} | grep -qw {culprit}"

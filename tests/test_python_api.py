@@ -10,7 +10,7 @@ from models import encoder, encoder_inputs, with_gemm_bug
 
 from support import glow_models
 from support.cli import EXECUTABLE, run_script
-from support.onnx_models import op_types, save
+from support.onnx_models import op_types, parse, save
 from support.runtimes import load_values
 
 
@@ -47,8 +47,28 @@ def test_a_process_that_the_check_returns_is_judged_as_the_vendor_will_see_it(mo
     assert run_script(result.output, compiler).returncode == 1
 
 
-def test_nested_lists_are_a_tensor(model):
-    assert biopsy.run(model, inputs={name: array.tolist() for name, array in encoder_inputs().items()}).failure is None
+@pytest.mark.usefixtures("model")
+def test_a_list_is_a_sequence_and_an_array_is_not(tmp_path):
+    path = save(parse("g (seq(double) s) => (int64 n) { n = SequenceLength(s) }"), tmp_path / "length.onnx")
+    biopsy.run(path, inputs={"s": [1.0, 2.0]}, output=tmp_path / "n.npz")
+    assert load_values(tmp_path / "n.npz")["n"] == 2
+    with pytest.raises(biopsy.BiopsyError, match="takes a sequence"):
+        biopsy.run(path, inputs={"s": np.zeros(2)})
+
+
+def test_a_search_that_the_check_broke_off_resumes_to_the_same_end(model, tmp_path):
+    calls = []
+
+    def check(path, _):
+        calls.append(path)
+        if len(calls) == 7:
+            raise ConnectionError
+        return "Erf" in op_types(path)
+
+    with pytest.raises(ConnectionError):
+        biopsy.reduce(model, tmp_path / "out", dim={"seq": 64}, check=check, jobs=1)
+    biopsy.reduce(model, tmp_path / "out", dim={"seq": 64}, check=check, jobs=1, resume=True)
+    assert op_types(tmp_path / "out" / "model.onnx") == ["Erf"]
 
 
 def test_an_exception_in_the_check_reaches_the_caller(model, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import stat
 import tarfile
 import zipfile
@@ -245,7 +246,8 @@ def test_unscramble_warns_of_names_that_the_map_lacks(name_map):
 
 
 def test_derived_names_in_a_model_are_translated_unless_they_would_clash(name_map, tmp_path):
-    text = "g (float[2] X__1, float[2] X__2) => (float[2] X__1_out) { X__1_scale = Neg(X__1)  X__1_out = Mul(X__1_scale, X__2) }"
+    text = """g (float[2] X__1, float[2] X__2) => (float[2] X__1_out) {
+        X__1_scale = Neg(X__1)  X__1_out = Mul(X__1_scale, X__2) }"""
     biopsy("unscramble", save(parse(text), tmp_path / "m.onnx"), "--map", name_map, "-o", tmp_path / "named.onnx")
     outputs = run(tmp_path / "named.onnx", {"w": np.float32([1, 2]), "w_scale": np.float32([3, 3])})
     assert outputs["w_out"].tolist() == [-3, -6]
@@ -255,6 +257,10 @@ def test_unscramble_renames_arrays_and_refuses_other_binary_files(name_map, tmp_
     np.savez(tmp_path / "reply.npz", X__1=np.arange(3))
     biopsy("unscramble", tmp_path / "reply.npz", "--map", name_map, "-o", tmp_path / "named.npz")
     assert np.load(tmp_path / "named.npz")["w"].tolist() == [0, 1, 2]
+    (tmp_path / "private").mkdir()
+    inside = shutil.copy(name_map, tmp_path / "private" / "names.json")
+    refusal = biopsy("unscramble", "--map", tmp_path / "private", "-o", inside, "--force", input="X__1", status=2)
+    assert "would destroy the input" in refusal.stderr
     for encoding in ("utf-16", "utf-16-le"):
         (tmp_path / "reply.txt").write_text("X__1", encoding)
         assert "UTF-16" in biopsy("unscramble", tmp_path / "reply.txt", "--map", name_map, status=2).stderr

@@ -12,6 +12,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from biopsy._janitor import janitor
+
 
 class BiopsyError(Exception):
     """Wrong usage or unusable input. The message names the object, the cause and what to try."""
@@ -42,13 +44,20 @@ def flags(**options: Any) -> list[str]:
     return words
 
 
-def call(command: str, paths: Iterable[Any], options: list[str], text: str = "") -> dict[str, Any]:
+def call(
+    command: str, paths: Iterable[Any], options: list[str], text: str = "", variables: dict[str, str] | None = None
+) -> dict[str, Any]:
     """Returns the command's JSON. A negative finding is a result like any other."""
     # A path goes first, where no flag can take it for its own, and may not look like one.
     files = [os.path.join(".", path) if os.fspath(path).startswith("-") else os.fspath(path) for path in paths]
     arguments = [executable(), *command.split(), *files, *options, "--json", "--quiet"]
     pipe = subprocess.PIPE
-    with subprocess.Popen(arguments, stdin=pipe, stdout=pipe, stderr=pipe, env=environment()) as process:
+    with (
+        subprocess.Popen(
+            arguments, stdin=pipe, stdout=pipe, stderr=pipe, env=environment() | (variables or {})
+        ) as process,
+        janitor('kill "$1"', str(process.pid)),
+    ):
         try:
             output, errors = process.communicate(text.encode())
         except KeyboardInterrupt:

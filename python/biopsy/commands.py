@@ -4,28 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import os
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from biopsy import results
-from biopsy._callback import CheckFunction, as_command
+from biopsy._callback import COMMAND, CheckFunction, serving
 from biopsy._executable import call, flags
+from biopsy._janitor import scratch_folder
 from biopsy.results import from_json
 
 PathLike = str | os.PathLike[str]
 Inputs = PathLike | Mapping[str, Any] | None
 """A path, or NumPy arrays by input name."""
-
-
-def _as_value(value: Any) -> Any:
-    """A list of arrays is a sequence, but nested lists of plain numbers spell one tensor."""
-    import numpy as np
-
-    first = value
-    while isinstance(first, list) and first:
-        first = first[0]
-    return np.array(value) if type(first) in (bool, int, float, str) else value
 
 
 @contextlib.contextmanager
@@ -41,8 +31,8 @@ def _input_flags(
         return
     from biopsy.workers.npz_files import save_values  # Only arrays need NumPy.
 
-    with tempfile.TemporaryDirectory() as folder:
-        save_values(f"{folder}/inputs.npz", {name: _as_value(value) for name, value in inputs.items()})
+    with scratch_folder() as folder:
+        save_values(f"{folder}/inputs.npz", dict(inputs))
         yield flags(inputs=f"{folder}/inputs.npz", **others)
 
 
@@ -153,10 +143,10 @@ def bench(model: PathLike, *, per_op: bool = False, inputs: Inputs = None, **opt
 
 def _search(command: str, model: PathLike, check: str | CheckFunction | None, **options: Any) -> results.Reduction:
     with (
-        as_command(check) if callable(check) else contextlib.nullcontext(check) as check_command,
-        _input_flags(check=check_command, **options) as words,
+        serving(check) if callable(check) else contextlib.nullcontext() as variables,
+        _input_flags(check=COMMAND if callable(check) else check, **options) as words,
     ):
-        return from_json(results.Reduction, call(command, [model], words))
+        return from_json(results.Reduction, call(command, [model], words, variables=variables))
 
 
 def reduce(

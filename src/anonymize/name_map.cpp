@@ -31,8 +31,12 @@ std::string_view tag_at(std::string_view text, size_t at) {
 
 }  // namespace
 
-NameMap NameMap::read(const Path& path) {
-  if (std::filesystem::is_regular_file(path / "names.json")) return read(path / "names.json");
+Path NameMap::file_at(const Path& place) {
+  return std::filesystem::is_regular_file(place / "names.json") ? place / "names.json" : place;
+}
+
+NameMap NameMap::read(const Path& place) {
+  const Path path = file_at(place);
   const Json json = parse_json(read_file(path), path);
   NameMap map;
   try {

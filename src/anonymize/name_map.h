@@ -24,8 +24,9 @@ struct NameMap {
   std::vector<Entry> names;
   std::vector<Kept> kept;
 
-  /// `path` may be the private folder of a repro.
-  static NameMap read(const Path& path);
+  /// `place` is a map, or the private folder of a repro.
+  static Path file_at(const Path& place);
+  static NameMap read(const Path& place);
   /// Readable by its owner only.
   void write(const Path& path) const;
 };

@@ -87,7 +87,8 @@ UnscrambleReport unscramble(const UnscrambleOptions& options) {
   Unscrambler unscrambler(NameMap::read(options.map));
   const Bytes content = options.file.empty() ? Bytes(options.text) : open_file(options.file);
   std::optional<StagedOutput> staged;
-  if (!options.output.empty()) staged.emplace(options.output, options.force, std::vector{options.file, options.map});
+  if (!options.output.empty())
+    staged.emplace(options.output, options.force, std::vector{options.file, NameMap::file_at(options.map)});
   const std::string source = options.file.empty() ? "the input" : options.file.string();
 
   UnscrambleReport report = {.output = options.output};

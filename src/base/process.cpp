@@ -74,7 +74,12 @@ Process::Process(const std::vector<std::string>& arguments, const Path& log, boo
     errno = error;
     fail_errno(arguments[0], "start it");
   }
-  if (!channel) janitor_ = Janitor::killing(pid_);
+  try {
+    if (!channel) janitor_ = Janitor::killing(pid_);
+  } catch (const Error&) {
+    kill();
+    throw;
+  }
 }
 
 Process::~Process() {

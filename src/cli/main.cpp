@@ -24,6 +24,7 @@ void prepare_process() {
     sigaction(signal, nullptr, &before);
     if (signal != SIGHUP || before.sa_handler != SIG_IGN) sigaction(signal, &action, nullptr);  // nohup still works.
   }
+  std::signal(SIGCHLD, SIG_DFL);  // If our parent ignores it, children's exit statuses would be lost.
   // A model may keep each of thousands of tensors in a file of its own.
   rlimit files{};
   if (getrlimit(RLIMIT_NOFILE, &files) == 0) {

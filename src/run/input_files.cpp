@@ -93,8 +93,9 @@ std::vector<Arrays> read_json_samples(Json document) {
 }
 
 bool looks_like_json(const Bytes& file) {
-  const std::string head = as_text(file.head(64));
-  return trim(head).starts_with('[') || trim(head).starts_with('{');
+  const std::string head = file.head(64);
+  const size_t first = head.find_first_not_of(" \t\r\n\xef\xbb\xbf\xff\xfe");  // Blanks, and byte order marks.
+  return first != std::string::npos && (head[first] == '[' || head[first] == '{');
 }
 
 }  // namespace

@@ -178,6 +178,9 @@ void take_given(const Graph& graph, const Arrays& given, Wishes& wishes, Recordi
              to_string(datum.type()), quote(input.name), printable(to_string(input.type)));
       }
       bind_symbols(input.type, tensor.shape, wishes);
+    } else if (input.type.kind == Type::Kind::kSequence && datum.kind != Datum::Kind::kSequence) {
+      fail("it holds {} for {}, but the model takes a sequence there. From Python, give a list of arrays",
+           to_string(datum.type()), quote(input.name));
     }
     values[input.key] = std::move(datum);
   }

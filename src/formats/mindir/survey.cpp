@@ -8,7 +8,6 @@
 #include "formats/mindir/types.h"
 
 namespace biopsy::mindir_io {
-namespace {}  // namespace
 
 std::string_view target_of(const NodeProto& node) {
   const std::string_view op = node.op_type();

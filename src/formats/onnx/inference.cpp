@@ -3,10 +3,12 @@
 #include <onnx/shape_inference/implementation.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/error.h"
 #include "base/isolation.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "formats/onnx/types.h"
 #include "formats/onnx/writer.h"
@@ -33,6 +35,26 @@ void complete_imports(const Graph& graph, onnx::ModelProto& model) {
   }
 }
 
+bool takes_long_vector(const onnx::DataPropagationContext& context) {
+  constexpr int64_t kLongerThanAnyShape = 1024;
+  for (size_t i = 0; i < context.getNumInputs(); ++i) {
+    const onnx::TypeProto* type = context.getInputType(i);
+    if (type == nullptr) continue;
+    const onnx::TensorShapeProto& shape = type->tensor_type().shape();
+    if (shape.dim_size() == 1 && shape.dim(0).dim_value() > kLongerThanAnyShape) return true;
+  }
+  return false;
+}
+
+/// Data propagation takes every vector for a shape, and makes a message per element: hundreds of megabytes for audio.
+onnx::OpSchema sparing_long_vectors(onnx::OpSchema schema) {
+  schema.PartialDataPropagationFunction(
+      [propagate = schema.GetDataPropagationFunction()](onnx::DataPropagationContext& context) {
+        if (!takes_long_vector(context)) propagate(context);
+      });
+  return schema;
+}
+
 /// Counts the nodes that inference asks about, and passes off those that have crashed it as unknown operators.
 class WaryRegistry final : public onnx::ISchemaRegistry {
  public:
@@ -42,7 +64,10 @@ class WaryRegistry final : public onnx::ISchemaRegistry {
     ++asked_;
     const bool gives_up = fatal_.size() >= kMostCrashes && asked_ >= std::ranges::min(fatal_);
     if (gives_up || std::ranges::contains(fatal_, asked_)) return nullptr;
-    return onnx::OpSchemaRegistry::Schema(op, version, domain);
+    const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(op, version, domain);
+    if (schema == nullptr || !schema->has_data_propagation_function() || op == "Shape") return schema;
+    if (!adapted_.contains(schema)) adapted_.emplace(schema, sparing_long_vectors(*schema));
+    return &adapted_.at(schema);
   }
 
   bool can_pass_over_last() const { return !std::ranges::contains(fatal_, asked_) && fatal_.size() + 1 < kMostCrashes; }
@@ -50,6 +75,7 @@ class WaryRegistry final : public onnx::ISchemaRegistry {
  private:
   uint64_t& asked_;
   const std::vector<uint64_t>& fatal_;
+  mutable std::map<const onnx::OpSchema*, onnx::OpSchema> adapted_;
 };
 
 /// Past the limits, so that the value is better left without a type.
@@ -97,15 +123,29 @@ std::string inferred(const Graph& graph, onnx::ModelProto& model, const WaryRegi
   return news;
 }
 
+/// Inference walks a function's body anew for each call. Counting stops just past the limit on nodes.
+uint64_t count_visits(const Graph& graph, RegionId region, std::map<RegionId, uint64_t>& known) {
+  if (!known.emplace(region, 0).second) return known[region];
+  uint64_t visits = graph.regions[region].nodes.size();
+  for (const NodeId id : graph.regions[region].nodes) {
+    for_each_region(graph.nodes[id], [&](RegionId inner) { visits += count_visits(graph, inner, known); });
+  }
+  return known[region] = std::min<uint64_t>(visits, limits::kNodes + 1);
+}
+
 /// libonnx trusts the model: an operand that is missing can crash it, and a size can become a rank.
 std::string infer_safely(const Graph& graph) {
+  const Dataflow flow(graph);
+  std::map<RegionId, uint64_t> known;
+  const uint64_t visits = count_visits(graph, kMainRegion, known);
+  if (visits > limits::kNodes) return "";
   google::protobuf::Arena arena;
   onnx::ModelProto& model = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
-  build_inference_model(Dataflow(graph), model);
+  build_inference_model(flow, model);
   complete_imports(graph, model);
   onnx::OpSchemaRegistry::Schema("Identity");  // Fills the registry here, once.
-  // Ten times what 100,000 nodes were seen to take, and a floor for small models.
-  const Allowance allowance = {(32 << 20) + 16 * arena.SpaceUsed(), 1 + graph.nodes.size() / 10'000};
+  // Sound inference takes time and memory in proportion to the model. Small models get a floor.
+  const Allowance allowance = {(32 << 20) + 16 * arena.SpaceUsed(), 1 + visits / 10'000};
   for (std::vector<uint64_t> fatal; fatal.size() <= kMostCrashes;) {
     const auto work = [&](uint64_t& asked) { return inferred(graph, model, WaryRegistry(asked, fatal)); };
     IsolatedResult result = run_isolated(work, allowance);
