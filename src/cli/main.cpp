@@ -2,6 +2,8 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 
 #include "cli/command.h"
@@ -33,10 +35,7 @@ void prepare_process() {
   }
 }
 
-}  // namespace
-
-int main(int argc, char** argv) {
-  prepare_process();
+int run_command_line(int argc, char** argv) {
   cli::Console console;
   const auto complain = [&](std::string_view prefix, const std::exception& error) {
     console.clear_progress();
@@ -59,4 +58,14 @@ int main(int argc, char** argv) {
   } catch (const std::exception& error) {
     return complain("internal error; please report it: ", error);
   }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  prepare_process();
+  const int status = run_command_line(argc, argv);
+  // Taking ONNX's operator schemas apart at exit would be a tenth of the time of a small command.
+  std::fflush(nullptr);
+  std::_Exit(status);
 }
