@@ -1,4 +1,4 @@
-"""Measures biopsy against `cp` and Polygraphy, and prints the table of docs/performance.md.
+"""Measures biopsy against `cp` and Polygraphy, and prints the figures of docs/performance.md.
 
 Usage: run.py FOLDER POLYGRAPHY [WORD...]
 
