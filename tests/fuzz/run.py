@@ -28,10 +28,11 @@ def fuzz(build, seconds, reader):
     command = [build / "fuzz", f"--reader={reader}", *LIMITS, f"-artifact_prefix={findings}/{reader}-", *effort]
     result = subprocess.run([*command, build / "seeds" / reader], capture_output=True, text=True, errors="replace")
     if result.returncode == 0:
-        print(f"{reader}: {re.findall(r'#.*DONE.*', result.stderr)[-1]}", flush=True)
+        lines = [f"{reader}: {re.findall(r'#.*DONE.*', result.stderr)[-1]}"]
     else:
         report = [line for line in result.stderr.splitlines() if not re.match(r"#\d+\t|\tNEW_FUNC|INFO:", line)]
-        print(f"{reader} FAILS:", *report, sep="\n", flush=True)
+        lines = [f"{reader} FAILS:", *report]
+    print("\n".join([*lines, ""]), end="", flush=True)  # In one write, since two readers may end together.
     return result.returncode == 0
 
 
