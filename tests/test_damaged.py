@@ -98,11 +98,26 @@ def test_an_archive_that_claims_more_than_it_can_hold_is_refused(tmp_path):
     assert "claims more data" in in_little_memory("inspect", tmp_path / "model.zip", status=2)
 
 
-def test_an_array_that_claims_a_huge_shape_is_refused(tmp_path):
-    header = b"{'descr': '>f4', 'fortran_order': True, 'shape': (1000000, 1000000)}"
+@pytest.mark.parametrize(
+    "header",
+    [b"{'descr': '>f4', 'fortran_order': True, 'shape': (1000000, 1000000)}", b"{'descr': '|S', 'shape': (4900000,)}"],
+)
+def test_an_array_that_claims_a_huge_shape_is_refused(tmp_path, header):
     (tmp_path / "x.npy").write_bytes(b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header)
     model = save(parse(NEGATE), tmp_path / "model.onnx")
     assert "truncated" in in_little_memory("run", model, "--inputs", tmp_path / "x.npy", status=2)
+
+
+@pytest.mark.parametrize("version", ["5e10", "-2e118", '"1"'])
+def test_a_stored_number_that_no_integer_holds_is_refused(tmp_path, version):
+    private = tmp_path / "out.private"
+    private.mkdir()
+    for name in ("names.json", "journal.jsonl"):
+        (private / name).write_text(f'{{"version": {version}, "names": []}}')
+    assert "not a name map" in biopsy("unscramble", "--map", private, input="", status=2).stderr
+    model = save(parse(NEGATE), tmp_path / "model.onnx")
+    resumed = biopsy("reduce", model, "-o", tmp_path / "out", "--resume", "--check", "! grep Neg {model}", status=2)
+    assert "journal.jsonl: it is damaged" in resumed.stderr
 
 
 @pytest.mark.parametrize("node", ["bad = Loop()", "bad = ConstantOfShape(long)", "bad = Expand(x, long)"])

@@ -51,15 +51,16 @@ Journal::Journal(const Path& path, uint64_t identity) : path_(path) {
   for (const std::string& line : lines) {
     const Json entry = Json::parse(line, nullptr, false);
     if (!entry.is_object()) continue;  // A kill can leave half a line.
-    if (entry.value("version", kJsonVersion) > kJsonVersion)
-      fail("{}: a newer biopsy wrote it. Update biopsy.", path.string());
-    if (entry.value("search", identity) != identity) {
-      fail(
-          "{}: it belongs to a search with another model, inputs or failure. Repeat that command, or start afresh with "
-          "--force.",
-          path.string());
-    }
     try {
+      if (entry.value("version", kJsonVersion) > kJsonVersion)
+        fail("{}: a newer biopsy wrote it. Update biopsy.", path.string());
+      if (entry.value("search", identity) != identity) {
+        fail(
+            "{}: it belongs to a search with another model, inputs or failure. Repeat that command, or start afresh "
+            "with "
+            "--force.",
+            path.string());
+      }
       if (entry.contains("trial")) observations_[entry["trial"]] = from_json(entry);
     } catch (const Json::exception& error) {
       fail("{}: it is damaged ({}). Start afresh with --force.", path.string(), printable(error.what()));

@@ -8,7 +8,6 @@
 #include <array>
 
 #include "base/error.h"
-#include "base/limits.h"
 #include "base/text.h"
 
 namespace biopsy {
@@ -137,7 +136,9 @@ Tensor read_npy(const Bytes& file) {
   if (!is_text && known == kCodes.end()) fail("it holds the NumPy type {}, which no model takes", quote(kind + width));
   const uint64_t item_size = parse_number<uint64_t>(width).value_or(0) * (kind == "U" ? 4 : 1);
   const uint64_t count = element_count(shape);
-  if (count > (item_size == 0 ? limits::kNodes : file.size() / item_size)) {
+  // Strings of width 0 take no room in the file, so nothing else bounds their number.
+  constexpr uint64_t kMostEmptyStrings = 1 << 16;
+  if (count > (item_size == 0 ? kMostEmptyStrings : file.size() / item_size)) {
     fail("it is truncated: it is too short for an array of shape {}", to_string(shape));
   }
   Bytes data = file.slice(header_start + header_size, count * item_size);
