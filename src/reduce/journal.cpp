@@ -57,8 +57,7 @@ Journal::Journal(const Path& path, uint64_t identity) : path_(path) {
       if (entry.value("search", identity) != identity) {
         fail(
             "{}: it belongs to a search with another model, inputs or failure. Repeat that command, or start afresh "
-            "with "
-            "--force.",
+            "with --force.",
             path.string());
       }
       if (entry.contains("trial")) observations_[entry["trial"]] = from_json(entry);
