@@ -74,7 +74,14 @@ target_sources(biopsy PRIVATE "${generated}/mindir.pb.cc")
 set_source_files_properties(${mindir_sources} PROPERTIES COMPILE_OPTIONS "-isystem${generated}")
 set_source_files_properties("${generated}/mindir.pb.cc" PROPERTIES COMPILE_OPTIONS -w)
 
+# Every source needs most of these, and parsing them takes longer than the rest of a typical file.
+target_precompile_headers(
+  biopsy PRIVATE <algorithm> <any> <filesystem> <functional> <map> <memory> <optional> <ranges> <set> <stop_token>
+                 <thread> <unordered_map> <unordered_set> <variant> <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp>)
+set_source_files_properties(src/graph/generate.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+
 add_executable(biopsy_cli ${cli_sources})
+target_precompile_headers(biopsy_cli REUSE_FROM biopsy)
 # To leave room for another run path, CMake would add empty entries, which mean the working directory.
 set_target_properties(biopsy_cli PROPERTIES OUTPUT_NAME biopsy INSTALL_RPATH "$ORIGIN/../lib" BUILD_WITH_INSTALL_RPATH ON)
 # Protobuf names ninety libraries, and loading them takes longer than many a command.
@@ -96,6 +103,7 @@ if(BIOPSY_TESTS)
   file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
   add_executable(unit_tests EXCLUDE_FROM_ALL ${test_sources})
   target_link_libraries(unit_tests PRIVATE biopsy GTest::gtest_main GTest::gmock)
+  target_precompile_headers(unit_tests PRIVATE <gmock/gmock.h> <filesystem> <fmt/format.h> <nlohmann/json.hpp>)
   # Links only with Clang; `make fuzz` sets that up.
   file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.cpp)
   add_executable(fuzz EXCLUDE_FROM_ALL ${fuzz_sources})

@@ -14,6 +14,8 @@ export BIOPSY_MINDSPORE_PYTHON ?= $(ENV)/mindspore/bin/python
 # Lets several checkouts share compiled objects.
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
+# Without this, ccache passes over whatever uses a precompiled header.
+export CCACHE_SLOPPINESS := pch_defines,time_macros
 
 CMAKE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH=$(ENV) -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
 
@@ -48,13 +50,16 @@ sanitized: $(ENV)/.ready
 	  -DCMAKE_CXX_COMPILER=$(ENV)/bin/clang++-22 -DCMAKE_CXX_FLAGS='$(SANITIZER_FLAGS)'
 	cmake --build $(SANITIZED) --target unit_tests fuzz
 
-lint: configure
-	cmake --build $(BUILD) --target generated/mindir.pb.h
+# clang-tidy cannot read GCC's precompiled header. Going without also shows that each file includes what it needs.
+lint: $(ENV)/.ready
+	$(CMAKE) -B $(BUILD)/lint -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_COMPILER=$(ENV)/bin/gcc \
+	  -DCMAKE_CXX_COMPILER=$(ENV)/bin/g++ -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+	cmake --build $(BUILD)/lint --target generated/mindir.pb.h
 	clang-format --dry-run --Werror $(CPP_FILES)
 	ruff format --check .
 	ruff check .
 	mypy
-	run-clang-tidy -p $(BUILD) -quiet -hide-progress -extra-arg=-isystem$(ENV)/include '^$(CURDIR)/(src|tests|examples)/'
+	run-clang-tidy -p $(BUILD)/lint -quiet -hide-progress -extra-arg=-isystem$(ENV)/include '^$(CURDIR)/(src|tests|examples)/'
 
 format: $(ENV)/.ready
 	clang-format -i $(CPP_FILES)

@@ -6,7 +6,7 @@
 
 #include "anonymize/harmless.h"
 #include "anonymize/weights.h"
-#include "formats/format.h"
+#include "graph/format.h"
 #include "graph/parameters.h"
 
 namespace biopsy {

@@ -11,9 +11,9 @@
 #include "base/staging.h"
 #include "base/text.h"
 #include "base/zip.h"
-#include "formats/format.h"
+#include "formats/load.h"
+#include "formats/numpy/npy.h"
 #include "graph/print.h"
-#include "run/npy.h"
 
 namespace biopsy {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "formats/format.h"
+#include "graph/format.h"
 #include "graph/print.h"
 
 namespace biopsy {

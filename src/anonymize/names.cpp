@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "formats/format.h"
+#include "graph/format.h"
 
 namespace biopsy {
 namespace {

@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "base/staging.h"
 #include "base/text.h"
-#include "formats/format.h"
-#include "run/npz.h"
+#include "formats/load.h"
+#include "formats/numpy/npz.h"
 
 namespace biopsy {
 namespace {

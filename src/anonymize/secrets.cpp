@@ -10,7 +10,7 @@
 #include "anonymize/names.h"
 #include "base/resources.h"
 #include "base/text.h"
-#include "formats/format.h"
+#include "graph/format.h"
 #include "graph/print.h"
 
 namespace biopsy {

@@ -138,4 +138,17 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
   return text;
 }
 
+std::string section(std::string_view heading, const std::vector<std::string>& lines) {
+  if (lines.empty()) return "";
+  std::string text = fmt::format("{}:\n", heading);
+  for (const std::string& line : lines) text += "  " + printable(line) + "\n";
+  return text;
+}
+
+std::string indented(std::string_view text) {
+  std::string result;
+  for (const std::string& line : split(text, "\n")) result += "  " + printable(line) + "\n";
+  return result;
+}
+
 }  // namespace biopsy

@@ -46,6 +46,12 @@ std::string_view trim(std::string_view text);
 
 std::string replace_all(std::string text, std::string_view from, std::string_view to);
 
+/// A heading and its indented lines; nothing if there are none.
+std::string section(std::string_view heading, const std::vector<std::string>& lines);
+
+/// Makes each line printable, and indents it.
+std::string indented(std::string_view text);
+
 /// Nothing unless the whole text, spaces aside, is one number.
 template <typename T>
 std::optional<T> parse_number(std::string_view text) {

@@ -3,9 +3,8 @@
 
 #include <optional>
 #include <string>
-#include <unordered_set>
 
-#include "run/recording.h"
+#include "graph/dataflow.h"
 
 namespace biopsy {
 
@@ -14,12 +13,6 @@ std::optional<std::string> obstacle_to_piece(const Dataflow& flow, NodeId node);
 
 /// The node with its bodies, its handles and state, and the nodes that only prepare its constants.
 Graph cut_piece(const Dataflow& flow, NodeId node);
-
-/// Turns the `learned` constants into inputs, where a runtime can be fed them, and enters their data in `values`.
-void strip(Graph& piece, const std::unordered_set<Key>& learned, Recording& values);
-
-/// Writes `STEM.inputs.npz` and `STEM.outputs.npz` for a cut. False if some value was not recorded.
-bool write_recorded(const Graph& piece, const Recording& values, const Path& stem);
 
 /// Whether the rank of an input or output is unknown.
 bool has_unranked_port(const Graph& piece);

@@ -21,9 +21,12 @@ class Cutter {
     for (const ValueId value : selection_.inputs) reach_value(value);
     for (const NodeId node : in_order({main_nodes_.begin(), main_nodes_.end()})) reach_node(node);
     for (const ValueId value : outputs) reach_value(value);
+    for (const RegionId region : selection_.entry_points) reach_region(region);
 
     result_ = {.format = old_.format, .imports = old_.imports, .edited = true, .anonymous = old_.anonymous};
     result_.origin = old_.origin;
+    result_.last_value_key = old_.last_value_key;
+    result_.last_node_key = old_.last_node_key;
     renumber();
     copy_main_region(outputs);
     for (const auto& [old_id, new_id] : regions_) copy_inner_region(old_id);
@@ -35,6 +38,7 @@ class Cutter {
     for (Region& region : result_.regions) std::ranges::sort(region.locals);
     make_names_unique(result_);
     copy_signature();
+    for (const RegionId region : selection_.entry_points) copy_other_signatures(region);
     return std::move(result_);
   }
 
@@ -189,6 +193,16 @@ class Cutter {
     result_.signatures.push_back({.name = found->name,
                                   .inputs = aliases(found->inputs, result_.main().inputs, "input"),
                                   .outputs = aliases(found->outputs, result_.main().outputs, "output")});
+  }
+
+  void copy_other_signatures(RegionId region) {
+    for (Signature signature : old_.signatures) {
+      if (signature.region != region) continue;
+      signature.region = regions_.at(region);
+      for (Signature::Alias& alias : signature.inputs) alias.value = mapped({alias.value})[0];
+      for (Signature::Alias& alias : signature.outputs) alias.value = mapped({alias.value})[0];
+      result_.signatures.push_back(std::move(signature));
+    }
   }
 
   const Dataflow& flow_;

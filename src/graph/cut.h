@@ -17,6 +17,8 @@ struct Selection {
   std::optional<std::vector<ValueId>> outputs;
   /// Inputs to keep although nothing reads them.
   std::vector<ValueId> inputs;
+  /// Other entry points to keep whole.
+  std::vector<RegionId> entry_points;
 };
 
 /// All of a region, with its own inputs and outputs.

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "formats/format.h"
+#include "graph/format.h"
 
 namespace biopsy {
 namespace {

@@ -73,6 +73,7 @@ struct Binding {
   Runs runs = Runs::kAsHelper;
   std::vector<Input> inputs;    ///< By position; may be shorter than the region's list.
   std::vector<Output> outputs;  ///< Likewise.
+  ValueId trip_count = kNone;   ///< The operand that says how often a loop runs at most.
 };
 
 /// A quantised value whose parameters are operands of the node.
@@ -94,6 +95,8 @@ struct Facts {
   bool random = false;        ///< Its results differ from run to run.
   bool decides = false;       ///< Turns numbers into truth values or positions, as comparisons and ArgMax do.
   bool rectifies = false;     ///< Sets about half of its numbers to zero.
+  bool approximates = false;  ///< Kernels fit a curve to it, so a result near 0 has an absolute error.
+  bool per_channel = false;   ///< Each index of the first two axes is computed by itself, as in pooling.
   bool writes_state = false;  ///< Changes the resource behind its handle.
   bool initialises = false;   ///< Sets up resources before the first run.
   bool glue = false;          ///< Only packs, unpacks or orders values, so it is no operator to test by itself.

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "base/hash.h"
-#include "formats/format.h"
+#include "graph/format.h"
 #include "graph/roles.h"
 
 namespace biopsy {

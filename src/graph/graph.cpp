@@ -8,16 +8,25 @@
 #include "base/limits.h"
 
 namespace biopsy {
+namespace {
+
+/// In a graph that was read from a file, that is the position from 1. Seeded data goes by it.
+Key next_key(Key& last, size_t table_size) {
+  last = std::max<Key>(last, table_size) + 1;
+  return last;
+}
+
+}  // namespace
 
 ValueId Graph::add(Value value) {
-  if (value.key == 0) value.key = values.size() + 1;
+  if (value.key == 0) value.key = next_key(last_value_key, values.size());
   values.push_back(std::move(value));
   return static_cast<ValueId>(values.size() - 1);
 }
 
 NodeId Graph::add(Node node) {
   limits::check_nodes(nodes.size() + 1);
-  if (node.key == 0) node.key = nodes.size() + 1;
+  if (node.key == 0) node.key = next_key(last_node_key, nodes.size());
   nodes.push_back(std::move(node));
   return static_cast<NodeId>(nodes.size() - 1);
 }

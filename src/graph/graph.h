@@ -167,11 +167,14 @@ struct Graph {
   /// Writers then emit only the fields on their allow-list.
   bool anonymous = false;
   std::any origin;
+  /// No key that `add` has given, to this graph or to one that it was cut from, is above these.
+  Key last_value_key = 0;
+  Key last_node_key = 0;
 
   Region& main() { return regions[kMainRegion]; }
   const Region& main() const { return regions[kMainRegion]; }
 
-  /// These give a key to an object that has none.
+  /// These give a key to an object that has none. Recordings outlive cuts, so it is new to all graphs before this one.
   ValueId add(Value value);
   NodeId add(Node node);
 

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/staging.h"
 #include "base/text.h"
-#include "formats/format.h"
+#include "formats/load.h"
 #include "graph/lookup.h"
 #include "graph/print.h"
 #include "inspect/drawing.h"

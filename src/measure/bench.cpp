@@ -6,9 +6,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "biopsy/explode.h"
-#include "measure/piece_folder.h"
+#include "formats/load.h"
 #include "measure/report_files.h"
 #include "measure/timing.h"
+#include "pieces/piece_folder.h"
 #include "run/inputs.h"
 
 namespace biopsy {

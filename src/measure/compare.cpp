@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "formats/load.h"
 #include "measure/counterpart.h"
 #include "measure/locate.h"
 #include "measure/report_files.h"

@@ -11,9 +11,9 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "cut/piece.h"
-#include "cut/region_view.h"
 #include "graph/print.h"
 #include "measure/prefix_search.h"
+#include "run/region_view.h"
 
 namespace biopsy {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cut/region_view.h"
+#include "run/region_view.h"
 
 namespace biopsy {
 

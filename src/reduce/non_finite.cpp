@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "cut/region_view.h"
 #include "graph/print.h"
 #include "graph/statistics.h"
+#include "run/region_view.h"
 
 namespace biopsy {
 namespace {

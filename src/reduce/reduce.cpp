@@ -6,6 +6,7 @@
 #include "anonymize/weights.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "formats/load.h"
 #include "graph/print.h"
 #include "measure/locate.h"
 #include "reduce/messages.h"

@@ -4,10 +4,10 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "cut/region_view.h"
 #include "graph/fingerprint.h"
 #include "reduce/command_check.h"
 #include "reduce/runner_check.h"
+#include "run/region_view.h"
 
 namespace biopsy {
 

@@ -5,21 +5,11 @@
 #include "base/text.h"
 #include "biopsy/explode.h"
 #include "biopsy/extract.h"
+#include "pieces/manifest.h"
 #include "report/common.h"
 #include "report/render.h"
 
 namespace biopsy {
-namespace {
-
-Json json_of(const ExplodeReport::Origin& origin) {
-  return {{"op", origin.op},
-          {"node", origin.node},
-          {"region", origin.region},
-          {"index", origin.index},
-          {"model", origin.model}};
-}
-
-}  // namespace
 
 std::string to_text(const ExtractReport& report) {
   std::string text = fmt::format("Wrote {}: {}, {} of weights.\n", report.files.front().string(),
@@ -60,25 +50,6 @@ std::string to_text(const ExplodeReport& report) {
                         lines);
 }
 
-std::string to_json(const ExplodeReport& report) {
-  Json pieces = Json::array();
-  for (const auto& piece : report.pieces) {
-    Json entry = {{"file", piece.file}};
-    entry.update(json_of(piece.origins.front()));
-    entry["count"] = piece.origins.size();
-    if (!piece.inputs.empty()) entry.update({{"inputs", piece.inputs}, {"outputs", piece.outputs}});
-    for (const auto& origin : report.unique ? piece.origins : std::vector<ExplodeReport::Origin>{})
-      entry["origins"].push_back(json_of(origin));
-    pieces.push_back(std::move(entry));
-  }
-  Json skipped = Json::array();
-  for (const auto& [origin, reason] : report.skipped) skipped.emplace_back(json_of(origin))["reason"] = reason;
-  Json json = {{"version", kJsonVersion},
-               {"recorded_with", report.recorded_with.empty() ? Json() : Json(report.recorded_with)}};
-  json["pieces"] = std::move(pieces);
-  json["skipped"] = std::move(skipped);
-  json["warnings"] = report.warnings;
-  return dump(json);
-}
+std::string to_json(const ExplodeReport& report) { return manifest_of(report); }
 
 }  // namespace biopsy

@@ -9,7 +9,7 @@
 #include "base/json.h"
 #include "base/resources.h"
 #include "base/text.h"
-#include "formats/format.h"
+#include "formats/load.h"
 #include "report/common.h"
 
 namespace biopsy {

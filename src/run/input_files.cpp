@@ -6,8 +6,8 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "formats/format.h"
-#include "run/npy.h"
+#include "formats/numpy/npy.h"
+#include "graph/format.h"
 
 namespace biopsy {
 namespace {

@@ -1,8 +1,8 @@
 // The forms in which users hand over a model's inputs.
 #pragma once
 
+#include "formats/numpy/npz.h"
 #include "graph/graph.h"
-#include "run/npz.h"
 
 namespace biopsy {
 

@@ -7,11 +7,11 @@
 #include "base/hash.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "formats/numpy/npy.h"
 #include "graph/generate.h"
 #include "graph/plausible.h"
 #include "graph/roles.h"
 #include "run/input_files.h"
-#include "run/npy.h"
 
 namespace biopsy {
 namespace {

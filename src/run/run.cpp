@@ -1,6 +1,7 @@
 #include "biopsy/run.h"
 
 #include "base/error.h"
+#include "formats/load.h"
 #include "inspect/summary.h"
 #include "run/inputs.h"
 

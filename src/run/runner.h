@@ -9,8 +9,8 @@
 
 #include "base/process.h"
 #include "base/staging.h"
+#include "formats/numpy/npz.h"
 #include "run/failure.h"
-#include "run/npz.h"
 #include "run/runner_spec.h"
 
 namespace biopsy {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "formats/format.h"
+#include "graph/format.h"
 
 namespace biopsy {
 

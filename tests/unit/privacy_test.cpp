@@ -6,7 +6,7 @@
 #include "anonymize/harmless.h"
 #include "anonymize/search.h"
 #include "base/hash.h"
-#include "formats/format.h"
+#include "formats/load.h"
 #include "graph/generate.h"
 #include "reduce/messages.h"
 

@@ -6,9 +6,9 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "formats/numpy/npy.h"
 #include "graph/generate.h"
 #include "graph/statistics.h"
-#include "run/npy.h"
 
 namespace biopsy {
 namespace {

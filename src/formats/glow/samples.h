@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "formats/format.h"
 #include "formats/glow/source.h"
+#include "graph/format.h"
 
 namespace biopsy::glow {
 

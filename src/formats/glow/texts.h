@@ -1,7 +1,7 @@
 // An archive's text, as the audit needs it: what is private, apart from the words that Glow needs.
 #pragma once
 
-#include "formats/format.h"
+#include "graph/format.h"
 
 namespace biopsy::glow {
 

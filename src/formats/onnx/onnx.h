@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/format.h"
+#include "graph/format.h"
 
 namespace biopsy {
 

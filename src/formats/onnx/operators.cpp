@@ -177,6 +177,7 @@ Binding bind(const Graph& graph, const Node& node, RegionId region) {
   Binding binding = positional_binding(node, region, Runs::kRepeatedly);
   binding.outputs.clear();
   if (node.op == "Loop" && node.inputs.size() >= 2) {
+    binding.trip_count = node.input(0);
     binding.inputs[0] = {.start = 0};
     binding.inputs[1].start = 1;
     binding.outputs.push_back({.steers = true});
@@ -238,6 +239,9 @@ Facts facts(const Graph& graph, const Node& node) {
   }
   for_each_region(node, [&](RegionId region) { result.bindings.push_back(bind(graph, node, region)); });
   if (node.domain == "com.microsoft") add_decoder_ports(graph, result);
+  result.approximates =
+      is_one_of(node.op, "Sigmoid Tanh Erf Gelu FastGelu QuickGelu Softplus Mish Swish Elu Selu Celu");
+  result.per_channel = is_one_of(node.op, "AveragePool MaxPool LpPool") && node.outputs.size() == 1;
   result.custom = node.callee == kNone && !is_standard(node);
   return result;
 }

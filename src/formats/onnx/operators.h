@@ -1,7 +1,7 @@
 // What ONNX operators do with their operands and attributes.
 #pragma once
 
-#include "formats/format.h"
+#include "graph/format.h"
 
 namespace biopsy::onnx_io {
 

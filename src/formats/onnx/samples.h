@@ -1,7 +1,7 @@
 // The `input_K.pb` and `output_K.pb` files of a `test_data_set_N` folder.
 #pragma once
 
-#include "formats/format.h"
+#include "graph/format.h"
 
 namespace biopsy::onnx_io {
 

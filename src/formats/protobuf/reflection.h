@@ -7,7 +7,7 @@
 #include <initializer_list>
 #include <map>
 
-#include "formats/format.h"
+#include "graph/format.h"
 
 namespace biopsy::protobuf {
 

@@ -142,6 +142,7 @@ Facts facts(const Graph& graph, const Node& node) {
   result.writes_state = node.op == "ASSIGN_VARIABLE" || node.op == "HASHTABLE_IMPORT";
   result.initialises = node.op == "CALL_ONCE";
   result.rectifies |= node.get<std::string>("fused_activation_function", "").starts_with("RELU");
+  result.approximates = is_one_of(node.op, "LOGISTIC TANH GELU ELU");
   result.custom = node.domain == kCustomDomain;
   return result;
 }

@@ -1,7 +1,7 @@
 // What TFLite operators do with their operands and options.
 #pragma once
 
-#include "formats/format.h"
+#include "graph/format.h"
 
 namespace biopsy::tflite {
 

@@ -1,8 +1,8 @@
 // Where a TFLite file holds text, and what the anonymous writer does with it.
 #pragma once
 
-#include "formats/format.h"
 #include "formats/tflite/source.h"
+#include "graph/format.h"
 
 namespace biopsy::tflite {
 

@@ -1,4 +1,4 @@
-#include "run/npz.h"
+#include "formats/numpy/npz.h"
 
 #include <unordered_map>
 #include <unordered_set>
@@ -8,7 +8,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "base/zip.h"
-#include "run/npy.h"
+#include "formats/numpy/npy.h"
 
 namespace biopsy {
 namespace {

@@ -11,11 +11,13 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "cut/piece.h"
-#include "cut/region_view.h"
+#include "formats/load.h"
 #include "graph/edit.h"
 #include "graph/fingerprint.h"
-#include "report/render.h"
+#include "pieces/manifest.h"
+#include "pieces/piece_data.h"
 #include "run/inputs.h"
+#include "run/region_view.h"
 
 namespace biopsy {
 namespace {
@@ -60,7 +62,7 @@ class Exploder {
           fmt::format("the rank of an input or output is unknown in {}; --record takes it from a real run",
                       count_of(unranked_, "piece")));
     }
-    write_file(folder_ / "manifest.json", Bytes(to_json(report_)));
+    write_file(folder_ / "manifest.json", Bytes(manifest_of(report_)));
     return std::move(report_);
   }
 

@@ -6,12 +6,14 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "cut/piece.h"
-#include "cut/region_view.h"
 #include "cut/selection.h"
+#include "formats/load.h"
 #include "graph/edit.h"
 #include "graph/lookup.h"
 #include "graph/print.h"
+#include "pieces/piece_data.h"
 #include "run/inputs.h"
+#include "run/region_view.h"
 
 namespace biopsy {
 namespace {

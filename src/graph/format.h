@@ -37,6 +37,13 @@ struct BuiltinRunner {
   std::string_view package;  ///< What to `pip install`.
 };
 
+/// What it means when a runtime disagrees with the format's second opinion on a node.
+enum class Trust : uint8_t {
+  kNone,     ///< Nothing, so it is not asked.
+  kHint,     ///< Either side may be wrong.
+  kVerdict,  ///< The runtime is wrong.
+};
+
 using Properties = std::vector<std::pair<std::string, std::string>>;
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
@@ -82,6 +89,9 @@ class Format {
   virtual std::vector<BuiltinRunner> runners() const { return {}; }
   /// A runner specification; empty where nothing can serve as a reference.
   virtual std::string_view default_reference() const { return {}; }
+  /// A runner that shares no kernels with the default one, if there is any.
+  virtual std::string_view second_opinion() const { return {}; }
+  virtual Trust trust_in_second_opinion(const Graph& /*graph*/, const Node& /*node*/) const { return Trust::kNone; }
 
   /// One input or output in the format's own test data files, with the name that it carries.
   virtual std::pair<std::string, Datum> read_sample(const Bytes& file, const Type& type) const;
@@ -92,20 +102,6 @@ class Format {
   /// Writes that file into `folder`, for a check command that cannot read an .npz file.
   virtual void write_inputs(const Graph& /*graph*/, const NamedTensors& /*inputs*/, const Path& /*folder*/) const {}
 };
-
-const std::vector<const Format*>& all_formats();
-
-/// Null if no format claims the file.
-const Format* recognise(const Bytes& file);
-
-/// Throws an `Error` that names the file, the cause and what to try.
-Graph load_model(const Path& path);
-
-/// `load_model`, then the format's type inference.
-Graph load_typed_model(const Path& path);
-
-/// The files that no output may replace: the model's own, its data files, and `others`.
-std::vector<Path> input_files(const Path& model, const Graph& graph, std::vector<Path> others = {});
 
 inline void save_model(const Graph& graph, const Path& path) { graph.format->write(graph, path); }
 

@@ -1,4 +1,4 @@
-#include "measure/piece_folder.h"
+#include "pieces/piece_folder.h"
 
 #include <unordered_map>
 
@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "formats/format.h"
+#include "formats/load.h"
 #include "graph/fingerprint.h"
 
 namespace biopsy {

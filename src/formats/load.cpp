@@ -1,4 +1,4 @@
-#include "formats/format.h"
+#include "formats/load.h"
 
 #include <array>
 

@@ -1,4 +1,4 @@
-#include "run/npy.h"
+#include "formats/numpy/npy.h"
 
 #include <fmt/ranges.h>
 #include <iconv.h>

@@ -1,4 +1,4 @@
-#include "cut/region_view.h"
+#include "run/region_view.h"
 
 #include <fmt/format.h>
 

@@ -1,0 +1,15 @@
+#include "anonymize/disclosure.h"
+
+#include "base/text.h"
+
+namespace biopsy {
+
+std::string to_text(const Disclosure& disclosure) {
+  return section("Replaced", disclosure.replaced) + section("Still visible", disclosure.visible);
+}
+
+Json json_of(const Disclosure& disclosure) {
+  return {{"replaced", disclosure.replaced}, {"visible", disclosure.visible}, {"warnings", disclosure.warnings}};
+}
+
+}  // namespace biopsy

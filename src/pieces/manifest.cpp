@@ -1,0 +1,39 @@
+#include "pieces/manifest.h"
+
+#include "base/json.h"
+
+namespace biopsy {
+namespace {
+
+Json json_of(const ExplodeReport::Origin& origin) {
+  return {{"op", origin.op},
+          {"node", origin.node},
+          {"region", origin.region},
+          {"index", origin.index},
+          {"model", origin.model}};
+}
+
+}  // namespace
+
+std::string manifest_of(const ExplodeReport& report) {
+  Json pieces = Json::array();
+  for (const auto& piece : report.pieces) {
+    Json entry = {{"file", piece.file}};
+    entry.update(json_of(piece.origins.front()));
+    entry["count"] = piece.origins.size();
+    if (!piece.inputs.empty()) entry.update({{"inputs", piece.inputs}, {"outputs", piece.outputs}});
+    for (const auto& origin : report.unique ? piece.origins : std::vector<ExplodeReport::Origin>{})
+      entry["origins"].push_back(json_of(origin));
+    pieces.push_back(std::move(entry));
+  }
+  Json skipped = Json::array();
+  for (const auto& [origin, reason] : report.skipped) skipped.emplace_back(json_of(origin))["reason"] = reason;
+  Json json = {{"version", kJsonVersion},
+               {"recorded_with", report.recorded_with.empty() ? Json() : Json(report.recorded_with)}};
+  json["pieces"] = std::move(pieces);
+  json["skipped"] = std::move(skipped);
+  json["warnings"] = report.warnings;
+  return dump(json);
+}
+
+}  // namespace biopsy
