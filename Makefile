@@ -11,6 +11,8 @@ export BIOPSY_PYTHON ?= $(ENV)/bin/python
 MINDSPORE_VERSION := 2.10.0
 MINDSPORE_READY := $(ENV)/mindspore/.ready-$(MINDSPORE_VERSION)
 export BIOPSY_MINDSPORE_PYTHON ?= $(ENV)/mindspore/bin/python
+# Those that bench/bugs needs beside the environment's own.
+ONNXRUNTIME_RELEASES := 1.24.2 1.32.0
 # Lets several checkouts share compiled objects.
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
@@ -25,9 +27,10 @@ SECONDS_EACH ?= 300
 SANITIZER_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
   -D_GLIBCXX_ASSERTIONS -DNDEBUG -DNDEBUG_SANITIZER
 
-CPP_FILES = $(shell find include src tests examples -name '*.cpp' -o -name '*.h')
+# tests/released is stored data, which has to stay as its release wrote it.
+CPP_FILES = $(filter-out tests/released/%,$(shell find include src tests examples -name '*.cpp' -o -name '*.h'))
 
-.PHONY: build test sanitize fuzz sanitized lint format demo wheel bundle bench configure clean
+.PHONY: build test sanitize fuzz sanitized lint format demo wheel bundle bench bugs bugs-healthy configure clean
 
 build: configure
 	cmake --build $(BUILD)
@@ -81,6 +84,19 @@ bench: build $(ENV)/peers/.ready
 $(ENV)/peers/.ready: bench/peers.txt $(ENV)/.ready
 	python -m venv --clear $(ENV)/peers
 	$(ENV)/peers/bin/pip install --quiet --requirement $<
+	touch $@
+
+# Real bugs of the runtimes. CASES="NAME ..." narrows it, and BIOPSY=PATH tries another executable.
+bugs: $(if $(BIOPSY),,build) $(ONNXRUNTIME_RELEASES:%=$(ENV)/onnxruntime-%/.ready)
+	PYTHONPATH=bench:examples python -m bugs $(or $(BIOPSY),$(BUILD)/biopsy) $(CASES) --folder $(BUILD)/bugs
+
+# The networks that hold those bugs, without them. MODELS="MODEL[=INPUTS] ..." adds other models that work.
+bugs-healthy: $(if $(BIOPSY),,build) $(ENV)/.ready
+	PYTHONPATH=bench:examples python -m bugs.healthy $(or $(BIOPSY),$(BUILD)/biopsy) $(MODELS) --folder $(BUILD)/healthy
+
+$(ENV)/onnxruntime-%/.ready: $(ENV)/.ready
+	$(ENV)/bin/python -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet onnxruntime==$* onnx==1.22.0
 	touch $@
 
 configure: $(ENV)/.ready

@@ -1,0 +1,96 @@
+"""Runs `repro` on one case as a user would, and judges the folder that it writes."""
+
+import json
+import re
+import shlex
+import sys
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bugs import contents
+from bugs.case import NEWER, Case
+from bugs.workspace import INPUTS, REPORT, Workspace, gist, stored
+
+SPARE_NODES = 2  # How many more than the fewest a right repro may have.
+HINT = re.compile(r"\s(repro model\.\w+ .*--reference onnx-reference)")
+PRINTED_CHECKS = re.compile(r"in ([\d,]+) checks?")
+
+
+@dataclass
+class Result:
+    """It is right if it is not absent and has no faults."""
+
+    absent: bool = False
+    faults: list[str] = field(default_factory=list)
+    took_hint: bool = False
+    nodes: int | None = None
+    checks: int | None = None
+    seconds: float | None = None
+
+
+def python_with(release: str | None) -> Path:
+    """The interpreter that has this release of onnxruntime. The Makefile puts each inside the environment."""
+    if release is None:
+        return Path(sys.executable)
+    return Path(sys.prefix, f"onnxruntime-{release}", "bin", "python")
+
+
+def attempt(case: Case, folder: Path, biopsy: Path) -> Result:
+    model = stored(case.build, folder)
+    workspace = Workspace(folder)
+    workspace.clear()
+    if case.shows and not case.shows(model):
+        return Result(absent=True)
+
+    arguments = ["repro", model.name, "-o", REPORT, "--inputs", INPUTS]
+    if case.release:
+        arguments += ["--runner", f"onnxruntime:python={python_with(case.release)}"]
+    result = Result()
+    start = time.perf_counter()
+    repro = workspace.call(biopsy, *arguments)
+    hint = HINT.search(repro.stdout)
+    if case.may_take_hint and repro.returncode == 1 and hint:
+        result.took_hint = True
+        repro = workspace.call(biopsy, *shlex.split(hint[1]))
+    result.seconds = time.perf_counter() - start
+    if repro.returncode != 0:
+        result.faults.append(f"exit status {repro.returncode}: {gist(repro)}")
+        return result
+
+    report = json.loads((workspace.report / "report.json").read_text())
+    reduced = contents.read(workspace.report / model.name)
+    result.nodes = len(reduced.operators)
+    # report.json may be written before the closing checks, which the printed count includes.
+    printed = [int(count.replace(",", "")) for count in PRINTED_CHECKS.findall(repro.stdout)]
+    result.checks = max([report["checks"], *printed])
+    if not report["anonymous"] or reduced.names & contents.read(model).names:
+        result.faults.append("not anonymous")
+    result.faults += graph_faults(case, reduced.operators)
+    result.faults += script_faults(case, workspace)
+    return result
+
+
+def graph_faults(case: Case, operators: list[str]) -> list[str]:
+    faults = []
+    missing = Counter(case.culprits.split()) - Counter(operators)
+    if missing:
+        faults.append(f"lacks {' '.join(missing.elements())}")
+    most = case.minimal_nodes + SPARE_NODES
+    if len(operators) > most:
+        faults.append(f"more than {most} nodes")
+    return faults
+
+
+def script_faults(case: Case, workspace: Workspace) -> list[str]:
+    faults = []
+    script = f"{REPORT}/run.py"
+    status = workspace.call(python_with(case.release), "-I", script).returncode
+    if status != 1:
+        faults.append(f"run.py exits with {status}")
+    if case.fixed:
+        status = workspace.call(python_with(NEWER), "-I", script).returncode
+        if status != 0:
+            faults.append(f"run.py exits with {status} on onnxruntime {NEWER}")
+    return faults

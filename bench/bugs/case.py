@@ -1,0 +1,33 @@
+"""A buried bug, and what a right repro of it looks like."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+OLDER = "1.24.2"
+NEWER = "1.32.0"
+"""The releases of onnxruntime that are needed beside the environment's own. The Makefile installs them."""
+
+
+class Built(NamedTuple):
+    file_name: str
+    model: bytes
+    inputs: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Case:
+    build: Callable[[], Built]
+    minimal_nodes: int  # The fewest seen to fail, without constants.
+    culprits: str  # The operators that a right repro holds. One that is listed twice occurs twice.
+    release: str | None = None  # The onnxruntime that has the bug, if the environment's own does not.
+    fixed: bool = False  # The host passes on NEWER, so its repro has to.
+    may_take_hint: bool = False  # No reference is trusted here, so `repro` may print a second command to run.
+    shows: Callable[[Path], bool] | None = None  # For a bug that some processors lack: whether the model has it here.
+
+
+def picture(*shape: int) -> np.ndarray:
+    return np.random.default_rng(3).normal(size=shape).astype(np.float32)

@@ -1,0 +1,43 @@
+"""What a model file holds, as the format's own library reads it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import onnx
+from ai_edge_litert import schema_py_generated as tfl
+
+LITE_OPERATORS = {number: name for name, number in vars(tfl.BuiltinOperator).items() if name.isupper()}
+
+
+class Contents(NamedTuple):
+    operators: list[str]  # One for each node, at any depth, that is not a constant.
+    names: set[str]  # Of values and nodes.
+
+
+def onnx_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from onnx_nodes(attribute.g)
+
+
+def read_onnx(path: Path) -> Contents:
+    nodes = list(onnx_nodes(onnx.load(path).graph))
+    operators = [node.op_type for node in nodes if node.op_type != "Constant"]
+    names = {name for node in nodes for name in (node.name, *node.input, *node.output) if name}
+    return Contents(operators, names)
+
+
+def read_tflite(path: Path) -> Contents:
+    model = tfl.ModelT.InitFromPackedBuf(path.read_bytes())
+    # Old files have only the deprecated code, and the larger of the two is always the right one.
+    codes = [max(code.builtinCode, code.deprecatedBuiltinCode) for code in model.operatorCodes]
+    nodes = [node for graph in model.subgraphs for node in graph.operators or []]
+    operators = [LITE_OPERATORS[codes[node.opcodeIndex]] for node in nodes]
+    names = {tensor.name.decode() for graph in model.subgraphs for tensor in graph.tensors if tensor.name}
+    return Contents(operators, names)
+
+
+def read(path: Path) -> Contents:
+    return read_onnx(path) if path.suffix == ".onnx" else read_tflite(path)
