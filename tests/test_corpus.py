@@ -7,6 +7,7 @@ import zipfile
 import numpy as np
 import onnx
 import onnxruntime as ort
+import pytest
 
 from support import corpus, tflite_models
 from support.cli import biopsy, biopsy_json
@@ -40,6 +41,11 @@ def keys_for(model):
 
 def runner_flags(model):
     return ["--runner", "litert"] if model.path.name in NEEDS_XNNPACK else []
+
+
+def skip_unless_it_runs(model):
+    if model.path.name in DOES_NOT_RUN:
+        pytest.skip(f"the runtime cannot run it: {DOES_NOT_RUN[model.path.name]}")
 
 
 def inputs_for(model, folder, *flags):
@@ -91,8 +97,8 @@ def assert_reproduced(actual, recorded, piece):
 
 @each_model
 def test_each_piece_gives_the_values_of_the_whole_model(model, tmp_path, record_property):
-    if not (inputs := inputs_for(model, tmp_path)):
-        return
+    skip_unless_it_runs(model)
+    inputs = inputs_for(model, tmp_path)
     folder = tmp_path / "pieces"
     manifest = biopsy_json("explode", model.path, "-o", folder, "--record", "--inputs", inputs, *runner_flags(model))
     skipped = {entry["op"] for entry in manifest["skipped"] if entry["region"] == 0}
@@ -123,8 +129,8 @@ def scrambled_inputs(inputs, scrambled):
 
 @each_model
 def test_scrambling_only_the_names_changes_no_bit(model, tmp_path):
-    if not (inputs := inputs_for(model, tmp_path)):
-        return
+    skip_unless_it_runs(model)
+    inputs = inputs_for(model, tmp_path)
     scrambled = tmp_path / f"scrambled{model.path.suffix}"
     biopsy("scramble", model.path, "-o", scrambled, "--weights", "keep", "--opaque", "keep", "--data", inputs)
     before = run(model.path, load_values(inputs), **keys_for(model))
@@ -161,8 +167,7 @@ def test_a_scrambled_model_is_clean_and_alive(model, tmp_path):
     scrambled = tmp_path / f"scrambled{model.path.suffix}"
     biopsy("scramble", model.path, "-o", scrambled, "--opaque", "keep", *(["--data", inputs] if inputs else []))
     biopsy("audit", scrambled, "--against", model.path, "--map", f"{scrambled}.private.json")
-    if not inputs:
-        return
+    skip_unless_it_runs(model)  # Only now, since the audit has to pass for every model.
     before = leaves(list(run(model.path, load_values(inputs), **keys_for(model)).values()))
     after = leaves(list(run(scrambled, scrambled_inputs(inputs, scrambled), **keys_for(model)).values()))
     for old, new in zip(before, after, strict=True):
@@ -186,8 +191,7 @@ def optimised_operators(path, folder):
 
 @corpus.each_model("onnx")
 def test_scrambling_keeps_the_kernels_that_onnxruntime_chooses(model, tmp_path):
-    if model.path.name in DOES_NOT_RUN:
-        return
+    skip_unless_it_runs(model)
     biopsy("scramble", model.path, "-o", tmp_path / "scrambled.onnx", "--opaque", "keep")
     assert optimised_operators(tmp_path / "scrambled.onnx", tmp_path) == optimised_operators(model.path, tmp_path)
 

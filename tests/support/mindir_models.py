@@ -28,7 +28,7 @@ def scratch():
 @cache
 def server():
     if not PYTHON:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("BIOPSY_MINDSPORE_PYTHON is not set")
+        pytest.fail("BIOPSY_MINDSPORE_PYTHON is not set. `make test` installs MindSpore and sets it.")
     command = [PYTHON, "-I", Path(__file__).with_name("mindspore_server.py")]
     with open(scratch() / "log", "a") as log:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
