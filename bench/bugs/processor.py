@@ -1,5 +1,6 @@
 """Whether this processor shows a bug that some do not. onnxruntime is asked directly, with no part of biopsy."""
 
+import time
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import onnxruntime as ort
 
 from bugs.workspace import INPUTS
 
-RACE_RUNS = 50  # A race shows in far fewer runs on idle cores, but seldom on busy ones.
+RACE_SECONDS = 30  # A race needs two cores at once, and on a busy machine 50 runs can all miss it.
 
 
 def session(model: Path | bytes, optimized: bool = True, threads: int = 0) -> ort.InferenceSession:
@@ -42,7 +43,12 @@ def threads_change_outputs(model: Path) -> bool:
     inputs = dict(np.load(model.with_name(INPUTS)))
     (expected,) = session(model, threads=1).run(None, inputs)
     threaded = session(model)
-    return any(differ(threaded.run(None, inputs)[0], expected) for _ in range(RACE_RUNS))
+    deadline = time.monotonic() + RACE_SECONDS
+    while time.monotonic() < deadline:
+        (actual,) = threaded.run(None, inputs)
+        if differ(actual, expected):
+            return True
+    return False
 
 
 def products_saturate(_: Path) -> bool:
