@@ -30,7 +30,7 @@ SANITIZER_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no
 # tests/released is stored data, which has to stay as its release wrote it.
 CPP_FILES = $(filter-out tests/released/%,$(shell find include src tests examples -name '*.cpp' -o -name '*.h'))
 
-.PHONY: build test sanitize fuzz sanitized lint format demo wheel bundle bench bugs bugs-healthy configure clean
+.PHONY: build test sanitize fuzz sanitized lint format demo wheel sdist bundle bench bugs bugs-healthy configure clean
 
 build: configure
 	cmake --build $(BUILD)
@@ -72,7 +72,15 @@ demo: build
 	python examples/demo.py $(BUILD)/biopsy $(BUILD)/demo
 
 wheel: $(ENV)/.ready
-	python -m pip wheel --quiet --no-deps --no-build-isolation --wheel-dir $(DIST) .
+	python -m pip wheel --quiet --no-deps --wheel-dir $(DIST) .
+
+sdist: $(ENV)/packaging/.ready
+	$(ENV)/packaging/bin/python -m build --sdist --outdir $(DIST) .
+
+$(ENV)/packaging/.ready: $(ENV)/.ready
+	$(ENV)/bin/python -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet build
+	touch $@
 
 # The executable with its libraries, for the wheel.
 bundle: build

@@ -1,24 +1,17 @@
-"""The wheel and the CMake package, used from outside the checkout."""
+"""The wheel, the sdist and the CMake package, used from outside the checkout."""
 
 import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
+import tarfile
 
 import numpy as np
 from models import encoder, encoder_inputs, with_gemm_bug
 
-from support.cli import EXECUTABLE, ROOT
+from support.cli import ROOT, biopsy
+from support.installed import BUILD, build_against_library, call
 from support.onnx_models import op_types, save
-
-BUILD = Path(EXECUTABLE).parent
-
-
-def call(*arguments, **options):
-    result = subprocess.run(arguments, capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
 
 
 def test_the_wheel_does_the_demos_job_from_the_command_line_and_from_python(tmp_path):
@@ -40,6 +33,20 @@ def test_the_wheel_does_the_demos_job_from_the_command_line_and_from_python(tmp_
         assert op_types(tmp_path / folder / "model.onnx") == ["Transpose", "Gemm"]
 
 
+def test_the_sdist_holds_what_the_build_reads_and_nothing_built(tmp_path):
+    call("make", "-C", ROOT, "sdist", f"DIST={tmp_path}")
+    version = biopsy("--version").stdout.split()[-1]
+    with tarfile.open(tmp_path / f"biopsy-{version}.tar.gz") as archive:
+        packed = {name.partition("/")[2] for name in archive.getnames()}
+
+    needed = {"CMakeLists.txt", "Makefile", "environment.yml", "pyproject.toml", "README.md", "LICENSE"}
+    for folder in ("cmake", "examples", "include", "python", "schemas", "src", "tests/fuzz", "tests/unit"):
+        files = [path for path in (ROOT / folder).rglob("*") if path.is_file() and path.suffix != ".pyc"]
+        needed |= {str(path.relative_to(ROOT)) for path in files}
+    assert needed - packed == set()
+    assert [name for name in packed if name.startswith((".env/", "build/", "dist/")) or name.endswith(".pyc")] == []
+
+
 def test_pip_says_in_a_line_that_the_build_needs_a_conda_tool(tmp_path):
     (tmp_path / "bin").mkdir()
     for tool in ("make", "find"):
@@ -56,8 +63,5 @@ def test_pip_says_in_a_line_that_the_build_needs_a_conda_tool(tmp_path):
 
 
 def test_a_program_builds_against_the_installed_library(tmp_path):
-    call("cmake", "--install", BUILD, "--prefix", tmp_path / "prefix")
-    prefixes = f"-DCMAKE_PREFIX_PATH={tmp_path / 'prefix'};{sys.prefix}"
-    call("cmake", "-S", ROOT / "examples" / "library", "-B", tmp_path / "build", "-G", "Ninja", prefixes)
-    call("cmake", "--build", tmp_path / "build")
-    assert "8 MatMul\n" in call(tmp_path / "build" / "count_operators", save(encoder(1), tmp_path / "model.onnx"))
+    build = build_against_library(ROOT / "examples" / "library", tmp_path)
+    assert "8 MatMul\n" in call(build / "count_operators", save(encoder(1), tmp_path / "model.onnx"))
