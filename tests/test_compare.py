@@ -135,7 +135,9 @@ def test_drift_blames_no_node_and_repro_does_not_chase_it(tmp_path):
 def test_the_question_of_drift_keeps_to_the_budget(tmp_path):
     model = after_relus(2, "y = Neg(v2)", tmp_path / "drift.onnx")
     flags = ["--runner", f"{FAULTY}:drift=Relu", "--max-time", "0.001"]
-    assert biopsy_json("reduce", model, "-o", tmp_path / "out", *flags)["out_of_budget"]
+    report = biopsy_json("reduce", model, "-o", tmp_path / "out", *flags, status=1)
+    assert (report["outcome"], report["out_of_budget"]) == ("out_of_budget", True)
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_fusion_bug_behind_drift_is_still_found(tmp_path):

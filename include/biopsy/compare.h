@@ -22,6 +22,8 @@ struct CompareOptions {
   size_t jobs = 0;  ///< Pieces run at once; 0 for all cores.
   bool force = false;
   ProgressListener progress;
+  std::optional<double> max_seconds;  ///< Bounds the whole command.
+  Path expected;                      ///< Outputs that are held to be right. They choose the reference.
 };
 
 /// How far a value is from the reference's. The errors cover the places where both are finite.
@@ -51,6 +53,8 @@ struct CompareReport {
     kRunnerFails,
     kReferenceFails,
     kBothFail,
+    kOutOfBudget,  ///< The time ran out with the question open.
+    kUndecided,    ///< No reference gives the expected outputs.
   };
   struct Output {
     std::string name;
@@ -77,8 +81,9 @@ struct CompareReport {
     std::vector<Node> nodes;  ///< In the order in which they run; a region's come before its caller.
     // Positions in `nodes`.
     std::optional<size_t> first;
-    bool several_nodes = false;  ///< `first` is right by itself, and goes wrong only after others.
-    std::vector<size_t> group;   ///< A few nodes, `first` among them, that go wrong together, if there are such.
+    bool several_nodes = false;        ///< `first` is right by itself, and goes wrong only after others.
+    std::vector<size_t> group;         ///< A few nodes, `first` among them, that go wrong together, if there are such.
+    std::vector<std::string> remarks;  ///< What the other ways of looking showed, hints among it.
   };
 
   Verdict verdict = Verdict::kAgree;
@@ -99,6 +104,10 @@ struct CompareReport {
   std::optional<Location> location;
   std::vector<std::string> warnings;
   std::vector<Path> files;
+  /// Each number may also be off by what a slight shake of the inputs and weights does to it.
+  bool measures_noise = false;
+  bool out_of_budget = false;
+  std::string statement;  ///< Why it is undecided.
 };
 
 /// Compares one model on two runners, or two models, on every sample. A runtime's failure is a result.

@@ -33,10 +33,19 @@ struct ReduceOptions {
   size_t jobs = 1;  ///< Checks run at once. The result is the same for any number.
   bool force = false;
   ProgressListener progress;
+  Path expected;        ///< Outputs that are held to be right. They choose the reference, and are never shipped.
+  std::string command;  ///< The user's command line, if there is one, for a hint to repeat.
 };
 
 struct ReduceReport {
-  enum class Outcome : uint8_t { kWritten, kDoesNotFail, kCannotBeShared, kDrift };
+  enum class Outcome : uint8_t {
+    kWritten,
+    kDoesNotFail,
+    kCannotBeShared,
+    kDrift,
+    kOutOfBudget,  ///< The budget ran out before it was known that there is a bug to reduce.
+    kUndecided,    ///< It cannot be told without something that the statement asks for.
+  };
   struct Size {
     uint64_t nodes = 0;  ///< Constant nodes count as weights.
     uint64_t bytes = 0;  ///< Of weights.
@@ -58,6 +67,14 @@ struct ReduceReport {
   std::vector<std::string> other_failures;  ///< Met on the way, and saved in the private folder.
   Path output;
   Path private_folder;
+  /// A node on which the runner and a second opinion disagree, where either may be wrong.
+  struct Hint {
+    std::string node;
+    std::string command;  ///< Reduces that disagreement.
+  };
+  std::optional<Hint> hint;
+  std::optional<bool> changes_outputs;  ///< For a failure that was found in a part of the model.
+  bool ran_script = false;              ///< `run.py` has shown the failure in the finished folder.
 };
 
 /// Cuts a failing model down to a small one that fails in the same way, keeping names and weights.

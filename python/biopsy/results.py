@@ -238,6 +238,9 @@ class Reduction:
     other_failures: list[str]
     output: Path | None
     private_folder: Path | None
+    hint: dict[str, str] | None = None
+    """A `node` on which a second opinion disagrees, and the `command` that reduces the disagreement."""
+    changes_outputs: bool | None = None
 
 
 Row = dict[str, Any]

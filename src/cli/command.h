@@ -20,6 +20,7 @@ class Console {
  public:
   bool json = false;
   bool quiet = false;
+  std::string command_line;  ///< As a shell would take it again.
 
   template <typename Report>
   void show(const Report& report) {
@@ -74,6 +75,7 @@ Option model_argument(Path& model);
 Option output_option(Path& output, std::string help, std::string value_name);
 Option force_option(bool& force);
 Option seed_option(uint64_t& seed);
+Option expected_option(Path& expected);
 Option opaque_option(OpaquePolicy& policy);
 std::vector<Option> input_options(InputOptions& inputs);
 

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/text.h"
 #include "cli/command.h"
 
 namespace {
@@ -35,8 +36,19 @@ void prepare_process() {
   }
 }
 
+/// Quoted only where a shell needs it.
+std::string as_typed(std::string_view word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("%+,-./:=@_").contains(c);
+  };
+  return !word.empty() && std::ranges::all_of(word, is_plain) ? std::string(word) : shell_quote(word);
+}
+
 int run_command_line(int argc, char** argv) {
   cli::Console console;
+  for (const char* word : std::span(argv, argc)) {
+    console.command_line += (console.command_line.empty() ? "" : " ") + as_typed(word);
+  }
   const auto complain = [&](std::string_view prefix, const std::exception& error) {
     console.clear_progress();
     std::fputs(fmt::format("biopsy: {}{}\n", prefix, error.what()).c_str(), stderr);

@@ -15,6 +15,10 @@ Option force_option(bool& force) { return {"--force", &force, "Replace existing 
 
 Option seed_option(uint64_t& seed) { return {"--seed", &seed, "Seeds all generated data (default 0)", "N"}; }
 
+Option expected_option(Path& expected) {
+  return {"--expected", &expected, "The outputs that you hold to be right; they choose the reference", "PATH"};
+}
+
 Option opaque_option(OpaquePolicy& policy) {
   return choice("--opaque", policy, {"refuse", "keep", "drop"},
                 "What to do with content that cannot be scrambled (default refuse)");

@@ -12,7 +12,8 @@ Command search_command(const std::shared_ptr<ReduceOptions>& options, ReduceRepo
                   output_option(options->output, "The folder to write; what is private goes to DIR.private", "DIR"),
                   {"--runner", &failure.runner, "NAME[:key=value,...] or PATH.py (default: the format's)", "RUNNER"},
                   {"--reference", &failure.reference, "What is taken to be right, and records values", "RUNNER"},
-                  {"--rtol", &failure.rtol, "Relative tolerance (default: follows the model's arithmetic)", "X"},
+                  expected_option(options->expected),
+                  {"--rtol", &failure.rtol, "Relative tolerance (default: measured for each number)", "X"},
                   {"--atol", &failure.atol, "Absolute tolerance; in steps for quantised outputs", "X"},
                   {"--timeout", &failure.timeout_seconds, "Longer than this is a hang", "SECONDS"},
                   {"--slower-than", &failure.slower_than, "The failure is to take this many times the reference's time",
@@ -21,13 +22,15 @@ Command search_command(const std::shared_ptr<ReduceOptions>& options, ReduceRepo
                   {"--fail-code", &failure.fail_codes, "Only these exit statuses are the failure", "N"},
                   {"--fail-regex", &failure.fail_regexes, "Only output that matches one of these is the failure", "RE"},
                   {"--max-checks", &options->max_checks, "Stop searching after this many checks", "N"},
-                  {"--max-time", &options->max_seconds, "Stop searching after this long", "SECONDS"},
+                  {"--max-time", &options->max_seconds, "Stop after this long, but for up to 10 closing checks",
+                   "SECONDS"},
                   {"--resume", &options->resume, "Go on with the search in DIR.private"},
                   {"-j,--jobs", &options->jobs, "Checks to run at once; the result is the same (default 1)", "N"},
                   seed_option(options->seed),
                   force_option(options->force)},
       .run = [options, search](Console& console) {
         options->progress = console.progress();
+        options->command = console.command_line;
         try {
           const ReduceReport report = search(*options);
           console.warn(report.disclosure.warnings);

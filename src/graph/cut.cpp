@@ -245,6 +245,10 @@ void add_helpers(const Dataflow& flow, Selection& selection, const std::function
 
 Graph cut(const Dataflow& flow, const Selection& selection) { return Cutter(flow, selection).run(); }
 
-Graph compact(const Graph& graph) { return cut(Dataflow(graph), whole_region(graph, kMainRegion)); }
+Graph compact(const Graph& graph, const std::vector<RegionId>& other_entry_points) {
+  Selection selection = whole_region(graph, kMainRegion);
+  selection.entry_points = other_entry_points;
+  return cut(Dataflow(graph), selection);
+}
 
 }  // namespace biopsy

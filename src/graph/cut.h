@@ -33,6 +33,6 @@ void add_helpers(const Dataflow& flow, Selection& selection, const std::function
 Graph cut(const Dataflow& flow, const Selection& selection);
 
 /// The graph without the values, nodes and regions that an edit has left unused.
-Graph compact(const Graph& graph);
+Graph compact(const Graph& graph, const std::vector<RegionId>& other_entry_points = {});
 
 }  // namespace biopsy

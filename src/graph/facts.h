@@ -96,6 +96,7 @@ struct Facts {
   bool decides = false;       ///< Turns numbers into truth values or positions, as comparisons and ArgMax do.
   bool rectifies = false;     ///< Sets about half of its numbers to zero.
   bool approximates = false;  ///< Kernels fit a curve to it, so a result near 0 has an absolute error.
+  bool exact = false;         ///< Given the same operands, every correct kernel gives the same bits.
   bool per_channel = false;   ///< Each index of the first two axes is computed by itself, as in pooling.
   bool writes_state = false;  ///< Changes the resource behind its handle.
   bool initialises = false;   ///< Sets up resources before the first run.

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "biopsy/explode.h"
 #include "formats/load.h"
-#include "measure/report_files.h"
+#include "measure/measure.h"
 #include "measure/timing.h"
 #include "pieces/piece_folder.h"
 #include "run/inputs.h"
@@ -30,13 +30,13 @@ std::string input_types(const Arrays& inputs) {
 
 class Bench {
  public:
-  explicit Bench(const BenchOptions& options) : options_(options), report_{.model = options.model} {}
+  Bench(const BenchOptions& options, const InputsListener& on_loaded)
+      : options_(options), on_loaded_(on_loaded), report_{.model = options.model} {}
 
   BenchReport of_model() && {
     const Graph graph = load_typed_model(options_.model);
     const std::vector<Recording> samples = make_inputs(graph, options_.inputs, options_.seed);
-    ReportFiles files(options_.html, options_.csv, options_.force,
-                      input_files(options_.model, graph, {options_.inputs.file}));
+    on_loaded_(input_files(options_.model, graph, {options_.inputs.file}));
     const Stopwatch& stopwatch = stopwatch_for(graph);
     for (const Recording& inputs : samples) {
       if (options_.progress) options_.progress({"timing", "the whole model", report_.samples.size(), samples.size()});
@@ -44,11 +44,9 @@ class Bench {
     }
     if (options_.per_op) {
       const ScratchFolder scratch;
-      write_pieces(scratch.path() / "pieces",
-                   reference_for(stopwatch.runner().spec(), options_.reference, *graph.format));
+      write_pieces(scratch.path() / "pieces", reference_for(stopwatch.runner(), options_.reference, *graph.format));
       time_pieces(read_piece_folder(scratch.path() / "pieces"));
     }
-    report_.files = files.write(page_of(report_));
     return std::move(report_);
   }
 
@@ -60,9 +58,8 @@ class Bench {
     PieceFolder folder = read_piece_folder(options_.model);
     std::vector<Path> inputs = {options_.model / "manifest.json"};
     for (const FolderPiece& piece : folder.pieces) inputs.insert(inputs.end(), {piece.model, piece.inputs});
-    ReportFiles files(options_.html, options_.csv, options_.force, inputs);
+    on_loaded_(inputs);
     time_pieces(std::move(folder));
-    report_.files = files.write(page_of(report_));
     return std::move(report_);
   }
 
@@ -72,15 +69,15 @@ class Bench {
 
   /// A folder may hold pieces of several formats.
   const Stopwatch& stopwatch_for(const Graph& graph) {
-    const auto [entry, is_new] = stopwatches_.try_emplace(graph.format, options_, *graph.format);
+    const auto [entry, is_new] = stopwatches_.try_emplace(graph.format, executor_, options_, *graph.format);
     const Stopwatch& stopwatch = entry->second;
     if (!is_new) return stopwatch;
     const auto append = [](std::string& list, const std::string& item) { list += (list.empty() ? "" : ", ") + item; };
-    append(report_.runner, stopwatch.runner().spec().to_string());
-    append(report_.runtime, stopwatch.runner().versions().runtime);
-    if (const std::optional<Runner>& reference = stopwatch.reference()) {
-      append(report_.reference, reference->spec().to_string());
-      append(report_.reference_runtime, reference->versions().runtime);
+    append(report_.runner, stopwatch.runner().to_string());
+    append(report_.runtime, executor_.start(stopwatch.runner()).runtime);
+    if (const std::optional<RunnerSpec>& reference = stopwatch.reference()) {
+      append(report_.reference, reference->to_string());
+      append(report_.reference_runtime, executor_.start(*reference).runtime);
     }
     return stopwatch;
   }
@@ -147,7 +144,9 @@ class Bench {
   }
 
   const BenchOptions& options_;
+  const InputsListener& on_loaded_;
   BenchReport report_;
+  Executor executor_;
   std::map<const Format*, Stopwatch> stopwatches_;
 };
 
@@ -169,13 +168,14 @@ bool BenchReport::failed() const {
   });
 }
 
-BenchReport bench(const BenchOptions& options) {
+BenchReport measure_time(const BenchOptions& options, const InputsListener& on_loaded) {
   if (!(options.seconds.value_or(1) > 0)) fail("--seconds has to be above 0.");
   if (!(options.timeout_seconds.value_or(1) > 0)) fail("--timeout has to be above 0.");
   if (options.model.filename() == "manifest.json") {
     fail("{}: give the folder that holds it.", options.model.string());
   }
-  return std::filesystem::is_directory(options.model) ? Bench(options).of_folder() : Bench(options).of_model();
+  if (std::filesystem::is_directory(options.model)) return Bench(options, on_loaded).of_folder();
+  return Bench(options, on_loaded).of_model();
 }
 
 }  // namespace biopsy

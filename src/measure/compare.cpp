@@ -1,20 +1,22 @@
-#include "biopsy/compare.h"
-
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/load.h"
+#include "judge/outputs.h"
 #include "measure/counterpart.h"
+#include "measure/deviation.h"
 #include "measure/locate.h"
-#include "measure/report_files.h"
+#include "measure/measure.h"
+#include "measure/parts.h"
+#include "measure/references.h"
+#include "run/expected.h"
 #include "run/inputs.h"
 
 namespace biopsy {
 namespace {
 
-using Verdict = CompareReport::Verdict;
-using Sample = CompareReport::Sample;
+using Standing = CompareReport::Verdict;
 
 void check_options(const CompareOptions& options) {
   if (options.locate && !options.other.empty()) {
@@ -31,24 +33,18 @@ RunnerSpec choose_reference(const CompareOptions& options, const RunnerSpec& run
   return RunnerSpec::parse(options.reference, *baseline.format);
 }
 
-Tolerance coarser(const Tolerance& a, const Tolerance& b) {
-  return {std::max(a.rtol, b.rtol), std::max(a.atol, b.atol), std::max(a.peak, b.peak), std::max(a.steps, b.steps)};
-}
-
-Verdict verdict_of(const Sample& sample) {
-  if (sample.failure) return sample.reference_failure ? Verdict::kBothFail : Verdict::kRunnerFails;
-  if (sample.reference_failure) return Verdict::kReferenceFails;
-  const auto is_off = [](const CompareReport::Output& output) { return output.deviation.wrong > 0; };
-  return std::ranges::any_of(sample.outputs, is_off) ? Verdict::kDiffer : Verdict::kAgree;
+/// The judge's verdict in the words of this command.
+Standing standing_of(const Judgement& seen) {
+  if (!seen.is_same()) return seen.reference_failure ? Standing::kReferenceFails : Standing::kAgree;
+  if (seen.failure->kind == Failure::Kind::kMismatch) return Standing::kDiffer;
+  return seen.reference_failure ? Standing::kBothFail : Standing::kRunnerFails;
 }
 
 /// Orders samples by how much they say against the runner.
-std::pair<int, double> severity(const Sample& sample) {
-  constexpr std::array kRising = {Verdict::kAgree, Verdict::kReferenceFails, Verdict::kBothFail, Verdict::kDiffer,
-                                  Verdict::kRunnerFails};
-  double used = 0;
-  for (const CompareReport::Output& output : sample.outputs) used = std::max(used, output.deviation.tolerance_used);
-  return {std::ranges::find(kRising, verdict_of(sample)) - kRising.begin(), used};
+std::pair<int, double> severity(const Judgement& seen) {
+  constexpr std::array kRising = {Standing::kAgree, Standing::kReferenceFails, Standing::kBothFail, Standing::kDiffer,
+                                  Standing::kRunnerFails};
+  return {std::ranges::find(kRising, standing_of(seen)) - kRising.begin(), seen.tolerance_used};
 }
 
 class Comparer {
@@ -57,115 +53,173 @@ class Comparer {
       : options_(options),
         graph_(load_typed_model(options.model)),
         baseline_(has_other() ? load_typed_model(options.other) : graph_),
-        flow_(baseline_),
         samples_(make_inputs(graph_, options.inputs, options.seed)),
-        files_(options.html, options.csv, options.force,
-               input_files(options.model, graph_, input_files(baseline_path(), baseline_, {options.inputs.file}))),
         runner_(RunnerSpec::parse(options.runner, *graph_.format)),
-        reference_(choose_reference(options, runner_.spec(), graph_, baseline_)),
-        tolerance_(coarser(choose_tolerance(graph_, options.rtol, options.atol),
-                           choose_tolerance(baseline_, options.rtol, options.atol))) {}
+        checker_(executor_, Journal(), {.jobs = options.jobs, .progress = options.progress}) {
+    using enum Failure::Kind;
+    executor_.set_deadline(start_, options.max_seconds);
+    criterion_ = {.reference = choose_reference(options, runner_, graph_, baseline_),
+                  .compares_random = true,
+                  .rtol = options.rtol,
+                  .atol = options.atol,
+                  .arithmetic = coarser(arithmetic_of(Dataflow(graph_)), arithmetic_of(Dataflow(baseline_))),
+                  .kinds = {kCrash, kError, kHang, kMismatch},
+                  .timeout_seconds = options.timeout_seconds.value_or(kDefaultTimeoutSeconds)};
+  }
+
+  std::vector<Path> files_read() const {
+    const std::vector<Path> data = {options_.inputs.file, options_.expected};
+    return input_files(options_.model, graph_, input_files(baseline_path(), baseline_, data));
+  }
 
   CompareReport run() && {
     report_ = {.model = options_.model,
                .other = options_.other,
-               .runner = runner_.spec().to_string(),
-               .runtime = runner_.versions().runtime,
-               .reference = reference_.spec().to_string(),
-               .reference_runtime = reference_.versions().runtime,
-               .tolerance = {tolerance_.rtol, tolerance_.atol, tolerance_.peak, tolerance_.steps}};
-    if (!has_other() && report_.runner == report_.reference && runner_.spec().python == reference_.spec().python) {
-      report_.warnings.emplace_back("the runner is its own reference; choose another with --runner or --reference");
+               .runner = runner_.to_string(),
+               .runtime = executor_.start(runner_).runtime};
+    describe_reference();
+    try {
+      if (options_.expected.empty() || choose_reference_by_outputs()) compare_samples();
+    } catch (const OutOfBudget&) {
+      report_.verdict = Standing::kOutOfBudget;
+      report_.out_of_budget = true;
     }
-    if (has_random_node(flow_)) report_.warnings.emplace_back("the model draws random numbers, so its runs may differ");
-    for (const Recording& inputs : samples_) {
-      if (options_.progress && samples_.size() > 1) {
-        options_.progress({"comparing", "samples", report_.samples.size(), samples_.size()});
-      }
-      report_.samples.push_back(compare_on(inputs));
-    }
-    const auto worst = std::ranges::max_element(report_.samples, {}, severity);
-    report_.verdict = verdict_of(*worst);
-    if (options_.locate) locate_on(worst - report_.samples.begin());
-    report_.files = files_.write(page_of(report_));
     return std::move(report_);
   }
 
  private:
   bool has_other() const { return !options_.other.empty(); }
   const Path& baseline_path() const { return has_other() ? options_.other : options_.model; }
-  double timeout() const { return options_.timeout_seconds.value_or(kDefaultTimeoutSeconds); }
 
-  /// Runs the file itself, since writing it again could change what the runtime does.
-  RunResult run_file(const Runner& runner, const Path& model, const Graph& graph, const Recording& inputs) const {
-    const Path inputs_file = runner.scratch() / "inputs.npz";
-    write_npz(inputs_file, input_arrays(graph, inputs));
-    return runner.run({.model = model, .inputs = inputs_file, .timeout_seconds = timeout()});
+  /// What the reference runs.
+  Case baseline_on(const Recording& inputs) const {
+    return {baseline_, has_other() ? inputs_for(baseline_, graph_, inputs) : inputs, runner_, baseline_path()};
   }
 
-  Sample compare_on(const Recording& inputs) const {
+  void describe_reference() {
+    report_.reference = criterion_.reference->to_string();
+    report_.reference_runtime = executor_.start(*criterion_.reference).runtime;
+    report_.measures_noise = measures_noise(*criterion_.arithmetic, criterion_);
+    const Tolerance fixed = fixed_tolerance(*criterion_.arithmetic, options_.rtol, options_.atol);
+    report_.tolerance = {fixed.rtol, fixed.atol, fixed.peak, fixed.steps};
+    if (report_.measures_noise) report_.tolerance = {.rtol = criterion_.arithmetic->rtol()};
+  }
+
+  bool choose_reference_by_outputs() {
+    std::vector<Case> cases;
+    cases.reserve(samples_.size());
+    for (const Recording& inputs : samples_) cases.push_back(baseline_on(inputs));
+    const std::vector<Arrays> expected = read_expected(options_.expected, baseline_, samples_.size());
+    const auto trusted = reference_that_gives(checker_, cases, expected, criterion_, !options_.reference.empty());
+    if (!trusted) {
+      report_.verdict = Standing::kUndecided;
+      report_.statement = trusted.error();
+      return false;
+    }
+    criterion_ = *trusted;
+    describe_reference();
+    return true;
+  }
+
+  void compare_samples() {
+    if (!has_other() && report_.runner == report_.reference && runner_.python == criterion_.reference->python) {
+      report_.warnings.emplace_back("the runner is its own reference; choose another with --runner or --reference");
+    }
+    if (has_random_node(Dataflow(baseline_))) {
+      report_.warnings.emplace_back("the model draws random numbers, so its runs may differ");
+    }
+    checker_.set_stage("comparing", samples_.size());
+    size_t worst = 0;
+    std::pair<int, double> worst_severity = {-1, 0};
+    for (size_t i = 0; i < samples_.size(); ++i) {
+      const Judgement seen = compare_on(samples_[i]);
+      if (severity(seen) <= worst_severity) continue;
+      worst = i;
+      worst_severity = severity(seen);
+      report_.verdict = standing_of(seen);
+    }
+    if (options_.locate) locate_on(worst);
+  }
+
+  /// Runs the first model, and has its outputs judged as if the baseline had given them.
+  Judgement compare_on(const Recording& inputs) {
     const std::vector<ValueId>& outputs = graph_.main().outputs;
     const std::vector<ValueId> matches = counterparts(graph_, outputs, baseline_, baseline_.main().outputs, "output");
-    const Recording baseline_inputs = has_other() ? inputs_for(baseline_, graph_, inputs) : inputs;
-    const RunResult actual = run_file(runner_, options_.model, graph_, inputs);
-    const RunResult expected = run_file(reference_, baseline_path(), baseline_, baseline_inputs);
-    Sample sample = {actual.failure, expected.failure};
-    if (actual.failure || expected.failure) return sample;
-
-    const Recording got = outputs_by_key(graph_, actual.outputs);
-    const Recording wanted = outputs_by_key(baseline_, expected.outputs);
-    const std::vector<std::string> names = port_names(graph_, outputs, "output");
+    const Case baseline = baseline_on(inputs);
+    const RunLimits limits = {.timeout_seconds = criterion_.timeout_seconds};
+    Outcome actual = within_driver(executor_.run({graph_, inputs, runner_, options_.model}, limits), runner_);
+    Recording got;
+    add_outputs(graph_, actual.outputs, got);
+    Recording translated;
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Value& output = graph_.values[outputs[i]];
       const Value& match = baseline_.values[matches[i]];
-      sample.outputs.push_back({names[i], deviation(converted(got.at(output.key), output, match), wanted.at(match.key),
-                                                    tolerance_, zero_point_of(flow_, matches[i]))});
+      const Datum nothing = {.kind = Datum::Kind::kNone};
+      translated[match.key] = got.contains(output.key) ? converted(got.at(output.key), output, match) : nothing;
     }
-    return sample;
+    actual.outputs = output_arrays(baseline_, translated);
+    Criterion criterion = criterion_;
+    criterion.skips_missing = true;  // The baseline may have more outputs.
+    CompareReport::Sample sample = {.failure = actual.failure};
+    Judgement seen = checker_.weigh(baseline, criterion, std::move(actual));
+
+    sample.reference_failure = seen.reference_failure;
+    const std::vector<std::string> names = port_names(graph_, outputs, "output");
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const auto compared = std::ranges::find(seen.outputs, matches[i], &ComparedOutput::value);
+      if (compared != seen.outputs.end()) sample.outputs.push_back({names[i], deviation_of(*compared)});
+    }
+    report_.samples.push_back(std::move(sample));
+    return seen;
   }
 
   void locate_on(size_t sample) {
-    Verdict& verdict = report_.verdict;
-    if (report_.samples[sample].reference_failure) {
+    using Whole = LocateSettings::Whole;
+    Standing& verdict = report_.verdict;
+    if (verdict == Standing::kReferenceFails) {
       report_.warnings.emplace_back(
           "nothing can be located while the reference fails; choose another with --reference");
       return;
     }
-    Located located = locate(graph_, samples_[sample],
-                             {.runner = runner_,
-                              .reference = reference_,
-                              .rtol = options_.rtol,
-                              .atol = options_.atol,
-                              .timeout_seconds = timeout(),
-                              .seed = options_.seed,
-                              .jobs = options_.jobs,
-                              .progress = options_.progress,
-                              .seeks_failure = verdict == Verdict::kRunnerFails},
-                             verdict != Verdict::kAgree);
-    if (located.location.first && verdict != Verdict::kRunnerFails) verdict = Verdict::kWrongNode;
-    if (located.drifts) verdict = Verdict::kDrift;
+    LocateSettings settings = {.is_reference_chosen = !options_.reference.empty() || !options_.expected.empty()};
+    if (verdict == Standing::kDiffer) settings.whole = Whole::kDiffers;
+    if (verdict == Standing::kRunnerFails) settings.whole = Whole::kRunnerFails;
+    if (verdict == Standing::kBothFail) settings.whole = Whole::kBothFail;
+    const bool is_of_numbers = verdict == Standing::kAgree || verdict == Standing::kDiffer;
+    checker_.set_recorder({&executor_, *criterion_.reference, options_.seed, criterion_.timeout_seconds});
+    Located located = locate(checker_, {graph_, samples_[sample], runner_}, criterion_, settings);
+    report_.out_of_budget = located.out_of_budget;
+    if (located.location.first) {
+      if (is_of_numbers) verdict = Standing::kWrongNode;
+    } else if (located.out_of_budget) {
+      verdict = Standing::kOutOfBudget;
+    } else if (located.drifts) {
+      verdict = Standing::kDrift;
+    }
     located.location.sample = sample;
     report_.location = std::move(located.location);
     report_.warnings.append_range(located.warnings);
   }
 
   const CompareOptions& options_;
+  Clock::time_point start_ = Clock::now();
   Graph graph_;
-  Graph baseline_;  // What the reference runs.
-  Dataflow flow_;   // Of the baseline.
+  Graph baseline_;
   std::vector<Recording> samples_;
-  ReportFiles files_;
-  Runner runner_;
-  Runner reference_;
-  Tolerance tolerance_;
+  RunnerSpec runner_;
+  Executor executor_;
+  Checker checker_;
+  Criterion criterion_;
   CompareReport report_;
 };
 
 }  // namespace
 
-CompareReport compare(const CompareOptions& options) {
+CompareReport measure_difference(const CompareOptions& options, const InputsListener& on_loaded) {
   check_options(options);
-  return Comparer(options).run();
+  Comparer comparer(options);
+  on_loaded(comparer.files_read());
+  return std::move(comparer).run();
 }
 
 }  // namespace biopsy

@@ -20,31 +20,11 @@ double cosine_of(const Difference& found) {
 
 }  // namespace
 
-std::optional<double> zero_point_of(const Dataflow& flow, ValueId value) {
-  const Graph& graph = flow.graph();
-  if (const auto& quantization = graph.values[value].quantization) {
-    return quantization->zero_points.size() == 1 ? static_cast<double>(quantization->zero_points[0]) : 0;
-  }
-  std::vector<NodeId> users = flow.readers(value);
-  if (flow.producer(value) != kNone) users.push_back(flow.producer(value));
-  for (const NodeId node : users) {
-    for (const QuantizedOperand& operand : flow.facts(node).quantized) {
-      if (operand.value != value) continue;
-      if (operand.zero_point == kNone) return 0;
-      const std::optional<Tensor>& data = graph.values[operand.zero_point].data;
-      return data && data->number_count() == 1 ? data->numbers()[0] : 0;
-    }
-  }
-  return std::nullopt;
-}
-
-Deviation deviation(const Datum& actual, const Datum& expected, const Tolerance& tolerance,
-                    std::optional<double> zero_point) {
-  if (!is_integer(expected.tensor.dtype)) zero_point.reset();
-  const Difference found = difference(actual, expected, tolerance, zero_point.value_or(0));
-  Deviation result = {.type = type_text(actual),
-                      .reference_type = type_text(expected),
-                      .in_steps = zero_point.has_value(),
+Deviation deviation_of(const ComparedOutput& output) {
+  const Difference& found = output.difference;
+  Deviation result = {.type = type_text(output.actual),
+                      .reference_type = type_text(output.expected),
+                      .in_steps = output.zero_point.has_value(),
                       .count = found.count,
                       .wrong = found.wrong,
                       .max_absolute = found.largest_error,
@@ -65,24 +45,25 @@ Deviation deviation(const Datum& actual, const Datum& expected, const Tolerance&
   return result;
 }
 
+std::optional<Deviation> worst_deviation(const std::vector<ComparedOutput>& outputs) {
+  if (outputs.empty()) return std::nullopt;
+  const auto used = [](const ComparedOutput& output) { return output.difference.tolerance_used; };
+  return deviation_of(*std::ranges::max_element(outputs, {}, used));
+}
+
 std::optional<Deviation> worst_deviation(const Dataflow& flow, const std::vector<ValueId>& values,
                                          const Recording& actual, const Recording& expected,
                                          const Tolerance& tolerance) {
-  std::optional<Deviation> worst;
+  std::vector<ComparedOutput> outputs;
   for (const ValueId value : values) {
     const Key key = flow.graph().values[value].key;
     if (!actual.contains(key) || !expected.contains(key)) continue;
-    Deviation found = deviation(actual.at(key), expected.at(key), tolerance, zero_point_of(flow, value));
-    if (!worst || found.tolerance_used > worst->tolerance_used) worst = std::move(found);
+    ComparedOutput output = {.actual = actual.at(key), .expected = expected.at(key)};
+    if (is_integer(output.expected.tensor.dtype)) output.zero_point = zero_point_of(flow, value);
+    output.difference = difference(output.actual, output.expected, tolerance, output.zero_point.value_or(0));
+    outputs.push_back(std::move(output));
   }
-  return worst;
-}
-
-Recording outputs_by_key(const Graph& graph, const Arrays& outputs) {
-  Recording values;
-  for (const ValueId id : graph.main().outputs) values[graph.values[id].key] = {.kind = Datum::Kind::kNone};
-  add_outputs(graph, outputs, values);
-  return values;
+  return worst_deviation(outputs);
 }
 
 }  // namespace biopsy

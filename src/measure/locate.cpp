@@ -4,43 +4,45 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
-#include <ranges>
 #include <unordered_set>
 
-#include "base/parallel.h"
 #include "base/text.h"
 #include "cut/piece.h"
 #include "graph/print.h"
+#include "measure/deviation.h"
+#include "measure/looks.h"
 #include "measure/prefix_search.h"
-#include "run/region_view.h"
 
 namespace biopsy {
 namespace {
 
 using Row = CompareReport::Node;
-
-/// Of the tolerance. Drift that exposing values has only nudged back inside it stays well above this.
-constexpr double kCuredShare = 0.1;
-
-/// With the types that cuts need, but with free sizes left free, as a bug may need them to be.
-Graph typed_by(Graph graph, const Recording& recorded) {
-  apply_types(graph, recorded, /*pin=*/false);
-  return graph;
-}
+using Whole = LocateSettings::Whole;
 
 class Locator {
  public:
-  Locator(const Graph& graph, const Comparison& comparison) : graph_(graph), comparison_(comparison) {}
+  Locator(Checker& checker, const Case& whole, const Criterion& open, const LocateSettings& settings)
+      : checker_(checker), whole_(whole), settings_(settings), of_piece_(open) {
+    using enum Failure::Kind;
+    of_piece_.kinds = {kCrash, kError, kHang, kMismatch};
+    of_piece_.arithmetic.reset();
+    of_piece_.compares_random = false;
+    of_piece_.needs_reference = settings.whole != Whole::kBothFail;
+    of_piece_.trusts_recording = open.reference->to_string() == checker.recorder().runner.to_string();
+    sought_ = of_piece_;
+    sought_.kinds = seeks_failure() ? std::set{kCrash, kError, kHang} : std::set{kMismatch};
+  }
 
-  Located run(const Recording& inputs, bool model_is_wrong) && {
-    if (comparison_.progress) comparison_.progress({"recording", comparison_.reference.spec().to_string()});
-    const Recorder recorder = {&comparison_.reference, comparison_.seed, comparison_.timeout_seconds};
-    const RegionView main = view_main(graph_, inputs, recorder);
-    for_each_view(main, recorder, [&](const RegionView& view, const Dataflow& flow) { add_region(view, flow); });
-    if (model_is_wrong && !main.problem && !first_sought(0, rows().size())) {
-      const Graph typed = typed_by(graph_, main.values);
-      result_.drifts = search(Dataflow(typed), main.values).drifts;
+  Located run() && {
+    try {
+      checker_.set_stage("recording");
+      const Recorder& recorder = checker_.recorder();
+      for_each_view(view_main(whole_.graph, whole_.inputs(), recorder), recorder,
+                    [&](const RegionView& view, const Dataflow& flow) { add_region(view, flow); });
+      if (!first_sought()) look_for_group();
+      if (!first_sought() && !group_ && !seeks_failure() && settings_.looks_further) look_further();
+    } catch (const OutOfBudget&) {
+      result_.out_of_budget = true;
     }
     name_first();
     return std::move(result_);
@@ -52,62 +54,92 @@ class Locator {
     std::vector<Key> members;
   };
 
+  bool seeks_failure() const { return settings_.whole == Whole::kRunnerFails || settings_.whole == Whole::kBothFail; }
   std::vector<Row>& rows() { return result_.location.nodes; }
   size_t position_of(Key node) const { return std::ranges::find(keys_, node) - keys_.begin(); }
 
-  std::optional<size_t> first_sought(size_t start, size_t end) {
-    for (size_t i = start; i < end; ++i) {
-      if (comparison_.is_sought(rows()[i].failure, rows()[i].own)) return i;
-    }
-    return std::nullopt;
+  Case case_of(const RegionView& view) const { return {view.graph, view.values, whole_.runner}; }
+
+  std::optional<size_t> first_sought() const {
+    const auto found = std::ranges::find_if(keys_, [&](Key node) { return shows_sought_.contains(node); });
+    return found != keys_.end() ? std::optional<size_t>(found - keys_.begin()) : std::nullopt;
   }
 
-  void measure_piece(const RegionView& view, const Dataflow& flow, NodeId node, Row& row) const {
+  /// True if the node shows what is sought.
+  bool measure_piece(const Case& region, const Dataflow& flow, NodeId node, Row& row) const {
+    const bool is_recorded = region.fully_recorded;
     if (const auto obstacle = obstacle_to_piece(flow, node)) {
-      row.note = view.values.empty() || view.problem ? "its region is not fully recorded" : *obstacle;
-      return;
+      row.note = is_recorded ? *obstacle : "its region is not fully recorded";
+      return false;
     }
-    const Graph piece = cut_part(flow, {node});
-    PartResult result = try_part(piece, view.values, comparison_.tolerance_for(piece), comparison_);
-    if (result.failure && only_prepares_constants(flow, node)) {
+    const Case piece = cut_part(region, flow, {node});
+    if (piece.graph.main().outputs.empty() || !piece.is_fed()) {
+      row.note = piece.is_fed() ? "nothing reads a result of it" : "its inputs were not recorded";
+      return false;
+    }
+    const Judgement seen = checker_.examine(piece, of_piece_);
+    const bool fails = seen.failure && seen.failure->kind != Failure::Kind::kMismatch;
+    row.note.clear();
+    if (fails && only_prepares_constants(flow, node)) {
       row.note = "it only prepares a constant, and is part of each piece that reads that";
-      return;
+      return false;
     }
-    row.failure = std::move(result.failure);
-    row.note = row.failure ? "alone, the runner " + describe(*row.failure) : result.note;
-    if (result.deviation && has_random_node(Dataflow(piece))) {
+    if (fails) {
+      row.failure = seen.failure;
+      row.note = "alone, the runner " + describe(*seen.failure);
+    } else if (seen.reference_failure) {
+      row.note = "alone, the reference " + describe(*seen.reference_failure);
+    } else if (seen.verdict == Verdict::kInvalid) {
+      row.note = seen.remark;
+    } else if (has_random_node(Dataflow(piece.graph))) {
       row.note = "its results are random";
     } else {
-      row.own = std::move(result.deviation);
+      row.own = worst_deviation(seen.outputs);
     }
+    return seen.is_same() && fails == seeks_failure();
   }
 
-  std::vector<Row> measure(const RegionView& view, const Dataflow& flow, const std::vector<NodeId>& nodes) const {
-    const Graph& graph = view.graph;
+  void measure(const Case& region, const Dataflow& flow, const std::vector<NodeId>& nodes, std::span<Row> measured) {
+    Recorder on_runner = checker_.recorder();
+    on_runner.runner = whole_.runner;
     // A runner that fails would only do so again, once per step of a bisection.
-    const bool can_run = !comparison_.seeks_failure && !view.values.empty();
-    const Recording exposed =
-        can_run ? record(graph, view.values, comparison_.runner, comparison_.timeout_seconds).values : Recording{};
-    const Tolerance tolerance = comparison_.tolerance_for(graph);
-    std::vector<Row> measured(nodes.size());
+    const bool can_run = !seeks_failure() && !region.values.empty();
+    const Recording exposed = can_run ? record(region.graph, region.values, on_runner).values : Recording{};
+    const Tolerance tolerance = fixed_tolerance(arithmetic_of(flow), of_piece_.rtol, of_piece_.atol);
     std::mutex mutex;
-    uint64_t done = 0;
-    parallel_for(nodes.size(), comparison_.jobs, [&](size_t i) {
-      const Node& node = graph.nodes[nodes[i]];
-      Row& row = measured[i] = {node.name, graph.op_of(node), graph.main().index, node.index, to_string(graph, node)};
+    checker_.set_stage("running pieces", nodes.size());
+    checker_.in_parallel(nodes.size(), [&](size_t i) {
       if (!only_prepares_constants(flow, nodes[i])) {
-        row.accumulated = worst_deviation(flow, used_results(flow, nodes[i]), exposed, view.values, tolerance);
+        measured[i].accumulated =
+            worst_deviation(flow, used_results(flow, nodes[i]), exposed, region.values, tolerance);
       }
-      measure_piece(view, flow, nodes[i], row);
+      if (!measure_piece(region, flow, nodes[i], measured[i])) return;
       const std::scoped_lock lock(mutex);
-      if (comparison_.progress) comparison_.progress({"running pieces", row.op, ++done, nodes.size()});
+      shows_sought_.insert(region.graph.nodes[nodes[i]].key);
     });
-    return measured;
+  }
+
+  /// A region's rows go before its caller's. Returns where they start.
+  size_t add_rows(const Graph& graph, const std::vector<NodeId>& nodes) {
+    const auto caller = callers_.find(graph.main().index);
+    const size_t start = caller != callers_.end() ? position_of(caller->second) : keys_.size();
+    std::vector<Row> added;
+    std::vector<Key> keys;
+    for (const NodeId id : nodes) {
+      const Node& node = graph.nodes[id];
+      added.push_back({node.name, graph.op_of(node), graph.main().index, node.index, to_string(graph, node)});
+      added.back().note = "the time ran out before it was measured";
+      keys.push_back(node.key);
+    }
+    rows().insert_range(rows().begin() + static_cast<ptrdiff_t>(start), added);
+    keys_.insert_range(keys_.begin() + static_cast<ptrdiff_t>(start), keys);
+    return start;
   }
 
   void add_region(const RegionView& view, const Dataflow& flow) {
     const Graph& graph = view.graph;
-    if (view.problem) {
+    views_.push_back(view);
+    if (view.problem && settings_.whole != Whole::kBothFail) {
       result_.warnings.push_back(fmt::format("region {} is not fully recorded: {}", graph.main().index, *view.problem));
     }
     for (RegionId region = 1; region < std::ssize(graph.regions); ++region) {
@@ -118,32 +150,74 @@ class Locator {
     // A view also holds the nodes from around its region that prepare its constants.
     std::vector<NodeId> nodes = running_order(flow);
     std::erase_if(nodes, [&](NodeId id) { return !met_.insert(graph.nodes[id].key).second; });
-
-    const auto caller = callers_.find(graph.main().index);
-    const size_t start = caller != callers_.end() ? position_of(caller->second) : keys_.size();
-    rows().insert_range(rows().begin() + static_cast<ptrdiff_t>(start), measure(view, flow, nodes));
-    const auto key_of = [&](NodeId id) { return graph.nodes[id].key; };
-    keys_.insert_range(keys_.begin() + static_cast<ptrdiff_t>(start), nodes | std::views::transform(key_of));
+    const size_t start = add_rows(graph, nodes);
+    Case region = case_of(view);
+    region.fully_recorded = !view.values.empty() && !view.problem;
+    measure(region, flow, nodes, std::span(rows()).subspan(start, nodes.size()));
 
     // The caller is the first wrong node, and no single node inside it is: look for a group in there.
-    const size_t end = start + nodes.size();
-    if (!group_ && !view.problem && first_sought(0, rows().size()) == end) search(flow, view.values);
+    if (!group_ && !view.problem && first_sought() == start + nodes.size()) search(region, sought_);
   }
 
-  PrefixFinding search(const Dataflow& flow, const Recording& recorded) {
-    const PrefixFinding finding = search_prefixes(flow, recorded, comparison_);
+  PrefixFinding search(const Case& region, const Criterion& sought) {
+    const Dataflow flow(region.graph);
+    const PrefixFinding finding = search_prefixes(checker_, region, flow, sought);
     if (finding.culprit == kNone) return finding;
-    Group& group = group_.emplace(flow.graph().nodes[finding.culprit].key);
-    for (const NodeId id : smallest_group(flow, finding.culprit, recorded, comparison_)) {
-      group.members.push_back(flow.graph().nodes[id].key);
+    Group& group = group_.emplace(region.graph.nodes[finding.culprit].key);
+    for (const NodeId id : smallest_group(checker_, region, flow, finding.culprit, sought)) {
+      group.members.push_back(region.graph.nodes[id].key);
     }
     return finding;
   }
 
+  void look_for_group() {
+    const RegionView& main = views_.front();
+    if (settings_.whole == Whole::kAgrees || (main.problem && settings_.whole != Whole::kBothFail)) return;
+    // With the types that cuts need, but with free sizes left free, as a bug may need them to be.
+    Case typed = {whole_.graph, main.values, whole_.runner};
+    apply_types(typed.graph, main.values, /*pin=*/false);
+    result_.drifts = search(typed, sought_).drifts;
+  }
+
+  void look_further() {
+    Looks looks(checker_, views_, whole_.runner, of_piece_);
+    std::vector<std::string>& remarks = result_.location.remarks;
+    if (const std::optional<Finding> finding = looks.at_everything(settings_.is_reference_chosen)) {
+      return take(*finding);
+    }
+    remarks = looks.account();
+    if (const auto& hint = looks.hint()) {
+      remarks.push_back(fmt::format(
+          "Hint: {0} disagrees with {1}, which cannot be relied on for that operator, so either may be wrong. "
+          "`biopsy repro` with --reference {1} reduces the disagreement.",
+          hint->name, hint->criterion.reference->to_string()));
+    }
+    const RegionView& main = views_.front();
+    if (const auto source = find_non_finite_source(main, checker_.recorder())) remarks.push_back(source->details[0]);
+  }
+
+  void take(const Finding& finding) {
+    std::vector<std::string>& remarks = result_.location.remarks;
+    const std::string against = finding.criterion.reference->to_string();
+    if (finding.criterion.exposes_values)
+      remarks.push_back("It shows against " + against + " with every value exposed.");
+    if (finding.nodes.empty()) {
+      search(finding.subject, finding.criterion);
+      return;
+    }
+    group_ = {finding.nodes[0], finding.nodes};
+    Row& row = rows().at(position_of(finding.nodes[0]));
+    row.own = worst_deviation(checker_.examine(finding.subject, finding.criterion).outputs);
+    row.note = finding.criterion.is_group ? "as a quantised group" : "against " + against;
+    remarks.push_back(fmt::format("It was judged {}.", row.note));
+    if (finding.changes_outputs) remarks.push_back(effect_on_outputs(*finding.changes_outputs));
+  }
+
   void name_first() {
     CompareReport::Location& location = result_.location;
-    location.first = first_sought(0, rows().size());
+    location.first = first_sought();
     if (!group_ || (location.first && *location.first < position_of(group_->culprit))) return;
+    result_.drifts = false;
     location.first = position_of(group_->culprit);
     location.several_nodes = group_->members.size() != 1;
     if (!location.several_nodes) return;
@@ -151,40 +225,24 @@ class Locator {
     std::ranges::sort(location.group);
   }
 
-  const Graph& graph_;
-  const Comparison& comparison_;
+  Checker& checker_;
+  const Case& whole_;
+  LocateSettings settings_;
+  Criterion of_piece_;
+  Criterion sought_;
   Located result_;
+  std::vector<RegionView> views_;
   std::vector<Key> keys_;  // Of the rows.
   std::unordered_set<Key> met_;
+  std::unordered_set<Key> shows_sought_;
   std::map<int32_t, Key> callers_;  // By the region's index.
   std::optional<Group> group_;
 };
 
-/// Correct float32 kernels hardly drift by being fused, so a difference that exposing values cures is a bug there.
-bool is_plain_fusion_bug(const Dataflow& flow, const Recording& recorded, const Comparison& comparison) {
-  const Graph& graph = flow.graph();
-  if (choose_tolerance(graph, {}, {}).peak > kFloat32Peak) return false;
-  const Recording exposed = record(graph, recorded, comparison.runner, comparison.timeout_seconds).values;
-  const auto apart = worst_deviation(flow, graph.main().outputs, exposed, recorded, comparison.tolerance_for(graph));
-  return apart && apart->tolerance_used < kCuredShare;
-}
-
 }  // namespace
 
-Located locate(const Graph& graph, const Recording& inputs, const Comparison& comparison, bool model_is_wrong) {
-  return Locator(graph, comparison).run(inputs, model_is_wrong);
-}
-
-std::optional<std::string> accumulated_drift(const Dataflow& flow, const Recording& recorded,
-                                             const Comparison& comparison) {
-  if (is_plain_fusion_bug(flow, recorded, comparison)) return std::nullopt;
-  if (!search_prefixes(flow, recorded, comparison).drifts) return std::nullopt;
-  if (locate(flow.graph(), recorded, comparison, /*model_is_wrong=*/false).location.first) return std::nullopt;
-  return fmt::format(
-      "The outputs of {} differ from those of {} by accumulated drift: no node is past its tolerance, and no group of "
-      "nodes goes wrong together, so no small model would show it. `biopsy compare --locate` shows how the error "
-      "grows. A smaller --rtol or --atol makes single nodes count.",
-      comparison.runner.spec().to_string(), comparison.reference.spec().to_string());
+Located locate(Checker& checker, const Case& whole, const Criterion& open, const LocateSettings& settings) {
+  return Locator(checker, whole, open, settings).run();
 }
 
 }  // namespace biopsy

@@ -1,22 +1,26 @@
 #pragma once
 
-#include "measure/parts.h"
+#include "biopsy/compare.h"
+#include "search/checker.h"
 
 namespace biopsy {
+
+struct LocateSettings {
+  /// What is known of the whole model.
+  enum class Whole : uint8_t { kAgrees, kDiffers, kRunnerFails, kBothFail };
+  Whole whole = Whole::kAgrees;
+  bool looks_further = true;  ///< Where no node is wrong against the reference, all other `Looks` follow.
+  bool is_reference_chosen = false;
+};
 
 struct Located {
   CompareReport::Location location;
   bool drifts = false;
+  bool out_of_budget = false;  ///< The location holds what had been measured by then.
   std::vector<std::string> warnings;
 };
 
-/// Measures every node of every region. If none is wrong by itself although `model_is_wrong`, searches prefixes.
-Located locate(const Graph& graph, const Recording& inputs, const Comparison& comparison, bool model_is_wrong);
-
-/// For a model whose outputs differ: a statement of why, if that is drift, which no smaller model would show.
-/// `recorded` holds the reference's values. A wrong float32 fusion is known after one run and any other bug after one
-/// bisection; only what looks like drift has each of its nodes measured.
-std::optional<std::string> accumulated_drift(const Dataflow& flow, const Recording& recorded,
-                                             const Comparison& comparison);
+/// Measures every node of every region. If none is wrong by itself although the model is, searches prefixes.
+Located locate(Checker& checker, const Case& whole, const Criterion& open, const LocateSettings& settings);
 
 }  // namespace biopsy

@@ -1,6 +1,7 @@
 #include "measure/parts.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "cut/selection.h"
 
@@ -43,33 +44,39 @@ bool only_prepares_constants(const Dataflow& flow, NodeId node) {
   });
 }
 
-Graph cut_part(const Dataflow& flow, std::vector<NodeId> nodes) {
+Case cut_part(const Case& whole, const Dataflow& flow, std::vector<NodeId> nodes) {
   Selection selection = select_nodes(flow, std::move(nodes));
   if (selection.outputs) std::erase_if(*selection.outputs, [&](ValueId value) { return !is_used_data(flow, value); });
-  return cut(flow, selection);
+  return whole.with(cut(flow, selection));
 }
 
-PartResult try_part(const Graph& part, const Recording& recorded, const Tolerance& tolerance,
-                    const Comparison& comparison) {
-  const auto is_recorded = [&](ValueId id) { return recorded.contains(part.values[id].key); };
-  if (part.main().outputs.empty()) return {.note = "nothing reads a result of it"};
-  if (!std::ranges::all_of(part.required_inputs(), is_recorded)) return {.note = "its inputs were not recorded"};
-
-  const Dataflow flow(part);
-  const RunRequest request = {.timeout_seconds = comparison.timeout_seconds};
-  const RunResult actual = run_graph(comparison.runner, part, recorded, request);
-  PartResult result = {.failure = actual.failure};
-  if (!actual.failure) {
-    result.outputs = outputs_by_key(part, actual.outputs);
-    result.deviation = worst_deviation(flow, part.main().outputs, result.outputs, recorded, tolerance);
-    if (result.deviation && !is_wrong(result.deviation)) return result;
+std::vector<NodeId> nearest_ancestors(const Dataflow& flow, NodeId node, size_t most) {
+  std::vector<NodeId> nodes = {node};
+  std::unordered_set<NodeId> seen = {node, kNone};
+  for (size_t next = 0; next < nodes.size(); ++next) {
+    for (const ValueId value : flow.reads(nodes[next])) {
+      if (nodes.size() == most) return nodes;
+      const NodeId producer = flow.producer(value);
+      if (flow.stage(value) != Stage::kConstant && seen.insert(producer).second) nodes.push_back(producer);
+    }
   }
-  // The cut itself may be to blame, as when it starts from fresh state, so the reference gets the same model.
-  const RunResult expected = run_graph(comparison.reference, part, recorded, request);
-  if (expected.failure) return {.note = "alone, the reference " + describe(*expected.failure)};
-  result.deviation =
-      worst_deviation(flow, part.main().outputs, result.outputs, outputs_by_key(part, expected.outputs), tolerance);
-  return result;
+  return nodes;
+}
+
+std::vector<NodeId> nearest_descendants(const Dataflow& flow, const std::vector<ValueId>& values, size_t most) {
+  std::vector<NodeId> nodes;
+  std::unordered_set<NodeId> seen;
+  std::vector<ValueId> pending = values;
+  for (size_t next = 0; next < pending.size(); ++next) {
+    if (pending[next] == kNone) continue;
+    for (const NodeId reader : flow.readers(pending[next])) {
+      if (nodes.size() == most) return nodes;
+      if (flow.region_of(reader) != kMainRegion || !seen.insert(reader).second) continue;
+      nodes.push_back(reader);
+      pending.append_range(flow.graph().nodes[reader].outputs);
+    }
+  }
+  return nodes;
 }
 
 bool has_random_node(const Dataflow& flow) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/bisect.h"
 
 namespace biopsy {
 namespace {
@@ -12,102 +12,98 @@ constexpr size_t kLargestGroup = 32;
 /// Each costs a bisection. A model that has drifted past the tolerance this often is taken to do nothing else.
 constexpr int kMostRestarts = 16;
 
+bool shows(Checker& checker, const Case& part, const Criterion& sought) {
+  return part.is_fed() && !part.graph.main().outputs.empty() && checker.check(part, sought).is_same();
+}
+
 class PrefixSearch {
  public:
-  PrefixSearch(const Dataflow& flow, const Recording& recorded, const Comparison& comparison)
-      : flow_(flow),
-        recorded_(recorded),
-        comparison_(comparison),
+  PrefixSearch(Checker& checker, const Case& whole, const Dataflow& flow, const Criterion& sought)
+      : checker_(checker),
+        whole_(whole),
+        flow_(flow),
         order_(running_order(flow)),
-        tolerance_(comparison.tolerance_for(flow.graph())) {
+        of_node_(sought),
+        of_prefix_(sought) {
     std::erase_if(order_, [&](NodeId node) { return only_prepares_constants(flow, node); });
+    of_prefix_.arithmetic = arithmetic_of(flow);
+    of_node_.trusts_recording = false;
+    of_node_.skips_missing = true;
   }
 
   PrefixFinding run() const {
     PrefixFinding finding;
     size_t start = 0;
-    for (int restart = 0; restart < kMostRestarts && start < order_.size(); ++restart) {
-      Prefix right = {.end = start};
-      Prefix wrong = try_range(start, order_.size());
-      if (!wrong.is_sought) break;
-      while (wrong.end - right.end > 1) {
-        Prefix middle = try_range(start, (right.end + wrong.end) / 2);
-        Prefix& bound = middle.is_sought ? wrong : right;
-        bound = std::move(middle);
+    const auto is_wrong_up_to = [&](size_t end) { return shows(checker_, range(start, end), of_prefix_); };
+    for (int restart = 0; restart < kMostRestarts; ++restart) {
+      if (start == order_.size() || !is_wrong_up_to(order_.size())) break;
+      const size_t end = bisect(start, order_.size(), is_wrong_up_to);
+      if (!of_prefix_.seeks(Failure::Kind::kMismatch) || !only_passes_on(start, end)) {
+        return {.culprit = order_[end - 1]};
       }
-      if (comparison_.seeks_failure || !only_passes_on(right, wrong)) return {.culprit = order_[right.end]};
       finding.drifts = true;
-      start = wrong.end;
+      start = end;
     }
     return finding;
   }
 
  private:
-  struct Prefix {
-    size_t end = 0;
-    bool is_sought = false;
-    Recording outputs;
+  Case range(size_t start, size_t end) const {
+    return cut_part(whole_, flow_, {order_.data() + start, order_.data() + end});
+  }
+
+  struct Results {
+    Recording actual;
+    std::vector<Key> wrong;
   };
 
-  Prefix try_range(size_t start, size_t end) const {
-    if (comparison_.progress) comparison_.progress({"searching prefixes", count_of(end - start, "node")});
-    const Graph part = cut_part(flow_, {order_.data() + start, order_.data() + end});
-    PartResult result = try_part(part, recorded_, tolerance_, comparison_);
-    return {end, comparison_.is_sought(result.failure, result.deviation), std::move(result.outputs)};
+  Results results_of(size_t start, size_t end) const {
+    const Case part = range(start, end);
+    const Judgement seen = checker_.examine(part, of_prefix_);
+    Results results = {.wrong = seen.wrong_values};
+    for (const ComparedOutput& output : seen.outputs)
+      results.actual[part.graph.values[output.value].key] = output.actual;
+    return results;
   }
 
-  /// Whether the one node that `wrong` has more than `right` does what the reference does with the same operands.
-  bool only_passes_on(const Prefix& right, const Prefix& wrong) const {
-    const NodeId node = order_[right.end];
-    Recording operands = right.outputs;
-    operands.insert(recorded_.begin(), recorded_.end());
-    const Graph piece = cut_part(flow_, {node});
-    const RunResult expected =
-        run_graph(comparison_.reference, piece, operands, {.timeout_seconds = comparison_.timeout_seconds});
-    if (expected.failure) return false;
-    const std::vector<ValueId> results = used_results(flow_, node);
-    const Recording due = outputs_by_key(piece, expected.outputs);
+  /// Whether the last node of the range does what the reference does with the same operands.
+  bool only_passes_on(size_t start, size_t end) const {
+    if (end - start == 1) return false;
+    const NodeId node = order_[end - 1];
+    const Results with_node = results_of(start, end);
     // The node's results have to be what is wrong: one that spoils another value has not passed anything on.
-    return is_wrong(worst_deviation(flow_, results, wrong.outputs, recorded_, tolerance_)) &&
-           !is_wrong(worst_deviation(flow_, results, wrong.outputs, due, comparison_.tolerance_for(piece)));
+    const auto is_wrong = [&](ValueId id) {
+      return std::ranges::contains(with_node.wrong, whole_.graph.values[id].key);
+    };
+    if (std::ranges::none_of(used_results(flow_, node), is_wrong)) return false;
+    Case piece = cut_part(whole_, flow_, {node});
+    for (auto& [key, operand] : results_of(start, end - 1).actual) piece.values[key] = std::move(operand);
+    const Outcome actual = {.outputs = output_arrays(piece.graph, with_node.actual)};
+    return checker_.weigh(piece, of_node_, actual).verdict == Verdict::kPass;
   }
 
+  Checker& checker_;
+  const Case& whole_;
   const Dataflow& flow_;
-  const Recording& recorded_;
-  const Comparison& comparison_;
   std::vector<NodeId> order_;
-  Tolerance tolerance_;
+  Criterion of_node_;
+  Criterion of_prefix_;
 };
-
-/// The node, then those that it depends on, the nearest first. Those that prepare constants come with any cut.
-std::vector<NodeId> nearest_ancestors(const Dataflow& flow, NodeId node) {
-  std::vector<NodeId> nodes = {node};
-  for (size_t next = 0; next < nodes.size(); ++next) {
-    for (const ValueId value : flow.reads(nodes[next])) {
-      const NodeId producer = flow.producer(value);
-      if (producer == kNone || flow.stage(value) == Stage::kConstant || std::ranges::contains(nodes, producer))
-        continue;
-      if (nodes.size() < kLargestGroup) nodes.push_back(producer);
-    }
-  }
-  return nodes;
-}
 
 }  // namespace
 
-PrefixFinding search_prefixes(const Dataflow& flow, const Recording& recorded, const Comparison& comparison) {
-  if (!comparison.seeks_failure && has_random_node(flow)) return {};
-  return PrefixSearch(flow, recorded, comparison).run();
+PrefixFinding search_prefixes(Checker& checker, const Case& whole, const Dataflow& flow, const Criterion& sought) {
+  if (sought.seeks(Failure::Kind::kMismatch) && has_random_node(flow)) return {};
+  checker.set_stage("searching prefixes");
+  return PrefixSearch(checker, whole, flow, sought).run();
 }
 
-std::vector<NodeId> smallest_group(const Dataflow& flow, NodeId culprit, const Recording& recorded,
-                                   const Comparison& comparison) {
+std::vector<NodeId> smallest_group(Checker& checker, const Case& whole, const Dataflow& flow, NodeId culprit,
+                                   const Criterion& sought) {
   const auto goes_wrong = [&](const std::vector<NodeId>& nodes) {
-    const Graph part = cut_part(flow, nodes);
-    const PartResult result = try_part(part, recorded, comparison.tolerance_for(part), comparison);
-    return comparison.is_sought(result.failure, result.deviation);
+    return shows(checker, cut_part(whole, flow, nodes), sought);
   };
-  const std::vector<NodeId> ancestors = nearest_ancestors(flow, culprit);
+  const std::vector<NodeId> ancestors = nearest_ancestors(flow, culprit, kLargestGroup);
   std::vector<NodeId> group = {culprit};
   while (!goes_wrong(group)) {
     if (group.size() == ancestors.size()) return {};

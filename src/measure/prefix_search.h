@@ -6,6 +6,7 @@
 #pragma once
 
 #include "measure/parts.h"
+#include "search/checker.h"
 
 namespace biopsy {
 
@@ -14,11 +15,11 @@ struct PrefixFinding {
   bool drifts = false;     ///< There is no culprit, and errors that were passed on grew past the tolerance.
 };
 
-/// `recorded` holds the reference's values for the whole main region.
-PrefixFinding search_prefixes(const Dataflow& flow, const Recording& recorded, const Comparison& comparison);
+/// `whole` holds the reference's values for all of its main region, and `flow` is that of its graph.
+PrefixFinding search_prefixes(Checker& checker, const Case& whole, const Dataflow& flow, const Criterion& sought);
 
 /// The culprit and a few nodes before it that go wrong together, none of them needless. Empty if it takes more.
-std::vector<NodeId> smallest_group(const Dataflow& flow, NodeId culprit, const Recording& recorded,
-                                   const Comparison& comparison);
+std::vector<NodeId> smallest_group(Checker& checker, const Case& whole, const Dataflow& flow, NodeId culprit,
+                                   const Criterion& sought);
 
 }  // namespace biopsy

@@ -16,9 +16,9 @@ constexpr int kMostRuns = 2000;
 /// One runner's rounds.
 class Rounds {
  public:
-  void run(const Runner& runner, const RunRequest& request) {
-    if (failure_) return;
-    const RunResult result = runner.run(request);
+  bool has_failed() const { return failure_.has_value(); }
+
+  void add(const Outcome& result) {
     failure_ = result.failure;
     if (failure_) return;
     loads_.push_back(result.load_seconds);
@@ -44,7 +44,7 @@ class Rounds {
   std::vector<double> steady_;
 };
 
-RunRequest timing_request(const TimingBudget& budget, double timeout_seconds) {
+RunLimits timing_limits(const TimingBudget& budget, double timeout_seconds) {
   const double seconds = budget.seconds / budget.rounds;
   return {.timeout_seconds = timeout_seconds + seconds,
           .least_runs = kLeastRuns,
@@ -59,31 +59,30 @@ std::optional<double> Timings::ratio() const {
   return runner.median_seconds / reference->median_seconds;
 }
 
-Stopwatch::Stopwatch(const BenchOptions& options, const Format& format)
-    : runner_(RunnerSpec::parse(options.runner, format)),
+Stopwatch::Stopwatch(Executor& executor, const BenchOptions& options, const Format& format)
+    : executor_(executor),
+      runner_(RunnerSpec::parse(options.runner, format)),
       timeout_seconds_(options.timeout_seconds.value_or(kDefaultTimeoutSeconds)) {
-  if (!options.reference.empty()) reference_.emplace(RunnerSpec::parse(options.reference, format));
-}
-
-Timings Stopwatch::time(const Path& model, const Path& inputs, const TimingBudget& budget) const {
-  RunRequest request = timing_request(budget, timeout_seconds_);
-  request.model = model;
-  request.inputs = inputs;
-  Rounds of_runner;
-  Rounds of_reference;
-  for (int round = 0; round < budget.rounds; ++round) {
-    if (reference_ && round % 2 == 1) of_reference.run(*reference_, request);
-    of_runner.run(runner_, request);
-    if (reference_ && round % 2 == 0) of_reference.run(*reference_, request);
-  }
-  return {of_runner.timing(), reference_ ? std::optional(of_reference.timing()) : std::nullopt};
+  if (!options.reference.empty()) reference_ = RunnerSpec::parse(options.reference, format);
 }
 
 Timings Stopwatch::time(const Path& model, const Graph& graph, const Recording& inputs,
                         const TimingBudget& budget) const {
-  const Path file = runner_.scratch() / "inputs.npz";
-  write_npz(file, input_arrays(graph, inputs));
-  return time(model, file, budget);
+  const Case subject = {graph, inputs, runner_, model};
+  const ScratchFolder folder(executor_.scratch());
+  const CaseFiles files = write_case(subject, folder.path());
+  const auto take_turn = [&](const RunnerSpec& runner, Rounds& rounds) {
+    if (!rounds.has_failed())
+      rounds.add(executor_.run(subject, files, runner, timing_limits(budget, timeout_seconds_)));
+  };
+  Rounds of_runner;
+  Rounds of_reference;
+  for (int round = 0; round < budget.rounds; ++round) {
+    if (reference_ && round % 2 == 1) take_turn(*reference_, of_reference);
+    take_turn(runner_, of_runner);
+    if (reference_ && round % 2 == 0) take_turn(*reference_, of_reference);
+  }
+  return {of_runner.timing(), reference_ ? std::optional(of_reference.timing()) : std::nullopt};
 }
 
 std::optional<double> Stopwatch::call_seconds(const Graph& graph, const TimingBudget& budget) const {
@@ -93,8 +92,8 @@ std::optional<double> Stopwatch::call_seconds(const Graph& graph, const TimingBu
   Value& value = empty.values[empty.main().outputs[0]];
   value.type = Type::tensor(DType::kFloat32, {1});
   value.quantization.reset();
-  const RunResult result = run_graph(runner_, empty, {{value.key, {.tensor = Tensor::filled(DType::kFloat32, {1}, 0)}}},
-                                     timing_request(budget, timeout_seconds_));
+  const Recording fed = {{value.key, {.tensor = Tensor::filled(DType::kFloat32, {1}, 0)}}};
+  const Outcome result = executor_.run({empty, fed, runner_}, timing_limits(budget, timeout_seconds_));
   return result.failure ? std::nullopt : std::optional(percentile(result.run_seconds, 0.5));
 }
 

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "biopsy/bench.h"
-#include "run/recording.h"
+#include "run/executor.h"
 
 namespace biopsy {
 
@@ -15,21 +15,21 @@ struct TimingBudget {
 /// A runner and an optional reference for models of one format.
 class Stopwatch {
  public:
-  Stopwatch(const BenchOptions& options, const Format& format);
+  Stopwatch(Executor& executor, const BenchOptions& options, const Format& format);
 
-  const Runner& runner() const { return runner_; }
-  const std::optional<Runner>& reference() const { return reference_; }
+  const RunnerSpec& runner() const { return runner_; }
+  const std::optional<RunnerSpec>& reference() const { return reference_; }
 
   /// The two take turns, and take turns to go first, so that a busy moment or a warm cache favours neither.
-  Timings time(const Path& model, const Path& inputs, const TimingBudget& budget) const;
   Timings time(const Path& model, const Graph& graph, const Recording& inputs, const TimingBudget& budget) const;
 
   /// The median for a model in the format of `graph` that only hands one number through, if such a model runs.
   std::optional<double> call_seconds(const Graph& graph, const TimingBudget& budget) const;
 
  private:
-  Runner runner_;
-  std::optional<Runner> reference_;
+  Executor& executor_;
+  RunnerSpec runner_;
+  std::optional<RunnerSpec> reference_;
   double timeout_seconds_;
 };
 

@@ -43,7 +43,8 @@ class Exploder {
     Recording inputs;
     if (options_.record) {
       inputs = first_sample(make_inputs(graph, inputs_for(path), options_.seed), report_.warnings);
-      recorder.runner = &runner_for(*graph.format);
+      recorder.runner = start_runner(*graph.format);
+      recorder.executor = &*executor_;
       if (options_.progress) options_.progress({.stage = kStage, .detail = "recording " + model_.name});
     }
     for_each_view(view_main(std::move(graph), inputs, recorder), recorder,
@@ -97,10 +98,14 @@ class Exploder {
     return inputs;
   }
 
-  const Runner& runner_for(const Format& format) {
-    const auto [entry, is_new] = runners_.try_emplace(&format, recording_runner(options_.runner, format));
-    if (is_new) report_.recorded_with += (runners_.size() > 1 ? " " : "") + entry->second.spec().to_string();
-    return entry->second;
+  RunnerSpec start_runner(const Format& format) {
+    RunnerSpec runner = recording_runner(options_.runner, format);
+    if (!executor_) executor_.emplace();
+    executor_->start(runner);
+    if (recorded_formats_.insert(&format).second) {
+      report_.recorded_with += (recorded_formats_.size() > 1 ? " " : "") + runner.to_string();
+    }
+    return runner;
   }
 
   /// Also for `strip`, since some learned data, such as a sparse tensor or a tree's thresholds, cannot be an input.
@@ -180,7 +185,8 @@ class Exploder {
   ExplodeReport report_;
   Model model_;
   std::unordered_set<std::string> subfolders_;
-  std::map<const Format*, Runner> runners_;
+  std::optional<Executor> executor_;
+  std::set<const Format*> recorded_formats_;
   std::set<std::string> ops_;
   std::unordered_map<uint64_t, size_t> by_structure_;
   std::atomic<uint64_t> unranked_ = 0;

@@ -127,14 +127,16 @@ ExtractReport extract(const ExtractOptions& options) {
   const Request request = naming_file(options.model, [&] { return resolve(graph, options); });
   StagedOutput staged(options.output, options.force, input_files(options.model, graph, {options.inputs.file}));
 
-  std::optional<Runner> runner;
+  std::optional<Executor> executor;
+  Recorder recorder = {.seed = options.seed};
   Recording inputs;
   std::vector<std::string> warnings;
   if (options.record) {
     inputs = first_sample(make_inputs(graph, options.inputs, options.seed), warnings);
-    runner.emplace(recording_runner(options.runner, *graph.format));
+    recorder.runner = recording_runner(options.runner, *graph.format);
+    recorder.executor = &executor.emplace();
+    executor->start(recorder.runner);
   }
-  const Recorder recorder = {runner ? &*runner : nullptr, options.seed};
   RegionView view = descend(view_main(std::move(graph), inputs, recorder), request.region, recorder);
   const Graph piece = naming_file(options.model, [&] {
     Graph result = by_values  ? cut_between(view.graph, request)

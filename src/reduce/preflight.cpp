@@ -1,101 +1,189 @@
 #include "reduce/preflight.h"
 
 #include <algorithm>
-#include <set>
 
 #include "base/error.h"
-#include "base/hash.h"
+#include "base/text.h"
 #include "graph/cut.h"
-#include "reduce/passes/passes.h"
+#include "measure/looks.h"
+#include "measure/references.h"
+#include "reduce/moves/moves.h"
+#include "run/expected.h"
 
 namespace biopsy {
 namespace {
 
-/// A failure that shows one time in two is missed once in 32 searches.
-constexpr uint64_t kFirstTries = 5;
-constexpr int kRunsForRate = 20;
+using Kind = Failure::Kind;
+using Result = std::expected<Found, NothingToReduce>;
 
-/// Tries each entry point by itself, then the whole file as biopsy writes it. False if none shows the failure.
-bool adopt_rewritten(Search& search) {
-  const Candidate original = search.best();
-  const Dataflow flow(original.graph);
-  const std::vector<RegionId> entries = flow.entry_points();
-  const auto entry_alone = [&](size_t i) {
-    return make_candidate(cut(flow, whole_region(original.graph, entries[i])), original.values, search.recorder().seed);
-  };
-  if (!search.first_accepted(entries.size(), entry_alone) && !search.accepts(original)) return false;
-  Candidate best = search.best();
-  best.stale = true;
-  search.set_best(std::move(best));
-  return true;
+std::unexpected<NothingToReduce> does_not_fail(std::string statement) {
+  return std::unexpected(NothingToReduce{.statement = std::move(statement)});
 }
 
-/// Whether a model with no nodes fails too, and so do single nodes of different types.
-bool fails_on_anything(Search& search) {
-  const Dataflow& flow = search.flow();
-  const Graph& graph = flow.graph();
-  const std::vector<ValueId> inputs = graph.required_inputs();
-  if (inputs.empty()) return false;
-  const auto empty =
-      make_candidate(cut(flow, {.outputs = std::vector{inputs[0]}}), search.best().values, search.recorder().seed);
-  if (!empty || !search.shows_failure(*empty)) return false;
-  // Some tools refuse an empty model, and every operator of a small model may be at fault.
-  constexpr size_t kEnoughTypes = 3;
-  std::set<std::string> types;
-  for (const NodeId id : graph.main().nodes) {
-    const Node& node = graph.nodes[id];
-    if (graph.is_constant(node) || types.size() == kEnoughTypes || !types.insert(graph.op_of(node)).second) continue;
-    const auto single = passes::keep_nodes(search, {&node.key, 1});
-    if (single && !search.shows_failure(*single)) return false;
+std::unexpected<NothingToReduce> undecided(std::string statement) {
+  return std::unexpected(NothingToReduce{ReduceReport::Outcome::kUndecided, std::move(statement)});
+}
+
+class Preflight {
+ public:
+  Preflight(Search& search, const std::vector<Case>& samples, Criterion open, const ReduceOptions& options)
+      : search_(search), samples_(samples), open_(std::move(open)), options_(options) {}
+
+  Result run() && {
+    if (!options_.expected.empty()) {
+      const auto trusted =
+          reference_that_gives(search_, samples_, read_expected(options_.expected, graph(), samples_.size()), open_,
+                               !options_.failure.reference.empty());
+      if (!trusted) return undecided(trusted.error());
+      open_ = *trusted;
+    }
+    const Finding whole = look_at_whole();
+    if (!whole.judgement.is_same()) return look_at_parts(whole.judgement);
+    if (rejects_generated_inputs(whole.judgement)) {
+      return undecided(fmt::format(
+          "It cannot be told whether the model fails: the runner and the reference both reject the inputs that biopsy "
+          "generated, which may not suit it ({}). Give real ones with --inputs.",
+          quote(whole.judgement.failure->message)));
+    }
+    if (const std::optional<Finding> node = look_behind(whole)) return start_on(*node);
+    return start_on(whole);
   }
-  return types.size() > 1;
-}
+
+ private:
+  const Graph& graph() const { return samples_[0].graph; }
+  const RunnerSpec& runner() const { return samples_[0].runner; }
+  bool is_reference_chosen() const { return !options_.failure.reference.empty() || !options_.expected.empty(); }
+  bool has_generated_inputs() const { return options_.inputs.file.empty() && !graph().required_inputs().empty(); }
+
+  Finding look_at_whole() {
+    constexpr uint64_t kTries = 5;  // A failure that shows one time in two is missed once in 32 searches.
+    search_.set_stage("confirming the failure");
+    Finding whole = {.criterion = open_};
+    for (uint64_t tries = 0; tries < std::max<uint64_t>(kTries, samples_.size()); ++tries) {
+      whole.subject = samples_[tries % samples_.size()];
+      whole.judgement = search_.check(whole.subject, open_, tries / samples_.size());
+      whole.has_passed = tries >= samples_.size();
+      if (whole.judgement.verdict == Verdict::kInvalid) fail("{}.", whole.judgement.remark);
+      if (whole.judgement.is_same()) break;
+    }
+    return whole;
+  }
+
+  bool rejects_generated_inputs(const Judgement& first) const {
+    const auto is_refusal = [](const std::optional<Failure>& failure) {
+      return failure && failure->kind == Kind::kError && failure->phase == "run";
+    };
+    return has_generated_inputs() && is_refusal(first.failure) && is_refusal(first.reference_failure);
+  }
+
+  /// A node that explains the whole model's failure, where the search would not come down to it.
+  std::optional<Finding> look_behind(const Finding& whole) {
+    const Judgement& first = whole.judgement;
+    if (!first.reference_ran) return std::nullopt;
+    const bool is_independent = is_second_opinion(*open_.reference, *graph().format);
+    // An interpreter is too slow to judge one large cut after the other.
+    if (first.failure->kind == Kind::kMismatch && is_independent) {
+      return Looks(search_, whole.subject, open_).at_nodes(*open_.reference, /*is_trusted=*/true);
+    }
+    // A NaN that both sides give may come from a kernel that they share.
+    if (first.failure->kind != Kind::kNonFinite || is_reference_chosen() || first.suspects.empty()) return std::nullopt;
+    const auto opinion = start_second_opinion(search_.executor(), runner(), *graph().format);
+    if (!opinion) return std::nullopt;
+    auto finding = Looks(search_, whole.subject, open_).at_nodes(*opinion, /*is_trusted=*/false, first.suspects[0]);
+    return finding && finding->changes_outputs != false ? finding : std::nullopt;
+  }
+
+  Result look_at_parts(const Judgement& whole) {
+    NothingToReduce nothing = {.statement = "The model does not fail: " + whole.remark + "."};
+    if (whole.remark.empty()) {
+      const std::string agreement = open_.reference ? " that agree with " + open_.reference->to_string() : "";
+      nothing.statement =
+          fmt::format("The model does not fail: {} gives finite outputs{}.", runner().to_string(), agreement);
+    }
+    if (!open_.reference || open_.slower_than) return std::unexpected(with_advice(std::move(nothing)));
+    constexpr size_t kMostSamples = 8;  // Each is a recording of the whole model.
+    for (const Case& sample : samples_ | std::views::take(kMostSamples)) {
+      Looks looks(search_, sample, open_);
+      if (const std::optional<Finding> finding = looks.at_everything(is_reference_chosen())) return start_on(*finding);
+      if (nothing.hint) continue;
+      nothing.details = looks.account();
+      if (looks.hint()) add_hint(*looks.hint(), nothing);
+    }
+    if (samples_.size() > kMostSamples) {
+      nothing.details.push_back(fmt::format("Its parts were judged on the first {} samples only.", kMostSamples));
+    }
+    return std::unexpected(with_advice(std::move(nothing)));
+  }
+
+  void add_hint(const Finding& hint, NothingToReduce& nothing) const {
+    const std::string opinion = hint.criterion.reference->to_string();
+    nothing.statement = fmt::format(
+        "No failure is certain, but there is a hint: by itself, {} gives other results with {} than with {}. The "
+        "latter "
+        "cannot be relied on for this operator, so either may be wrong.",
+        hint.name, runner().to_string(), opinion);
+    const std::string command = options_.command.empty() ? "the same command with" : options_.command;
+    nothing.hint = {hint.name, fmt::format("{} --reference {}", command, opinion)};
+  }
+
+  NothingToReduce with_advice(NothingToReduce nothing) const {
+    if (runner().is_command()) return nothing;
+    if (has_generated_inputs()) nothing.statement += " Its inputs were generated; give the real ones with --inputs.";
+    if (options_.expected.empty() && !open_.slower_than) {
+      nothing.details.emplace_back("If you have outputs that you hold to be right, give them with --expected.");
+    }
+    return nothing;
+  }
+
+  /// Tries each entry point by itself, then the whole file as biopsy writes it. False if none shows the failure.
+  bool accept_rewritten(const Case& subject) {
+    if (subject.file.empty()) return search_.accepts(subject);
+    const Dataflow flow(subject.graph);
+    const std::vector<RegionId> entries = flow.entry_points();
+    const auto rewritten = [&](size_t i) {
+      Case candidate =
+          subject.with(i < entries.size() ? cut(flow, whole_region(subject.graph, entries[i])) : subject.graph);
+      candidate.stale = true;
+      return moves::fed(std::move(candidate), search_.recorder().seed);
+    };
+    return search_.first_accepted(entries.size() + 1, rewritten).has_value();
+  }
+
+  Result start_on(const Finding& finding) {
+    const Case& subject = finding.subject;
+    const bool is_whole = !subject.file.empty();
+    search_.set_stage("confirming the failure");
+    search_.aim(locked_on(finding.criterion, finding.judgement));
+    if (finding.judgement.failure->kind == Kind::kHang) {
+      Recorder recorder = search_.recorder();
+      recorder.timeout_seconds = std::max(finding.judgement.seconds, 1.0);
+      search_.set_recorder(recorder);
+    }
+    const bool is_steady = !finding.has_passed && (!is_whole || search_.count_failures(subject, 1) == 1);
+    if (!is_steady || !accept_rewritten(subject)) {
+      const int failures = search_.count_failures(subject, Search::kRunsForRate);
+      if (failures == 0) return does_not_fail("The model does not fail: it failed once, but never again.");
+      if (failures < Search::kRunsForRate)
+        search_.expect_failure_rate(static_cast<double>(failures) / Search::kRunsForRate);
+    }
+    if (!search_.has_best() && !accept_rewritten(subject)) {
+      return does_not_fail(
+          "The file fails, but the same model passes once biopsy has written it again. The failure depends on how the "
+          "file is laid out or where it lies, so no smaller model can show it.");
+    }
+    return Found{finding.judgement, finding.criterion, finding.changes_outputs, is_whole};
+  }
+
+  Search& search_;
+  const std::vector<Case>& samples_;
+  Criterion open_;
+  const ReduceOptions& options_;
+};
 
 }  // namespace
 
-bool detect_flakiness(Search& search, int rechecks) {
-  if (search.failure_rate() < 1 || (rechecks > 0 && search.count_failures_of_best(rechecks) == rechecks)) return false;
-  const int failures = std::clamp(search.count_failures_of_best(kRunsForRate), 1, kRunsForRate - 1);
-  search.expect_failure_rate(static_cast<double>(failures) / kRunsForRate);
-  return true;
-}
-
-std::expected<Observation, NothingToReduce> preflight(Search& search, const Graph& original, const Path& model,
-                                                      const std::vector<Recording>& samples, const Path& scratch) {
-  search.set_stage("confirming the failure");
-  const Path inputs = inputs_file(scratch);
-  Observation first;
-  Candidate candidate = {.graph = original};
-  const auto observe = [&](uint64_t repeat) { return search.observe_file(candidate, model, inputs, repeat); };
-  uint64_t tries = 0;
-  for (; !first.failure && tries < std::max<uint64_t>(kFirstTries, samples.size()); ++tries) {
-    candidate.values = samples[tries % samples.size()];
-    write_inputs(candidate, scratch);
-    first = observe(tries);
-  }
-  if (!first.failure) return std::unexpected(NothingToReduce{.remark = first.remark});
-  search.start(candidate, first);
-
-  const auto count_failures = [&] {
-    int failures = 0;
-    for (int run = 0; run < kRunsForRate; ++run) failures += search.is_target(observe(tries + run)) ? 1 : 0;
-    return failures;
-  };
-  const bool passed_before = tries > samples.size();
-  if (passed_before || !search.is_target(observe(tries)) || !adopt_rewritten(search)) {
-    const int failures = count_failures();
-    if (failures == 0) return std::unexpected(NothingToReduce{.remark = "it failed once, but never again"});
-    if (failures < kRunsForRate) search.expect_failure_rate(static_cast<double>(failures) / kRunsForRate);
-  }
-  if (search.acceptances() == 0 && !adopt_rewritten(search)) {
-    return std::unexpected(NothingToReduce{.file_fails = true});
-  }
-  if (first.failure->kind == Failure::Kind::kCheck && fails_on_anything(search)) {
-    fail(
-        "the check command fails in the same way on every model that it is given, even an empty one, so it says "
-        "nothing about this one. Run it by hand on a good model, or narrow it with --fail-regex or --fail-code.");
-  }
-  return first;
+Result preflight(Search& search, const std::vector<Case>& samples, Criterion open, const ReduceOptions& options) {
+  return Preflight(search, samples, std::move(open), options).run();
 }
 
 }  // namespace biopsy

@@ -1,23 +1,29 @@
+// Finds the failure that a search is to keep.
 #pragma once
 
 #include <expected>
 
-#include "reduce/search.h"
+#include "reduce/session.h"
 
 namespace biopsy {
 
-struct NothingToReduce {
-  bool file_fails = false;  ///< But the same model passes once it has been written again.
-  std::string remark;
+struct Found {
+  Judgement first;
+  Criterion open;                       ///< Under which it was found.
+  std::optional<bool> changes_outputs;  ///< Where it was found in a part of the model.
+  bool is_whole_model = true;
 };
 
-/// Finds the failure on the first sample that shows one, and starts the search on it. Also finds out whether it is
-/// flaky, survives rewriting, and depends on the model at all.
-std::expected<Observation, NothingToReduce> preflight(Search& search, const Graph& original, const Path& model,
-                                                      const std::vector<Recording>& samples, const Path& scratch);
+struct NothingToReduce {
+  ReduceReport::Outcome outcome = ReduceReport::Outcome::kDoesNotFail;
+  std::string statement;
+  std::vector<std::string> details;  ///< What was tried, what was left out, and what to try next.
+  std::optional<ReduceReport::Hint> hint;
+};
 
-/// Checks the best candidate some more, and tells the search if it does not always fail. True in that case.
-/// With no `rechecks`, it is known to have passed once.
-bool detect_flakiness(Search& search, int rechecks);
+/// Looks at the whole model on each sample, then at its parts, and starts the search on the first failure. Also finds
+/// out whether that is flaky, and whether it survives rewriting.
+std::expected<Found, NothingToReduce> preflight(Search& search, const std::vector<Case>& samples, Criterion open,
+                                                const ReduceOptions& options);
 
 }  // namespace biopsy

@@ -4,23 +4,118 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "formats/load.h"
 #include "graph/fingerprint.h"
-#include "reduce/command_check.h"
-#include "reduce/runner_check.h"
-#include "run/region_view.h"
+#include "measure/references.h"
 
 namespace biopsy {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+void set_up_command(Executor& executor, const FailureOptions& options, const Format& format, Setup& setup) {
+  constexpr double kFirstTimeoutSeconds = 3600;  // A vendor's compiler may take ten minutes on a good day.
+  if (!options.runner.empty() || options.slower_than || options.rtol || options.atol) {
+    fail(
+        "--check decides by itself, so --runner, --rtol, --atol and --slower-than do not go with it. --reference "
+        "chooses what records values.");
+  }
+  setup.runner = RunnerSpec::of_command(options.check);
+  setup.open.timeout_seconds = options.timeout_seconds.value_or(kFirstTimeoutSeconds);
+  setup.open.fail_codes = options.fail_codes;
+  if (!options.fail_regexes.empty()) setup.open.fail_patterns = std::make_shared<Patterns>(options.fail_regexes);
+  try {
+    setup.recorder.runner = recording_runner(options.reference, format);
+    executor.start(setup.recorder.runner);
+    setup.recorder.executor = &executor;
+  } catch (const Error& error) {
+    if (!options.reference.empty()) throw;
+    setup.warnings.push_back(fmt::format("no values were recorded, so cuts were fed generated data: {}", error.what()));
+  }
+}
+
+void set_up_runner(Executor& executor, const FailureOptions& options, const Graph& original, Setup& setup) {
+  const Format& format = *original.format;
+  if (!options.fail_codes.empty() || !options.fail_regexes.empty()) {
+    fail("--fail-code and --fail-regex narrow a --check, but none was given.");
+  }
+  setup.runner = RunnerSpec::parse(options.runner, format);
+  executor.start(setup.runner);
+  Criterion& open = setup.open;
+  if (!options.reference.empty() || !format.default_reference().empty()) {
+    open.reference = reference_for(setup.runner, options.reference, format);
+    executor.start(*open.reference);
+  }
+  if (options.slower_than && !open.reference) {
+    fail("--slower-than needs something to compare with. Name it with --reference.");
+  }
+  open.rtol = options.rtol;
+  open.atol = options.atol;
+  open.slower_than = options.slower_than;
+  open.mask = std::make_shared<MessageMask>(original);
+  // A minute, and a second more for every 10 MB that has to be loaded.
+  open.timeout_seconds = options.timeout_seconds.value_or(60 + static_cast<double>(original.constant_bytes()) / 1e7);
+  setup.recorder.runner = recorder_for(setup.runner, open, format);
+  setup.recorder.executor = &executor;
+}
+
+/// Equal for two runs that ask the same question. Another interpreter does not change that.
+uint64_t identity_of(const FailureOptions& failure, const Setup& setup, const Graph& original,
+                     const std::vector<Recording>& samples) {
+  const std::string reference = setup.open.reference ? setup.open.reference->to_string() : "";
+  const std::string question = fmt::format(
+      "{:?} {:?} {:?} {} {} {} {} {}", setup.runner.to_string(), reference, failure.check, failure.fail_codes,
+      failure.fail_regexes, failure.rtol.value_or(-1), failure.atol.value_or(-1), failure.slower_than.value_or(-1));
+  uint64_t hash = hash_text(question, exact_fingerprint(original));
+  for (const Recording& sample : samples) {
+    for (const NamedDatum& input : input_arrays(original, sample)) hash = combine(hash, fingerprint(input.datum));
+  }
+  return hash;
+}
+
+/// Equal for two runs that would reach the same verdicts.
+uint64_t conditions_of(Executor& executor, const Setup& setup) {
+  std::string conditions = fmt::format("{} {}", version(), setup.open.timeout_seconds);
+  for (const auto& runner : {std::optional(setup.runner), setup.open.reference}) {
+    if (!runner || runner->is_command()) continue;
+    conditions += fmt::format(" {:?} {:?}", runner->python, executor.start(*runner).runtime);
+    if (!runner->builtin) conditions += read_file(runner->name);
+  }
+  return hash_text(conditions);
+}
+
+/// The nodes of the original whose results a model in `best` still has. One that is anonymous or damaged has none.
+std::vector<Key> nodes_of_best(const Path& best, const Graph& original) {
+  std::set<std::string> names;
+  try {
+    const Graph graph = load_model(best / ("model" + std::string(original.format->extension())));
+    for (const Node& node : graph.nodes) {
+      if (node.output(0) != kNone) names.insert(graph.values[node.output(0)].name);
+    }
+  } catch (const Error&) {
+    return {};
+  }
+  std::vector<Key> keys;
+  for (const NodeId id : original.main().nodes) {
+    const Node& node = original.nodes[id];
+    if (node.output(0) != kNone && names.contains(original.values[node.output(0)].name)) keys.push_back(node.key);
+  }
+  return keys;
+}
+
+}  // namespace
+
 PrivateFolder::PrivateFolder(const ReduceOptions& options, const std::vector<Path>& inputs)
     : path_(without_trailing_slash(options.output) += ".private") {
   keep_ = options.resume && fs::exists(journal());
   if (options.resume && !keep_) fail("{}: there is no search to resume. Leave out --resume.", path_.string());
-  if (!options.resume && !options.force && fs::exists(journal())) {
+  // A search that ran out of time before it had a failing model has nothing to lose.
+  const bool has_only_begun = fs::exists(journal()) && std::distance(fs::directory_iterator(path_), {}) == 1;
+  if (!options.resume && !options.force && !has_only_begun && fs::exists(journal())) {
     fail("{}: it holds an earlier search. Go on with --resume, or start afresh with --force.", path_.string());
   }
-  check_output(path_, options.resume || options.force, inputs);
+  check_output(path_, options.resume || options.force || has_only_begun, inputs);
   if (!keep_) fs::remove_all(path_);
   std::error_code error;
   fs::create_directories(path_, error);
@@ -34,49 +129,27 @@ PrivateFolder::~PrivateFolder() {
   if (!keep_) fs::remove_all(path_, ignored);
 }
 
-Judges::Judges(const FailureOptions& options, const Graph& original, const Path& scratch) {
-  const Format& format = *original.format;
-  if (options.timeout_seconds && !(*options.timeout_seconds > 0)) fail("--timeout has to be above 0.");
-  if (!options.check.empty()) {
-    if (!options.runner.empty() || options.slower_than || options.rtol || options.atol) {
-      fail(
-          "--check decides by itself, so --runner, --rtol, --atol and --slower-than do not go with it. --reference "
-          "chooses what records values.");
-    }
-    check = make_command_check(options, scratch);
-    try {
-      reference = std::make_unique<Runner>(recording_runner(options.reference, format), scratch);
-    } catch (const Error& error) {
-      if (!options.reference.empty()) throw;
-      warnings.push_back(fmt::format("no values were recorded, so cuts were fed generated data: {}", error.what()));
-    }
-    return;
+Setup::Setup(Executor& executor, const ReduceOptions& options, const Graph& original) {
+  const FailureOptions& failure = options.failure;
+  if (!(failure.timeout_seconds.value_or(1) > 0)) fail("--timeout has to be above 0.");
+  if (!(failure.rtol.value_or(0) >= 0 && failure.atol.value_or(0) >= 0)) fail("--rtol and --atol cannot be negative.");
+  open.has_fixed_timeout = failure.timeout_seconds.has_value();
+  recorder.seed = options.seed;
+  if (failure.check.empty()) {
+    set_up_runner(executor, failure, original, *this);
+  } else if (options.expected.empty()) {
+    set_up_command(executor, failure, *original.format, *this);
+  } else {
+    fail("--check decides by itself, so --expected does not go with it.");
   }
-  if (!options.fail_codes.empty() || !options.fail_regexes.empty())
-    fail("--fail-code and --fail-regex narrow a --check, but none was given.");
-  runner = std::make_unique<Runner>(RunnerSpec::parse(options.runner, format), scratch);
-  if (!options.reference.empty() || !format.default_reference().empty()) {
-    reference = std::make_unique<Runner>(reference_for(runner->spec(), options.reference, format), scratch);
-  }
-  if (options.slower_than && !reference)
-    fail("--slower-than needs something to compare with. Name it with --reference.");
-  tolerance = choose_tolerance(original, options.rtol, options.atol);
-  // A minute, and a second more for every 10 MB that has to be loaded.
-  timeout_seconds = options.timeout_seconds.value_or(60 + static_cast<double>(original.constant_bytes()) / 1e7);
-  check = make_runner_check({*runner, reference.get(), tolerance, timeout_seconds}, options, original);
 }
 
-uint64_t search_identity(const ReduceOptions& options, const Graph& original, const std::vector<Recording>& samples) {
-  const FailureOptions& failure = options.failure;
-  uint64_t hash =
-      hash_text(fmt::format("{:?} {:?} {:?} {} {} {} {} {}", failure.runner, failure.reference, failure.check,
-                            failure.fail_codes, failure.fail_regexes, failure.rtol.value_or(-1),
-                            failure.atol.value_or(-1), failure.slower_than.value_or(-1)),
-                exact_fingerprint(original));
-  for (const Recording& sample : samples) {
-    for (const NamedDatum& input : input_arrays(original, sample)) hash = combine(hash, fingerprint(input.datum));
-  }
-  return hash;
+Journal open_journal(const PrivateFolder& folder, Executor& executor, const ReduceOptions& options, const Setup& setup,
+                     const Graph& original, const std::vector<Recording>& samples) {
+  Journal journal(folder.journal(), identity_of(options.failure, setup, original, samples),
+                  conditions_of(executor, setup));
+  if (journal.has_lost_its_way()) journal.set_head_start(nodes_of_best(folder.path() / "best", original));
+  return journal;
 }
 
 }  // namespace biopsy

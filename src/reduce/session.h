@@ -1,12 +1,11 @@
-// What a search needs around it: its private folder, its runners and its check.
+// What a search needs around it: its private folder, its runner and its criterion.
 #pragma once
 
 #include <memory>
 #include <optional>
 
 #include "biopsy/reduce.h"
-#include "reduce/check.h"
-#include "run/difference.h"
+#include "search/search.h"
 
 namespace biopsy {
 
@@ -29,22 +28,19 @@ class PrivateFolder {
   bool keep_ = false;
 };
 
-/// The runners and the check that the options ask for.
-struct Judges {
-  Judges(const FailureOptions& options, const Graph& original, const Path& scratch);
+/// What the options ask for, with its runtimes started.
+struct Setup {
+  Setup(Executor& executor, const ReduceOptions& options, const Graph& original);
 
-  /// The reference where there is one, since exposing values can cure the runner's bug. Null without any runtime.
-  const Runner* recorder() const { return reference ? reference.get() : runner.get(); }
-
-  std::unique_ptr<Runner> runner;  ///< Null with a check command.
-  std::unique_ptr<Runner> reference;
-  Tolerance tolerance;
-  double timeout_seconds = 0;
-  std::unique_ptr<Check> check;
+  RunnerSpec runner;
+  Criterion open;  ///< Seeks any failure.
+  Recorder recorder;
   std::vector<std::string> warnings;
 };
 
-/// Equal for two runs that may share a journal.
-uint64_t search_identity(const ReduceOptions& options, const Graph& original, const std::vector<Recording>& samples);
+/// Opens the folder's journal for this search. If the search began under other conditions, the journal is given the
+/// nodes of the folder's best model as a head start.
+Journal open_journal(const PrivateFolder& folder, Executor& executor, const ReduceOptions& options, const Setup& setup,
+                     const Graph& original, const std::vector<Recording>& samples);
 
 }  // namespace biopsy

@@ -126,6 +126,10 @@ std::string headline(const CompareReport& report) {
     case Verdict::kRunnerFails: return "The runner fails, and the reference does not.";
     case Verdict::kReferenceFails: return "Only the reference fails, which says nothing against the runner.";
     case Verdict::kBothFail: return "The runner and the reference both fail.";
+    case Verdict::kOutOfBudget:
+      return fmt::format("{}The time ran out with the question open; give a larger --max-time.",
+                         differing > 0 ? "The outputs differ. " : "");
+    case Verdict::kUndecided: return report.statement;
   }
   std::unreachable();
 }
@@ -162,9 +166,10 @@ void add_location(const CompareReport& report, const Location& location, std::ve
     findings.emplace_back("Each node is within its tolerance, and no small group of nodes explains the difference.");
   } else if (report.verdict == Verdict::kAgree) {
     findings.emplace_back("No node is past its tolerance.");
-  } else {
+  } else if (!report.out_of_budget) {
     findings.emplace_back("No node and no prefix of the graph shows it. It may be random, or need the file as it is.");
   }
+  findings.append_range(location.remarks);
   if (measured < std::ssize(location.nodes)) {
     findings.push_back(fmt::format("{} of {} could not be measured alone; each has a note that says why.",
                                    std::ssize(location.nodes) - measured, count_of(location.nodes.size(), "node")));
@@ -176,6 +181,7 @@ void add_location(const CompareReport& report, const Location& location, std::ve
 
 std::string tolerance_text(const CompareReport& report) {
   const auto& [rtol, atol, peak, steps] = report.tolerance;
+  if (report.measures_noise) return fmt::format("{:g} x |expected| + each number's measured noise", rtol);
   return fmt::format("{:g} + {:g} x |expected|{}{}", atol, rtol,
                      peak > 0 ? fmt::format(" + {:.3g} x max|expected|", peak) : "",
                      steps > 0 ? fmt::format("; {:g} step{} where quantised", steps, steps == 1 ? "" : "s") : "");
@@ -232,8 +238,8 @@ std::string to_text(const CompareReport& report) {
 }
 
 std::string to_json(const CompareReport& report) {
-  constexpr std::array kVerdicts = {"agree",        "differ",          "wrong_node", "drift",
-                                    "runner_fails", "reference_fails", "both_fail"};
+  constexpr std::array kVerdicts = {"agree",           "differ",    "wrong_node",    "drift",    "runner_fails",
+                                    "reference_fails", "both_fail", "out_of_budget", "undecided"};
   const auto& [rtol, atol, peak, steps] = report.tolerance;
   const Page page = page_of(report);
   Json json = {{"version", kJsonVersion},
@@ -244,6 +250,9 @@ std::string to_json(const CompareReport& report) {
                {"reference", report.reference},
                {"reference_runtime", report.reference_runtime},
                {"tolerance", {{"rtol", rtol}, {"atol", atol}, {"peak", peak}, {"steps", steps}}},
+               {"measures_noise", report.measures_noise},
+               {"out_of_budget", report.out_of_budget},
+               {"samples", Json::array()},
                {"warnings", report.warnings},
                {"files", report.files},
                {"first", Json()}};

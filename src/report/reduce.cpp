@@ -1,28 +1,11 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "reduce/repro_folder.h"
 #include "report/common.h"
 #include "report/render.h"
 
 namespace biopsy {
-
-using Outcome = ReduceReport::Outcome;
-
-Json shareable_json(const ReduceReport& report) {
-  constexpr std::array kOutcomes = {"written", "does_not_fail", "cannot_be_shared", "drift"};
-  return {{"version", kJsonVersion},
-          {"outcome", kOutcomes[std::to_underlying(report.outcome)]},
-          {"statement", report.statement},
-          {"failure", report.outcome == Outcome::kDoesNotFail ? Json() : json_of(report.failure)},
-          {"failure_rate", report.failure_rate},
-          {"details", report.details},
-          {"checks", report.checks},
-          {"out_of_budget", report.out_of_budget},
-          {"nodes", {{"before", report.before.nodes}, {"after", report.after.nodes}}},
-          {"anonymous", report.anonymous},
-          {"includes_original_data", !report.anonymous || !report.original_data.empty()},
-          {"disclosure", json_of(report.disclosure)}};
-}
 
 std::string to_json(const ReduceReport& report) {
   Json json = shareable_json(report);
@@ -30,6 +13,7 @@ std::string to_json(const ReduceReport& report) {
                {"graph", report.graph},
                {"original_data", report.original_data},
                {"other_failures", report.other_failures},
+               {"hint", report.hint ? Json{{"node", report.hint->node}, {"command", report.hint->command}} : Json()},
                {"output", report.output},
                {"private_folder", report.private_folder}});
   return dump(json);
@@ -37,9 +21,10 @@ std::string to_json(const ReduceReport& report) {
 
 std::string to_text(const ReduceReport& report) {
   std::string text = printable(report.statement) + "\n";
-  if (report.outcome != Outcome::kWritten) return text;
-  text += indented(report.failure.message);
+  if (report.outcome == ReduceReport::Outcome::kWritten) text += indented(report.failure.message);
   for (const std::string& detail : report.details) text += indented(detail);
+  if (report.hint) text += "\nTo reduce that disagreement:\n" + indented(report.hint->command);
+  if (report.outcome != ReduceReport::Outcome::kWritten) return text;
   if (report.failure_rate < 1)
     text += fmt::format("  It is flaky, and fails in about {:.0f}% of runs.\n", 100 * report.failure_rate);
   text += fmt::format("\nReduced from {} and {} to {} and {}, in {}{}\n", count_of(report.before.nodes, "node"),
@@ -53,7 +38,8 @@ std::string to_text(const ReduceReport& report) {
   text += section("Other failures met on the way, saved in " + report.private_folder.string(), report.other_failures);
   if (!report.anonymous)
     return text + fmt::format("Wrote {}. It holds original names, weights and activations.\n", report.output.string());
-  return text + fmt::format("Wrote {}, verified and audited. Keep {} to yourself.\n", report.output.string(),
+  return text + fmt::format("Wrote {}, {}. Keep {} to yourself.\n", report.output.string(),
+                            report.ran_script ? "verified and audited" : "checked and audited",
                             report.private_folder.string());
 }
 

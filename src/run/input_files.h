@@ -1,4 +1,4 @@
-// The forms in which users hand over a model's inputs.
+// The forms in which users hand over a model's inputs, or the outputs that they expect.
 #pragma once
 
 #include "formats/numpy/npz.h"
@@ -6,7 +6,9 @@
 
 namespace biopsy {
 
-/// One list per sample. An array without a name stands for the input at its position.
-std::vector<Arrays> read_input_file(const Path& path, const Graph& graph);
+enum class Ports : uint8_t { kInputs, kOutputs };
+
+/// One list per sample. An array without a name stands for the port at its position.
+std::vector<Arrays> read_input_file(const Path& path, const Graph& graph, Ports ports = Ports::kInputs);
 
 }  // namespace biopsy

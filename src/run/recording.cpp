@@ -1,30 +1,22 @@
 #include "run/recording.h"
 
 #include <algorithm>
+#include <unordered_set>
 
+#include "base/bisect.h"
 #include "graph/cut.h"
 #include "graph/edit.h"
 
 namespace biopsy {
 namespace {
 
-std::optional<Datum> known_value(const Value& value, const Recording& recording) {
-  if (const auto found = recording.find(value.key); found != recording.end()) return found->second;
-  if (value.data && !value.data->sparsity) return Datum{.tensor = *value.data};
-  return std::nullopt;
-}
-
-Arrays port_arrays(const Graph& graph, const std::vector<ValueId>& ports, std::string_view prefix,
-                   const Recording& recording) {
-  const std::vector<std::string> names = port_names(graph, ports, prefix);
-  Arrays arrays;
-  for (size_t i = 0; i < ports.size(); ++i) {
-    const Value& value = graph.values[ports[i]];
-    // An input with a default is fed only if it is overridden; an output may be a constant.
-    if (prefix == "input" && !recording.contains(value.key)) continue;
-    if (const auto datum = known_value(value, recording)) arrays.push_back({names[i], *datum});
+void add_results(const Graph& graph, const std::vector<NodeId>& nodes, std::vector<ValueId>& outputs) {
+  for (const NodeId id : nodes) {
+    std::ranges::copy_if(graph.nodes[id].outputs, std::back_inserter(outputs), [&](ValueId value) {
+      return value != kNone &&
+             (graph.values[value].type.is_data() || graph.values[value].type.kind == Type::Kind::kUnknown);
+    });
   }
-  return arrays;
 }
 
 /// The first `count` of the nodes, with every result an output.
@@ -32,46 +24,13 @@ Graph exposed_prefix(const Dataflow& flow, const std::vector<NodeId>& nodes, siz
   const Graph& graph = flow.graph();
   Selection selection = {.nodes = {nodes.begin(), nodes.begin() + static_cast<ptrdiff_t>(count)}};
   add_helpers(flow, selection, [](ValueId /*value*/) { return true; });
-  std::vector<ValueId> outputs;
-  for (const NodeId id : selection.nodes) {
-    std::ranges::copy_if(graph.nodes[id].outputs, std::back_inserter(outputs), [&](ValueId value) {
-      return value != kNone &&
-             (graph.values[value].type.is_data() || graph.values[value].type.kind == Type::Kind::kUnknown);
-    });
-  }
-  selection.outputs = std::move(outputs);
+  add_results(graph, selection.nodes, selection.outputs.emplace());
   return cut(flow, selection);
 }
 
 }  // namespace
 
-Arrays input_arrays(const Graph& graph, const Recording& recording) {
-  return port_arrays(graph, graph.main().inputs, "input", recording);
-}
-
-Arrays output_arrays(const Graph& graph, const Recording& recording) {
-  return port_arrays(graph, graph.main().outputs, "output", recording);
-}
-
-void add_outputs(const Graph& graph, const Arrays& outputs, Recording& recording) {
-  const std::vector<std::string> names = port_names(graph, graph.main().outputs, "output");
-  std::unordered_map<std::string_view, Key> keys;
-  for (size_t i = 0; i < names.size(); ++i) keys[names[i]] = graph.values[graph.main().outputs[i]].key;
-  for (const auto& [name, datum] : outputs) {
-    if (keys.contains(name)) recording[keys[name]] = datum;
-  }
-}
-
-RunResult run_graph(const Runner& runner, const Graph& graph, const Recording& inputs, RunRequest request) {
-  const ScratchFolder folder(runner.scratch());
-  request.model = (folder.path() / "model") += graph.format->extension();
-  request.inputs = folder.path() / "inputs.npz";
-  save_model(graph, request.model);
-  write_npz(request.inputs, input_arrays(graph, inputs));
-  return runner.run(request);
-}
-
-Recorded record(const Graph& graph, const Recording& inputs, const Runner& runner, double timeout_seconds) {
+Recorded record(const Graph& graph, const Recording& inputs, const Recorder& recorder) {
   const Dataflow flow(graph);
   std::vector<NodeId> nodes = flow.topological_order(kMainRegion);
   std::erase_if(nodes, [&](NodeId id) { return graph.is_constant(graph.nodes[id]); });
@@ -79,16 +38,36 @@ Recorded record(const Graph& graph, const Recording& inputs, const Runner& runne
   for (const ValueId id : graph.main().inputs) {
     if (const Key key = graph.values[id].key; inputs.contains(key)) recorded.values[key] = inputs.at(key);
   }
-  size_t runs = 0;
-  size_t fails = nodes.size() + 1;
-  for (size_t count = nodes.size(); count > runs; count = (runs + fails) / 2) {
-    const Graph prefix = exposed_prefix(flow, nodes, count);
-    const RunResult result = run_graph(runner, prefix, inputs, {.timeout_seconds = timeout_seconds});
-    if (!recorded.failure) recorded.failure = result.failure;
-    (result.failure ? fails : runs) = count;
-    add_outputs(prefix, result.outputs, recorded.values);
-  }
+  const Recording fed = recorded.values;
+  const auto fails = [&](size_t count) {
+    const Case prefix = {exposed_prefix(flow, nodes, count), fed, recorder.runner};
+    const Outcome outcome = recorder.executor->run(prefix, {.timeout_seconds = recorder.timeout_seconds});
+    if (!recorded.failure) recorded.failure = outcome.failure;
+    add_outputs(prefix.graph, outcome.outputs, recorded.values);
+    return outcome.failure.has_value();
+  };
+  if (recorder.can_run() && !nodes.empty() && fails(nodes.size())) bisect(0, nodes.size(), fails);
   return recorded;
+}
+
+Graph with_values_exposed(const Graph& graph) {
+  Selection selection = whole_region(graph, kMainRegion);
+  std::vector<ValueId> outputs;
+  add_results(graph, selection.nodes, outputs);
+  const std::unordered_set<ValueId> listed(selection.outputs->begin(), selection.outputs->end());
+  std::erase_if(outputs, [&](ValueId id) { return listed.contains(id); });
+  selection.outputs->append_range(outputs);
+  return cut(Dataflow(graph), selection);
+}
+
+void refresh(Case& subject, const Recorder& recorder) {
+  Graph& graph = subject.graph;
+  Recorded recorded = record(graph, subject.values, recorder);
+  subject.values = std::move(recorded.values);
+  subject.fully_recorded = recorder.can_run() && !recorded.failure;
+  subject.stale = false;
+  const auto is_fixed = [&](ValueId id) { return graph.values[id].type.static_shape().has_value(); };
+  apply_types(graph, subject.values, std::ranges::all_of(graph.required_inputs(), is_fixed));
 }
 
 void apply_types(Graph& graph, const Recording& recording, bool pin) {

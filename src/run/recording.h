@@ -1,35 +1,37 @@
-// Real values of a graph, and running graphs on them.
+// Real values of a graph.
 #pragma once
 
 #include <optional>
-#include <unordered_map>
 
 #include "graph/dataflow.h"
-#include "run/runner.h"
+#include "run/executor.h"
 
 namespace biopsy {
 
-/// Values by key, so it stays valid for every cut of the graph. The data is on disk.
-using Recording = std::unordered_map<Key, Datum>;
+/// How to record; without an executor, nothing is. Exposing values can cure a fusion bug, so the runner is a reference.
+struct Recorder {
+  Executor* executor = nullptr;
+  RunnerSpec runner;
+  uint64_t seed = 0;
+  double timeout_seconds = kDefaultTimeoutSeconds;
 
-/// What the recording has for the main region's inputs, or outputs, under the names that a runner uses.
-Arrays input_arrays(const Graph& graph, const Recording& recording);
-Arrays output_arrays(const Graph& graph, const Recording& recording);
-
-/// Enters a run's outputs under their values' keys.
-void add_outputs(const Graph& graph, const Arrays& outputs, Recording& recording);
-
-/// Writes the graph and its inputs to scratch files, and runs them. `request` supplies all but the paths.
-RunResult run_graph(const Runner& runner, const Graph& graph, const Recording& inputs, RunRequest request = {});
+  bool can_run() const { return executor != nullptr; }
+};
 
 struct Recorded {
   Recording values;                ///< The inputs, and each result that could be had.
   std::optional<Failure> failure;  ///< Why the whole graph did not run. The longest prefix that does was recorded.
 };
 
-/// Runs the main region with every value made an output. That can cure a fusion bug, so use the reference.
-Recorded record(const Graph& graph, const Recording& inputs, const Runner& runner,
-                double timeout_seconds = kDefaultTimeoutSeconds);
+/// Runs the main region with every value made an output.
+Recorded record(const Graph& graph, const Recording& inputs, const Recorder& recorder);
+
+/// The main region with every value an output, those that were outputs before among them.
+Graph with_values_exposed(const Graph& graph);
+
+/// Records the case's values afresh, and gives them the types that they have. Fixed sizes follow from fixed inputs,
+/// but a model with free sizes keeps them, as the bug may need that.
+void refresh(Case& subject, const Recorder& recorder);
 
 /// Gives values the types and shapes that they had. With `pin`, sizes that were free become fixed.
 void apply_types(Graph& graph, const Recording& recording, bool pin);

@@ -47,13 +47,12 @@ void pin_types(Graph& graph, const Recording& values) {
 }
 
 void record_view(RegionView& view, const Recording& inputs, const Recorder& recorder) {
-  const Runner& runner = *recorder.runner;
-  Recorded recorded = record(view.graph, inputs, runner, recorder.timeout_seconds);
+  Recorded recorded = record(view.graph, inputs, recorder);
   if (recorded.failure && recorded.failure->kind == Failure::Kind::kError && recorded.failure->phase == "run") {
     // A file may declare wrong shapes and run all the same, until its values become outputs.
     Graph undeclared = view.graph;
     forget_computed_shapes(undeclared);
-    if (Recorded again = record(undeclared, inputs, runner, recorder.timeout_seconds); !again.failure) {
+    if (Recorded again = record(undeclared, inputs, recorder); !again.failure) {
       view.graph = std::move(undeclared);
       recorded = std::move(again);
     }
@@ -61,7 +60,7 @@ void record_view(RegionView& view, const Recording& inputs, const Recorder& reco
   view.values = std::move(recorded.values);
   pin_types(view.graph, view.values);
   if (!recorded.failure) return;
-  view.problem = fmt::format("{} {}", runner.spec().to_string(), describe(*recorded.failure));
+  view.problem = fmt::format("{} {}", recorder.runner.to_string(), describe(*recorded.failure));
   if (!recorded.failure->message.empty()) *view.problem += ": " + quote(recorded.failure->message);
 }
 
@@ -115,7 +114,7 @@ void for_each_view(const RegionView& main, const Recorder& recorder, const Visit
 
 RegionView view_main(Graph graph, const Recording& inputs, const Recorder& recorder) {
   RegionView view = {.graph = std::move(graph)};
-  if (recorder.runner != nullptr) record_view(view, inputs, recorder);
+  if (recorder.can_run()) record_view(view, inputs, recorder);
   return view;
 }
 
@@ -130,13 +129,13 @@ RegionView view_region(const RegionView& outer, const Dataflow& flow, RegionId r
   const bool is_called = flow.caller(region) != kNone;
   if (is_called) inherit_arguments(flow, region, view.graph);
   Recording inputs;
-  if (recorder.runner != nullptr && is_called) inputs = entry_values(flow, region, view.graph, outer.values);
+  if (recorder.can_run() && is_called) inputs = entry_values(flow, region, view.graph, outer.values);
   for (const Value& value : view.graph.values) {
     if (value.data) inputs.erase(value.key);
   }
   apply_types(view.graph, inputs, /*pin=*/true);
   view.graph.format->infer_types(view.graph);
-  if (recorder.runner == nullptr) return view;
+  if (!recorder.can_run()) return view;
   const auto is_known = [&](ValueId id) { return inputs.contains(view.graph.values[id].key); };
   if (is_called ? std::ranges::all_of(view.graph.required_inputs(), is_known)
                 : complete_inputs(view.graph, inputs, recorder.seed)) {

@@ -13,13 +13,6 @@ struct RegionView {
   std::optional<std::string> problem;  ///< Why the recording is incomplete.
 };
 
-/// How to record; without a runner, nothing is.
-struct Recorder {
-  const Runner* runner = nullptr;
-  uint64_t seed = 0;
-  double timeout_seconds = kDefaultTimeoutSeconds;
-};
-
 /// The main region on the user's inputs. Other entry points stay in the graph.
 RegionView view_main(Graph graph, const Recording& inputs, const Recorder& recorder);
 

@@ -13,16 +13,14 @@ RunReport run(const RunOptions& options) {
   std::optional<StagedOutput> staged;
   if (!options.output.empty())
     staged.emplace(options.output, options.force, input_files(options.model, graph, {options.inputs.file}));
-  const Runner runner(RunnerSpec::parse(options.runner, *graph.format));
+  const RunnerSpec runner = RunnerSpec::parse(options.runner, *graph.format);
+  const RunLimits limits = {.timeout_seconds = options.timeout_seconds.value_or(kDefaultTimeoutSeconds)};
+  Executor executor;
 
-  RunReport report = {.runner = runner.spec().to_string(), .runtime = runner.versions().runtime};
+  RunReport report = {.runner = runner.to_string(), .runtime = executor.start(runner).runtime};
   std::vector<Path> files;
   for (const Recording& inputs : samples) {
-    const Path inputs_file = runner.scratch() / "inputs.npz";
-    write_npz(inputs_file, input_arrays(graph, inputs));
-    const RunResult result = runner.run({.model = options.model,
-                                         .inputs = inputs_file,
-                                         .timeout_seconds = options.timeout_seconds.value_or(kDefaultTimeoutSeconds)});
+    const Outcome result = within_driver(executor.run({graph, inputs, runner, options.model}, limits), runner);
     report.failure = result.failure;
     if (report.failure) return report;
 

@@ -17,6 +17,15 @@ std::string default_python() {
 
 }  // namespace
 
+RunnerSpec RunnerSpec::of_command(const std::string& command) {
+  if (!command.contains("{model}")) {
+    fail(
+        "--check has to name the model, as in --check 'my_compiler {{model}}'. {{inputs}} stands for an .npz file of "
+        "inputs.");
+  }
+  return {.name = "the check command", .python = default_python(), .command = command};
+}
+
 RunnerSpec RunnerSpec::parse(const std::string& text, const Format& format) {
   const std::vector<BuiltinRunner> builtins = format.runners();
   if (text.empty() && builtins.empty()) {
@@ -62,6 +71,7 @@ bool RunnerSpec::is_local(const std::pair<std::string, std::string>& key) const 
 }
 
 std::string RunnerSpec::shareable() const {
+  if (is_command()) return "The check command";
   if (!builtin) return "a custom runner";
   RunnerSpec shown = *this;
   for (auto& key : shown.keys) key.second = is_local(key) ? "PATH" : key.second;
@@ -75,6 +85,19 @@ RunnerSpec reference_for(const RunnerSpec& runner, const std::string& text, cons
   std::ranges::copy_if(runner.keys, std::back_inserter(reference.keys),
                        [](const auto& key) { return key.first == "custom_ops"; });
   return reference;
+}
+
+std::vector<RunnerSpec> second_opinions_for(const RunnerSpec& runner, const Format& format) {
+  if (format.second_opinion().empty()) return {};
+  std::vector<RunnerSpec> choices = {RunnerSpec::parse(std::string(format.second_opinion()), format)};
+  if (choices[0].python == runner.python) return choices;
+  choices.push_back(choices[0]);
+  choices[0].python = runner.python;
+  return choices;
+}
+
+bool is_second_opinion(const RunnerSpec& runner, const Format& format) {
+  return runner.to_string() == format.second_opinion();
 }
 
 RunnerSpec recording_runner(const std::string& spec, const Format& format) {

@@ -7,13 +7,16 @@
 
 namespace biopsy {
 
-/// "NAME[:key=value,...]", where NAME is a built-in runner or a user's PATH.py.
+/// "NAME[:key=value,...]", where NAME is a built-in runner or a user's PATH.py; or else a check command.
 struct RunnerSpec {
   std::string name;
   Properties keys;                       ///< Without `python`.
   std::string python;                    ///< The interpreter.
   std::optional<BuiltinRunner> builtin;  ///< Nothing for a user's driver.
+  std::string command;                   ///< For a shell, with {model} and perhaps {inputs}.
 
+  static RunnerSpec of_command(const std::string& command);
+  bool is_command() const { return !command.empty(); }
   /// An empty text gives the format's default.
   static RunnerSpec parse(const std::string& text, const Format& format);
   std::string to_string() const;
@@ -26,6 +29,11 @@ struct RunnerSpec {
 
 /// The reference that `text` names. The format's default takes over the runner's interpreter and custom operators.
 RunnerSpec reference_for(const RunnerSpec& runner, const std::string& text, const Format& format);
+
+/// The format's second opinion, in the interpreters that may have it: the runner's, then the default one.
+std::vector<RunnerSpec> second_opinions_for(const RunnerSpec& runner, const Format& format);
+
+bool is_second_opinion(const RunnerSpec& runner, const Format& format);
 
 /// The runner that records: the one that `spec` names, else the format's reference, else its default.
 RunnerSpec recording_runner(const std::string& spec, const Format& format);

@@ -29,14 +29,17 @@ ARRAYS = {
 }
 TYPES = {"s": {"kind": "sequence", "length": 1}, "s/0": {"dtype": "int4"}, "m": {"kind": "map"}, "n": {"kind": "none"}}
 SHADER = "/* a */ value_0 = $w[gid.x, 1]$ * $k.x$; // b\n$w[0] = value_0$; $w_h$; $s[1]$;"
-OBSERVATION = {
+JUDGEMENT = {
     "trial": 1,
+    "verdict": 0,
     "signature": "s",
-    "conclusive": True,
     "reference_ran": True,
+    "reference_failure": None,
     "seconds": 0.1,
-    "magnitude": 0,
+    "tolerance_used": 0,
     "suspects": [1],
+    "wrong_values": [2],
+    "signed_zeros": [],
     "remark": "",
     "failure": {"kind": 1, "phase": "run", "signal": 0, "exit_status": 0, "message": "m"},
 }
@@ -87,7 +90,7 @@ def seeds_by_reader(scratch):
         "npz": [saved(np.savez, **parts), saved(np.savez_compressed, **ARRAYS)],
         "input_json": [as_lines([{"x": {"array": base64.b64encode(saved(np.save, ARRAYS["plain"])).decode()}}])],
         "name_map": [as_lines({"version": 1, "names": names, "kept": [{"what": "w", "content": "12"}]})],
-        "journal": [as_lines({"version": 1, "search": 1}, OBSERVATION)],
+        "journal": [as_lines({"version": 2, "search": 1, "conditions": 1}, {"head_start": [1]}, JUDGEMENT)],
         "shader": [
             SHADER.encode(),
             as_lines({"source": SHADER, "parameters": ["k"], "objects": ["w"], "shared": ["s"]}),

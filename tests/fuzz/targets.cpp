@@ -24,9 +24,9 @@
 #include "graph/format.h"
 #include "graph/print.h"
 #include "graph/statistics.h"
-#include "reduce/journal.h"
 #include "run/input_files.h"
 #include "run/region_view.h"
+#include "search/journal.h"
 #include "shader/file.h"
 #include "shader/rename.h"
 #include "shader/template.h"
@@ -175,7 +175,7 @@ const std::vector<Target>& all_targets() {
        entries_by([](const std::string& /*name*/) { return mutate_bytes; })},
       {"input_json", read_input_json},
       {"name_map", [](const std::string& data) { Unscrambler(NameMap::read(as_file(data))).text(data); }},
-      {"journal", [](const std::string& data) { Journal(as_file(data), 1).find(1); }},
+      {"journal", [](const std::string& data) { Journal(as_file(data), 1, 1).find(1); }},
       {"shader", read_shader},
   };
   return targets;

@@ -6,8 +6,10 @@
 #include <algorithm>
 
 #include "base/hash.h"
-#include "reduce/passes/anonymize.h"
-#include "reduce/passes/passes.h"
+#include "fake_executor.h"
+#include "reduce/controls.h"
+#include "reduce/moves/anonymize.h"
+#include "reduce/moves/moves.h"
 #include "reduce/preflight.h"
 
 namespace biopsy {
@@ -56,16 +58,13 @@ Graph residual_network(const std::vector<int>& culprits) {
   return graph;
 }
 
-struct CulpritCheck final : Check {
-  explicit CulpritCheck(size_t count) : needed(count) {}
+size_t count_culprits(const Case& subject) { return std::ranges::count(subject.graph.nodes, "Culprit", &Node::op); }
 
-  Observation observe(const Trial& trial) const override {
-    if (std::cmp_less(std::ranges::count(trial.graph.nodes, "Culprit", &Node::op), needed)) return {};
-    return {.failure = Failure{.kind = Failure::Kind::kCheck}, .signature = "culprit"};
-  }
-
-  size_t needed;
-};
+Case network_case(const std::vector<int>& culprits) {
+  const Graph graph = residual_network(culprits);
+  const Recording inputs = {{graph.values[0].key, {.tensor = Tensor::filled(DType::kFloat32, {2}, 1)}}};
+  return {graph, inputs, FakeExecutor::runner(), "unused"};
+}
 
 struct Result {
   std::vector<int> nodes;
@@ -74,14 +73,13 @@ struct Result {
 };
 
 Result reduce_network(const std::vector<int>& culprits, size_t jobs = 1) {
-  const ScratchFolder folder;
-  const Graph graph = residual_network(culprits);
-  CulpritCheck check(culprits.size());
-  Search search(check, Journal(), {.folder = folder.path(), .jobs = jobs});
-  const Recording inputs = {{graph.values[0].key, {.tensor = Tensor::filled(DType::kFloat32, {2}, 1)}}};
-  EXPECT_TRUE(preflight(search, graph, "unused", {inputs}, folder.path()).has_value());
-  passes::reduce_structure(search, {});
-  EXPECT_TRUE(passes::anonymize(search, OpaquePolicy::kRefuse).has_value());
+  FakeExecutor executor([&](const Case& subject) { return count_culprits(subject) >= culprits.size(); });
+  Search search(executor, Journal(), {.jobs = jobs});
+  EXPECT_TRUE(preflight(search, {network_case(culprits)}, {}, {}).has_value());
+  EXPECT_TRUE(run_opening_control(search));
+  moves::reduce_structure(search, {});
+  EXPECT_TRUE(moves::anonymize(search, OpaquePolicy::kRefuse).has_value());
+  run_closing_control(search);
   Result result = {.checks = search.checks() + kClosingChecks};
   for (const Node& node : search.best().graph.nodes) result.nodes.push_back(node.index);
   return result;
@@ -120,6 +118,39 @@ TEST(Search, FindsTwoCulpritsHoweverFarApart) {
 TEST(Search, TheNumberOfJobsChangesNeitherResultNorCount) {
   for (const size_t jobs : {2, 5})
     EXPECT_EQ(reduce_network({17, 230, 231, 400}, jobs), reduce_network({17, 230, 231, 400}));
+}
+
+TEST(Search, GoesBackFromACaseThatWasAcceptedByMistake) {
+  for (int stray = 4; stray < 12; ++stray) {
+    int calls = 0;
+    FakeExecutor executor([&](const Case& subject) { return ++calls == stray || count_culprits(subject) > 0; });
+    Search search(executor, Journal(), {});
+    ASSERT_TRUE(preflight(search, {network_case({400})}, {}, {}).has_value());
+    moves::reduce_structure(search, {});
+    search.recover();
+    moves::reduce_structure(search, {});
+    EXPECT_EQ(search.best().graph.node_count(), 1) << stray;
+    EXPECT_EQ(count_culprits(search.best()), 1) << stray;
+  }
+}
+
+TEST(Search, StopsAtItsBudgetWithACaseThatFails) {
+  FakeExecutor executor([](const Case& subject) { return count_culprits(subject) > 0; });
+  Search search(executor, Journal(), {});
+  search.limit_checks(7);
+  ASSERT_TRUE(preflight(search, {network_case({400})}, {}, {}).has_value());
+  EXPECT_THROW(moves::reduce_structure(search, {}), OutOfBudget);
+  EXPECT_EQ(search.checks(), 7);
+  EXPECT_EQ(count_culprits(search.best()), 1);
+}
+
+TEST(Journal, ForgetsJudgementsFromOtherConditionsAndKeepsItsOwn) {
+  const ScratchFolder folder;
+  const Path file = folder.path() / "journal";
+  Journal(file, 1, 10).add(7, {.remark = "first"});
+  EXPECT_FALSE(Journal(file, 1, 11).find(7));
+  EXPECT_EQ(Journal(file, 1, 10).find(7)->remark, "first");
+  EXPECT_THROW(Journal(file, 2, 10), Error);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 """The `litert` runner."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,18 @@ except ImportError as missing:
     PACKAGE = "tensorflow"
 
 KERNELS = {"xnnpack": "AUTO", "builtin": "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "reference": "BUILTIN_REF"}
+
+
+class CannotPassError(Exception):
+    """A limit of this driver, and no fault of the model or the runtime."""
+
+
+@contextlib.contextmanager
+def passing() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise CannotPassError(f"LiteRT's Python interface cannot pass an input or output: {error}") from error
 
 
 def by_name(details: list[dict[str, Any]], prefix: str) -> dict[str, dict[str, Any]]:
@@ -37,7 +50,8 @@ def load(path: str, kernels: str = "xnnpack", **keys: str) -> Callable[[dict[str
         num_threads=int(keys.get("threads", 1)),
         experimental_op_resolver_type=lite.OpResolverType[KERNELS[kernels]],
     )
-    sources, results = by_name(model.get_input_details(), "input"), by_name(model.get_output_details(), "output")
+    with passing():
+        sources, results = by_name(model.get_input_details(), "input"), by_name(model.get_output_details(), "output")
     # Sizes that are free may be wrong until the inputs are known.
     allocated = all(-1 not in port["shape_signature"] for port in sources.values())
     if allocated:
@@ -52,11 +66,13 @@ def load(path: str, kernels: str = "xnnpack", **keys: str) -> Callable[[dict[str
         if not allocated:
             model.allocate_tensors()
             allocated = True
-        for name, port in sources.items():
-            array = inputs[name]
-            model.set_tensor(port["index"], array.view(port["dtype"]) if array.dtype.kind == "u" else array)
+        with passing():
+            for name, port in sources.items():
+                array = inputs[name]
+                model.set_tensor(port["index"], array.view(port["dtype"]) if array.dtype.kind == "u" else array)
         model.invoke()
-        return {name: model.get_tensor(port["index"]) for name, port in results.items()}
+        with passing():
+            return {name: model.get_tensor(port["index"]) for name, port in results.items()}
 
     return run
 

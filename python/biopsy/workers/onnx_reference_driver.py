@@ -1,16 +1,46 @@
 """The `onnx-reference` runner: the NumPy evaluator of the onnx package."""
 
+import contextlib
+import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import onnx
+import onnx.version_converter
 from onnx.reference import ReferenceEvaluator
+
+# The evaluator applies today's meaning to some older operators, such as Softmax and BatchNormalization.
+OPSET = 21
+# These add up many numbers. They do it in float64, so that the reference's own rounding does not count.
+SUMS = re.compile(r"Reduce.*|.*Normalization|.*Softmax|.*AveragePool|Conv|ConvTranspose|CumSum|Einsum|Gemm|MatMul")
+
+
+def upgraded(model: onnx.ModelProto) -> onnx.ModelProto:
+    is_old = any(entry.domain in ("", "ai.onnx") and entry.version < OPSET for entry in model.opset_import)
+    if is_old and not model.functions:
+        with contextlib.suppress(Exception):  # Not every old operator has an adapter.
+            return onnx.version_converter.convert_version(model, OPSET)
+    return model
+
+
+def in_float64(run: Callable[..., Any]) -> Callable[..., Any]:
+    def run_wide(*operands: Any, **context: Any) -> Any:
+        narrow = operands[0].dtype
+        if narrow not in (np.float16, np.float32):
+            return run(*operands, **context)
+        wide = [x.astype(np.float64) if x is not None and x.dtype.kind == "f" else x for x in operands]
+        return tuple(np.asarray(y).astype(narrow) for y in run(*wide, **context))
+
+    return run_wide
 
 
 def load(path: str, **keys: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
-    model = onnx.load(path)
+    model = upgraded(onnx.load(path))
     evaluator = ReferenceEvaluator(model)
+    for node in evaluator.rt_nodes_:
+        if not node.domain and SUMS.fullmatch(node.op_type):
+            node.run = in_float64(node.run)
     types = {
         port.name: onnx.helper.tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type)
         for port in model.graph.input

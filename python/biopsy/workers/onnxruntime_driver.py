@@ -24,6 +24,10 @@ SPECIAL = {
 }
 
 
+class CannotPassError(Exception):
+    """A limit of this driver, and no fault of the model or the runtime."""
+
+
 def load(path: str, opt: str = "all", provider: str = "CPU", **keys: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
     def group(prefix: str) -> dict[str, str]:
         return {key.removeprefix(prefix): value for key, value in keys.items() if key.startswith(prefix)}
@@ -40,10 +44,19 @@ def load(path: str, opt: str = "all", provider: str = "CPU", **keys: str) -> Cal
     session = ort.InferenceSession(path, options, [(provider, group("provider."))], enable_fallback=False)
     names = [output.name for output in session.get_outputs()]
     types = {port.name: port.type for port in session.get_inputs() + session.get_outputs()}
+    for type_name in types.values():
+        if type_name not in SPECIAL and any(special in type_name for special in SPECIAL):
+            raise CannotPassError(f"onnxruntime's Python interface takes and gives no {type_name}")
     if not SPECIAL.keys() & types.values():
         return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
 
     def run_special(inputs: dict[str, Any]) -> dict[str, Any]:
+        values = {name: to_value(x, types[name]) if types.get(name) in SPECIAL else x for name, x in inputs.items()}
+        if not any(types[name] in SPECIAL for name in names):
+            return dict(zip(names, session.run(names, values), strict=True))
+        for name, type_name in types.items():
+            if not type_name.startswith("tensor(") or (type_name == "tensor(string)" and name in inputs):
+                raise CannotPassError(f"a {type_name} cannot be passed along with an output type that NumPy lacks")
         values = {name: to_value(array, types.get(name, "")) for name, array in inputs.items()}
         return dict(zip(names, map(from_value, session.run_with_ort_values(names, values)), strict=True))
 

@@ -65,7 +65,8 @@ def be_child(load_driver: Callable[[], Message], keys: Message, job: Message) ->
         try:
             run_job(load_driver, keys, job, tell)
         except Exception as error:
-            tell(error=f"{type(error).__name__}: {error}")
+            # By its name, since each driver stands alone.
+            tell(error=f"{type(error).__name__}: {error}", beyond_driver=type(error).__name__ == "CannotPassError")
 
 
 def wait_for(child: int, channel: socket.socket, timeout: float) -> Message:
@@ -119,6 +120,7 @@ def serve(channel: socket.socket, path: str, builtin: bool, keys: Message) -> No
 
 if __name__ == "__main__":
     sys.dont_write_bytecode = True
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     with contextlib.suppress(BrokenPipeError):
         serve(socket.socket(fileno=os.dup(0)), sys.argv[1], sys.argv[2] == "builtin", json.loads(sys.argv[3]))
     os._exit(0)  # Tearing a runtime down takes longer than most jobs.

@@ -9,6 +9,7 @@
 #include "formats/onnx/policies.h"
 #include "formats/onnx/reader.h"
 #include "formats/onnx/samples.h"
+#include "formats/onnx/second_opinion.h"
 #include "formats/onnx/writer.h"
 #include "formats/protobuf/wire.h"
 
@@ -48,6 +49,10 @@ class Onnx final : public Format {
             {"onnx-reference", "onnx_reference_driver.py", "onnx"}};
   }
   std::string_view default_reference() const override { return "onnxruntime:opt=none"; }
+  std::string_view second_opinion() const override { return "onnx-reference"; }
+  Trust trust_in_second_opinion(const Graph& graph, const Node& node) const override {
+    return onnx_io::trust_in_evaluator(graph, node);
+  }
 
   bool recognises(const Bytes& file) const override {
     try {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "formats/onnx/second_opinion.h"
 #include "formats/onnx/source.h"
 #include "formats/operator_table.h"
 
@@ -241,6 +242,7 @@ Facts facts(const Graph& graph, const Node& node) {
   if (node.domain == "com.microsoft") add_decoder_ports(graph, result);
   result.approximates =
       is_one_of(node.op, "Sigmoid Tanh Erf Gelu FastGelu QuickGelu Softplus Mish Swish Elu Selu Celu");
+  result.exact = is_exact(node);
   result.per_channel = is_one_of(node.op, "AveragePool MaxPool LpPool") && node.outputs.size() == 1;
   result.custom = node.callee == kNone && !is_standard(node);
   return result;

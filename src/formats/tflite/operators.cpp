@@ -143,6 +143,9 @@ Facts facts(const Graph& graph, const Node& node) {
   result.initialises = node.op == "CALL_ONCE";
   result.rectifies |= node.get<std::string>("fused_activation_function", "").starts_with("RELU");
   result.approximates = is_one_of(node.op, "LOGISTIC TANH GELU ELU");
+  result.exact = result.decides || is_one_of(node.op,
+                                             "ABS CAST CEIL FLOOR MAXIMUM MAX_POOL_2D MINIMUM NEG REDUCE_MAX "
+                                             "REDUCE_MIN RELU RELU6 ROUND SELECT SELECT_V2 SIGN");
   result.custom = node.domain == kCustomDomain;
   return result;
 }

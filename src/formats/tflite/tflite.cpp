@@ -1,4 +1,6 @@
 #include "formats/tflite/tflite.h"
+#include "base/text.h"
+#include "formats/tflite/source.h"
 
 #include "base/file.h"
 #include "base/text.h"
@@ -19,6 +21,12 @@ class Tflite final : public Format {
   std::string_view extension() const override { return ".tflite"; }
   std::vector<BuiltinRunner> runners() const override { return {{"litert", "litert_driver.py", "ai-edge-litert"}}; }
   std::string_view default_reference() const override { return "litert:kernels=builtin"; }
+  std::string_view second_opinion() const override { return "litert:kernels=reference"; }
+  Trust trust_in_second_opinion(const Graph& /*graph*/, const Node& node) const override {
+    if (node.domain == tflite::kCustomDomain) return Trust::kNone;
+    // The reference kernels add up in float32, one number after the other, so a long sum may be worse there.
+    return is_one_of(node.op, "SUM MEAN CUMSUM AVERAGE_POOL_2D L2_POOL_2D") ? Trust::kHint : Trust::kVerdict;
+  }
 
   bool recognises(const Bytes& file) const override { return file.size() >= 8 && file.head(8).ends_with(kIdentifier); }
   Graph read(const Path& path, const Bytes& file) const override { return tflite::read_model(path, file); }

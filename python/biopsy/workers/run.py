@@ -1,0 +1,265 @@
+"""Shows the failure. Exits with 1 for the same failure, 0 for a pass and 2 for anything else.
+
+What counts as the failure is data: the `criterion` in report.json, and expected.npz. The model runs in a child
+process, so that a crash or a hang is only a result.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import json
+import os
+import re
+import runpy
+import shlex
+import signal
+import subprocess
+import sys
+import timeit
+import traceback
+from typing import TYPE_CHECKING, Any, NoReturn
+
+if TYPE_CHECKING:  # In a repro folder, these follow below.
+    import numpy as np
+    from npz_files import load_values
+    from onnxruntime_driver import load
+
+PASS, SAME, OTHER = 0, 1, 2
+FOLDER = os.path.dirname(os.path.abspath(__file__))
+NEWS = "\n#news "  # Starts a line by which the child tells how far it got.
+DIFFERENCES = ["", "values", "nonfinite", "shape"]  # In rising order of severity.
+
+Facts = dict[str, Any]
+Finding = tuple[int, str]
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+
+def give_up(*error: Any) -> NoReturn:
+    """Python's own status for an exception is 1, which would read as the failure."""
+    traceback.print_exception(*error)
+    os._exit(OTHER)
+
+
+def finish(status: int, text: str) -> NoReturn:
+    print(["PASS:", "FAILURE REPRODUCED:", "SOMETHING ELSE:"][status], text)
+    sys.exit(status)
+
+
+def words_in(text: str) -> set[str]:
+    without_paths = re.sub(r"\S*/\S*", " ", text.replace(FOLDER + os.sep, ""))
+    return set(re.findall(r"\b[A-Za-z]\w*", without_paths, re.ASCII))
+
+
+def says_the_same(text: str, criterion: Facts) -> bool:
+    words = words_in(text)
+    return set(criterion["words"]) <= words and len(words) <= criterion.get("most_words", len(words))
+
+
+def arrays_in(value: Any) -> list[np.ndarray]:
+    if isinstance(value, dict):
+        return [np.array(list(value)), np.array(list(value.values()), np.float32)]
+    if isinstance(value, list):
+        return [array for item in value for array in arrays_in(item)]
+    return [] if value is None else [np.asarray(value)]
+
+
+def as_numbers(array: np.ndarray, rule: Facts) -> np.ndarray:
+    """A type that NumPy lacks arrives as bits, and the rule says what they mean."""
+    if rule["type"] == "bfloat16":
+        return (array.view("u2").astype("u4") << 16).view("f4")
+    if "numbers" in rule:
+        return np.array(rule["numbers"], float)[array.view("u1")]
+    return array.view(array.real.dtype) if array.dtype.kind == "c" else array
+
+
+def as_texts(array: np.ndarray) -> list[bytes]:
+    return [item if isinstance(item, bytes) else str(item).encode() for item in array.flat]
+
+
+def difference(got: np.ndarray, wanted: np.ndarray, rule: Facts) -> str:
+    """One of DIFFERENCES."""
+    if wanted.dtype.kind in "OUS" and got.shape == wanted.shape:
+        return "" if as_texts(got) == as_texts(wanted) else "values"
+    if got.shape != wanted.shape or got.itemsize != wanted.itemsize:
+        return "shape"
+    got, wanted = as_numbers(got.ravel(), rule), as_numbers(wanted.ravel(), rule)
+    allowed = np.full(wanted.shape, float(rule["atol"]))
+    for index, amount in rule["looser"]:
+        allowed[index] = float(amount)
+    with np.errstate(all="ignore"):
+        counts = np.isfinite(allowed) & (got != wanted) & ~(np.isnan(got) & np.isnan(wanted))
+        if (counts & ~(np.isfinite(got) & np.isfinite(wanted))).any():
+            return "nonfinite"
+        # Floats would lose the low bits of large integers.
+        exact_type = object if wanted.dtype.kind in "iu" else float
+        error = np.abs(got[counts].astype(exact_type) - wanted[counts].astype(exact_type))
+        excess = error - allowed[counts] - rule["rtol"] * np.abs(wanted[counts].astype(float))
+    is_spared = (excess > 0).sum() <= rule["spare"] and not (error[excess > 0] > 1).any()
+    return "" if is_spared else "values"
+
+
+def judge_outputs(outputs: Facts, criterion: Facts) -> Finding:
+    worst, text = "", ""
+    expected = load_values(os.path.join(FOLDER, "expected.npz")) if criterion["outputs"] else {}
+    for name, rules in criterion["outputs"].items():
+        got, wanted = arrays_in(outputs.get(name)), arrays_in(expected[name])
+        found = list(map(difference, got, wanted, rules)) if len(got) == len(wanted) else ["shape"]
+        if any(found):
+            worst = max(worst, *found, key=DIFFERENCES.index)
+            text += f"output {name} is wrong\nexpected {expected[name]}\ngot      {outputs.get(name)}\n"
+    if worst:
+        return SAME if worst == criterion.get("difference") else OTHER, text
+    if criterion["kind"] == "nonfinite":
+        for name, value in outputs.items():
+            for array in arrays_in(value):
+                numbers = as_numbers(array, {"type": (array.dtype.metadata or {}).get("type")})
+                if numbers.dtype.kind != "f":
+                    continue
+                if np.isnan(numbers).any():
+                    return SAME if criterion["nan"] else OTHER, f"output {name} holds NaN: {value}"
+                if np.isinf(numbers).any() and not criterion["nan"]:
+                    return SAME, f"output {name} holds infinity: {value}"
+    return PASS, "the model runs as it should"
+
+
+def be_child(criterion: Facts, side: Facts) -> NoReturn:
+    def tell(**news: Any) -> None:
+        print(NEWS + json.dumps(news), flush=True)
+
+    if side["file"]:
+        sys.path.insert(0, os.path.dirname(os.path.abspath(side["file"])))
+    load_model = runpy.run_path(side["file"], run_name="biopsy_runner")["load"] if side["file"] else load
+    inputs = load_values(os.path.join(FOLDER, "inputs.npz"))
+    faulthandler.dump_traceback_later(criterion["timeout"], exit=True)
+    try:
+        tell(phase="load")
+        model = load_model(os.path.join(FOLDER, criterion["model"]), **side["keys"])
+        tell(phase="run")
+        outputs = model(inputs)
+        if criterion["kind"] == "slow":
+            tell(seconds=sorted(timeit.repeat(lambda: model(inputs), number=1, repeat=15))[7])
+    except Exception as error:
+        tell(error=f"{type(error).__name__}: {error}")
+    else:
+        faulthandler.cancel_dump_traceback_later()
+        tell(phase="done")
+        tell(finding=judge_outputs(outputs, criterion))
+    os._exit(0)
+
+
+def run_child(side: Facts) -> Facts:
+    command = [side["python"], os.path.abspath(__file__), "--child", json.dumps(side)]
+    child = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    log, *parts = child.stdout.decode(errors="replace").split(NEWS)
+    news: Facts = {"phase": "setup", "status": child.returncode}
+    for part in parts:
+        line, _, rest = part.partition("\n")
+        news.update(json.loads(line))
+        log += rest
+    print(log, end="")
+    return news | {"log": log}
+
+
+def judge_ending(news: Facts, criterion: Facts) -> Finding:
+    if "finding" in news:
+        status, text = news["finding"]
+        return status, text
+    if "error" in news:
+        kind, text, matches = "error", news["error"], says_the_same(news["error"], criterion)
+    elif "Timeout (" in news["log"]:
+        kind, text, matches = "hang", f"no result after {criterion['timeout']} seconds", True
+    else:
+        kind, text = "crash", f"the process ends with status {news['status']}"
+        ends_alike = news["status"] == (-criterion["signal"] or criterion["exit_status"])
+        matches = ends_alike and says_the_same(news["log"], criterion)
+    return SAME if matches and (kind, news["phase"]) == (criterion["kind"], criterion["phase"]) else OTHER, text
+
+
+def try_runner(sides: list[Facts], criterion: Facts) -> Finding:
+    first = run_child(sides[0])
+    if criterion["kind"] != "slow" or "finding" not in first:
+        return judge_ending(first, criterion)
+    second = run_child(sides[1])
+    if "finding" not in second:
+        return OTHER, "the reference fails: " + judge_ending(second, criterion)[1]
+    slow, fast = first["seconds"], second["seconds"]
+    is_slow = slow >= criterion["ratio"] * fast and slow - fast >= criterion["least_seconds"]
+    return SAME if is_slow else PASS, f"it takes {slow / fast:.2f} times as long as the reference"
+
+
+def read_sides(arguments: list[str], criterion: Facts) -> list[Facts]:
+    """The runner, and the reference if that is timed too."""
+    words = []
+    for argument in arguments:  # RUNNER.py:KEY=VALUE,... means the same as separate words.
+        file, has_keys, keys = argument.partition(".py:")
+        words += [file + ".py", *keys.split(",")] if has_keys else [argument]
+    files = [word for word in words if "=" not in word or os.path.isfile(word)]
+    for file in files:
+        if not os.path.isfile(file):
+            finish(OTHER, f"there is no runner {file}")
+    if len(words) < len(criterion["arguments"]) or len(files) < sum(side["custom"] for side in criterion["sides"]):
+        show_usage(criterion)
+    sides = [dict(side) for side in criterion["sides"]]
+    for word in words:
+        if word not in files:
+            key, _, value = word.partition("=")
+            side = sides[-1 if key.startswith("reference.") else 0]
+            side["keys"] = side["keys"] | {key.removeprefix("reference."): value}
+    for side in sides:
+        side["file"] = files.pop(0) if side["custom"] else ""
+        side["python"] = side["keys"].pop("python", sys.executable)
+    return sides
+
+
+def try_command(arguments: list[str], criterion: Facts) -> Finding:
+    command = arguments[0] if len(arguments) == 1 else shlex.join(arguments)
+    for name, file in ("{model}", criterion["model"]), ("{inputs}", "inputs.npz"):
+        command = command.replace(f'"{name}"', name).replace(f"'{name}'", name)
+        command = command.replace(name, shlex.quote(os.path.join(FOLDER, file)))
+    child = subprocess.Popen(
+        command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True
+    )
+    try:
+        output = child.communicate(timeout=criterion["timeout"])[0].decode(errors="replace")
+    except subprocess.TimeoutExpired:
+        return SAME if criterion["kind"] == "hang" else OTHER, "the command hangs"
+    finally:
+        if child.poll() is None:
+            os.killpg(child.pid, signal.SIGKILL)
+    print(output, end="")
+    status = child.returncode if child.returncode >= 0 else 128 - child.returncode
+    has_line = any(says_the_same(line, criterion) for line in output.split("\n"))
+    text = f"the command exits with status {status}"
+    if status in criterion["statuses"] and has_line:
+        return SAME, text
+    return OTHER if status else PASS, text
+
+
+def show_usage(criterion: Facts) -> NoReturn:
+    finish(OTHER, "usage: python run.py " + " ".join(criterion["arguments"]))
+
+
+def main() -> NoReturn:
+    with open(os.path.join(FOLDER, "report.json"), encoding="utf-8") as file:
+        criterion = json.load(file)["criterion"]
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["--child"]:
+        be_child(criterion, json.loads(arguments[1]))
+    if arguments[:1] in (["-h"], ["--help"]) or (criterion["arguments"] and not arguments):
+        show_usage(criterion)
+    sides = read_sides(arguments, criterion) if criterion["sides"] else []
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(OTHER))  # So that the child is killed too.
+    for _ in range(criterion["tries"]):  # More than one for a flaky failure.
+        status, text = try_runner(sides, criterion) if sides else try_command(arguments, criterion)
+        if status == SAME:
+            break
+    finish(status, text)
+
+
+sys.excepthook = give_up
+
+# What the runner needs goes here.
+
+if __name__ == "__main__":
+    main()

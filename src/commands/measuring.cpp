@@ -1,0 +1,24 @@
+// The two commands that write pages of their own results.
+#include "measure/measure.h"
+#include "report/report_files.h"
+
+namespace biopsy {
+namespace {
+
+template <typename Options, typename Measure>
+auto with_pages(const Options& options, const Measure& measure) {
+  std::optional<ReportFiles> files;
+  auto report = measure(options, [&](const std::vector<Path>& inputs) {
+    files.emplace(options.html, options.csv, options.force, inputs);
+  });
+  report.files = files->write(page_of(report));
+  return report;
+}
+
+}  // namespace
+
+CompareReport compare(const CompareOptions& options) { return with_pages(options, measure_difference); }
+
+BenchReport bench(const BenchOptions& options) { return with_pages(options, measure_time); }
+
+}  // namespace biopsy

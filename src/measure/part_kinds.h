@@ -1,0 +1,24 @@
+// Which parts of a graph are judged by themselves.
+#pragma once
+
+#include "graph/format.h"
+#include "measure/survey.h"
+
+namespace biopsy {
+
+/// The nodes that round once, at their end: one with quantised values, or those between dequantising and quantising.
+std::vector<Part> quantized_groups(const Dataflow& flow);
+
+/// The nodes that neither belong to one of the `groups` nor touch a quantised value.
+std::vector<NodeId> float_nodes(const Dataflow& flow, const std::vector<Part>& groups);
+
+/// Each node that the format's second opinion has something to say about.
+std::vector<Part> single_nodes(const Dataflow& flow);
+
+/// The part with a few of the nodes that follow it, which show whether the sign of a zero matters.
+Part with_readers(const Dataflow& flow, const Part& part);
+
+/// The least that the second opinion can be trusted on any of the graph's nodes.
+Trust trust_in_second_opinion(const Graph& graph);
+
+}  // namespace biopsy

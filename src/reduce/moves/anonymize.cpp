@@ -1,0 +1,137 @@
+#include "reduce/moves/anonymize.h"
+
+#include <algorithm>
+
+#include "anonymize/activations.h"
+#include "anonymize/names.h"
+#include "anonymize/weights.h"
+#include "graph/print.h"
+#include "graph/roles.h"
+#include "reduce/moves/moves.h"
+
+namespace biopsy::moves {
+namespace {
+
+struct Anonymous {
+  Case candidate;
+  Anonymization record;
+};
+
+bool is_shape_or_condition(const Tensor& tensor, const Use& use) {
+  constexpr uint64_t kLongestShape = 16;
+  const bool is_shape = is_integer(tensor.dtype) && tensor.shape.size() <= 1 && tensor.count() <= kLongestShape;
+  return use.role == Role::kStructure && (is_shape || (tensor.dtype == DType::kBool && tensor.count() == 1));
+}
+
+void replace_inputs(const DataPolicy& policy, Outliers outliers, Renamer& renamer, Anonymous& result) {
+  const Graph& graph = result.candidate.graph;
+  const std::vector<Use> uses = find_uses(Dataflow(graph));
+  Ledger& ledger = result.record.ledger;
+  for (const ValueId id : graph.main().inputs) {
+    const Value& input = graph.values[id];
+    if (!result.candidate.values.contains(input.key)) continue;
+    const bool spared = policy.spared.contains(item_key(input));
+    uint64_t seed = combine(policy.seed, input.key);
+    bool replaced = false;
+    for_each_tensor(result.candidate.values[input.key], [&](Tensor& tensor) {
+      if (spared || is_shape_or_condition(tensor, uses[id])) {
+        return ledger.kept.push_back(
+            {{id}, spared ? Ledger::Reason::kSpared : Ledger::Reason::kRealShape, searchable_content(tensor)});
+      }
+      result.record.replaced_inputs.emplace_back(label(graph, id), tensor);
+      tensor = stand_in_activation(tensor, uses[id], outliers, ++seed, renamer);
+      replaced = true;
+    });
+    if (replaced) ledger.inputs.push_back({id});
+  }
+}
+
+/// Each variant draws other numbers, and some have outliers among the inputs.
+constexpr std::array kVariants = {Outliers::kNone, Outliers::kLarge, Outliers::kReal, Outliers::kNone};
+
+Anonymous make_anonymous(const Case& base, DataPolicy policy, uint64_t variant) {
+  Anonymous result = {
+      .candidate = {.graph = base.graph, .values = base.inputs(), .runner = base.runner, .stale = true}};
+  policy.seed = combine(policy.seed, variant);
+  Renamer renamer(NamingMethod::kTag, policy.seed);
+  Graph& graph = result.candidate.graph;
+  result.record.ledger = replace_data(graph, policy, renamer);
+  replace_inputs(policy, kVariants[variant], renamer, result);
+  rename_all(graph, renamer);
+  graph.anonymous = true;
+  result.record.names = renamer.entries();
+  return result;
+}
+
+/// Each thing that was replaced, with its description in the original's terms.
+std::vector<std::pair<ItemKey, std::string>> private_items(const Graph& graph, const Ledger& ledger) {
+  std::vector<std::pair<ItemKey, std::string>> items;
+  std::unordered_set<ItemKey> seen;
+  const auto add = [&](const std::vector<Ledger::Item>& list, std::string_view prefix) {
+    for (const Ledger::Item& item : list) {
+      const ItemKey key = item.value != kNone ? item_key(graph.values[item.value]) : item_key(graph.nodes[item.node]);
+      if (seen.insert(key).second)
+        items.emplace_back(key, std::string(item.value != kNone ? prefix : "") + describe(graph, item));
+    }
+  };
+  add(ledger.replaced, "the weight ");
+  add(ledger.inputs, "the real data of the value ");
+  add(ledger.rescaled, "the quantisation of ");
+  return items;
+}
+
+/// Turns the spared tensors of the best case into shareable numbers where it can, and strikes those from the record.
+void list_numbers(Search& search, const Case& base, std::unordered_set<ItemKey>& spared, Anonymization& record) {
+  std::vector<Key> listable;
+  for (ValueId id = 0; id < std::ssize(base.graph.values); ++id) {
+    const Value& value = base.graph.values[id];
+    const Tensor* data = data_of(base, id);
+    if (spared.contains(item_key(value)) && data != nullptr && can_be_listed(value, *data))
+      listable.push_back(value.key);
+  }
+  if (listable.size() < spared.size()) return;
+  record.fills = make_numbers_shareable(search, listable);
+  for (ValueId id = 0; id < std::ssize(base.graph.values); ++id) {
+    const Value& value = base.graph.values[id];
+    if (!record.fills.contains(value.key)) continue;
+    spared.erase(item_key(value));
+    std::erase_if(record.ledger.kept, [&](const Ledger::Kept& kept) { return kept.item.value == id; });
+    if (!value.data) record.replaced_inputs.emplace_back(label(base.graph, id), *data_of(base, id));
+  }
+}
+
+}  // namespace
+
+std::expected<Anonymization, Lost> anonymize(Search& search, OpaquePolicy opaque) {
+  constexpr int kRechecks = 2;
+  search.set_stage("anonymising");
+  const Case base = search.best();
+  DataPolicy policy = {.seed = search.recorder().seed, .opaque = opaque};
+  const auto variant =
+      search.first_accepted(kVariants.size(), [&](size_t i) { return make_anonymous(base, policy, i).candidate; });
+  if (variant) return make_anonymous(base, policy, *variant).record;
+  if (search.failure_rate() == 1 && search.count_failures(base, kRechecks) < kRechecks) {
+    return std::unexpected(Lost::kByItself);
+  }
+
+  const auto items = private_items(base.graph, make_anonymous(base, policy, 0).record.ledger);
+  const auto sparing = [&](const std::vector<Key>& keys) {
+    policy.spared = {keys.begin(), keys.end()};
+    return make_anonymous(base, policy, 0);
+  };
+  std::vector<Key> needed(items.size());
+  std::ranges::transform(items, needed.begin(), &std::pair<ItemKey, std::string>::first);
+  if (!search.accepts(sparing(needed).candidate)) return std::unexpected(Lost::kWithTheNames);
+  search.set_stage("finding the original data that it needs");
+  needed = sweep(search, needed, [&](std::span<const Key> /*removed*/, const std::vector<Key>& rest) {
+    return sparing(rest).candidate;
+  });
+  Anonymization record = sparing(needed).record;
+  list_numbers(search, base, policy.spared, record);
+  for (const auto& [key, description] : items) {
+    if (policy.spared.contains(key)) record.needed.push_back(description);
+  }
+  return record;
+}
+
+}  // namespace biopsy::moves

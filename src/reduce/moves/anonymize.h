@@ -1,0 +1,28 @@
+#pragma once
+
+#include <expected>
+
+#include "anonymize/ledger.h"
+#include "reduce/moves/numbers.h"
+#include "search/search.h"
+
+namespace biopsy::moves {
+
+struct Anonymization {
+  Ledger ledger;  ///< Its ids are those of the search's best case.
+  std::vector<NameMap::Entry> names;
+  std::vector<std::string> needed;  ///< The original data that had to stay, by its original names.
+  Fills fills;                      ///< Of the tensors whose numbers derive from the original ones.
+  std::vector<std::pair<std::string, Tensor>> replaced_inputs;  ///< Real activations, for the audit to look for.
+};
+
+enum class Lost : uint8_t {
+  kWithTheNames,  ///< The failure needs the names or the metadata themselves.
+  kByItself,      ///< The best case does not always fail, even as it is.
+};
+
+/// Makes the best case anonymous under the same check: names, weights and inputs at once. If the failure is lost,
+/// finds the least original data that keeps it, and tries to bring that down to a few numbers that can be listed.
+std::expected<Anonymization, Lost> anonymize(Search& search, OpaquePolicy opaque);
+
+}  // namespace biopsy::moves

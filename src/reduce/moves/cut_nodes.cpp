@@ -1,0 +1,148 @@
+// The moves that choose a set of the main region's nodes, and feed its border from the recording.
+#include <algorithm>
+#include <unordered_set>
+
+#include "cut/selection.h"
+#include "graph/edit.h"
+#include "judge/rounding.h"
+#include "reduce/moves/moves.h"
+#include "run/inputs.h"
+
+namespace biopsy::moves {
+
+std::optional<Case> fed(Case subject, uint64_t seed) {
+  if (subject.is_fed()) return subject;
+  if (!complete_inputs(subject.graph, subject.values, seed)) return std::nullopt;
+  subject.stale = true;
+  return subject;
+}
+
+std::vector<RegionId> other_entry_points(const Dataflow& flow) {
+  std::vector<RegionId> entries = flow.entry_points();
+  std::erase(entries, kMainRegion);
+  return entries;
+}
+
+std::vector<Key> node_keys(Search& search, RegionId region) {
+  const Dataflow& flow = search.flow();
+  std::vector<Key> keys;
+  for (const NodeId id : flow.topological_order(region)) {
+    if (!flow.graph().is_constant(flow.graph().nodes[id])) keys.push_back(flow.graph().nodes[id].key);
+  }
+  return keys;
+}
+
+std::optional<Case> keep_nodes(Search& search, std::span<const Key> keys) {
+  const Dataflow& flow = search.flow();
+  const Case& best = search.base();
+  const Graph& graph = best.graph;
+  const std::unordered_set<Key> wanted(keys.begin(), keys.end());
+  Selection selection = {.nodes = graph.main().nodes, .entry_points = other_entry_points(flow)};
+  std::erase_if(selection.nodes, [&](NodeId id) { return !wanted.contains(graph.nodes[id].key); });
+  const bool seeks_numbers = search.target().seeks(Failure::Kind::kMismatch);
+  add_helpers(flow, selection, [&](ValueId id) {
+    const Value& value = graph.values[id];
+    // A runtime quantises a float constant again in its own way, which can make other wrong numbers.
+    const bool is_unpacked =
+        flow.stage(id) == Stage::kConstant && flow.producer(id) != kNone && dequantizes(flow, flow.producer(id));
+    if (seeks_numbers && is_unpacked) return true;
+    if (best.values.contains(value.key) && value.type.is_data()) return false;
+    // Without a recording, a shape cannot be made up, nor can a value whose own shape is unknown.
+    return flow.stage(id) != Stage::kData || !value.type.is_data() ||
+           (value.type.kind == Type::Kind::kTensor && !value.type.dims);
+  });
+  if (selection.nodes.empty()) return std::nullopt;
+  Graph part = cut(flow, selection);
+  if (part.node_count() >= graph.node_count()) return std::nullopt;
+
+  std::unordered_set<Key> derived;  // A runtime would have folded these, so they must not become inputs.
+  for (const NodeId node : selection.nodes) {
+    for (const ValueId id : flow.reads(node)) {
+      if (flow.stage(id) != Stage::kData) derived.insert(graph.values[id].key);
+    }
+  }
+  for (const ValueId id : part.required_inputs()) {
+    const Key key = part.values[id].key;
+    const auto found = best.values.find(key);
+    if (derived.contains(key) && found != best.values.end() && part.values[id].type.kind == Type::Kind::kTensor) {
+      freeze(part, kMainRegion, id, found->second.tensor);
+    }
+  }
+  return fed(best.with(std::move(part)), search.recorder().seed);
+}
+
+void guess(Search& search, const std::vector<Key>& suspects) {
+  constexpr size_t kMostSuspects = 4;  // A message that names more says little.
+  if (suspects.empty() || suspects.size() > kMostSuspects) return;
+  search.set_stage("trying the suspects");
+  constexpr std::array kRadii = {0, 1, 2, 4};
+  search.first_accepted(kRadii.size(), [&](size_t i) {
+    const Dataflow& flow = search.flow();
+    std::vector<Key> keys;
+    for (const NodeId id : flow.graph().main().nodes) {
+      if (!std::ranges::contains(suspects, flow.graph().nodes[id].key)) continue;
+      for (const NodeId near : neighbourhood(flow, id, kRadii[i])) keys.push_back(flow.graph().nodes[near].key);
+    }
+    return keep_nodes(search, keys);
+  });
+}
+
+void halve(Search& search) {
+  search.set_stage("halving");
+  for (std::vector<Key> keys = node_keys(search); keys.size() > 1; keys = node_keys(search)) {
+    const size_t half = (keys.size() + 1) / 2;
+    const std::array starts = {size_t{0}, keys.size() - half, (keys.size() - half) / 2};
+    const auto propose = [&](size_t i) { return keep_nodes(search, std::span(keys).subspan(starts[i], half)); };
+    if (!search.first_accepted(starts.size(), propose)) return;
+  }
+}
+
+void remove_nodes(Search& search) {
+  search.set_stage("removing nodes");
+  // A node that had to stay may become removable once a later one is gone.
+  size_t before = 0;
+  do {
+    before = search.depth();
+    sweep(search, node_keys(search), [&](std::span<const Key> /*removed*/, const std::vector<Key>& remaining) {
+      return keep_nodes(search, remaining);
+    });
+  } while (search.depth() > before);
+}
+
+void drop_outputs(Search& search) {
+  search.set_stage("dropping outputs");
+  std::vector<Key> outputs;
+  for (const ValueId id : search.flow().graph().main().outputs) outputs.push_back(search.base().graph.values[id].key);
+  sweep(search, outputs,
+        [&](std::span<const Key> /*removed*/, const std::vector<Key>& remaining) -> std::optional<Case> {
+          const Dataflow& flow = search.flow();
+          const Graph& graph = flow.graph();
+          const auto stays = [&](ValueId id) { return std::ranges::contains(remaining, graph.values[id].key); };
+          const auto is_used = [&](ValueId id) { return id != kNone && (stays(id) || !flow.readers(id).empty()); };
+          std::vector<ValueId> kept;
+          for (const ValueId id : graph.main().outputs) {
+            if (stays(id)) kept.push_back(id);
+            if (flow.producer(id) != kNone && std::ranges::none_of(graph.nodes[flow.producer(id)].outputs, is_used))
+              return std::nullopt;
+          }
+          if (kept.empty()) return std::nullopt;
+          Selection selection = whole_region(graph, kMainRegion);
+          selection.outputs = kept;
+          selection.entry_points = other_entry_points(flow);
+          return search.base().with(cut(flow, selection));
+        });
+}
+
+void drop_entry_points(Search& search) {
+  search.set_stage("dropping entry points");
+  const auto index_of = [&](RegionId id) { return static_cast<Key>(search.flow().graph().regions[id].index); };
+  std::vector<Key> entries;
+  for (const RegionId id : other_entry_points(search.flow())) entries.push_back(index_of(id));
+  sweep(search, entries, [&](std::span<const Key> removed, const std::vector<Key>& /*remaining*/) {
+    std::vector<RegionId> kept = other_entry_points(search.flow());
+    std::erase_if(kept, [&](RegionId id) { return std::ranges::contains(removed, index_of(id)); });
+    return search.base().with(compact(search.base().graph, kept));
+  });
+}
+
+}  // namespace biopsy::moves

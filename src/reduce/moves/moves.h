@@ -1,0 +1,62 @@
+// Each move proposes smaller cases to the search until it has no more.
+#pragma once
+
+#include "search/search.h"
+
+namespace biopsy::moves {
+
+/// Tries the suspects with growing neighbourhoods.
+void guess(Search& search, const std::vector<Key>& suspects);
+
+/// Keeps the first half of the nodes, else the second, else the middle, for as long as one of them fails.
+void halve(Search& search);
+
+/// Removes nodes anywhere. Their results become inputs, or constants if they depend on no input's numbers.
+void remove_nodes(Search& search);
+
+/// Removes nodes between others, whose readers take an earlier value instead. In inner regions, where nothing can
+/// become an input, a value with no such stand-in is frozen.
+void bypass(Search& search);
+
+/// Replaces one branch, loop or call by a region of it. True if it did.
+bool open_region(Search& search);
+
+/// Where no runtime could say what a custom operator gives, assumes that it is of its input's type, so that the nodes
+/// after it can be cut. True if the failure survives that.
+bool assume_types(Search& search);
+
+/// Drops outputs that leave no node unused.
+void drop_outputs(Search& search);
+
+/// Drops the other entry points that the failure does not need.
+void drop_entry_points(Search& search);
+
+/// Lets loops run fewer times.
+void lower_trip_counts(Search& search);
+
+/// Makes dimensions smaller, all those of one size together.
+void shrink_dimensions(Search& search);
+
+/// Halves the tensors of these values along each axis, keeping whichever half still fails.
+void crop_to_failure(Search& search, const std::vector<Key>& values);
+
+/// The moves that remove nodes, over and over until none of them finds anything.
+void reduce_structure(Search& search, const std::vector<Key>& suspects);
+
+/// The best case cut down to some nodes of its main region. Nothing if that is no smaller, or cannot be fed.
+std::optional<Case> keep_nodes(Search& search, std::span<const Key> keys);
+
+/// The case with generated data for the inputs that it lacks. Nothing if that cannot be made.
+std::optional<Case> fed(Case subject, uint64_t seed);
+
+/// The entry points beside the main region.
+std::vector<RegionId> other_entry_points(const Dataflow& flow);
+
+/// The tensor that a constant or an input holds; else null.
+const Tensor* data_of(const Case& subject, ValueId value);
+Tensor* data_of(Case& subject, ValueId value);
+
+/// The nodes of one of the best case's regions, without constants, in topological order.
+std::vector<Key> node_keys(Search& search, RegionId region = kMainRegion);
+
+}  // namespace biopsy::moves

@@ -1,0 +1,43 @@
+#include "graph/inline.h"
+#include "reduce/moves/moves.h"
+
+namespace biopsy::moves {
+namespace {
+
+std::optional<Case> inlined(Search& search, NodeId node, const Binding& binding) {
+  std::optional<Graph> graph = inline_region(search.flow(), node, binding);
+  if (!graph) return std::nullopt;
+  graph->format->infer_types(*graph);
+  Case candidate = search.base().with(std::move(*graph));
+  refresh(candidate, search.recorder());  // A model's outputs need types, which a region's may lack.
+  return candidate;
+}
+
+std::optional<Case> hoisted(Search& search, RegionId region) {
+  RegionView view = view_region({search.base().graph, search.base().values}, search.flow(), region, search.recorder());
+  const bool is_recorded = search.recorder().can_run() && !view.problem;
+  return fed({.graph = std::move(view.graph),
+              .values = std::move(view.values),
+              .runner = search.base().runner,
+              .fully_recorded = is_recorded},
+             search.recorder().seed);
+}
+
+}  // namespace
+
+bool open_region(Search& search) {
+  search.set_stage("entering regions");
+  const Dataflow& flow = search.flow();
+  std::vector<std::pair<NodeId, const Binding*>> choices;
+  for (const NodeId id : flow.topological_order(kMainRegion)) {
+    for (const Binding& binding : flow.facts(id).bindings) choices.emplace_back(id, &binding);
+  }
+  // A region by itself loses the nodes around it, so it is the second choice.
+  const auto propose = [&](size_t i) {
+    const auto& [node, binding] = choices[i % choices.size()];
+    return i < choices.size() ? inlined(search, node, *binding) : hoisted(search, binding->region);
+  };
+  return search.first_accepted(2 * choices.size(), propose).has_value();
+}
+
+}  // namespace biopsy::moves

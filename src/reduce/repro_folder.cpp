@@ -1,0 +1,171 @@
+#include "reduce/repro_folder.h"
+
+#include <fmt/ranges.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+
+#include "anonymize/disclosure.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "formats/load.h"
+#include "reduce/script.h"
+
+namespace biopsy {
+namespace {
+
+/// Indentation makes a code block that no content can end early.
+std::string code_block(std::string_view text) {
+  std::string block;
+  for (const std::string& line : split(text, "\n")) block += "    " + printable(line) + "\n";
+  return block + "\n";
+}
+
+Properties versions(const ReproContent& content) {
+  Properties result;
+  if (!content.subject.runner.is_command()) {
+    result = {{"runner", content.subject.runner.shareable()},
+              {"runtime", content.versions.runtime},
+              {"python", content.versions.python},
+              {"numpy", content.versions.numpy}};
+  }
+  if (const auto& reference = content.criterion.reference) {
+    result.emplace_back("reference",
+                        fmt::format("{} ({})", reference->shareable(), content.reference_versions.runtime));
+  }
+  utsname system{};
+  uname(&system);
+  // A kernel's suffix can name a company's own build.
+  const std::string_view release = system.release;
+  result.emplace_back("system",
+                      fmt::format("{} {} {}", system.sysname, release.substr(0, release.find('-')), system.machine));
+  result.emplace_back("biopsy", version());
+  return result;
+}
+
+std::string table(const Properties& properties) {
+  std::string lines;
+  for (const auto& [name, value] : properties) lines += fmt::format("{:<10} {}\n", name, value);
+  return code_block(lines);
+}
+
+std::string describe_tolerance(const ReproContent& content) {
+  const std::vector<ComparedOutput>& outputs = content.judgement.outputs;
+  const auto wrong = std::ranges::find_if(outputs, [](const auto& output) { return output.difference.wrong > 0; });
+  const Tolerance& tolerance = wrong->tolerance;
+  const double margin = tolerance.margin;
+  if (wrong->difference.kind == Difference::Kind::kShape) return "";
+  if (tolerance.spare > 0) {
+    return fmt::format(
+        "A quantised value counts as wrong if it is off by a step although its exact result lies near no tie. Up to {} "
+        "such values would be forgiven, but none that is further off.\n\n",
+        tolerance.spare);
+  }
+  if (!is_float(wrong->expected.tensor.dtype) && wrong->expected.kind == Datum::Kind::kTensor) {
+    return fmt::format("A value counts as wrong if it is off by more than {:g}.\n\n",
+                       fixed_allowance(wrong->expected.tensor, tolerance));
+  }
+  if (tolerance.noise) {
+    return fmt::format(
+        "A float counts as wrong if it is off by more than {:.3g} x its expected value, plus {:.3g} x what the "
+        "reference's "
+        "result moves by when the inputs and weights are changed in their last digits.\n\n",
+        margin * tolerance.rtol, 4 * margin);
+  }
+  return fmt::format(
+      "A float counts as wrong if it is off by more than {:g} + {:g} x its expected value + {:g} x the largest "
+      "expected value.\n\n",
+      margin * tolerance.atol, margin * tolerance.rtol, margin * tolerance.peak);
+}
+
+/// Those that are small enough to read.
+std::string list_inputs(const Case& subject) {
+  constexpr uint64_t kMostNumbers = 64;
+  std::string lines;
+  const auto add = [&](const std::string& name, const Datum& datum) {
+    if (datum.kind != Datum::Kind::kTensor || datum.tensor.count() > kMostNumbers) return;
+    lines += fmt::format("{}: {} = {}\n", name, to_string(datum.type()), preview(datum.tensor, kMostNumbers));
+  };
+  for (const auto& [name, datum] : input_arrays(subject.graph, subject.values)) add(name, datum);
+  return lines.empty() ? "" : "## The inputs\n\n" + code_block(lines);
+}
+
+std::string how_to_run(const ReproContent& content) {
+  std::string commands;
+  if (!content.subject.runner.is_command()) {
+    // A runtime names itself as its package, then its version.
+    const RuntimeVersions& embedded = content.subject.runner.builtin ? content.versions : content.reference_versions;
+    const std::string runtime = embedded_runner(content) ? " " + replace_all(embedded.runtime, " ", "==") : "";
+    commands = fmt::format("pip install numpy=={}{}\n", content.versions.numpy, runtime);
+  }
+  std::vector<std::string> arguments;
+  for (const ScriptArgument& argument : script_arguments(content)) arguments.push_back(argument.shown);
+  commands += trim(fmt::format("python run.py {}", fmt::join(arguments, " ")));
+  std::string text = code_block(commands) + "It exits with 1 for this failure, 0 for a pass and 2 otherwise.\n\n";
+  if (content.subject.runner.is_command()) {
+    text +=
+        "COMMAND is the program that fails. The script puts in the two paths; leave out one that it does not take.\n\n";
+  }
+  if (std::ranges::any_of(arguments, [](const std::string& word) { return word.ends_with(".py"); })) {
+    text +=
+        "Each `.py` argument defines `load(path, **options)`. That returns a function from inputs to outputs, both "
+        "dicts of NumPy arrays by name.\n\n";
+  }
+  return text;
+}
+
+std::string markdown(const ReproContent& content) {
+  const ReduceReport& report = content.report;
+  std::string text = "# Bug report\n\n" + code_block(report.statement + "\n" + report.failure.message);
+  if (report.failure_rate < 1) text += fmt::format("It fails in about {:.0f}% of runs.\n\n", 100 * report.failure_rate);
+  if (!report.details.empty())
+    text += "## Expected and actual\n\n" + code_block(fmt::format("{}", fmt::join(report.details, "\n")));
+  if (report.failure.kind == Failure::Kind::kMismatch) text += describe_tolerance(content);
+  constexpr size_t kLongestListing = 8000;
+  text += fmt::format("## The model\n\n`{}` has {}.\n\n", content.subject.file.filename().string(),
+                      count_of(report.after.nodes, "node"));
+  if (report.graph.size() <= kLongestListing) text += code_block(report.graph);
+  // From the file as shipped: the graph in memory still knows the original's producer.
+  const Graph shipped = load_model(content.subject.file);
+  text += table(shipped.format->properties(shipped)) + list_inputs(content.subject);
+
+  text += "## How to run it\n\n" + how_to_run(content) + "## Versions\n\n" + table(versions(content));
+  text += "## What this folder discloses\n\n";
+  if (report.anonymous && !report.original_data.empty())
+    text += "**It includes original data, which the failure needs.**\n\n";
+  return text + code_block(to_text(report.disclosure));
+}
+
+}  // namespace
+
+void write_repro_files(const Path& folder, const ReproContent& content) {
+  if (!content.judgement.expected.empty()) write_npz(folder / "expected.npz", content.judgement.expected);
+  write_file(folder / "run.py", Bytes(script_text(content)));
+  write_file(folder / "REPORT.md", Bytes(markdown(content)));
+  Json json = shareable_json(content.report);
+  for (const auto& [name, value] : versions(content)) json["versions"][name] = value;
+  json["criterion"] = script_criterion(content);
+  write_file(folder / "report.json", Bytes(dump(json)));
+}
+
+Json shareable_json(const ReduceReport& report) {
+  using enum ReduceReport::Outcome;
+  constexpr std::array kOutcomes = {"written", "does_not_fail", "cannot_be_shared",
+                                    "drift",   "out_of_budget", "undecided"};
+  const bool has_failure = report.outcome == kWritten || report.outcome == kCannotBeShared || report.outcome == kDrift;
+  return {{"version", kJsonVersion},
+          {"outcome", kOutcomes[std::to_underlying(report.outcome)]},
+          {"statement", report.statement},
+          {"failure", has_failure ? json_of(report.failure) : Json()},
+          {"failure_rate", report.failure_rate},
+          {"details", report.details},
+          {"changes_outputs", report.changes_outputs ? Json(*report.changes_outputs) : Json()},
+          {"checks", report.checks},
+          {"out_of_budget", report.out_of_budget},
+          {"nodes", {{"before", report.before.nodes}, {"after", report.after.nodes}}},
+          {"anonymous", report.anonymous},
+          {"includes_original_data", !report.anonymous || !report.original_data.empty()},
+          {"disclosure", json_of(report.disclosure)}};
+}
+
+}  // namespace biopsy

@@ -1,0 +1,28 @@
+// The files that explain a repro and show it. None holds a local path, a check command or a custom runner.
+#pragma once
+
+#include "base/json.h"
+#include "biopsy/reduce.h"
+#include "judge/judge.h"
+
+namespace biopsy {
+
+struct ReproContent {
+  const ReduceReport& report;
+  const Case& subject;  ///< Its file lies in the folder.
+  const Criterion& criterion;
+  const Judgement& judgement;  ///< Of that file.
+  /// The failure's message as the original model gave it. What it shares with the last one does not vary.
+  std::string first_message;
+  double timeout_seconds = 0;
+  RuntimeVersions versions;
+  RuntimeVersions reference_versions;
+};
+
+/// Adds `expected.npz`, `run.py`, `REPORT.md` and `report.json` to a folder that holds the model and its inputs.
+void write_repro_files(const Path& folder, const ReproContent& content);
+
+/// Without paths and original names.
+Json shareable_json(const ReduceReport& report);
+
+}  // namespace biopsy

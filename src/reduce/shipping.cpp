@@ -1,0 +1,216 @@
+#include "reduce/shipping.h"
+
+#include <algorithm>
+
+#include "anonymize/audit.h"
+#include "base/text.h"
+#include "graph/print.h"
+#include "measure/looks.h"
+#include "measure/part_kinds.h"
+#include "reduce/script.h"
+#include "run/expected.h"
+
+namespace biopsy {
+namespace {
+
+namespace fs = std::filesystem;
+using Kind = Failure::Kind;
+
+/// A compiler leaves its products beside the model.
+void remove_all_but(const Path& folder, const std::set<Path>& kept) {
+  for (const Path& path : std::set<Path>(fs::directory_iterator(folder), {})) {
+    if (!kept.contains(path)) fs::remove_all(path);
+  }
+}
+
+class Shipper {
+ public:
+  Shipper(Search& search, const Shipment& shipment, ReduceReport& report)
+      : search_(search),
+        shipment_(shipment),
+        options_(shipment.options),
+        report_(report),
+        staged_(options_.output, options_.force || options_.resume, shipment.files_read),
+        subject_(search.best()),
+        criterion_(search.target()) {
+    if (criterion_.rtol || criterion_.atol) criterion_.margin = 1;  // What is shipped is the user's own tolerance.
+  }
+
+  std::optional<Held> run() && {
+    search_.set_stage("verifying");
+    fs::create_directory(folder());
+    subject_.file = write_case(subject_, folder()).model;
+    const std::optional<Judgement> seen = judge_files();
+    if (!seen) return Held{.reason = "it did not fail again when it was checked as written"};
+    describe_failure(*seen);
+    std::optional<Secrets> secrets = disclose_result();
+    if (auto held = verify_by_script(*seen)) return held;
+    if (auto held = secrets ? audit(*secrets) : std::nullopt) return held;
+    staged_.commit();
+    return std::nullopt;
+  }
+
+ private:
+  Path folder() const { return staged_.path(); }
+  std::set<Path> files() const { return {fs::directory_iterator(folder()), {}}; }
+
+  std::optional<Judgement> judge_files() {
+    constexpr int kFlakyTries = 60;
+    const std::set<Path> ours = files();
+    for (int tries = search_.failure_rate() < 1 ? kFlakyTries : 1; tries > 0; --tries) {
+      Judgement seen = search_.examine(subject_, criterion_);
+      remove_all_but(folder(), ours);
+      if (seen.is_same()) return seen;
+    }
+    return std::nullopt;
+  }
+
+  /// What the reference's word is worth.
+  std::optional<std::string> about_reference(Kind kind) const {
+    if (!criterion_.reference) return std::nullopt;
+    const std::string name = criterion_.reference->shareable();
+    const bool is_independent = is_second_opinion(*criterion_.reference, *subject_.graph.format);
+    const bool is_vetted = is_independent && trust_in_second_opinion(subject_.graph) == Trust::kVerdict;
+    if (kind == Kind::kNonFinite) {
+      return is_vetted
+                 ? fmt::format(
+                       "An independent reference, {}, agrees, so the fault is the model's and not the runtime's.", name)
+                 : fmt::format("The reference, {}, agrees, but that does not tell whose fault it is.", name);
+    }
+    if (kind != Kind::kMismatch) return std::nullopt;
+    const std::string how =
+        criterion_.exposes_values ? " with every value made an output, which prevents rewrites" : "";
+    if (!options_.expected.empty()) {
+      return fmt::format("The reference is {}{}. It gives the outputs that are expected of the whole model.", name,
+                         how);
+    }
+    if (is_independent && (!is_vetted || !options_.failure.reference.empty())) {
+      return fmt::format("The reference is {}, which has bugs of its own, so either side may be wrong.", name);
+    }
+    return fmt::format("The reference is {}{}.", name,
+                       is_independent ? ", which shares no kernels with the runner" : how);
+  }
+
+  void describe_failure(const Judgement& seen) {
+    report_.outcome = ReduceReport::Outcome::kWritten;
+    report_.failure = *seen.failure;
+    report_.failure.message = without_folders(replace_all(seen.failure->message, folder().string() + "/", ""));
+    report_.statement = fmt::format("{} {}.", subject_.runner.shareable(), describe(report_.failure));
+    report_.failure_rate = search_.failure_rate();
+    report_.details = seen.details;
+    if (const auto line = about_reference(seen.failure->kind)) report_.details.push_back(*line);
+    const Found& found = shipment_.found;
+    report_.changes_outputs = found.is_whole_model ? true : found.changes_outputs;
+    if (report_.changes_outputs && seen.failure->kind == Kind::kMismatch) {
+      report_.details.push_back(effect_on_outputs(*report_.changes_outputs));
+    } else if (!found.is_whole_model) {
+      report_.details.emplace_back(
+          "Whether the error changes the outputs of the model in which it was found is not known.");
+    }
+    report_.graph = to_string(subject_.graph);
+    report_.after = {subject_.graph.node_count(), subject_.graph.constant_bytes()};
+  }
+
+  Secrets gather_secrets(const moves::Anonymization& anonymization, const NameMap& map) const {
+    const Graph& original = shipment_.original;
+    Secrets secrets(original, map);
+    for (const auto& [name, data] : anonymization.replaced_inputs) {
+      secrets.add_data("the real activation " + quote(name), data);
+    }
+    const auto add_arrays = [&](const std::string& what, const Arrays& arrays) {
+      for (const NamedDatum& array : arrays) {
+        for_each_tensor(array.datum, [&](const Tensor& data) { secrets.add_data(what + quote(array.name), data); });
+      }
+    };
+    if (!options_.inputs.file.empty()) {
+      for (const Recording& sample : shipment_.samples) add_arrays("the input ", input_arrays(original, sample));
+    }
+    if (!options_.expected.empty()) {
+      for (const Arrays& outputs : read_expected(options_.expected, original, shipment_.samples.size())) {
+        add_arrays("the expected output ", outputs);
+      }
+    }
+    return secrets;
+  }
+
+  /// Returns what the audit has to look for, if the folder is anonymous.
+  std::optional<Secrets> disclose_result() {
+    const auto& anonymization = shipment_.anonymization;
+    if (!anonymization) {
+      report_.anonymous = false;
+      report_.disclosure = {
+          .visible = {"THE ORIGINAL NAMES, WEIGHTS AND METADATA of these nodes, and real activations"}};
+      return std::nullopt;
+    }
+    const NameMap map = {anonymization->names, kept_on_purpose(subject_.graph, anonymization->ledger)};
+    map.write(shipment_.private_folder.path() / "names.json");
+    Secrets secrets = gather_secrets(*anonymization, map);
+    report_.failure.message = secrets.redact(report_.failure.message);
+    report_.disclosure = disclose(subject_.graph, anonymization->ledger, {});
+    report_.disclosure.visible.append_range(moves::describe_numbers(subject_, anonymization->fills));
+    return secrets;
+  }
+
+  std::optional<Held> verify_by_script(const Judgement& seen) {
+    constexpr int kReproduced = 1;
+    constexpr double kStartUpSeconds = 120;
+    Executor& executor = search_.executor();
+    const ReproContent content = {
+        .report = report_,
+        .subject = subject_,
+        .criterion = criterion_,
+        .judgement = seen,
+        .first_message = shipment_.found.first.failure->message,
+        .timeout_seconds = shipment_.found.open.timeout_seconds,
+        .versions = executor.start(subject_.runner),
+        .reference_versions = criterion_.reference ? executor.start(*criterion_.reference) : RuntimeVersions{}};
+    report_.checks = search_.checks() + kVerifications - 1;
+    write_repro_files(folder(), content);
+    const std::set<Path> ours = files();
+    std::vector<std::string> arguments;
+    for (const ScriptArgument& argument : script_arguments(content, executor.scratch()))
+      arguments.push_back(argument.here);
+    const double timeout = (content.timeout_seconds + kStartUpSeconds) / search_.failure_rate();
+    for (uint64_t run = 1; run < kVerifications; ++run) {
+      const Outcome outcome = executor.run_script(subject_.runner.python, folder(), arguments, timeout);
+      remove_all_but(folder(), ours);
+      report_.ran_script = outcome.status != 126 && outcome.status != 127;
+      if (!report_.ran_script) {  // A check command needs no Python, and so there may be none.
+        if (!judge_files()) return Held{.reason = "it did not fail again when it was checked as written"};
+        continue;
+      }
+      search_.count_check();
+      if (outcome.status != kReproduced || !outcome.log.contains("FAILURE REPRODUCED")) {
+        const std::string_view last_line = trim(outcome.log).substr(trim(outcome.log).rfind('\n') + 1);
+        return Held{.reason = "its run.py did not show the failure: " + quote(last_line)};
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Held> audit(const Secrets& secrets) const {
+    std::vector<AuditReport::Hit> hits = audit_path(folder(), secrets).hits;
+    // Allowed data may also turn up in another form, such as the result of a Reshape.
+    if (!report_.original_data.empty()) {
+      std::erase_if(hits, [](const auto& hit) { return hit.secret.starts_with("data of"); });
+    }
+    if (hits.empty()) return std::nullopt;
+    return Held{.by_audit = true, .reason = fmt::format("the audit found {} in {}", hits[0].secret, hits[0].file)};
+  }
+
+  Search& search_;
+  const Shipment& shipment_;
+  const ReduceOptions& options_;
+  ReduceReport& report_;
+  StagedOutput staged_;
+  Case subject_;
+  Criterion criterion_;
+};
+
+}  // namespace
+
+std::optional<Held> ship(Search& search, const Shipment& shipment, ReduceReport& report) {
+  return Shipper(search, shipment, report).run();
+}
+
+}  // namespace biopsy

@@ -1,0 +1,100 @@
+#include "run/case.h"
+
+#include <algorithm>
+
+#include "base/hash.h"
+#include "graph/fingerprint.h"
+
+namespace biopsy {
+namespace {
+
+Arrays port_arrays(const Graph& graph, const std::vector<ValueId>& ports, std::string_view prefix,
+                   const Recording& recording) {
+  const std::vector<std::string> names = port_names(graph, ports, prefix);
+  Arrays arrays;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const Value& value = graph.values[ports[i]];
+    // An input with a default is fed only if it is overridden; an output may be a constant.
+    if (prefix == "input" && !recording.contains(value.key)) continue;
+    if (const auto datum = known_value(value, recording)) arrays.push_back({names[i], *datum});
+  }
+  return arrays;
+}
+
+}  // namespace
+
+Case Case::with(Graph other) const {
+  Case result = {.graph = std::move(other), .runner = runner, .stale = stale, .fully_recorded = fully_recorded};
+  for (const Value& value : result.graph.values) {
+    if (const auto found = values.find(value.key); found != values.end()) result.values.insert(*found);
+  }
+  return result;
+}
+
+Case Case::on(RunnerSpec other) const {
+  Case result = *this;
+  result.runner = std::move(other);
+  return result;
+}
+
+bool Case::is_fed() const {
+  return std::ranges::all_of(graph.required_inputs(),
+                             [&](ValueId id) { return values.contains(graph.values[id].key); });
+}
+
+Recording Case::inputs() const {
+  Recording result;
+  for (const ValueId id : graph.main().inputs) {
+    if (const auto found = values.find(graph.values[id].key); found != values.end()) result.insert(*found);
+  }
+  return result;
+}
+
+uint64_t fingerprint(const Case& subject) {
+  uint64_t hash = hash_text(subject.runner.to_string(), exact_fingerprint(subject.graph));
+  hash = combine(hash, subject.file.empty() ? 0 : 1);
+  for (const NamedDatum& input : input_arrays(subject.graph, subject.values)) {
+    hash = combine(hash, fingerprint(input.datum));
+  }
+  return hash;
+}
+
+Arrays input_arrays(const Graph& graph, const Recording& recording) {
+  return port_arrays(graph, graph.main().inputs, "input", recording);
+}
+
+Arrays output_arrays(const Graph& graph, const Recording& recording) {
+  return port_arrays(graph, graph.main().outputs, "output", recording);
+}
+
+void add_outputs(const Graph& graph, const Arrays& outputs, Recording& recording) {
+  const std::vector<std::string> names = port_names(graph, graph.main().outputs, "output");
+  std::unordered_map<std::string_view, Key> keys;
+  for (size_t i = 0; i < names.size(); ++i) keys[names[i]] = graph.values[graph.main().outputs[i]].key;
+  for (const auto& [name, datum] : outputs) {
+    if (keys.contains(name)) recording[keys[name]] = datum;
+  }
+}
+
+std::optional<Datum> known_value(const Value& value, const Recording& recording) {
+  if (const auto found = recording.find(value.key); found != recording.end()) return found->second;
+  if (value.data && !value.data->sparsity) return Datum{.tensor = *value.data};
+  return std::nullopt;
+}
+
+CaseFiles write_case(const Case& subject, const Path& folder) {
+  const Format& format = *subject.graph.format;
+  CaseFiles files = {.model = subject.file, .inputs = folder / "inputs.npz"};
+  if (files.model.empty()) {
+    files.model = folder / ("model" + std::string(format.extension()));
+    save_model(subject.graph, files.model);
+  }
+  const Arrays arrays = input_arrays(subject.graph, subject.values);
+  write_npz(files.inputs, arrays);
+  NamedTensors tensors;
+  for (const auto& [name, datum] : arrays) tensors.emplace_back(name, datum.tensor);
+  format.write_inputs(subject.graph, tensors, folder);
+  return files;
+}
+
+}  // namespace biopsy

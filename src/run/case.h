@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "base/staging.h"
+#include "formats/numpy/npz.h"
+#include "graph/graph.h"
+#include "run/runner_spec.h"
+
+namespace biopsy {
+
+/// Values by key, so it stays valid for every cut of the graph. The data is on disk.
+using Recording = std::unordered_map<Key, Datum>;
+
+/// One experiment: a model, what it is fed, and what runs it.
+struct Case {
+  Graph graph;
+  Recording values;  ///< The inputs, and whatever else is known of the graph's values.
+  RunnerSpec runner;
+  /// The user's own file, where that is to be run, since writing a model again could change what the runtime does.
+  Path file;
+  /// An edit has changed what the nodes compute, so only the inputs in `values` still hold.
+  bool stale = false;
+  bool fully_recorded = false;
+
+  /// A cut or an edit of this case's graph, on the same runner and with those of the values that it has a use for.
+  Case with(Graph other) const;
+  Case on(RunnerSpec other) const;
+  /// Whether `values` holds every input that has to be fed.
+  bool is_fed() const;
+  Recording inputs() const;
+};
+
+/// Changes with anything that a run could see, the interpreter aside.
+uint64_t fingerprint(const Case& subject);
+
+/// What the recording has for the main region's inputs, or outputs, under the names that a runner uses.
+Arrays input_arrays(const Graph& graph, const Recording& recording);
+Arrays output_arrays(const Graph& graph, const Recording& recording);
+
+/// Enters a run's outputs under their values' keys.
+void add_outputs(const Graph& graph, const Arrays& outputs, Recording& recording);
+
+/// The recorded value, else the constant's data.
+std::optional<Datum> known_value(const Value& value, const Recording& recording);
+
+struct CaseFiles {
+  Path model;
+  Path inputs;
+};
+
+/// Writes `model.<ext>` unless the case has a file, `inputs.npz`, and the inputs in the format's own form if it has
+/// one.
+CaseFiles write_case(const Case& subject, const Path& folder);
+
+}  // namespace biopsy

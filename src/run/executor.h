@@ -1,0 +1,68 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "base/process.h"
+#include "run/case.h"
+#include "run/outcome.h"
+
+namespace biopsy {
+
+class WorkerPool;
+
+/// Thrown out of whatever is under way when the time, or the number of checks, is spent.
+struct OutOfBudget : std::exception {};
+
+/// Turns a case into an outcome. Nothing else starts a runtime, a check command or a repro's script, so its deadline
+/// bounds them all. Threads may share one.
+class Executor {
+ public:
+  explicit Executor(const Path& scratch_parent = std::filesystem::temp_directory_path());
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+  virtual ~Executor();
+
+  /// For the files of a run; removed with the executor.
+  const Path& scratch() const { return scratch_.path(); }
+
+  /// A run that would end later than `seconds` after `start` is stopped, and throws `OutOfBudget`.
+  void set_deadline(Clock::time_point start, std::optional<double> seconds);
+  void lift_deadline() { most_seconds_.reset(); }
+
+  /// Starts the runtime if it is not running. Throws an `Error` with the `pip install` line if it is missing.
+  virtual RuntimeVersions start(const RunnerSpec& runner);
+
+  Outcome run(const Case& subject, const RunLimits& limits);
+  /// For a case that has been written already, perhaps on another runner than its own.
+  Outcome run(const Case& subject, const CaseFiles& files, const RunnerSpec& runner, RunLimits limits);
+
+  /// Runs the `run.py` of a repro folder.
+  Outcome run_script(const std::string& python, const Path& folder, const std::vector<std::string>& arguments,
+                     double timeout_seconds);
+
+ protected:
+  /// Tests put a fake runtime here.
+  virtual Outcome execute(const Case& subject, const CaseFiles& files, const RunnerSpec& runner,
+                          const RunLimits& limits);
+
+ private:
+  double seconds_left() const;
+  WorkerPool& pool_for(const RunnerSpec& runner);
+  Outcome run_program(std::vector<std::string> arguments, const RunLimits& limits) const;
+
+  ScratchFolder scratch_;
+  Clock::time_point start_;
+  std::optional<double> most_seconds_;
+  std::mutex mutex_;
+  std::map<std::pair<std::string, std::string>, std::unique_ptr<WorkerPool>> pools_;  // By runner and interpreter.
+};
+
+std::string beyond_driver_message(const RunnerSpec& runner, const Failure& failure);
+
+/// For a run that the user asked for: a limit of our own driver is an `Error`, and not a finding.
+Outcome within_driver(Outcome outcome, const RunnerSpec& runner);
+
+}  // namespace biopsy

@@ -1,0 +1,45 @@
+// What goes into one run, and what comes out of it.
+#pragma once
+
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "formats/numpy/npz.h"
+#include "run/failure.h"
+
+namespace biopsy {
+
+struct RuntimeVersions {
+  std::string runtime;  ///< "onnxruntime 1.26.0"
+  std::string python;
+  std::string numpy;
+};
+
+/// Long enough for a large model to load on a busy machine.
+constexpr double kDefaultTimeoutSeconds = 300;
+
+struct RunLimits {
+  double timeout_seconds = kDefaultTimeoutSeconds;
+  /// The model is run `least_runs` times, and on up to `most_runs` until `most_seconds` have passed.
+  int least_runs = 1;
+  int most_runs = 1;
+  double most_seconds = 0;
+  std::stop_token stop;
+};
+
+struct Outcome {
+  /// A crash, an error or a hang. A command has one only if it hangs; what its status means is for the judge to say.
+  std::optional<Failure> failure;
+  /// The error is a limit of our own driver, and says nothing of the model or the runtime.
+  bool beyond_driver = false;
+  Arrays outputs;  ///< Of the first run. They stay on disk for as long as they are held.
+  double load_seconds = 0;
+  std::vector<double> run_seconds;
+
+  int status = 0;   ///< Of a command, as a shell reports it: 128 + N for signal N.
+  std::string log;  ///< What a command printed.
+};
+
+}  // namespace biopsy

@@ -1,0 +1,68 @@
+#include "search/checker.h"
+
+#include "base/hash.h"
+#include "base/parallel.h"
+#include "base/text.h"
+
+namespace biopsy {
+
+Checker::Checker(Executor& executor, Journal journal, SearchSettings settings)
+    : executor_(executor), journal_(std::move(journal)), settings_(std::move(settings)) {
+  settings_.jobs = thread_count(settings_.jobs);
+}
+
+uint64_t Checker::identity_of(const Case& subject, const Criterion& criterion) {
+  return combine(fingerprint(subject), fingerprint(criterion));
+}
+
+Judgement Checker::check(const Case& subject, const Criterion& criterion, uint64_t repeat) {
+  keep_to_budget();
+  const uint64_t identity = identity_of(subject, criterion);
+  std::optional<Judgement> seen = journal_.find(combine(identity, repeat));
+  if (!seen) {
+    if (!last_trial_ || last_identity_ != identity)
+      last_trial_ = std::make_unique<Trial>(executor_, subject, criterion);
+    last_identity_ = identity;
+    seen = last_trial_->run();
+  }
+  count(combine(identity, repeat), *seen);
+  return std::move(*seen);
+}
+
+Judgement Checker::examine(const Case& subject, const Criterion& criterion) {
+  keep_to_budget();
+  Judgement seen = Trial(executor_, subject, criterion).run();
+  count_check();
+  return seen;
+}
+
+Judgement Checker::weigh(const Case& subject, const Criterion& criterion, Outcome actual) {
+  keep_to_budget();
+  Judgement seen = Trial(executor_, subject, criterion).weigh(std::move(actual));
+  count_check();
+  return seen;
+}
+
+void Checker::in_parallel(size_t count, const std::function<void(size_t)>& body) {
+  parallel_for(count, settings_.jobs, body);
+}
+
+void Checker::set_stage(std::string stage, uint64_t total) { progress_ = {.stage = std::move(stage), .total = total}; }
+
+void Checker::keep_to_budget() const {
+  const std::scoped_lock lock(mutex_);
+  if (most_checks_ && checks_ >= *most_checks_) throw OutOfBudget();
+}
+
+void Checker::count(std::optional<uint64_t> trial, const Judgement& seen) {
+  const std::scoped_lock lock(mutex_);
+  if (trial && !counted_.insert(*trial).second) return;
+  if (trial && !journal_.find(*trial)) journal_.add(*trial, seen);
+  ++checks_;
+  if (!settings_.progress) return;
+  progress_.detail = state() + count_of(checks_, "check");
+  progress_.done = progress_.total > 0 ? std::min(progress_.done + 1, progress_.total) : checks_;
+  settings_.progress(progress_);
+}
+
+}  // namespace biopsy

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+
+#include "run/recording.h"
+#include "search/journal.h"
+#include "search/trial.h"
+
+namespace biopsy {
+
+struct SearchSettings {
+  Path folder;  ///< Gets `best/` and `other/`, unless it is empty.
+  Recorder recorder;
+  size_t jobs = 1;
+  ProgressListener progress;
+};
+
+/// The half of the engine that every question uses: each verdict is reached here, so that it is counted, journaled,
+/// shown as progress and kept within the budget. `Search` adds a best case.
+class Checker {
+ public:
+  Checker(Executor& executor, Journal journal, SearchSettings settings);
+  Checker(const Checker&) = delete;
+  Checker& operator=(const Checker&) = delete;
+  virtual ~Checker() = default;
+
+  /// One check, or the journal's memory of it. `repeat` tells repeated checks of one case apart.
+  Judgement check(const Case& subject, const Criterion& criterion, uint64_t repeat = 0);
+  /// One check afresh, with its outputs. Several threads may call this.
+  Judgement examine(const Case& subject, const Criterion& criterion);
+  /// The same for outputs that came from elsewhere.
+  Judgement weigh(const Case& subject, const Criterion& criterion, Outcome actual);
+  /// Calls `body` for 0 to `count - 1`, on as many threads as there are jobs.
+  void in_parallel(size_t count, const std::function<void(size_t)>& body);
+
+  /// Checks throw `OutOfBudget` once this many have been counted.
+  void limit_checks(std::optional<uint64_t> most) { most_checks_ = most; }
+  /// For a check that someone else has run.
+  void count_check() { count(std::nullopt, {}); }
+  uint64_t checks() const { return checks_; }
+  void set_stage(std::string stage, uint64_t total = 0);
+
+  const Journal& journal() const { return journal_; }
+  Executor& executor() const { return executor_; }
+  const Recorder& recorder() const { return settings_.recorder; }
+  void set_recorder(Recorder recorder) { settings_.recorder = std::move(recorder); }
+
+ protected:
+  /// Names a trial in the journal, once it is combined with the number of the repeat.
+  static uint64_t identity_of(const Case& subject, const Criterion& criterion);
+  void count(std::optional<uint64_t> trial, const Judgement& seen);
+  void keep_to_budget() const;
+  /// For the progress line.
+  virtual std::string state() const { return ""; }
+
+  const SearchSettings& settings() const { return settings_; }
+
+ private:
+  Executor& executor_;
+  Journal journal_;
+  SearchSettings settings_;
+  std::unique_ptr<Trial> last_trial_;  // A repeat needs neither its files nor its reference again.
+  uint64_t last_identity_ = 0;
+
+  mutable std::mutex mutex_;
+  std::optional<uint64_t> most_checks_;
+  uint64_t checks_ = 0;
+  std::set<uint64_t> counted_;
+  Progress progress_;
+};
+
+}  // namespace biopsy

@@ -1,0 +1,129 @@
+#include "search/journal.h"
+
+#include <cmath>
+#include <limits>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "base/text.h"
+
+namespace biopsy {
+namespace {
+
+/// Version 1 names no conditions, so all that it holds is checked again.
+constexpr int kJournalVersion = 2;
+
+Json stored(const std::optional<Failure>& failure) {
+  if (!failure) return {};
+  Json json = json_of(*failure);
+  json["kind"] = failure->kind;
+  return json;
+}
+
+template <typename Enum>
+Enum enum_up_to(const Json& json, Enum last) {
+  return static_cast<Enum>(std::min<uint64_t>(json.get<uint64_t>(), std::to_underlying(last)));
+}
+
+std::optional<Failure> restored(const Json& json) {
+  if (json.is_null()) return std::nullopt;
+  return Failure{enum_up_to(json.at("kind"), Failure::Kind::kCheck), json.at("phase"), json.at("signal"),
+                 json.at("exit_status"), json.at("message")};
+}
+
+Json to_json(uint64_t trial, const Judgement& seen) {
+  return {{"trial", trial},
+          {"verdict", seen.verdict},
+          {"failure", stored(seen.failure)},
+          {"reference_failure", stored(seen.reference_failure)},
+          {"reference_ran", seen.reference_ran},
+          {"signature", seen.signature},
+          {"tolerance_used", std::min(seen.tolerance_used, std::numeric_limits<double>::max())},
+          {"suspects", seen.suspects},
+          {"wrong_values", seen.wrong_values},
+          {"signed_zeros", seen.signed_zeros},
+          {"remark", seen.remark},
+          {"seconds", seen.seconds}};
+}
+
+Judgement from_json(const Json& line) {
+  Judgement seen = {.verdict = enum_up_to(line.at("verdict"), Verdict::kUnresolved),
+                    .failure = restored(line.at("failure")),
+                    .reference_failure = restored(line.at("reference_failure")),
+                    .reference_ran = line.at("reference_ran"),
+                    .signature = line.at("signature"),
+                    .tolerance_used = line.at("tolerance_used"),
+                    .suspects = line.at("suspects"),
+                    .wrong_values = line.at("wrong_values"),
+                    .signed_zeros = line.at("signed_zeros"),
+                    .remark = line.at("remark"),
+                    .seconds = line.at("seconds")};
+  if (seen.is_same() && !seen.failure) seen.verdict = Verdict::kUnresolved;
+  return seen;
+}
+
+/// Whether the judgements after this heading hold under `conditions`.
+bool read_heading(const Json& heading, const Path& path, uint64_t identity, uint64_t conditions) {
+  const int version = heading.at("version");
+  if (version > kJournalVersion) fail("{}: a newer biopsy wrote it. Update biopsy.", path.string());
+  if (version < kJournalVersion) return false;
+  if (heading.at("search") != identity) {
+    fail(
+        "{}: it belongs to a search with another model, inputs or failure. Repeat that command, or start afresh with "
+        "--force.",
+        path.string());
+  }
+  return heading.at("conditions") == conditions;
+}
+
+}  // namespace
+
+Journal::Journal(const Path& path, uint64_t identity, uint64_t conditions) : path_(path) {
+  const std::string text =
+      std::filesystem::exists(path) ? naming_file(path, [&] { return as_text(read_file(path)); }) : "";
+  bool holds = false;
+  for (const std::string& line : split(text, "\r\n")) {
+    const Json entry = Json::parse(line, nullptr, false);
+    if (!entry.is_object()) continue;  // A kill can leave half a line.
+    try {
+      if (entry.contains("version")) {
+        holds = read_heading(entry, path, identity, conditions);
+      } else if (!holds) {
+        has_passed_over_ = true;
+      } else if (entry.contains("head_start")) {
+        head_start_ = entry["head_start"].get<std::vector<Key>>();
+      } else {
+        judgements_[entry.at("trial")] = from_json(entry);
+      }
+    } catch (const Json::exception& error) {
+      fail("{}: it is damaged ({}). Start afresh with --force.", path.string(), printable(error.what()));
+    }
+  }
+  file_.open(path, std::ios::app);
+  if (!text.empty()) write_line("");
+  if (!holds) write_line(dump_line({{"version", kJournalVersion}, {"search", identity}, {"conditions", conditions}}));
+}
+
+std::optional<Judgement> Journal::find(uint64_t trial) const {
+  const auto found = judgements_.find(trial);
+  return found != judgements_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+void Journal::add(uint64_t trial, const Judgement& judgement) {
+  const Json line = to_json(trial, judgement);
+  judgements_[trial] = from_json(line);
+  // A timeout may not happen again, so a resumed search tries anew.
+  if (judgement.verdict != Verdict::kUnresolved) write_line(dump_line(line));
+}
+
+void Journal::set_head_start(std::vector<Key> nodes) {
+  write_line(dump_line({{"head_start", nodes}}));
+  head_start_ = std::move(nodes);
+}
+
+void Journal::write_line(const std::string& line) {
+  if (!path_.empty() && !(file_ << line << '\n' << std::flush)) fail_errno(path_, "write it");
+}
+
+}  // namespace biopsy

@@ -1,0 +1,203 @@
+#include "search/search.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/parallel.h"
+#include "base/text.h"
+
+namespace biopsy {
+
+namespace fs = std::filesystem;
+
+/// One case, checked as often as it takes to accept or reject it.
+struct Search::Attempt {
+  Attempt(Executor& executor, Case subject, const Criterion& target, uint64_t times)
+      : identity(identity_of(subject, target)), trial(executor, std::move(subject), target), failures_needed(times) {}
+
+  uint64_t identity;
+  Trial trial;
+  uint64_t failures_needed;
+  size_t index = 0;
+  std::vector<Judgement> judgements;
+  bool is_accepted = false;
+};
+
+void Search::aim(Criterion target) {
+  target_ = std::move(target);
+  roll_back(0);
+}
+
+bool Search::start_over(Case subject, const Criterion& open) {
+  for (uint64_t repeat = 0; repeat < passes_to_reject_; ++repeat) {
+    const Judgement first = check(subject, open, repeat);
+    if (!first.is_same()) continue;
+    aim(locked_on(open, first));
+    adopt(std::move(subject), {});
+    return true;
+  }
+  return false;
+}
+
+std::unique_ptr<Search::Attempt> Search::attempt_for(Case subject, uint64_t times) const {
+  return std::make_unique<Attempt>(executor(), std::move(subject), target_, times);
+}
+
+void Search::run(Attempt& attempt, const std::stop_token& stop) const {
+  uint64_t failures = 0;
+  uint64_t passes_in_a_row = 0;
+  while (failures < attempt.failures_needed) {
+    std::optional<Judgement> seen = journal().find(combine(attempt.identity, attempt.judgements.size()));
+    if (!seen) seen = attempt.trial.run(stop);
+    attempt.judgements.push_back(*seen);
+    if (seen->is_same()) {
+      ++failures;
+      passes_in_a_row = 0;
+    } else if (seen->failure || seen->verdict == Verdict::kInvalid || ++passes_in_a_row == passes_to_reject_) {
+      return;
+    }
+  }
+  attempt.is_accepted = true;
+}
+
+void Search::run_all(const std::vector<std::unique_ptr<Attempt>>& attempts) const {
+  std::vector<std::stop_source> stops(attempts.size());
+  parallel_for(attempts.size(), attempts.size(), [&](size_t i) {
+    try {
+      run(*attempts[i], stops[i].get_token());
+      if (!attempts[i]->is_accepted) return;
+      for (size_t later = i + 1; later < stops.size(); ++later) stops[later].request_stop();
+    } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch)
+      // An earlier attempt was accepted, so this one is never looked at.
+    }
+  });
+}
+
+bool Search::commit(Attempt& attempt) {
+  for (size_t i = 0; i < attempt.judgements.size(); ++i) count(combine(attempt.identity, i), attempt.judgements[i]);
+  const Judgement& last = attempt.judgements.back();
+  if (last.verdict == Verdict::kDifferent && last.failure) save_other_failure(attempt.trial.subject(), last);
+  return attempt.is_accepted;
+}
+
+std::optional<size_t> Search::first_accepted(size_t count, const Proposal& propose) {
+  size_t next = 0;
+  while (next < count) {
+    std::vector<std::unique_ptr<Attempt>> attempts;
+    for (; next < count && attempts.size() < settings().jobs; ++next) {
+      check_interrupt();
+      std::optional<Case> subject = propose(next);
+      if (!subject) continue;
+      attempts.push_back(attempt_for(std::move(*subject), failures_to_accept_));
+      attempts.back()->index = next;
+    }
+    if (!attempts.empty()) keep_to_budget();
+    run_all(attempts);
+    for (const auto& attempt : attempts) {
+      keep_to_budget();
+      if (!commit(*attempt)) continue;
+      adopt(std::move(attempt->trial.subject()), attempt->trial.folder());
+      return attempt->index;
+    }
+  }
+  return std::nullopt;
+}
+
+bool Search::accepts(std::optional<Case> subject) {
+  return first_accepted(1, [&](size_t /*index*/) { return std::move(subject); }).has_value();
+}
+
+bool Search::shows_failure(const Case& subject, uint64_t times) {
+  keep_to_budget();
+  const std::unique_ptr<Attempt> attempt = attempt_for(subject, times);
+  run(*attempt, {});
+  for (size_t i = 0; i < attempt->judgements.size(); ++i) count(combine(attempt->identity, i), attempt->judgements[i]);
+  return attempt->is_accepted;
+}
+
+void Search::adopt(Case subject, const Path& files) {
+  flow_.reset();
+  base_.reset();
+  if (has_best()) {
+    // A recording can take gigabytes, and going back is rare enough to make it again.
+    accepted_.back().values = best().inputs();
+    accepted_.back().stale = true;
+  }
+  accepted_.push_back(std::move(subject));
+  // While a journal is replayed there are no files, and the folder already holds a later best.
+  if (!files.empty() && !settings().folder.empty()) replace_path(files, settings().folder / "best");
+}
+
+void Search::roll_back(size_t depth) {
+  flow_.reset();
+  base_.reset();
+  accepted_.resize(std::min(depth, accepted_.size()));
+}
+
+const Case& Search::base() {
+  if (!base_) {
+    Case recorded = best();
+    if (recorded.stale) refresh(recorded, recorder());
+    base_ = std::move(recorded);
+  }
+  return *base_;
+}
+
+const Dataflow& Search::flow() { return flow_ ? *flow_ : flow_.emplace(base().graph); }
+
+int Search::count_failures(const Case& subject, int runs) {
+  int failures = 0;
+  for (int run = 0; run < runs; ++run) {
+    if (check(subject, target_, hash_text("again", ++rechecks_)).is_same()) ++failures;
+  }
+  return failures;
+}
+
+void Search::expect_failure_rate(double rate) {
+  constexpr double kMostPasses = 30;
+  failure_rate_ = rate;
+  // The estimate rests on few runs, so it is taken with a margin.
+  const double passes = std::ceil(std::log(0.05) / std::log1p(-0.8 * rate));
+  passes_to_reject_ = static_cast<uint64_t>(std::min(passes, kMostPasses));
+}
+
+void Search::recover() {
+  // A case that fails so much more rarely than the first did is taken to have been accepted by mistake.
+  constexpr double kCollapsed = 0.25;
+  constexpr uint64_t kConfirmations = 3;
+  set_stage("checking the best model again");
+  const double rate = static_cast<double>(count_failures(best(), kRunsForRate)) / kRunsForRate;
+  const bool has_collapsed = rate < kCollapsed * failure_rate_;
+  if (rate < 1 && !has_collapsed) return expect_failure_rate(rate);
+  failures_to_accept_ = kConfirmations;
+  if (!has_collapsed) return;
+  do {
+    roll_back(std::max<size_t>(depth() - 1, 1));
+  } while (depth() > 1 && !shows_failure(best(), kConfirmations));
+}
+
+void Search::save_other_failure(const Case& subject, const Judgement& seen) {
+  constexpr size_t kMostSaved = 10;
+  other_kinds_.insert(seen.failure->kind);
+  if (settings().folder.empty() || other_failures_.size() >= kMostSaved) return;
+  if (!other_signatures_.insert(seen.signature).second) return;
+  const Path name = Path("other") / std::to_string(other_failures_.size() + 1);
+  const Path folder = settings().folder / name;
+  fs::create_directories(folder);
+  write_case(subject, folder);
+  write_file(folder / "failure.txt",
+             Bytes(fmt::format("It {}.\n{}\n", describe(*seen.failure), seen.failure->message)));
+  other_failures_.push_back(fmt::format("{} {}", name.string(), describe(*seen.failure)));
+}
+
+std::string Search::state() const {
+  if (!has_best()) return "";
+  const Graph& graph = best().graph;
+  return fmt::format("{}, {}, ", count_of(graph.node_count(), "node"), format_bytes(graph.constant_bytes()));
+}
+
+}  // namespace biopsy

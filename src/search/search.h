@@ -1,0 +1,90 @@
+// The engine. Moves propose cases; checking, threads, repeats and the best case live here.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <span>
+
+#include "search/checker.h"
+
+namespace biopsy {
+
+/// The best case is always one that has been judged to show the target, exactly as it is.
+class Search : public Checker {
+ public:
+  using Checker::Checker;
+
+  /// Seeks this failure from now on. There is no best case until one has been accepted.
+  void aim(Criterion target);
+  /// If the case shows a failure that `open` seeks, makes that the target and the case the best.
+  bool start_over(Case subject, const Criterion& open);
+  const Criterion& target() const { return target_; }
+
+  using Proposal = std::function<std::optional<Case>(size_t)>;
+  /// Checks proposals 0 to `count - 1` until one shows the target, and makes that the best. With several jobs,
+  /// later proposals are checked ahead, but only the results up to the accepted one count.
+  std::optional<size_t> first_accepted(size_t count, const Proposal& propose);
+  bool accepts(std::optional<Case> subject);
+  /// Whether the case shows the target so many times, without making it the best.
+  bool shows_failure(const Case& subject, uint64_t times = 1);
+
+  bool has_best() const { return !accepted_.empty(); }
+  const Case& best() const { return accepted_.back(); }
+  /// The best case with its values recorded and its types filled in from them. Moves start from this.
+  const Case& base();
+  const Dataflow& flow();
+
+  /// How many cases have been accepted on the way to the best. `roll_back` returns to such a point.
+  size_t depth() const { return accepted_.size(); }
+  void roll_back(size_t depth);
+
+  /// Checks the case so many more times, and counts how often it fails.
+  int count_failures(const Case& subject, int runs);
+  /// From now on a case is rejected only after passing often enough for 95% confidence.
+  void expect_failure_rate(double rate);
+  double failure_rate() const { return failure_rate_; }
+  /// For when the best case, or one made from it, has not held up. Either the failure is flaky, and rejections are
+  /// repeated from now on; or the check is noisy, so the search goes back to a case that holds, and repeats
+  /// acceptances.
+  void recover();
+
+  const std::vector<std::string>& other_failures() const { return other_failures_; }
+  bool has_met_other(Failure::Kind kind) const { return other_kinds_.contains(kind); }
+
+  static constexpr int kRunsForRate = 20;
+
+ private:
+  struct Attempt;
+
+  std::unique_ptr<Attempt> attempt_for(Case subject, uint64_t times) const;
+  void run(Attempt& attempt, const std::stop_token& stop) const;
+  void run_all(const std::vector<std::unique_ptr<Attempt>>& attempts) const;
+  bool commit(Attempt& attempt);
+  void adopt(Case subject, const Path& files);
+  void save_other_failure(const Case& subject, const Judgement& seen);
+  std::string state() const override;
+
+  Criterion target_;
+  std::vector<Case> accepted_;
+  std::optional<Case> base_;
+  std::optional<Dataflow> flow_;
+
+  double failure_rate_ = 1;
+  uint64_t passes_to_reject_ = 1;
+  uint64_t failures_to_accept_ = 1;
+  uint64_t rechecks_ = 0;
+
+  std::set<std::string> other_signatures_;
+  std::set<Failure::Kind> other_kinds_;
+  std::vector<std::string> other_failures_;
+};
+
+/// Makes a case without the `removed` items, of which the others are `remaining`.
+using Removal = std::function<std::optional<Case>(std::span<const Key> removed, const std::vector<Key>& remaining)>;
+
+/// Removes chunks of items from the back, halving the chunk size each round and never starting over. Returns the
+/// items that have to stay. It gives up once it is plain that those are more than `most_kept`.
+std::vector<Key> sweep(Search& search, std::vector<Key> items, const Removal& remove, size_t most_kept = SIZE_MAX);
+
+}  // namespace biopsy

@@ -1,0 +1,207 @@
+"""Settings of each ONNX operator on which onnx's evaluator gives a verdict."""
+
+from itertools import product
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+RNG = np.random.default_rng(11)
+EDGES = np.array([0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 20, -20, 90, -90, 1e4, -1e4, np.inf, -np.inf], np.float32)
+
+
+def real(*shape, low=None, high=None, dtype=np.float32):
+    return (RNG.normal(size=shape) if low is None else RNG.uniform(low, high, shape)).astype(dtype)
+
+
+def whole(*shape, low=-9, high=10, dtype=np.int64):
+    return RNG.integers(low, high, shape).astype(dtype)
+
+
+def truth(*shape):
+    return RNG.random(shape) < 0.5
+
+
+def ints(*values):
+    return np.array(values, np.int64)
+
+
+def node(op, *operands, results=1, **attributes):
+    return op, operands, results, attributes
+
+
+def grid(**choices):
+    return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+
+
+def unary():
+    unbounded = "Abs Asinh Atan Ceil Celu Elu Erf Floor Gelu HardSigmoid IsInf IsNaN LeakyRelu Neg Reciprocal Relu "
+    unbounded += "Round Selu Shrink Sigmoid Sign Softplus Tanh ThresholdedRelu Identity"
+    for op in unbounded.split():
+        yield node(op, np.concatenate([3 * real(40), EDGES[: -2 if op == "Gelu" else None]]))
+    for op in ["Cos", "Cosh", "Exp", "HardSwish", "Mish", "Sin", "Sinh", "Softsign", "Tan"]:
+        yield node(op, np.concatenate([3 * real(40), EDGES[:11]]))
+    for op in ["Abs", "Erf", "Exp", "Neg", "Relu", "Sigmoid", "Tanh"]:
+        yield node(op, real(40, dtype=np.float16))
+    for op, low, high in [("Acos", -1, 1), ("Asin", -1, 1), ("Atanh", -1, 1), ("Acosh", 1, 9), ("Log", 0, 9)]:
+        yield node(op, real(40, low=low, high=high))
+    yield node("Sqrt", real(40))
+    for op, dtype in product(["Abs", "Neg", "Sign"], [np.int32, np.int64]):
+        yield node(op, whole(20, dtype=dtype))
+    for op in ["Celu", "Elu", "HardSigmoid", "LeakyRelu", "Selu", "ThresholdedRelu"]:
+        yield node(op, real(20), alpha=0.3)
+    yield node("Gelu", real(20), approximate="tanh")
+    yield node("Shrink", real(20), bias=0.2, lambd=0.7)
+    yield node("IsInf", EDGES, detect_negative=0)
+    yield node("Not", truth(9))
+    yield node("BitwiseNot", whole(9, dtype=np.int32))
+    yield node("Clip", real(20), np.float32(-0.3), np.float32(0.4))
+    yield node("Clip", real(20), None, np.float32(0.4))
+    yield node("Clip", whole(20), np.int64(-2), np.int64(4))
+    sources = [9 * real(20), real(20, dtype=np.float16), whole(20, low=-300, high=300), truth(20)]
+    types = [TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE, TensorProto.INT32, TensorProto.BOOL]
+    for source, to in product(sources, types):
+        yield node("Cast", source, to=to)
+    yield node("Cast", whole(20, low=-300, high=300), to=TensorProto.UINT8)
+
+
+def binary():
+    shapes = [((3, 4), (3, 4)), ((2, 3, 4), (4,)), ((3, 1), (1, 4)), ((3,), ())]
+    arithmetic = "Add Sub Mul Div Max Min Equal Less LessOrEqual Greater GreaterOrEqual"
+    for op, (left, right) in product(arithmetic.split(), shapes):
+        yield node(op, real(*left), real(*right))
+        yield node(op, whole(*left), whole(*right, low=1) * -1)
+    for op, (left, right) in product(["And", "Or", "Xor"], shapes[:3]):
+        yield node(op, truth(*left), truth(*right))
+    for op in ["BitwiseAnd", "BitwiseOr", "BitwiseXor"]:
+        yield node(op, whole(9, dtype=np.int32), whole(9, dtype=np.int32))
+    for direction in ["LEFT", "RIGHT"]:
+        yield node(
+            "BitShift", whole(9, low=0, dtype=np.uint8), whole(9, low=0, high=5, dtype=np.uint8), direction=direction
+        )
+    for fmod, sign in product([0, 1], [1, -1]):
+        yield node("Mod", whole(20), sign * whole(20, low=1), fmod=fmod)
+    yield node("Mod", 9 * real(20), real(20, low=1, high=3), fmod=1)
+    yield node("Pow", real(20, low=0, high=3), real(20))
+    yield node("Pow", real(20), np.float32(3))
+    yield node("Pow", whole(20), whole(20, low=0, high=4))
+    yield node("PRelu", real(2, 3, 4), real(3, 1))
+    yield node("Where", truth(3, 1), real(3, 4), real(4))
+    for op in ["Sum", "Mean", "Max", "Min"]:
+        yield node(op, real(3, 4), real(3, 4), real(4))
+
+
+def reductions():
+    names = "L1 L2 LogSum Max Mean Min Prod Sum SumSquare"
+    for name, axes, keepdims in product(names.split(), [None, ints(1), ints(-1, 0)], [0, 1]):
+        yield node("Reduce" + name, real(3, 4, 5, low=0.5, high=2), axes, keepdims=keepdims)
+    for name in ["Max", "Mean", "Min", "Sum"]:
+        yield node("Reduce" + name, whole(3, 5), ints(1))
+    for op, settings in product(["ArgMax", "ArgMin"], grid(axis=[0, -1], keepdims=[0, 1], select_last_index=[0, 1])):
+        yield node(op, whole(4, 6, low=0, high=3, dtype=np.float32), **settings)
+    for settings in grid(axis=[0, -1], largest=[0, 1]):
+        yield node("TopK", whole(6, 6, low=0, high=4, dtype=np.float32), ints(3), results=2, **settings)
+    for settings in grid(exclusive=[0, 1], reverse=[0, 1]):
+        yield node("CumSum", real(3, 5), np.int64(1), **settings)
+    for op, axis in product(["Softmax", "LogSoftmax"], [0, 1, -1]):
+        yield node(op, 3 * real(3, 4, 5), axis=axis)
+    yield node("Softmax", np.where(np.tri(5) > 0, real(5, 5), -np.inf).astype(np.float32))
+    yield node("LogSoftmax", 100 * real(5, 5))
+    for axis in [1, -1]:
+        yield node("LayerNormalization", real(2, 3, 8), *[real(*(2, 3, 8)[axis:])] * 2, axis=axis, epsilon=1e-3)
+    yield node("InstanceNormalization", real(2, 3, 4, 4), real(3), real(3))
+    yield node("BatchNormalization", real(2, 3, 4), real(3), real(3), real(3), real(3, low=0.1, high=2), epsilon=1e-3)
+
+
+def products():
+    for left, right in [((3, 4), (4, 5)), ((4,), (4, 5)), ((3, 4), (4,)), ((2, 1, 3, 4), (5, 4, 2))]:
+        yield node("MatMul", real(*left), real(*right))
+    yield node("MatMul", real(3, 40, dtype=np.float16), real(40, 5, dtype=np.float16))
+    for settings, bias in product(grid(transA=[0, 1], transB=[0, 1], alpha=[0.5], beta=[2.0]), [None, real(4)]):
+        yield node("Gemm", real(4, 4), real(4, 4), bias, **settings)
+    for equation in ["ij,jk->ik", "ij,ij->", "...i,...i->...", "ii,jk->kij"]:
+        yield node("Einsum", real(4, 4), real(4, 4), equation=equation)
+    small = {"low": 0, "high": 60, "dtype": np.uint8}
+    yield node("MatMulInteger", whole(3, 8, **small), whole(8, 4, **small), np.uint8(7), np.uint8(30))
+    yield node("ConvInteger", whole(1, 2, 5, 5, **small), whole(3, 2, 3, 3, **small), np.uint8(7), pads=[1, 0, 1, 0])
+    yield node("DequantizeLinear", whole(3, 4, dtype=np.int8), np.float32(0.1), np.int8(3))
+    yield node(
+        "DequantizeLinear", whole(3, 4, dtype=np.int8), real(3, low=0.1, high=1), whole(3, dtype=np.int8), axis=0
+    )
+
+
+def windows():
+    geometry = grid(strides=[[1, 1], [2, 1]], dilations=[[1, 1], [1, 2]], pads=[[0] * 4, [1, 0, 2, 1]])
+    for settings, group in product(geometry, [1, 2]):
+        yield node("Conv", real(2, 4, 7, 7), real(6, 4 // group, 3, 3), real(6), group=group, **settings)
+    yield node("Conv", real(1, 2, 9), real(3, 2, 3))
+    yield node("Conv", real(1, 2, 4, 4, 4), real(3, 2, 2, 2, 2), strides=[2, 1, 1])
+    yield node("Conv", real(1, 2, 6, 6), real(3, 2, 1, 1), strides=[2, 2])
+    for settings in geometry:
+        yield node("ConvTranspose", real(1, 2, 4, 4), real(2, 3, 3, 3), real(3), **settings)
+        yield node("MaxPool", real(1, 2, 7, 7), kernel_shape=[3, 3], **settings)
+        for count in [0, 1]:
+            yield node("AveragePool", real(1, 2, 7, 7), kernel_shape=[3, 3], count_include_pad=count, **settings)
+    yield node("ConvTranspose", real(1, 2, 4, 4), real(2, 3, 3, 3), strides=[2, 2], output_padding=[1, 1])
+    for op, shape in product(["GlobalAveragePool", "GlobalMaxPool"], [(2, 3, 5), (2, 3, 4, 5)]):
+        yield node(op, real(*shape))
+
+
+def movements():
+    x = real(2, 4, 6, 6)
+    yield from (node("Concat", x, x + 1, axis=axis) for axis in [0, -1])
+    yield from (node("Flatten", x, axis=axis) for axis in [0, 2, -1])
+    yield from (node("Gather", x, ints(1, -1, 0), axis=axis) for axis in [0, -1])
+    yield from (node("GatherElements", real(3, 4), whole(3, 4, low=-3, high=3), axis=axis) for axis in [0, 1])
+    yield from (node("GatherND", x, whole(2, 3, 1, low=0, high=2), batch_dims=count) for count in [0, 1])
+    yield from (node("DepthToSpace", x, blocksize=2, mode=mode) for mode in ["DCR", "CRD"])
+    yield from (node("Trilu", x, np.int64(k), upper=upper) for k, upper in product([-1, 2], [0, 1]))
+    yield from (node("Compress", real(3, 3), truth(3), **axis) for axis in [{}, {"axis": 1}])
+    yield from (node("OneHot", ints(0, 3, -1), np.int64(4), real(2), axis=axis) for axis in [0, -1])
+    for mode in ["constant", "reflect", "edge", "wrap"]:
+        yield node("Pad", x, ints(0, 0, 1, 2, 0, 0, 2, 0), mode=mode)
+    yield node("Pad", x, ints(1, 2), np.float32(3), ints(-1))
+    yield node("Pad", x, ints(0, 0, -1, 2, 0, 0, 2, -1))
+    for starts, ends, steps in [((1, 0), (3, 99), (1, 2)), ((-1, 4), (-99, 0), (-1, -2))]:
+        yield node("Slice", x, ints(*starts), ints(*ends), ints(1, -1), ints(*steps))
+    for reduction in ["add", "mul", "max", "min"]:
+        yield node("ScatterND", real(4, 3), ints(1, 3, 1).reshape(3, 1), real(3, 3), reduction=reduction)
+        yield node("ScatterElements", real(4, 3), whole(2, 3, low=0, high=4), real(2, 3), reduction=reduction)
+    yield node("ScatterND", real(4, 3), ints(1, 3).reshape(2, 1), real(2, 3))
+    yield node("ScatterElements", real(3, 3), ints(2, 0, -2).reshape(3, 1), real(3, 1), axis=1)
+    yield node("Split", x, ints(1, 3), axis=1, results=2)
+    yield node("Split", real(7), num_outputs=3, results=3)
+    yield node("Reshape", x, ints(0, -1, 4))
+    yield node("Expand", real(3, 1), ints(2, 1, 4))
+    yield node("Squeeze", real(1, 3, 1), ints(-1))
+    yield node("Unsqueeze", x, ints(-1, 1))
+    yield node("Transpose", x, perm=[2, 0, 3, 1])
+    yield node("Tile", x, ints(1, 2, 1, 2))
+    yield node("SpaceToDepth", x, blocksize=2)
+    yield node("ReverseSequence", real(4, 3), ints(1, 4, 2))
+    yield node("NonZero", whole(3, 4, low=0, high=2))
+    yield node("Shape", x, start=1, end=-1)
+    yield node("Size", x)
+    yield node("ConstantOfShape", ints(2, 3), value=numpy_helper.from_array(ints(7)))
+    yield node("Range", np.float32(0.5), np.float32(4), np.float32(0.7))
+    yield node("Range", np.int64(9), np.int64(-2), np.int64(-3))
+
+
+FAMILIES = {family.__name__: list(family()) for family in (unary, binary, reductions, products, windows, movements)}
+
+
+def side_by_side(nodes, opset=21):
+    """One model, whose outputs are named after their operators, and its inputs."""
+    protos, inputs, outputs = [], {}, []
+    for number, (op, operands, results, attributes) in enumerate(nodes):
+        names = ["" if operand is None else f"in_{number}_{i}" for i, operand in enumerate(operands)]
+        inputs |= {name: np.asarray(operand) for name, operand in zip(names, operands, strict=True) if name}
+        made = [f"{op}_{number}_{i}" for i in range(results)]
+        protos.append(helper.make_node(op, names, made, **attributes))
+        outputs += [onnx.ValueInfoProto(name=name) for name in made]
+    ports = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
+        for name, array in inputs.items()
+    ]
+    graph = helper.make_graph(protos, "sweep", ports, outputs)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10), inputs

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+
+#include "run/executor.h"
+
+namespace biopsy {
+
+/// A check command that needs no process: it fails where `fails` holds.
+class FakeExecutor final : public Executor {
+ public:
+  explicit FakeExecutor(std::function<bool(const Case&)> fails) : fails_(std::move(fails)) {}
+
+  static RunnerSpec runner() { return RunnerSpec::of_command("{model}"); }
+
+ private:
+  Outcome execute(const Case& subject, const CaseFiles& /*files*/, const RunnerSpec& /*runner*/,
+                  const RunLimits& /*limits*/) override {
+    return {.status = fails_(subject) ? 1 : 0};
+  }
+
+  std::function<bool(const Case&)> fails_;
+};
+
+}  // namespace biopsy
