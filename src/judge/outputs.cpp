@@ -127,9 +127,8 @@ void conclude(const Graph& graph, const std::vector<bool>& is_random, Judgement&
     describe_mismatch(output, result.details);
   }
   if (worst == Difference::Kind::kNone) return;
-  constexpr std::array kNames = {"", "values", "nonfinite", "shape"};
   result.failure = {.kind = Failure::Kind::kMismatch};
-  result.signature = std::string(kMismatch) + kNames[std::to_underlying(worst)];
+  result.signature = mismatch_signature(worst);
 }
 
 }  // namespace
@@ -175,6 +174,11 @@ Arithmetic arithmetic_for(const Dataflow& flow, const Criterion& criterion) {
 bool measures_noise(const Arithmetic& arithmetic, const Criterion& criterion) {
   // A shake moves a quantised number by a whole step or not at all, which measures nothing.
   return !arithmetic.is_quantized() && (criterion.always_measures || (!criterion.rtol && !criterion.atol));
+}
+
+std::string mismatch_signature(Difference::Kind worst) {
+  constexpr std::array kNames = {"", "values", "nonfinite", "shape"};
+  return std::string(kMismatch) + kNames[std::to_underlying(worst)];
 }
 
 std::string kind_of_mismatch(const Judgement& judgement) { return judgement.signature.substr(kMismatch.size()); }

@@ -19,6 +19,8 @@ Arithmetic arithmetic_for(const Dataflow& flow, const Criterion& criterion);
 /// Whether the tolerance is measured, and not fixed by the user or by quantisation.
 bool measures_noise(const Arithmetic& arithmetic, const Criterion& criterion);
 
+std::string mismatch_signature(Difference::Kind worst);
+
 /// "values", "nonfinite" or "shape", for a judgement of different outputs.
 std::string kind_of_mismatch(const Judgement& judgement);
 

@@ -150,7 +150,7 @@ class Reduction {
       search_.accepts(moves::keep_nodes(search_, nodes));
     }
     moves::reduce_structure(search_, suspects_.empty() ? where_recording_ends() : suspects_);
-    if (move_to_first_divergence(search_, found_)) moves::reduce_structure(search_, {});
+    while (move_towards_the_cause(search_, found_)) moves::reduce_structure(search_, {});
     if (options_.failure.reference.empty() && options_.expected.empty()) ask_second_opinion(search_);
   }
 

@@ -50,13 +50,14 @@ void add_message(const ReproContent& content, Json& criterion) {
   const size_t start = failure.kind == Kind::kCrash ? failure.message.rfind('\n') + 1 : 0;
   const std::set<std::string> shipped = words_in(failure.message.substr(start));
   const std::set<std::string> first = words_in(content.first_message);
-  const std::set<std::string> last = words_in(content.judgement.failure->message);
+  const std::string folder = std::filesystem::absolute(content.subject.file).parent_path();
+  const std::set<std::string> last = words_in(replace_all(content.judgement.failure->message, folder + "/", ""));
   std::vector<std::string> steady;
   std::ranges::copy_if(shipped, std::back_inserter(steady),
                        [&](const std::string& word) { return first.contains(word) && last.contains(word); });
   criterion["words"] = steady;
   // With those, this tells a longer message from the same one, and gives no private word away.
-  if (failure.kind == Kind::kError) criterion["most_words"] = last.size() + 1;  // The model's file name may add one.
+  if (failure.kind == Kind::kError) criterion["most_words"] = last.size();
 }
 
 Json finite_or_text(double number) { return std::isfinite(number) ? Json(number) : Json(fmt::format("{}", number)); }

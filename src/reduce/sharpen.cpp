@@ -1,23 +1,26 @@
 #include "reduce/sharpen.h"
 
+#include "judge/outputs.h"
 #include "measure/part_kinds.h"
 #include "measure/references.h"
 #include "reduce/moves/moves.h"
 
 namespace biopsy {
 
-bool move_to_first_divergence(Search& search, const Found& found) {
-  constexpr size_t kMostNodes = 12;
-  if (!search.target().seeks(Failure::Kind::kMismatch) || !search.has_met_other(Failure::Kind::kMismatch)) return false;
-  const std::vector<Key> nodes = moves::node_keys(search);
-  if (nodes.size() > kMostNodes) return false;
-  Criterion open = found.open.for_mismatch();
-  open.margin = search.target().margin;
-  for (size_t count = 1; count < nodes.size(); ++count) {
-    const std::optional<Case> prefix = moves::keep_nodes(search, std::span(nodes).first(count));
-    if (prefix && search.start_over(*prefix, open)) return true;
-  }
-  return false;
+bool move_towards_the_cause(Search& search, const Found& found) {
+  const Criterion& target = search.target();
+  const bool is_mismatch = target.seeks(Failure::Kind::kMismatch);
+  const bool may_have_one =
+      is_mismatch ? search.has_met_other(Failure::Kind::kMismatch) : found.first.failure->phase == "run";
+  if (!may_have_one || !target.reference) return false;
+  Criterion open = target.for_mismatch();
+  // Wrong numbers before a crash may be another bug, but a wrong shape is its cause.
+  if (!is_mismatch) open.signature = mismatch_signature(Difference::Kind::kShape);
+  std::vector<Key> nodes = moves::node_keys(search);
+  if (nodes.size() < 2) return false;
+  nodes.pop_back();
+  const std::optional<Case> prefix = moves::keep_nodes(search, nodes);
+  return prefix && search.start_over(*prefix, open);
 }
 
 void ask_second_opinion(Search& search) {

@@ -5,9 +5,9 @@
 
 namespace biopsy {
 
-/// Where wrong numbers change their kind on the way to the outputs, as an infinity that a Tanh turns into 1, starts
-/// the search over at the first nodes of the best case that go wrong. True if it did.
-bool move_to_first_divergence(Search& search, const Found& found);
+/// An error can change its kind on the way: a Tanh turns an infinity into 1, and a wrong shape makes a later node
+/// throw. If the best case is wrong without its last node too, starts the search over there. True if it did.
+bool move_towards_the_cause(Search& search, const Found& found);
 
 /// Where the default reference is no witness, since it fails too, gives the same NaN or shares a race, starts the
 /// search over with the second opinion, if that can be trusted on every node.

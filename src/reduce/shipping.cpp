@@ -101,7 +101,10 @@ class Shipper {
     if (const auto line = about_reference(seen.failure->kind)) report_.details.push_back(*line);
     const Found& found = shipment_.found;
     report_.changes_outputs = found.is_whole_model ? true : found.changes_outputs;
-    if (report_.changes_outputs && seen.failure->kind == Kind::kMismatch) {
+    if (found.first.failure->kind != seen.failure->kind) {
+      report_.details.push_back(
+          fmt::format("In the model in which it was found, the runner then {}.", describe(*found.first.failure)));
+    } else if (report_.changes_outputs && seen.failure->kind == Kind::kMismatch) {
       report_.details.push_back(effect_on_outputs(*report_.changes_outputs));
     } else if (!found.is_whole_model) {
       report_.details.emplace_back(

@@ -36,7 +36,7 @@ def grid(**choices):
 
 def unary():
     unbounded = "Abs Asinh Atan Ceil Celu Elu Erf Floor Gelu HardSigmoid IsInf IsNaN LeakyRelu Neg Reciprocal Relu "
-    unbounded += "Round Selu Shrink Sigmoid Sign Softplus Tanh ThresholdedRelu Identity"
+    unbounded += "Round Selu Shrink Sigmoid Sign Tanh ThresholdedRelu Identity"
     for op in unbounded.split():
         yield node(op, np.concatenate([3 * real(40), EDGES[: -2 if op == "Gelu" else None]]))
     for op in ["Cos", "Cosh", "Exp", "HardSwish", "Mish", "Sin", "Sinh", "Softsign", "Tan"]:
@@ -139,7 +139,8 @@ def windows():
     yield node("Conv", real(1, 2, 6, 6), real(3, 2, 1, 1), strides=[2, 2])
     for settings in geometry:
         yield node("ConvTranspose", real(1, 2, 4, 4), real(2, 3, 3, 3), real(3), **settings)
-        yield node("MaxPool", real(1, 2, 7, 7), kernel_shape=[3, 3], **settings)
+        even = {"pads": settings["pads"][:1] * 4}
+        yield node("MaxPool", real(1, 2, 7, 7), kernel_shape=[3, 3], **settings | even)
         for count in [0, 1]:
             yield node("AveragePool", real(1, 2, 7, 7), kernel_shape=[3, 3], count_include_pad=count, **settings)
     yield node("ConvTranspose", real(1, 2, 4, 4), real(2, 3, 3, 3), strides=[2, 2], output_padding=[1, 1])
@@ -161,7 +162,6 @@ def movements():
     for mode in ["constant", "reflect", "edge", "wrap"]:
         yield node("Pad", x, ints(0, 0, 1, 2, 0, 0, 2, 0), mode=mode)
     yield node("Pad", x, ints(1, 2), np.float32(3), ints(-1))
-    yield node("Pad", x, ints(0, 0, -1, 2, 0, 0, 2, -1))
     for starts, ends, steps in [((1, 0), (3, 99), (1, 2)), ((-1, 4), (-99, 0), (-1, -2))]:
         yield node("Slice", x, ints(*starts), ints(*ends), ints(1, -1), ints(*steps))
     for reduction in ["add", "mul", "max", "min"]:

@@ -69,7 +69,7 @@ def as_numbers(array: np.ndarray, rule: Facts) -> np.ndarray:
     if rule["type"] == "bfloat16":
         return (array.view("u2").astype("u4") << 16).view("f4")
     if "numbers" in rule:
-        return np.array(rule["numbers"], float)[array.view("u1")]
+        return np.take(np.array(rule["numbers"], float), array.view("u1"))
     return array.view(array.real.dtype) if array.dtype.kind == "c" else array
 
 
@@ -113,7 +113,7 @@ def judge_outputs(outputs: Facts, criterion: Facts) -> Finding:
     if criterion["kind"] == "nonfinite":
         for name, value in outputs.items():
             for array in arrays_in(value):
-                numbers = as_numbers(array, {"type": (array.dtype.metadata or {}).get("type")})
+                numbers = as_numbers(array, {"type": dict(array.dtype.metadata or ()).get("type")})
                 if numbers.dtype.kind != "f":
                     continue
                 if np.isnan(numbers).any():

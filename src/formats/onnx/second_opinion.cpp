@@ -23,14 +23,20 @@ constexpr std::string_view kRounding =
     "InstanceNormalization LayerNormalization LeakyRelu Log LogSoftmax MatMul MatMulInteger Mean Mish Mod Mul PRelu "
     "Pow "
     "Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceMean ReduceProd ReduceSum ReduceSumSquare ScatterElements "
-    "ScatterND Selu Shrink Sigmoid Sin Sinh Softmax Softplus Softsign Sqrt Sub Sum Tan Tanh";
+    "ScatterND Selu Shrink Sigmoid Sin Sinh Softmax Softsign Sqrt Sub Sum Tan Tanh";
 
 DType dtype_of(const Graph& graph, ValueId id) { return id == kNone ? DType::kUnknown : graph.values[id].type.dtype; }
+
+bool has_one_padding(const Node& node) {
+  const auto pads = node.get<Shape>("pads", {});
+  return std::ranges::adjacent_find(pads, std::not_equal_to()) == pads.end();
+}
 
 /// Settings in which the evaluator is known to go wrong, or which the standard leaves open.
 bool is_doubtful(const Graph& graph, const Node& node) {
   const bool pads_itself = node.get<std::string>("auto_pad", "NOTSET") != "NOTSET";
   if (node.op == "ConvTranspose") return pads_itself || node.get<int64_t>("group", 1) != 1;
+  if (node.op == "MaxPool" && !has_one_padding(node)) return true;
   if (is_one_of(node.op, "AveragePool MaxPool")) return pads_itself || node.get<int64_t>("ceil_mode", 0) != 0;
   if (node.op == "BatchNormalization") return node.outputs.size() > 1;
   if (node.op != "Cast") return pads_itself;

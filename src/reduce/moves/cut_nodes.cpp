@@ -10,6 +10,33 @@
 
 namespace biopsy::moves {
 
+namespace {
+
+/// A cut makes an output of each result that it does not read. A runtime treats a side result that nobody wants in a
+/// way of its own, so one that `flow`'s graph had no use for stays unused.
+Graph without_unused_results(const Dataflow& flow, Graph part) {
+  const Graph& graph = flow.graph();
+  const auto is_used = [&](ValueId id) {
+    return id != kNone && (!flow.readers(id).empty() || flow.output_position(id) != kNone);
+  };
+  std::unordered_set<Key> unused;
+  for (const NodeId node : graph.main().nodes) {
+    const std::vector<ValueId>& results = graph.nodes[node].outputs;
+    if (std::ranges::none_of(results, is_used)) continue;
+    for (const ValueId id : results) {
+      if (id != kNone && !is_used(id)) unused.insert(graph.values[id].key);
+    }
+  }
+  Selection selection = whole_region(part, kMainRegion);
+  if (std::erase_if(*selection.outputs, [&](ValueId id) { return unused.contains(part.values[id].key); }) == 0)
+    return part;
+  const Dataflow part_flow(part);
+  selection.entry_points = other_entry_points(part_flow);
+  return cut(part_flow, selection);
+}
+
+}  // namespace
+
 std::optional<Case> fed(Case subject, uint64_t seed) {
   if (subject.is_fed()) return subject;
   if (!complete_inputs(subject.graph, subject.values, seed)) return std::nullopt;
@@ -52,7 +79,7 @@ std::optional<Case> keep_nodes(Search& search, std::span<const Key> keys) {
            (value.type.kind == Type::Kind::kTensor && !value.type.dims);
   });
   if (selection.nodes.empty()) return std::nullopt;
-  Graph part = cut(flow, selection);
+  Graph part = without_unused_results(flow, cut(flow, selection));
   if (part.node_count() >= graph.node_count()) return std::nullopt;
 
   std::unordered_set<Key> derived;  // A runtime would have folded these, so they must not become inputs.
