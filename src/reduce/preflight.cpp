@@ -57,14 +57,21 @@ class Preflight {
 
   Finding look_at_whole() {
     constexpr uint64_t kTries = 5;  // A failure that shows one time in two is missed once in 32 searches.
+    constexpr uint64_t kTriesForRace = 40;
     search_.set_stage("confirming the failure");
     Finding whole = {.criterion = open_};
-    for (uint64_t tries = 0; tries < std::max<uint64_t>(kTries, samples_.size()); ++tries) {
-      whole.subject = samples_[tries % samples_.size()];
+    std::vector<double> first_errors;
+    uint64_t most = std::max<uint64_t>(kTries, samples_.size());
+    for (uint64_t tries = 0; tries < most; ++tries) {
+      const size_t sample = tries % samples_.size();
+      whole.subject = samples_[sample];
       whole.judgement = search_.check(whole.subject, open_, tries / samples_.size());
       whole.has_passed = tries >= samples_.size();
       if (whole.judgement.verdict == Verdict::kInvalid) fail("{}.", whole.judgement.remark);
       if (whole.judgement.is_same()) break;
+      if (!whole.has_passed) first_errors.push_back(whole.judgement.tolerance_used);
+      // Results that vary, however slightly, come from threads that may now and then do worse.
+      if (whole.judgement.tolerance_used != first_errors[sample]) most = std::max(most, kTriesForRace);
     }
     return whole;
   }
@@ -171,7 +178,7 @@ class Preflight {
           "The file fails, but the same model passes once biopsy has written it again. The failure depends on how the "
           "file is laid out or where it lies, so no smaller model can show it.");
     }
-    return Found{finding.judgement, finding.criterion, finding.changes_outputs, is_whole};
+    return Found{finding.judgement, finding.criterion, finding.changes_outputs, is_whole, !finding.nodes.empty()};
   }
 
   Search& search_;

@@ -12,6 +12,7 @@ struct Found {
   Criterion open;                       ///< Under which it was found.
   std::optional<bool> changes_outputs;  ///< Where it was found in a part of the model.
   bool is_whole_model = true;
+  bool is_few_nodes = false;  ///< Then its error cannot be one that has added up.
 };
 
 struct NothingToReduce {

@@ -120,8 +120,7 @@ class Reduction {
     suspects_ = found_.first.suspects;
     if (report_.failure.kind == Failure::Kind::kCheck) has_control_ = run_opening_control(search_);
     if (report_.failure.kind != Failure::Kind::kMismatch || !search_.base().fully_recorded) return std::nullopt;
-    const bool is_one_part = !found_.is_whole_model && (found_.open.is_group || search_.best().graph.node_count() <= 2);
-    if (is_one_part || search_.failure_rate() < 1) return std::nullopt;
+    if (found_.is_few_nodes || search_.failure_rate() < 1) return std::nullopt;
     const DriftFinding drift = look_for_drift(search_, search_.base(), search_.flow(), found_.open);
     suspects_ = drift.suspects;
     if (!drift.drifts) return std::nullopt;
