@@ -97,7 +97,7 @@ void describe_mismatch(const ComparedOutput& output, std::vector<std::string>& l
   constexpr size_t kShown = 6;
   const Tensor& expected = output.expected.tensor;
   const Tensor& actual = output.actual.tensor;
-  const std::string size = found.largest_excess > 0 ? fmt::format(", by up to {:.3g}", found.largest_error) : "";
+  const std::string size = found.largest_excess > 0 ? fmt::format(", by up to {:.4g}", found.largest_error) : "";
   lines.push_back(fmt::format("Output {}, {} on both sides: {} of {} values differ{}.", name, type, found.wrong,
                               found.count, size));
   if (output.expected.kind != Datum::Kind::kTensor) return;
