@@ -3,10 +3,11 @@
 import json
 import sys
 
+import numpy as np
 import pytest
 
 from support.cli import biopsy, biopsy_json, run_script
-from support.onnx_models import parse, save
+from support.onnx_models import normal, parse, save
 
 RUNNER = """
 import os, time, numpy as np, onnxruntime
@@ -59,9 +60,11 @@ def test_the_script_agrees_with_the_judge_on_a_runner(tmp_path, kind):
     fault, flags, other = KINDS[kind]
 
     def flags_for(runner):
-        return ["--runner", runner, *(runner if flag == "RUNNER" else flag for flag in flags)]
+        own_flags = [runner if flag == "RUNNER" else flag for flag in flags]
+        return ["--runner", runner, "--inputs", tmp_path / "x.npy", *own_flags]
 
     out = tmp_path / "out"
+    np.save(tmp_path / "x.npy", normal(4))
     first = reduced(elu(tmp_path), out, *flags_for(runner_with(tmp_path, "first.py", fault)))
     assert first["failure"]["kind"] == kind
     for status, behaviour in enumerate(["pass", fault, other]):
