@@ -71,6 +71,7 @@ struct Disclosure {
   std::vector<std::string> replaced;
   std::vector<std::string> visible;
   std::vector<std::string> warnings;
+  uint64_t original_bytes = 0;  ///< Of the constants, attribute data and real inputs that stayed as they were.
 };
 
 /// How a run of a model went wrong.

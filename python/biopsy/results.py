@@ -140,6 +140,7 @@ class Disclosure:
     replaced: list[str]
     visible: list[str]
     warnings: list[str]
+    original_bytes: int = 0
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,9 @@
 #include <cmath>
 
 #include "anonymize/weights.h"
+#include "graph/generate.h"
 #include "graph/plausible.h"
+#include "graph/roles.h"
 #include "graph/statistics.h"
 
 namespace biopsy {
@@ -23,7 +25,8 @@ Tensor without_mask_fill(const Tensor& real, const Statistics& figures) {
 
 Interval activation_range(const Tensor& real, const Statistics& figures, const Use& use) {
   const Interval plausible = plausible_range(real.dtype, use);
-  const bool has_fixed_range = use.role >= Role::kUnitRange && use.role != Role::kPositive;
+  const bool has_fixed_range =
+      use.role == Role::kUnitRange || use.role == Role::kOpaque || is_quantization_parameter(use) || is_structural(use);
   if (!is_float(real.dtype) || real.count() < kFewestForStatistics || has_fixed_range) return plausible;
   const Interval coarse = coarse_range(without_mask_fill(real, figures));
   if (use.role != Role::kPositive && use.role != Role::kNonZero) return coarse;
@@ -36,7 +39,8 @@ std::vector<double> violations(const Statistics& real, const Use& use) {
   const auto extent = static_cast<double>(use.extent);
   std::vector<double> numbers;
   if (real.nans > 0) numbers.push_back(std::nan(""));
-  if (real.infinities > 0) numbers.insert(numbers.end(), {-HUGE_VAL, HUGE_VAL});
+  if (real.negative_infinities > 0) numbers.push_back(-HUGE_VAL);
+  if (real.infinities > real.negative_infinities) numbers.push_back(HUGE_VAL);
   if (use.role == Role::kPositive && real.low < 0) numbers.push_back(-0.5);
   if ((use.role == Role::kPositive || use.role == Role::kNonZero) && real.zeros > 0) numbers.push_back(0);
   if (use.role == Role::kUnitRange && (real.low <= -1 || real.high >= 1))
@@ -45,8 +49,33 @@ std::vector<double> violations(const Statistics& real, const Use& use) {
   return numbers;
 }
 
-double rounded_away(double number) {
-  return number == 0 ? 0 : std::copysign(std::exp2(std::ceil(std::log2(std::abs(number)))), number);
+/// To a power of two whose exponent is a multiple of `bits`.
+double rounded_away(double number, int bits) {
+  return number == 0 ? 0 : std::copysign(std::exp2(bits * std::ceil(std::log2(std::abs(number)) / bits)), number);
+}
+
+/// Stand-ins for the extremes that the real data held. An invented one could make a failure of its own.
+std::vector<double> extremes(const Statistics& real) {
+  constexpr double kLarge = 64;   // An exponential overflows float32 from 89 on.
+  constexpr double kTiny = 1e-4;  // A reciprocal overflows float16 from a sixth of this on.
+  constexpr int kBits = 4;
+  std::vector<double> numbers;
+  if (real.high >= kLarge) numbers.push_back(rounded_away(real.high, kBits));
+  if (real.low <= -kLarge) numbers.push_back(rounded_away(real.low, kBits));
+  if (real.low > 0 && real.low <= kTiny) numbers.push_back(1 / rounded_away(1 / real.low, kBits));
+  if (real.zeros > 0) numbers.push_back(0);
+  return numbers;
+}
+
+std::vector<double> outliers_of(const Tensor& real, const Statistics& figures, const Use& use, Outliers outliers) {
+  std::vector<double> numbers;
+  if (outliers == Outliers::kLarge && is_float(real.dtype)) numbers = extremes(figures);
+  if (outliers == Outliers::kReal && real.count() >= kFewestForStatistics && use.role != Role::kIndex) {
+    numbers = {rounded_away(figures.high, 1), rounded_away(figures.low, 1)};
+  }
+  const Interval limits = range_of(real.dtype);
+  for (double& number : numbers) number = std::clamp(number, limits.low, limits.high);
+  return numbers;
 }
 
 }  // namespace
@@ -54,22 +83,16 @@ double rounded_away(double number) {
 Tensor stand_in_activation(const Tensor& real, const Use& use, Outliers outliers, uint64_t seed, Renamer& renamer) {
   const bool has_numbers = bit_width(real.dtype) >= 8;
   const Statistics figures = has_numbers ? statistics(real) : Statistics{};
-  Tensor result = replacement(real, activation_range(real, figures, use), seed, renamer);
+  const Interval range = activation_range(real, figures, use);
+  Tensor result = replacement(real, range, seed, renamer);
   if (!has_numbers) return result;
+  // The real data may be an earlier repro's, from this very seed, and the audit would take it for a leak.
+  constexpr uint64_t kEnoughToTell = 16;
+  if (result.bytes.head(kEnoughToTell) == real.bytes.head(kEnoughToTell))
+    result = replacement(real, range, mix(seed), renamer);
   std::vector<double> planted = violations(figures, use);
-  if (outliers == Outliers::kLarge && is_float(real.dtype)) {
-    const double large = std::min(range_of(real.dtype).high, 1e30);
-    planted.insert(planted.end(), {large, use.role == Role::kPositive ? 1 / large : -large});
-  }
-  if (outliers == Outliers::kReal && real.count() >= kFewestForStatistics && use.role != Role::kIndex) {
-    const Interval limits = range_of(real.dtype);
-    for (const double end : {figures.high, figures.low})
-      planted.push_back(std::clamp(rounded_away(end), limits.low, limits.high));
-  }
-  planted.resize(std::min<size_t>(planted.size(), real.number_count()));
-  const Bytes head = Tensor::of_numbers(real.dtype, {}, planted).bytes;
-  result.bytes = Bytes::concat({head, result.bytes.slice(head.size(), result.bytes.size() - head.size())});
-  return result;
+  planted.append_range(outliers_of(real, figures, use, outliers));
+  return starting_with(std::move(result), std::move(planted));
 }
 
 }  // namespace biopsy

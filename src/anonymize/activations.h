@@ -7,7 +7,7 @@ namespace biopsy {
 
 enum class Outliers : uint8_t {
   kNone,
-  kLarge,  ///< Fixed large numbers of both signs, which overflow.
+  kLarge,  ///< A zero, and very large or tiny numbers to a power of 16, each only if the real data held one.
   kReal,   ///< The real data's least and greatest values, rounded away to a power of two.
 };
 

@@ -81,6 +81,27 @@ class Redrawer {
   Renamer& renamer_;
 };
 
+/// Calls `visit` on each list of floating-point numbers in the value, a single one counting as a list.
+template <typename Visit>
+void for_each_fraction_list(AttributeValue& value, const Visit& visit) {
+  if (auto* one = std::get_if<double>(&value)) visit(std::span(one, 1));
+  if (auto* all = std::get_if<std::vector<double>>(&value)) visit(std::span(*all));
+  if (auto* items = std::get_if<std::vector<Attribute>>(&value)) {
+    for (Attribute& item : *items) for_each_fraction_list(item.value, visit);
+  }
+}
+
+/// Redraws the numbers that no person wrote. Each keeps its sign and its side of 1, by which kernels choose a formula.
+void retune(std::span<double> numbers, Random& random) {
+  const bool is_range = numbers.size() == 2 && numbers[0] <= numbers[1];
+  for (double& number : numbers) {
+    if (is_hand_written(number)) continue;
+    const double size = std::abs(number) < 1 ? random.uniform(0.25, 1) : random.uniform(1.25, 2);
+    number = static_cast<float>(std::copysign(size, number));
+  }
+  if (is_range) std::ranges::sort(numbers);
+}
+
 /// The reverse of `as_tensor` for numbers, keeping the attribute's form.
 void assign(AttributeValue& value, const Tensor& tensor) {
   if (auto* whole = std::get_if<Tensor>(&value)) *whole = tensor;
@@ -91,26 +112,30 @@ void assign(AttributeValue& value, const Tensor& tensor) {
 }
 
 bool has_content(const AttributeValue& value) {
-  return std::holds_alternative<double>(value) || std::holds_alternative<int64_t>(value) ||
+  return std::holds_alternative<int64_t>(value) ||
          std::ranges::any_of(searchable_content(value), [](const Bytes& part) { return !part.empty(); });
 }
 
-/// The most demanding use of the values that an attribute becomes: the node's own result, or those inside a call.
-Use use_of_constant(const Graph& graph, const std::vector<Use>& uses, const Node& node, const std::string& name) {
-  const auto use_of_result = [&](const Node& of) { return of.output(0) != kNone ? uses[of.output(0)] : Use{}; };
-  if (node.callee == kNone) return use_of_result(node);
-  Use strongest;
-  for (const ParameterUse& inner : find_parameter_uses(graph, node.callee, name)) {
-    if (const Use use = use_of_result(graph.nodes[inner.node]); use.role > strongest.role) strongest = use;
+/// Those of the values that an attribute becomes: the node's own result, or those inside a call.
+Readings readings_of_constant(const Graph& graph, const std::vector<Readings>& readings, const Node& node,
+                              const std::string& name) {
+  Readings all;
+  const auto add_result = [&](const Node& of) {
+    if (of.output(0) != kNone) all.merge(readings[of.output(0)]);
+  };
+  if (node.callee == kNone) {
+    add_result(node);
+    return all;
   }
-  return strongest;
+  for (const ParameterUse& inner : find_parameter_uses(graph, node.callee, name)) add_result(graph.nodes[inner.node]);
+  return all;
 }
 
 class AttributeReplacer {
  public:
-  AttributeReplacer(const Graph& graph, const std::vector<Use>& uses, const DataPolicy& policy, Renamer& renamer,
-                    Ledger& ledger)
-      : graph_(graph), uses_(uses), policy_(policy), renamer_(renamer), ledger_(ledger) {}
+  AttributeReplacer(const Graph& graph, const std::vector<Readings>& readings, const DataPolicy& policy,
+                    Renamer& renamer, Ledger& ledger)
+      : graph_(graph), readings_(readings), policy_(policy), renamer_(renamer), ledger_(ledger) {}
 
   /// `attributes` are the node's own, or the defaults of the function that it calls.
   void replace(NodeId id, std::vector<Attribute>& attributes) {
@@ -140,13 +165,18 @@ class AttributeReplacer {
     }
     if (role == AttributeRole::kKeep || role == AttributeRole::kExtent || role == AttributeRole::kName) return true;
     if (policy_.keep_weights) return true;
+    if (role == AttributeRole::kTunable && is_set_by_hand(attribute.value)) return true;
     if (policy_.spared.contains(item_key(node))) return keep(Reason::kSpared);
     const uint64_t seed = combine(combine(policy_.seed, item_key(node)), ledger_.replaced.size());
     const std::optional<Tensor> data = as_tensor(attribute.value);
     if (role == AttributeRole::kConstant && data && data->number_count() >= data->count()) {
-      const Use use = use_of_constant(graph_, uses_, node, attribute.name);
-      if (const auto reason = reason_to_keep(*data, use, false)) return keep(*reason);
-      assign(attribute.value, replacement(*data, range_for(*data, use), seed, renamer_));
+      const Readings readings = readings_of_constant(graph_, readings_, node, attribute.name);
+      const Fate fate = fate_of(*data, readings, /*is_quantized=*/false);
+      if (const auto reason = settle(fate, graph_, item, policy_.opaque, ledger_)) return keep(*reason);
+      assign(attribute.value, stand_in_constant(*data, readings, seed, renamer_));
+    } else if (role == AttributeRole::kTunable) {
+      Random random(seed);
+      for_each_fraction_list(attribute.value, [&](std::span<double> numbers) { retune(numbers, random); });
     } else if (role != AttributeRole::kVocabulary && data && data->shape.empty() && data->number_count() == 1 &&
                is_well_known(data->numbers()[0], data->dtype)) {
       return keep(Reason::kWellKnown);
@@ -157,8 +187,15 @@ class AttributeReplacer {
     return true;
   }
 
+  static bool is_set_by_hand(AttributeValue& value) {
+    bool by_hand = true;
+    for_each_fraction_list(
+        value, [&](std::span<double> numbers) { by_hand = by_hand && std::ranges::all_of(numbers, is_hand_written); });
+    return by_hand;
+  }
+
   const Graph& graph_;
-  const std::vector<Use>& uses_;
+  const std::vector<Readings>& readings_;
   const DataPolicy& policy_;
   Renamer& renamer_;
   Ledger& ledger_;
@@ -166,9 +203,9 @@ class AttributeReplacer {
 
 }  // namespace
 
-void replace_attributes(Graph& graph, const Dataflow& flow, const std::vector<Use>& uses, const DataPolicy& policy,
-                        Renamer& renamer, Ledger& ledger) {
-  AttributeReplacer replacer(graph, uses, policy, renamer, ledger);
+void replace_attributes(Graph& graph, const Dataflow& flow, const std::vector<Readings>& readings,
+                        const DataPolicy& policy, Renamer& renamer, Ledger& ledger) {
+  AttributeReplacer replacer(graph, readings, policy, renamer, ledger);
   for (RegionId id = 0; id < std::ssize(graph.regions); ++id) {
     Region& region = graph.regions[id];
     for (const NodeId node : region.nodes) replacer.replace(node, graph.nodes[node].attributes);

@@ -9,7 +9,10 @@ std::string to_text(const Disclosure& disclosure) {
 }
 
 Json json_of(const Disclosure& disclosure) {
-  return {{"replaced", disclosure.replaced}, {"visible", disclosure.visible}, {"warnings", disclosure.warnings}};
+  return {{"replaced", disclosure.replaced},
+          {"visible", disclosure.visible},
+          {"warnings", disclosure.warnings},
+          {"original_bytes", disclosure.original_bytes}};
 }
 
 }  // namespace biopsy

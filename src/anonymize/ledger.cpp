@@ -20,6 +20,7 @@ struct ContentCollector {
   void operator()(const std::string& text) const { parts.emplace_back(text); }
   void operator()(const std::vector<std::string>& texts) const { std::ranges::for_each(texts, *this); }
   void operator()(const std::vector<int64_t>& numbers) const { parts.push_back(Bytes::of(numbers)); }
+  void operator()(double number) const { (*this)(std::vector{number}); }
   void operator()(const std::vector<double>& numbers) const {
     parts.push_back(Tensor::of_numbers(DType::kFloat32, {}, numbers).bytes);
   }
@@ -41,13 +42,27 @@ std::string_view explain(Reason reason) {
   switch (reason) {
     case Reason::kShape: return "a shape or axis";
     case Reason::kStructure: return "it decides shapes, positions, exponents or control flow";
-    case Reason::kMask: return "a mask";
+    case Reason::kMask: return "a mask that a short rule describes";
     case Reason::kWellKnown: return "a well-known number";
     case Reason::kRealShape: return "a real input that is a shape, an axis or a condition";
     case Reason::kOpaque: return "it cannot be scrambled, and was kept on request";
     case Reason::kSpared: return "original data that the failure needs";
   }
   std::unreachable();
+}
+
+/// Whether a single number that stays for this reason is listed among the others, without its place.
+bool is_listed_by_value(Reason reason) {
+  return reason == Reason::kStructure || reason == Reason::kMask || reason == Reason::kWellKnown;
+}
+
+uint64_t original_bytes(const Graph& graph, const Ledger& ledger, const DataPolicy& policy) {
+  uint64_t total = policy.keep_weights ? graph.constant_bytes() : 0;
+  for (const Ledger::Kept& kept : ledger.kept) {
+    if (policy.keep_weights && kept.item.value != kNone) continue;
+    for (const Bytes& content : kept.content) total += content.size();
+  }
+  return total;
 }
 
 void add_replaced(const Graph& graph, const Ledger& ledger, Disclosure& disclosure) {
@@ -73,13 +88,19 @@ void add_replaced(const Graph& graph, const Ledger& ledger, Disclosure& disclosu
   for (const Ledger::Item& item : ledger.dropped) {
     disclosure.warnings.push_back(fmt::format("{} was dropped, so the model may no longer run", describe(graph, item)));
   }
+  if (const std::vector readers(std::from_range, ledger.unlisted_readers); !readers.empty()) {
+    disclosure.warnings.push_back(
+        fmt::format("the constants of {} got new values that may not suit them, since the "
+                    "roles of their operands are not known",
+                    list_of(readers, readers.size())));
+  }
 }
 
 void add_kept(const Graph& graph, const Ledger& ledger, Disclosure& disclosure) {
   std::vector<std::string> numbers;
   for (const Ledger::Kept& kept : ledger.kept) {
     if (kept.reason == Reason::kShape) continue;
-    if (kept.number.empty() || kept.reason > Reason::kWellKnown) {
+    if (kept.number.empty() || !is_listed_by_value(kept.reason)) {
       disclosure.visible.push_back(fmt::format("{}: {}", describe(graph, kept.item), explain(kept.reason)));
     } else if (!std::ranges::contains(numbers, kept.number)) {
       numbers.push_back(kept.number);
@@ -100,7 +121,7 @@ void add_custom_operators(const Graph& graph, Disclosure& disclosure) {
   if (names.empty()) return;
   disclosure.visible.push_back("the custom operators " +
                                list_of(std::vector(names.begin(), names.end()), names.size()) +
-                               ", with their attributes' names, single numbers and short lists of integers");
+                               ", with their attributes' names, integers and short lists of them");
 }
 
 }  // namespace
@@ -136,6 +157,8 @@ Disclosure disclose(const Graph& graph, const Ledger& ledger, const DataPolicy& 
   }
   add_kept(graph, ledger, disclosure);
   add_custom_operators(graph, disclosure);
+  disclosure.original_bytes = original_bytes(graph, ledger, policy);
+  disclosure.visible.push_back(format_bytes(disclosure.original_bytes) + " of original data in all");
   return disclosure;
 }
 

@@ -50,8 +50,9 @@ struct Ledger {
   std::vector<Item> replaced;  ///< Constants and attributes.
   std::vector<Item> rescaled;  ///< Values with new quantisation parameters.
   std::vector<Item> inputs;    ///< Inputs whose real data was replaced.
-  std::vector<Item> dropped;   ///< Opaque content.
+  std::vector<Item> dropped;   ///< Opaque content, and structure that was replaced on request.
   std::vector<Kept> kept;
+  std::set<std::string> unlisted_readers;  ///< Operators without known roles that read a replaced constant.
   bool kept_fixed_scales = false;
 };
 

@@ -1,5 +1,7 @@
 #include "anonymize/name_map.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <cctype>
 
@@ -31,6 +33,11 @@ std::string_view tag_at(std::string_view text, size_t at) {
 
 }  // namespace
 
+bool is_numbered_name(std::string_view name) {
+  static const RE2 numbered(R"([XNGFMADSRW]__\d{1,9}|(X+|N+|G+|F+|M+|A+|D+|S+|R+)\d{1,7}|900\d{6})", RE2::Latin1);
+  return RE2::FullMatch(name, numbered);
+}
+
 Path NameMap::file_at(const Path& place) {
   return std::filesystem::is_regular_file(place / "names.json") ? place / "names.json" : place;
 }
@@ -47,6 +54,7 @@ NameMap NameMap::read(const Path& place) {
       map.kept.push_back(
           {entry.at("what"), parse_number<uint64_t>(entry.at("content").get<std::string>()).value_or(0)});
     }
+    map.withheld = json.value("withheld", std::vector<std::string>{});
   } catch (const Json::exception& error) {
     fail(
         "{}: it is not a name map ({}). Give the .private.json file from scramble, or names.json from a repro's "
@@ -63,6 +71,7 @@ void NameMap::write(const Path& path) const {
   // As text, since many JSON tools round 64-bit numbers.
   for (const Kept& entry : kept)
     json["kept"].push_back({{"what", entry.what}, {"content", std::to_string(entry.content)}});
+  if (!withheld.empty()) json["withheld"] = withheld;
   write_file(path, Bytes(dump(json)), Access::kOwnerOnly);
 }
 

@@ -23,6 +23,7 @@ struct NameMap {
   };
   std::vector<Entry> names;
   std::vector<Kept> kept;
+  std::vector<std::string> withheld;  ///< Private text from outside the model, such as a runner's settings.
 
   /// `place` is a map, or the private folder of a repro.
   static Path file_at(const Path& place);
@@ -44,6 +45,9 @@ enum class NameKind : char {
   kResource = 'R',
   kWord = 'W',
 };
+
+/// Whether the name has the form of those that a `Renamer` numbers, and so says nothing.
+bool is_numbered_name(std::string_view name);
 
 /// Hands out new names: equal for equal old ones of a kind, and otherwise distinct. The empty name stays empty.
 class Renamer {

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <numbers>
 
 #include "anonymize/attributes.h"
-#include "anonymize/harmless.h"
+#include "anonymize/constants.h"
 #include "anonymize/quantization.h"
 #include "anonymize/sparsity.h"
 #include "base/error.h"
@@ -22,108 +21,96 @@ using Reason = Ledger::Reason;
 
 double nearest_power_of_two(double size) { return size > 0 ? std::exp2(std::round(std::log2(size))) : 0; }
 
-/// Constants that share their bytes share their fate, so each takes the most demanding use among them.
-void merge_shared_uses(const Graph& graph, std::vector<Use>& uses) {
-  std::map<Bytes, Use> merged;
-  for (int pass = 0; pass < 2; ++pass) {
-    for (size_t id = 0; id < graph.values.size(); ++id) {
-      const auto& data = graph.values[id].data;
-      if (!data || data->bytes.empty()) continue;
-      Use& use = merged.try_emplace(data->bytes, uses[id]).first->second;
-      use = uses[id] = uses[id].role > use.role ? uses[id] : use;
-    }
+/// A model that was scrambled before must get other numbers, or the audit could not tell them from the old ones.
+uint64_t seed_for(const Graph& graph, uint64_t seed) {
+  for (const Value& value : graph.values) {
+    if (is_numbered_name(value.name)) seed = hash_text(value.name, seed);
   }
+  return seed;
 }
 
-class ConstantReplacer {
- public:
-  ConstantReplacer(Graph& graph, const DataPolicy& policy, Renamer& renamer, Ledger& ledger)
-      : graph_(graph), policy_(policy), renamer_(renamer), ledger_(ledger) {}
+/// Zeros and ones, with both in every row, since a row that is shut throughout gives NaN in a softmax.
+Tensor stand_in_mask(const Tensor& mask, uint64_t seed) {
+  constexpr uint64_t kMostInMemory = 1 << 22;
+  if (mask.count() == 1) return Tensor::filled(mask.dtype, mask.shape, 1);
+  if (mask.count() > kMostInMemory) return random_tensor(mask.dtype, mask.shape, {0, 1}, seed);
+  Random random(seed);
+  std::vector<double> numbers(mask.number_count());
+  for (double& number : numbers) number = static_cast<double>(random.below(2));
+  const uint64_t row = mask.shape.back() > 1 ? mask.shape.back() : numbers.size();
+  for (uint64_t start = 0; start < numbers.size(); start += row) numbers[start + 1] = 1 - numbers[start];
+  return Tensor::of_numbers(mask.dtype, mask.shape, numbers);
+}
 
-  void replace(ValueId id, Tensor& data, const Use& use) {
-    const Value& value = graph_.values[id];
-    if (data.bytes.empty() && !data.strings) return;
-    if (use.role == Role::kOpaque || data.dtype == DType::kUnknown) return handle_opaque(id, data);
-    const uint64_t size = storage_size(data.dtype, data.count());
-    if (data.bytes.size() < size) {
-      fail("the constant {} has only {} bytes of data, too few for its type", describe(graph_, {id}),
-           data.bytes.size());
-    }
-    data.bytes = data.bytes.slice(0, size);  // Anything could hide after the last element.
-    if (policy_.keep_weights) return;
-    if (policy_.spared.contains(item_key(value))) return keep(id, data, Reason::kSpared);
-    if (const auto reason = reason_to_keep(data, use, value.quantization != nullptr)) return keep(id, data, *reason);
-
-    const Bytes old = data.bytes;
-    data = replacement(data, range_for(data, use), combine(policy_.seed, value.key), renamer_);
-    if (!old.empty()) data.bytes = made_.try_emplace({old, data.dtype}, data.bytes).first->second;
-    ledger_.replaced.push_back({id});
-  }
-
- private:
-  void keep(ValueId id, const Tensor& data, Reason reason) {
-    ledger_.kept.push_back({{id}, reason, searchable_content(data), lone_number(data)});
-  }
-
-  void handle_opaque(ValueId id, Tensor& data) {
-    if (keeps_opaque(graph_, {id}, policy_.opaque)) return keep(id, data, Reason::kOpaque);
-    data.bytes = Bytes::zeros(data.bytes.size());
-    ledger_.dropped.push_back({id});
-  }
-
-  Graph& graph_;
-  const DataPolicy& policy_;
-  Renamer& renamer_;
-  Ledger& ledger_;
-  std::map<std::pair<Bytes, DType>, Bytes> made_;
-};
+/// Indices within their table. Where the old ones were negative or past its end, which a failure may need, so is one.
+Tensor stand_in_indices(const Tensor& old, const Readings& readings, uint64_t seed, Renamer& renamer) {
+  Interval range = *readings.in_range;
+  range.low = std::max(range.low, std::min(range.high, 0.0));  // Not every runtime counts from the end.
+  constexpr double kExactInAnyFloat = 256;
+  if (is_float(old.dtype)) range.high = std::min(range.high, std::max(range.low, kExactInAnyFloat));
+  Tensor result = replacement(old, range, seed, renamer);
+  if (readings.as_term || bit_width(old.dtype) < 8) return result;
+  const Statistics figures = sampled_statistics(old);
+  const auto size = static_cast<double>(readings.table_size);
+  std::vector<double> planted;
+  if (size > 0 && (figures.high >= size || figures.low < -size)) planted.push_back(size);
+  if (figures.low < 0) planted.push_back(-1);
+  return starting_with(std::move(result), std::move(planted));
+}
 
 }  // namespace
 
 Ledger replace_data(Graph& graph, const DataPolicy& policy, Renamer& renamer) {
-  Ledger ledger;
+  DataPolicy seeded = policy;
+  seeded.seed = seed_for(graph, policy.seed);
+  split_constants(graph, seeded);
   const Dataflow flow(graph);  // Edges stay as they are; only data changes below.
-  std::vector<Use> uses = find_uses(flow);
-  merge_shared_uses(graph, uses);
-  const std::vector<bool> done = replace_quantization(graph, flow, uses, policy, ledger);
-  ConstantReplacer constants(graph, policy, renamer, ledger);
-  for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
-    if (auto& data = graph.values[id].data; data && !done[id]) constants.replace(id, *data, uses[id]);
-  }
-  replace_attributes(graph, flow, uses, policy, renamer, ledger);
+  const std::vector<Readings> readings = find_readings(flow).values;
+  std::vector<Use> uses(readings.size());
+  std::ranges::transform(readings, uses.begin(), &Readings::data_use);
+  Ledger ledger;
+  const std::vector<bool> done = replace_quantization(graph, flow, uses, seeded, ledger);
+  replace_constants(graph, flow, readings, done, seeded, renamer, ledger);
+  replace_attributes(graph, flow, readings, seeded, renamer, ledger);
   return ledger;
 }
 
-std::optional<Reason> reason_to_keep(const Tensor& data, const Use& use, bool is_quantized) {
-  if (data.strings) return std::nullopt;
-  if (data.count() == 0) return Reason::kShape;
-  if (is_structural(use)) {
-    constexpr uint64_t kLongestShape = 16;  // Padding for rank 8.
-    const bool is_table = use.role == Role::kSteering || (use.role == Role::kIndex && data.count() > 1);
-    const bool plain = is_integer(data.dtype) && data.count() <= kLongestShape && !is_table;
-    return plain ? Reason::kShape : Reason::kStructure;
+std::optional<Reason> settle(const Fate& fate, const Graph& graph, const Ledger::Item& item, OpaquePolicy policy,
+                             Ledger& ledger) {
+  if (fate.kind == Fate::Kind::kReplace) return std::nullopt;
+  if (fate.kind != Fate::Kind::kAsk) return fate.reason;
+  if (policy == OpaquePolicy::kKeep) return Reason::kOpaque;
+  if (policy == OpaquePolicy::kRefuse) {
+    const std::string what = describe(graph, item);
+    throw OpaqueContent(what + ", which also decides shapes or control flow,",
+                        what +
+                            " may have been learned, but it also decides shapes or control flow, so new values could "
+                            "break the model. Keep it as it is with --opaque keep, or replace it with --opaque drop");
   }
-  const bool is_parameter = use.role == Role::kScale || use.role == Role::kZeroPoint;
-  if (data.sparsity || is_quantized || use.role == Role::kKernel || is_parameter) return std::nullopt;
-  if (data.dtype == DType::kBool) return Reason::kMask;
-  if (is_integer(data.dtype) && bit_width(data.dtype) <= 8 && use.role != Role::kMask && data.count() == 1)
-    return std::nullopt;
-  if (data.number_count() == 1) {
-    return is_well_known(data.numbers()[0], data.dtype) ? std::optional(Reason::kWellKnown) : std::nullopt;
+  ledger.dropped.push_back(item);
+  return std::nullopt;
+}
+
+Tensor stand_in_constant(const Tensor& data, const Readings& readings, uint64_t seed, Renamer& renamer) {
+  if (data.strings || data.sparsity) {
+    return replacement(data, readings.in_range.value_or(range_for(data, readings.data_use)), seed, renamer);
   }
-  const bool may_be_mask = use.role <= Role::kMask || use.role >= Role::kLowerBound;
-  return may_be_mask && is_mask(data) ? std::optional(Reason::kMask) : std::nullopt;
+  if (readings.in_range) return stand_in_indices(data, readings, seed, renamer);
+  if (data.dtype == DType::kBool || readings.data_use.role == Role::kMask) return stand_in_mask(data, seed);
+  return replacement(data, range_for(data, readings.data_use), seed, renamer);
 }
 
 Interval range_for(const Tensor& data, Use use) {
   const bool quantized = is_integer(data.dtype) && bit_width(data.dtype) <= 16;
-  if (quantized && use.role != Role::kBias && use.role < Role::kNonZero) use.role = Role::kData;
+  const bool limits_integers =
+      use.role == Role::kBias || has_domain(use) || is_quantization_parameter(use) || is_structural(use);
+  if (quantized && !limits_integers) use.role = Role::kData;
   if (use.role == Role::kFactor && is_float(data.dtype)) use.role = Role::kGain;
   if (use.role == Role::kAddend && is_float(data.dtype)) use.role = Role::kBias;
   if (use.role == Role::kMask) use.role = Role::kData;
   if (use.role == Role::kKernel && use.extent == 0) use.extent = std::llround(std::sqrt(data.count()));
-  const bool unexplained = use.role <= Role::kData && is_float(data.dtype);
-  return unexplained && data.count() >= kFewestForStatistics ? coarse_range(data) : plausible_range(data.dtype, use);
+  const bool keeps_spread = is_unexplained(use) && is_float(data.dtype) && data.count() >= kFewestForStatistics;
+  return keeps_spread ? coarse_range(data) : plausible_range(data.dtype, use);
 }
 
 Tensor replacement(const Tensor& tensor, Interval range, uint64_t seed, Renamer& renamer) {

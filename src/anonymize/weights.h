@@ -1,5 +1,6 @@
 #pragma once
 
+#include "anonymize/fate.h"
 #include "anonymize/ledger.h"
 #include "graph/facts.h"
 
@@ -12,15 +13,21 @@ struct OpaqueContent : Error {
               " cannot be scrambled, and could hold anything. Keep such content as it is with --opaque keep, or "
               "remove it with --opaque drop"),
         item(what) {}
+  OpaqueContent(std::string what, const std::string& message) : Error(message), item(std::move(what)) {}
   std::string item;
 };
 
 /// Replaces all that was learned, in constants, attributes and quantisation parameters, and keeps what is structure.
-/// Words go through `renamer`. Throws `Error` at opaque content, unless the policy keeps or drops it.
+/// Words go through `renamer`. Throws `Error` at opaque content, unless the policy keeps or drops it. It may add
+/// constants to the graph; what the ledger lists as replaced was there before.
 Ledger replace_data(Graph& graph, const DataPolicy& policy, Renamer& renamer);
 
-/// Why a constant with this use stays as it is, if it does.
-std::optional<Ledger::Reason> reason_to_keep(const Tensor& data, const Use& use, bool is_quantized);
+/// Why the item stays, if it does. A fate that needs the user's word stops the run, or goes by the policy.
+std::optional<Ledger::Reason> settle(const Fate& fate, const Graph& graph, const Ledger::Item& item,
+                                     OpaquePolicy policy, Ledger& ledger);
+
+/// Seeded data that suits all the ways in which a constant is read.
+Tensor stand_in_constant(const Tensor& data, const Readings& readings, uint64_t seed, Renamer& renamer);
 
 /// What the numbers that replace a constant with this use are drawn from.
 Interval range_for(const Tensor& data, Use use);

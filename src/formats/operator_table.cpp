@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/text.h"
 
@@ -16,7 +17,8 @@ OperatorTable::OperatorTable(std::initializer_list<Row> rows) {
 Facts OperatorTable::facts(const Node& node) const {
   Facts facts = {.operands = std::vector<Use>(node.inputs.size())};
   const auto found = rows_.find(node.op);
-  if (found == rows_.end()) return facts;
+  facts.unlisted = found == rows_.end();
+  if (facts.unlisted) return facts;
   const Row& row = found->second;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (i < row.operands.size()) {
@@ -28,7 +30,34 @@ Facts OperatorTable::facts(const Node& node) const {
   facts.random = (row.traits & kRandom) != 0;
   facts.decides = (row.traits & kDecides) != 0;
   facts.rectifies = (row.traits & kRectifies) != 0;
+  facts.subtracts = (row.traits & kSubtracts) != 0;
   return facts;
+}
+
+AttributeRole more_private(AttributeRole first, AttributeRole second) {
+  const auto privacy_of = [](AttributeRole role) {
+    switch (role) {
+      case AttributeRole::kKeep:
+      case AttributeRole::kExtent: return 0;
+      case AttributeRole::kName: return 1;
+      case AttributeRole::kTunable: return 2;
+      case AttributeRole::kConstant: return 3;
+      case AttributeRole::kLearned:
+      case AttributeRole::kPositive:
+      case AttributeRole::kNegative:
+      case AttributeRole::kAscending:
+      case AttributeRole::kIndices: return 4;
+      case AttributeRole::kVocabulary: return 5;
+      case AttributeRole::kText: return 6;
+      case AttributeRole::kOpaque: return 7;
+    }
+    std::unreachable();
+  };
+  return privacy_of(second) > privacy_of(first) ? second : first;
+}
+
+bool holds_fractions(const AttributeValue& value) {
+  return std::holds_alternative<double>(value) || std::holds_alternative<std::vector<double>>(value);
 }
 
 int64_t size_along(const Graph& graph, ValueId value, int64_t axis) {

@@ -20,6 +20,7 @@ class OperatorTable {
     kRandom = 2,
     kDecides = 4,
     kRectifies = 8,
+    kSubtracts = 16,
   };
   struct Row {
     std::string_view ops;  ///< Separated by spaces.
@@ -36,6 +37,12 @@ class OperatorTable {
  private:
   std::unordered_map<std::string, Row> rows_;
 };
+
+/// The role that hides more, for an attribute whose parts or uses call for two.
+AttributeRole more_private(AttributeRole first, AttributeRole second);
+
+/// Whether the attribute holds one floating-point number, or a list of them.
+bool holds_fractions(const AttributeValue& value);
 
 /// The size of an operand along `axis`, which may count from the end; 0 if it is not known.
 int64_t size_along(const Graph& graph, ValueId value, int64_t axis);

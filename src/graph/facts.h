@@ -9,7 +9,7 @@
 
 namespace biopsy {
 
-/// How an operand is used. When a value has several uses, the latest in this list decides.
+/// How an operand is used. The order means nothing: `graph/roles.h` says which roles are alike, and which one wins.
 enum class Role : uint8_t {
   kShapeOnly,   ///< Its numbers are never read.
   kForwarded,   ///< Moved, selected or converted, so it is used as the node's result is.
@@ -26,7 +26,7 @@ enum class Role : uint8_t {
   kUnitRange,  ///< Lies within (-1, 1).
   kPositive,   ///< A variance, or the operand of a root or logarithm.
   kScale,      ///< Of quantisation.
-  kZeroPoint,
+  kZeroPoint,  ///< `extent` is the bits of one, where several are packed into an element.
   kOpaque,     ///< A compiled program, or other bytes with a meaning of their own.
   kIndex,      ///< Lies in [0, extent), where `extent` is known.
   kSteering,   ///< Combined with data, such as ids, into an index, a shape or a condition.
@@ -42,6 +42,7 @@ struct Use {
 enum class AttributeRole : uint8_t {
   kKeep,        ///< A keyword or a setting of the operator.
   kExtent,      ///< Kept; holds sizes that follow the operands' dimensions.
+  kTunable,     ///< Fractions that were either chosen by hand, and stay, or learned or calibrated.
   kLearned,     ///< Numbers that came from training.
   kPositive,    ///< The same, but above 0.
   kNegative,    ///< The same, but below 0.
@@ -92,6 +93,8 @@ struct Facts {
   std::string resource;                   ///< For a node that makes a handle: what it refers to, alike in every region.
 
   bool custom = false;        ///< Not an operator of the format's standard.
+  bool unlisted = false;      ///< The format knows no roles for it, so its operands pass for plain data.
+  bool subtracts = false;     ///< Takes its second addend from its first.
   bool random = false;        ///< Its results differ from run to run.
   bool decides = false;       ///< Turns numbers into truth values or positions, as comparisons and ArgMax do.
   bool rectifies = false;     ///< Sets about half of its numbers to zero.

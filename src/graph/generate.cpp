@@ -145,4 +145,12 @@ Tensor random_tensor(DType dtype, Shape shape, Interval range, uint64_t seed) {
           .bytes = Bytes(std::make_shared<Uniform>(part_type(dtype), range, seed), size)};
 }
 
+Tensor starting_with(Tensor tensor, std::vector<double> numbers) {
+  numbers.resize(std::min<size_t>(numbers.size(), tensor.number_count()));
+  if (numbers.empty()) return tensor;
+  const Bytes head = Tensor::of_numbers(tensor.dtype, {}, numbers).bytes;
+  tensor.bytes = Bytes::concat({head, tensor.bytes.slice(head.size(), tensor.bytes.size() - head.size())});
+  return tensor;
+}
+
 }  // namespace biopsy

@@ -9,4 +9,7 @@ namespace biopsy {
 /// For integers both ends of the range are included.
 Tensor random_tensor(DType dtype, Shape shape, Interval range, uint64_t seed);
 
+/// The tensor with as many of these numbers at its start as fit. Its elements have to be whole bytes.
+Tensor starting_with(Tensor tensor, std::vector<double> numbers);
+
 }  // namespace biopsy

@@ -6,6 +6,18 @@
 namespace biopsy {
 namespace {
 
+/// The middle of the range, in every one of the zero points that an element packs.
+double zero_point_for(DType dtype, const Use& use) {
+  constexpr int64_t kByte = 8;
+  if (use.extent <= 0 || use.extent > kByte) return middle_of(dtype);
+  const int middle = 1 << (use.extent - 1);
+  if (is_float(dtype)) return middle;
+  if (dtype != DType::kUint8) return middle_of(dtype);
+  int packed = 0;
+  for (int64_t shift = 0; shift + use.extent <= kByte; shift += use.extent) packed |= middle << shift;
+  return packed;
+}
+
 Interval integer_range(DType dtype, const Use& use) {
   const Interval whole = range_of(dtype);
   switch (use.role) {
@@ -13,7 +25,6 @@ Interval integer_range(DType dtype, const Use& use) {
     case Role::kSteering:
     case Role::kStructure:
     case Role::kMask: return {1, 1};
-    case Role::kZeroPoint: return {middle_of(dtype), middle_of(dtype)};
     case Role::kScale:
     case Role::kPositive:
     case Role::kNonZero:
@@ -29,8 +40,7 @@ Interval integer_range(DType dtype, const Use& use) {
 
 Interval float_range(const Use& use) {
   switch (use.role) {
-    case Role::kIndex:
-    case Role::kZeroPoint: return {0, 0};
+    case Role::kIndex: return {0, 0};
     case Role::kSteering:
     case Role::kStructure:
     case Role::kMask: return {1, 1};
@@ -56,7 +66,11 @@ Interval float_range(const Use& use) {
 double middle_of(DType dtype) { return is_integer(dtype) && !is_signed(dtype) ? (range_of(dtype).high + 1) / 2 : 0; }
 
 Interval plausible_range(DType dtype, const Use& use) {
-  if (dtype == DType::kBool) return {use.role == Role::kMask || use.role >= Role::kSteering ? 1.0 : 0.0, 1};
+  if (dtype == DType::kBool) {
+    const bool switches = use.role == Role::kMask || use.role == Role::kSteering || use.role == Role::kStructure;
+    return {switches ? 1.0 : 0.0, 1};
+  }
+  if (use.role == Role::kZeroPoint) return {zero_point_for(dtype, use), zero_point_for(dtype, use)};
   return is_float(dtype) ? float_range(use) : integer_range(dtype, use);
 }
 

@@ -1,21 +1,54 @@
 #include "graph/roles.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
+#include <utility>
 
 #include "base/limits.h"
 
 namespace biopsy {
 namespace {
 
+/// Higher for a role that fewer numbers suit.
+int demand_of(Role role) {
+  switch (role) {
+    case Role::kShapeOnly: return 0;
+    case Role::kForwarded: return 1;
+    case Role::kData: return 2;
+    case Role::kAddend: return 3;
+    case Role::kFactor: return 4;
+    case Role::kMask: return 5;
+    case Role::kBias: return 6;
+    case Role::kGain: return 7;
+    case Role::kKernel: return 8;
+    case Role::kLowerBound: return 9;
+    case Role::kUpperBound: return 10;
+    case Role::kNonZero: return 11;
+    case Role::kUnitRange: return 12;
+    case Role::kPositive: return 13;
+    case Role::kScale: return 14;
+    case Role::kZeroPoint: return 15;
+    case Role::kOpaque: return 16;
+    case Role::kIndex: return 17;
+    case Role::kSteering: return 18;
+    case Role::kStructure: return 19;
+  }
+  std::unreachable();
+}
+
+bool demands_more(const Use& use, const Use& other) {
+  if (use.role != other.role) return demand_of(use.role) > demand_of(other.role);
+  return use.extent > 0 && (other.extent == 0 || use.extent < other.extent);
+}
+
 class Propagation {
  public:
-  explicit Propagation(const Dataflow& flow)
+  Propagation(const Dataflow& flow, bool with_structure)
       : flow_(flow),
         graph_(flow.graph()),
+        with_structure_(with_structure),
         uses_(graph_.values.size(), Use{.role = Role::kShapeOnly}),
-        sources_(graph_.values.size()) {}
+        sources_(find_sources(flow)) {}
 
   std::vector<Use> run() && {
     for (const Region& region : graph_.regions) {
@@ -37,11 +70,8 @@ class Propagation {
 
  private:
   void add(ValueId value, Use use) {
-    if (value == kNone) return;
-    Use& known = uses_[value];
-    const bool tighter = use.role == known.role && use.extent > 0 && (known.extent == 0 || use.extent < known.extent);
-    if (use.role <= known.role && !tighter) return;
-    known = use;
+    if (value == kNone || (is_structural(use) && !with_structure_) || !demands_more(use, uses_[value])) return;
+    uses_[value] = use;
     pending_.push_back(value);
   }
 
@@ -100,14 +130,8 @@ class Propagation {
       add(node.inputs[i], in_context(facts.operands[i], id, node.inputs[i]));
     for (const Binding& binding : facts.bindings) {
       const Region& region = graph_.regions[binding.region];
-      for (size_t i = 0; i < std::min(binding.inputs.size(), region.inputs.size()); ++i) {
-        sources_[region.inputs[i]].push_back(binding.inputs[i].source);
-      }
       for (size_t i = 0; i < std::min(binding.outputs.size(), region.outputs.size()); ++i) {
-        const Binding::Output& output = binding.outputs[i];
-        if (output.steers) add(region.outputs[i], {.role = Role::kStructure});
-        if (output.target != kNone) sources_[output.target].push_back(region.outputs[i]);
-        for (const ValueId input : output.next_inputs) sources_[input].push_back(region.outputs[i]);
+        if (binding.outputs[i].steers) add(region.outputs[i], {.role = Role::kStructure});
       }
     }
   }
@@ -129,7 +153,8 @@ class Propagation {
     const Role role = flow_.facts(id).operands[position].role;
     const Stage stage = flow_.stage(graph_.nodes[id].inputs[position]);
     if (is_structural(use)) {
-      if (!shapes_the_result(result, id, position)) return Use{.role = role == Role::kForwarded ? Role::kData : role};
+      if (!shapes_the_result(flow_, result, id, position))
+        return Use{.role = role == Role::kForwarded ? Role::kData : role};
       const bool meets_data =
           flow_.stage(result) == Stage::kData && (role != Role::kForwarded || stage != Stage::kData);
       if (meets_data || use.role == Role::kSteering) return Use{.role = Role::kSteering};
@@ -145,35 +170,59 @@ class Propagation {
     return std::nullopt;
   }
 
-  /// Structure is followed back through arithmetic on constants, shapes and integers. It ends where the network's
-  /// own numbers begin, or a detector's box indices would make every weight before them structural.
-  bool shapes_the_result(ValueId result, NodeId id, size_t position) const {
-    const Facts& facts = flow_.facts(id);
-    const Role role = facts.operands[position].role;
-    constexpr std::array kNeverStructure = {Role::kShapeOnly, Role::kKernel, Role::kBias,
-                                            Role::kGain,      Role::kScale,  Role::kZeroPoint};
-    if (std::ranges::contains(kNeverStructure, role)) return false;
-    if (flow_.stage(result) != Stage::kData) return true;
-    const ValueId operand = graph_.nodes[id].inputs[position];
-    const Value& value = graph_.values[operand];
-    const bool is_signal = is_float(value.type.dtype) || value.quantization != nullptr ||
-                           (is_integer(value.type.dtype) && bit_width(value.type.dtype) <= 8);
-    if (flow_.stage(operand) == Stage::kData) {
-      return !is_signal && !(facts.decides && value.type.dtype == DType::kUnknown);
-    }
-    // A lone number here is a limit or a step, which may decide whether a loop ends.
-    return !is_signal || value.type.static_shape().transform(element_count) == 1;
-  }
-
   const Dataflow& flow_;
   const Graph& graph_;
+  bool with_structure_;
   std::vector<Use> uses_;
-  std::vector<std::vector<ValueId>> sources_;  // What a value is a copy of, across a region's border.
+  std::vector<std::vector<ValueId>> sources_;
   std::vector<ValueId> pending_;
 };
 
 }  // namespace
 
-std::vector<Use> find_uses(const Dataflow& flow) { return Propagation(flow).run(); }
+std::vector<Use> find_uses(const Dataflow& flow) { return Propagation(flow, /*with_structure=*/true).run(); }
+
+std::vector<Use> find_data_uses(const Dataflow& flow) { return Propagation(flow, /*with_structure=*/false).run(); }
+
+Use more_demanding(const Use& first, const Use& second) { return demands_more(second, first) ? second : first; }
+
+bool is_signal(const Value& value) {
+  const DType dtype = value.type.dtype;
+  return is_float(dtype) || value.quantization != nullptr || (is_integer(dtype) && bit_width(dtype) <= 8);
+}
+
+bool shapes_the_result(const Dataflow& flow, ValueId result, NodeId node, size_t operand) {
+  const Facts& facts = flow.facts(node);
+  const Use& use = facts.operands[operand];
+  if (use.role == Role::kShapeOnly || is_trained(use) || is_quantization_parameter(use)) return false;
+  if (flow.stage(result) != Stage::kData) return true;
+  const ValueId id = flow.graph().nodes[node].inputs[operand];
+  const Value& value = flow.graph().values[id];
+  if (flow.stage(id) == Stage::kData) {
+    return !is_signal(value) && !(facts.decides && value.type.dtype == DType::kUnknown);
+  }
+  // A lone number here is a limit or a step, which may decide whether a loop ends.
+  return !is_signal(value) || value.type.static_shape().transform(element_count) == 1;
+}
+
+std::vector<std::vector<ValueId>> find_sources(const Dataflow& flow) {
+  const Graph& graph = flow.graph();
+  std::vector<std::vector<ValueId>> sources(graph.values.size());
+  const auto add = [&](const Binding& binding) {
+    const Region& region = graph.regions[binding.region];
+    for (size_t i = 0; i < std::min(binding.inputs.size(), region.inputs.size()); ++i) {
+      if (binding.inputs[i].source != kNone) sources[region.inputs[i]].push_back(binding.inputs[i].source);
+    }
+    for (size_t i = 0; i < std::min(binding.outputs.size(), region.outputs.size()); ++i) {
+      const Binding::Output& output = binding.outputs[i];
+      if (output.target != kNone) sources[output.target].push_back(region.outputs[i]);
+      for (const ValueId input : output.next_inputs) sources[input].push_back(region.outputs[i]);
+    }
+  };
+  for (const Region& region : graph.regions) {
+    for (const NodeId id : region.nodes) std::ranges::for_each(flow.facts(id).bindings, add);
+  }
+  return sources;
+}
 
 }  // namespace biopsy

@@ -19,6 +19,7 @@ Statistics measure(const Tensor& tensor, uint64_t block, uint64_t stride) {
       ++result.count;
       if (!std::isfinite(number)) {
         ++(std::isnan(number) ? result.nans : result.infinities);
+        if (number < 0) ++result.negative_infinities;
         continue;
       }
       if (number == 0) ++result.zeros;

@@ -13,7 +13,8 @@ struct Statistics {
   double low = 0;
   double high = 0;
   double mean = 0;
-  double spread = 0;  ///< The standard deviation.
+  double spread = 0;                 ///< The standard deviation.
+  uint64_t negative_infinities = 0;  ///< Among `infinities`.
 
   bool finite() const { return nans + infinities == 0; }
 };

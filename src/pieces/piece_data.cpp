@@ -15,7 +15,7 @@ void strip(Graph& piece, const std::unordered_set<Key>& learned, Recording& valu
     for (ValueId id = 0; id < std::ssize(piece.values); ++id) {
       const Value& value = piece.values[id];
       if (!value.data || !learned.contains(value.key) || flow.owner(id) != kMainRegion) continue;
-      const bool is_parameter = uses[id].role == Role::kScale || uses[id].role == Role::kZeroPoint;
+      const bool is_parameter = is_quantization_parameter(uses[id]);
       if (!value.data->sparsity && bit_width(value.data->dtype) >= 8 && !is_parameter) stripped.push_back(id);
     }
   }

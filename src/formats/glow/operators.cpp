@@ -12,13 +12,21 @@ using enum Role;
 /// By kind, which is the operator without its prefix. Lengths and offsets have to add up, so they are structure.
 const OperatorTable& table() {
   static const OperatorTable rows = {
-      {"Convolution Convolution3D ConvTranspose FullyConnected Gemm", {kData, kKernel, kBias}},
+      {"Convolution Convolution3D ConvTranspose FullyConnected DynamicQuantizedFullyConnected Gemm",
+       {kData, kKernel, kBias}},
       {"ChannelwiseQuantizedConvolution", {kData, kKernel, kBias, kScale, kZeroPoint, kScale, kZeroPoint}},
       {"RowwiseQuantizedFullyConnected", {kData, kKernel, kScale, kZeroPoint, kBias}},
+      {"DynamicRowwiseQuantizedFullyConnected", {kData, kKernel, kBias, kScale, kZeroPoint}},
       {"MatMul BatchMatMul", {kData, kKernel}},
       {"BatchNormalization", {kData, kGain, kBias, kBias, kPositive}},
       {"LayerNormalization InstanceNormalization", {kData, kGain, kBias}},
-      {"Add Sub BatchedAdd", {kAddend, kAddend}},
+      {"MeanVarNormalization", {kData, kBias, kPositive}},
+      {"BatchBoxCox", {kPositive, kPositive, kPositive}},
+      {"Add BatchedAdd", {kAddend, kAddend}},
+      {"Sub", {kAddend, kAddend}, OperatorTable::kSubtracts},
+      {"Max", {kLowerBound, kLowerBound}},
+      {"Min", {kUpperBound, kUpperBound}},
+      {"PRelu", {kData, kBias}, OperatorTable::kRectifies},
       {"Mul BatchedMul", {kFactor, kFactor}},
       {"Div FloorDiv Fmod", {kData, kNonZero}},
       {"Reciprocal", {kNonZero}},
@@ -42,6 +50,19 @@ const OperatorTable& table() {
        {kData, kFactor, kIndex, kStructure}},
       {"RowwiseQuantizedSparseLengthsWeightedSum", {kData, kScale, kBias, kFactor, kIndex, kStructure}},
       {"Embedding", {kForwarded, kIndex}},
+      {"PermutePooledEmbeddings", {kForwarded, kStructure}, OperatorTable::kVariadic},
+      {"SparseToDense", {kStructure, kData}},
+      {"SparseToDenseMask", {kData, kData, kData, kStructure}},
+      {"BatchOneHot", {kData, kStructure, kData}},
+      {"SoftMax LogSoftMax CrossEntropyLoss", {kData, kIndex}},
+      {"ROIAlign", {kData, kPositive, kIndex}},
+      {"BBoxTransform", {kIndex, kBias, kPositive}},  // A box starts with the number of its image.
+      {"AudioSpectrogram", {kData, kGain, kUnitRange, kStructure, kUnitRange}},
+      {"MFCC", {kPositive, kPositive, kStructure, kKernel}},
+      // Any numbers suit these.
+      {"And Or Xor BitwiseAnd BitwiseOr BitwiseXor Pow Regression SigmoidCrossEntropyWithLogits IntLookupTable "
+       "LSTMUnit NonMaxSuppression QuantizationProfile SGD",
+       {}},
   };
   return rows;
 }
@@ -49,6 +70,12 @@ const OperatorTable& table() {
 int64_t fan_in(const Graph& graph, std::string_view kind, ValueId kernel) {
   if (is_one_of(kind, "FullyConnected MatMul BatchMatMul")) return size_along(graph, kernel, -2);
   return kind == "Gemm" ? 0 : size_without(graph, kernel, 0);
+}
+
+int64_t index_bound(const Graph& graph, const Node& node, std::string_view kind) {
+  if (kind == "BBoxTransform") return 0;
+  const bool by_class = is_one_of(kind, "SoftMax LogSoftMax CrossEntropyLoss");
+  return size_along(graph, node.input(0), by_class ? -1 : node.get<int64_t>("BatchDims", 0));
 }
 
 }  // namespace
@@ -64,8 +91,9 @@ Facts facts(const Graph& graph, const Node& node) {
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     Use& use = result.operands[i];
     if (use.role == kKernel) use.extent = fan_in(graph, kind, node.inputs[i]);
-    if (use.role == kIndex) use.extent = size_along(graph, node.input(0), node.get<int64_t>("BatchDims", 0));
+    if (use.role == kIndex) use.extent = index_bound(graph, node, kind);
   }
+  if (kind == "Pow") set_power_roles(graph, node, result);
   for_each_region(node, [&](RegionId region) { result.bindings.push_back({.region = region}); });
   return result;
 }
@@ -75,9 +103,12 @@ AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribu
   if (name == kPartitionAttribute && std::holds_alternative<std::string>(attribute.value)) return AttributeRole::kName;
   if (name.starts_with(kNodeOptionPrefix)) return AttributeRole::kText;
   if (node.op.starts_with(kOperatorPrefix)) {
-    if (is_one_of(name, "Layout FusedActivation FusedActivationArgs LengthsMode Mode Scale")) {
-      return AttributeRole::kKeep;
-    }
+    if (is_one_of(name, "Layout FusedActivation LengthsMode Mode Epsilon Momentum")) return AttributeRole::kKeep;
+    if (node.op.starts_with("Glow_Resize") && name == "Scale") return AttributeRole::kKeep;
+    if (name == "FusedActivationArgs" && holds_fractions(attribute.value)) return AttributeRole::kTunable;
+    if (node.op == "Glow_Clip" && name == "Min") return AttributeRole::kNegative;
+    if (node.op == "Glow_Clip" && name == "Max") return AttributeRole::kPositive;
+    if (node.op == "Glow_SparseToDenseMask" && name == "Mask") return AttributeRole::kVocabulary;
     if (node.op == "Glow_Bucketize" && name == "Boundaries") return AttributeRole::kAscending;
     if (node.op == "Glow_Splat" && name == "Value") return AttributeRole::kLearned;
   }

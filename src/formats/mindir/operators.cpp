@@ -52,7 +52,8 @@ const OperatorTable& table() {
       {"Select", {kMask, kForwarded, kForwarded}},
       {"MaskedFill", {kForwarded, kMask, kAddend}},
       {"Switch", {kStructure, kForwarded, kForwarded}},
-      {"Add AddExt AddScalar AddN Sub SubExt SubScalar TensorAdd AssignAdd AssignSub", {kAddend, kAddend}},
+      {"Add AddExt AddScalar AddN TensorAdd AssignAdd", {kAddend, kAddend}},
+      {"Sub SubExt SubScalar AssignSub", {kAddend, kAddend}, kSubtracts},
       {"Assign", {kData, kData}},
       {"Mul Muls", {kFactor, kFactor}},
       {"Div Divs RealDiv DivNoNan FloorDiv FloorMod Mod", {kFactor, kNonZero}},
@@ -82,7 +83,10 @@ const OperatorTable& table() {
   return operators;
 }
 
-bool is_tensor(const Value& value) { return origin_of(value).form <= Form::kParameter; }
+bool is_tensor(const Value& value) {
+  const Form form = origin_of(value).form;
+  return form == Form::kTensor || form == Form::kParameter;
+}
 
 /// The facts by MindSpore's operands, of which there are `count`.
 Facts listed_facts(const std::string& op, size_t count) {
@@ -156,13 +160,14 @@ AttributeRole role_of_content(const AttributeValue& value) {
     return std::ranges::all_of(*words, is_public_word) ? AttributeRole::kKeep : AttributeRole::kVocabulary;
   }
   if (std::holds_alternative<std::vector<double>>(value)) return AttributeRole::kLearned;
+  if (std::holds_alternative<double>(value)) return AttributeRole::kTunable;
   AttributeRole role = AttributeRole::kKeep;
   bool has_names = false;
   if (const auto* items = std::get_if<std::vector<Attribute>>(&value)) {
     for (const Attribute& item : *items) {
       // A single name is renamed wherever it is nested, and must not shield what lies beside it.
       const AttributeRole inner = role_of_content(item.value);
-      if (inner != AttributeRole::kName) role = std::max(role, inner);
+      if (inner != AttributeRole::kName) role = more_private(role, inner);
       has_names |= inner == AttributeRole::kName;
     }
   }
@@ -195,6 +200,8 @@ AttributeRole attribute_role(const Node& node, const Attribute& attribute) {
   if (is_one_of(attribute.name, "out_channel input_size hidden_size")) {
     if (std::holds_alternative<int64_t>(attribute.value)) return AttributeRole::kExtent;
   }
+  if (is_one_of(attribute.name, "epsilon eps momentum") && std::holds_alternative<double>(attribute.value))
+    return AttributeRole::kKeep;
   const bool is_text = std::holds_alternative<std::string>(attribute.value) ||
                        std::holds_alternative<std::vector<std::string>>(attribute.value);
   // These operators carry the user's own code, and names for its operands.

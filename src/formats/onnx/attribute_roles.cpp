@@ -1,5 +1,9 @@
+#include <re2/re2.h>
+
 #include "base/text.h"
+#include "formats/onnx/operand_roles.h"
 #include "formats/onnx/operators.h"
+#include "formats/onnx/source.h"
 #include "graph/parameters.h"
 
 namespace biopsy::onnx_io {
@@ -24,29 +28,64 @@ constexpr std::string_view kVocabularyNames =
 /// The string attributes of onnxruntime's operators that hold one of a few fixed words.
 constexpr std::string_view kVendorKeywordNames =
     "activation activation_type activations auto_pad direction mode padding_mode approximate equation format "
-    "coordinate_transformation_mode nearest_mode k_quant_type v_quant_type";
+    "coordinate_transformation_mode nearest_mode k_quant_type v_quant_type metric update_rule plugin_version "
+    "target_device";
+/// Fractions that no training sets, and those that decide a shape.
+constexpr std::string_view kSettingNames = "epsilon momentum seed scales height_scale width_scale";
+
+/// For an attribute that is known to belong to its operator.
+AttributeRole setting_role(const Attribute& attribute) {
+  return holds_fractions(attribute.value) && !is_one_of(attribute.name, kSettingNames) ? kTunable : kKeep;
+}
+
+/// Whether a tokeniser's separators or pattern hold only punctuation and classes of characters, and so no word.
+bool is_wordless(const AttributeValue& value) {
+  static const RE2 word("[[:alnum:]]{3}|[^[:ascii:]]", RE2::Latin1);
+  constexpr size_t kLongestPattern = 32;
+  const std::optional<Tensor> texts = as_tensor(value);
+  if (!texts || !texts->strings || texts->strings->size() > kLongestSetting) return false;
+  return std::ranges::all_of(*texts->strings, [](const std::string& text) {
+    return text.size() <= kLongestPattern && !RE2::PartialMatch(text, word);
+  });
+}
 
 AttributeRole machine_learning_role(const Node& node, const Attribute& attribute) {
   if (is_one_of(attribute.name, kLearnedNames)) return kLearned;
   if (is_one_of(attribute.name, kPositiveNames)) return kPositive;
   if (is_one_of(attribute.name, kVocabularyNames)) return kVocabulary;
   if (attribute.name == "nodes_featureids") return kIndices;
-  // A polynomial kernel's parameters hold its degree; those of the others are learned.
+  // A polynomial kernel's parameters hold its degree, which has to stay whole.
   if (attribute.name == "kernel_params" && node.get<std::string>("kernel_type", "") != "POLY") return kPositive;
-  return kKeep;
+  return setting_role(attribute);
 }
 
 /// For content that nothing is known about but its type.
 AttributeRole role_by_type(const AttributeValue& value) {
   if (const auto* tensor = std::get_if<Tensor>(&value)) return is_float(tensor->dtype) ? kLearned : kOpaque;
   if (const auto* items = std::get_if<std::vector<Attribute>>(&value)) {
-    return items->empty() ? kKeep : role_by_type(items->front().value);
+    AttributeRole role = kKeep;
+    for (const Attribute& item : *items) role = more_private(role, role_by_type(item.value));
+    return role;
   }
   if (std::holds_alternative<std::vector<double>>(value)) return kLearned;
+  if (std::holds_alternative<double>(value)) return kTunable;
   if (const auto* integers = std::get_if<Shape>(&value)) return integers->size() > kLongestSetting ? kOpaque : kKeep;
   const auto* text = std::get_if<std::string>(&value);
   const bool is_text = (text != nullptr && !text->empty()) || std::holds_alternative<std::vector<std::string>>(value);
   return is_text ? kOpaque : kKeep;
+}
+
+/// For an operator that the standard does not have.
+AttributeRole vendor_role(const Node& node, const Attribute& attribute) {
+  const std::string& name = attribute.name;
+  if (name == "epsilon" && std::holds_alternative<double>(attribute.value)) return kKeep;
+  const bool is_runtimes =
+      is_runtime_domain(node.domain) || (is_default_domain(node.domain) && node.op.ends_with("_TRT"));
+  if (!is_runtimes) return role_by_type(attribute.value);
+  const bool is_known = is_one_of(name, kVendorKeywordNames) ||
+                        is_one_of(name, "activation_params activation_alpha activation_beta") ||
+                        (node.op == "Tokenizer" && is_wordless(attribute.value));
+  return is_known ? setting_role(attribute) : role_by_type(attribute.value);
 }
 
 AttributeRole operator_role(const Node& node, const Attribute& attribute) {
@@ -55,26 +94,27 @@ AttributeRole operator_role(const Node& node, const Attribute& attribute) {
     if (role_by_type(attribute.value) == kKeep) return kExtent;
   }
   if (node.op == "EPContext" && is_one_of(name, "onnx_model_filename partition_name notes")) return kText;
-  if (!is_standard(node)) {
-    const bool keyword = node.domain.starts_with("com.microsoft") && is_one_of(name, kVendorKeywordNames);
-    return keyword || name == "activation_params" ? kKeep : role_by_type(attribute.value);
-  }
+  if (!is_standard(node)) return vendor_role(node, attribute);
   if (!has_attribute_in_schema(node, name)) return role_by_type(attribute.value);
   if (node.domain == "ai.onnx.ml") return machine_learning_role(node, attribute);
   if (is_one_of(node.op, "Constant ConstantOfShape")) return kConstant;
   if (node.op == "Clip") return name == "min" ? kNegative : kPositive;
   if (name == "delimiter" && node.get<std::string>(name, "").size() > kLongestPunctuation) return kVocabulary;
   if (is_one_of(name, "pool_strings pool_int64s stopwords pattern")) return kVocabulary;
-  return node.op == "TfIdfVectorizer" && name == "weights" ? kPositive : kKeep;
+  return node.op == "TfIdfVectorizer" && name == "weights" ? kPositive : setting_role(attribute);
 }
 
 }  // namespace
 
 AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribute& attribute) {
   if (node.callee == kNone) return operator_role(node, attribute);
-  // A function's parameter is what the first operator that takes it makes of it.
-  const std::vector<ParameterUse> uses = find_parameter_uses(graph, node.callee, attribute.name);
-  return uses.empty() ? kConstant : operator_role(graph.nodes[uses[0].node], {uses[0].attribute, attribute.value});
+  // A function's parameter is what the operators that take it make of it.
+  std::optional<AttributeRole> role;
+  for (const ParameterUse& use : find_parameter_uses(graph, node.callee, attribute.name)) {
+    const AttributeRole there = operator_role(graph.nodes[use.node], {use.attribute, attribute.value});
+    role = more_private(role.value_or(there), there);
+  }
+  return role.value_or(kConstant);
 }
 
 }  // namespace biopsy::onnx_io

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/onnx/inference.h"
+#include "formats/onnx/operand_roles.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/policies.h"
 #include "formats/onnx/reader.h"
@@ -82,7 +83,7 @@ class Onnx final : public Format {
   }
 
   bool is_public_domain(std::string_view domain) const override {
-    return onnx_io::is_default_domain(domain) || domain == "ai.onnx.ml" || domain == "com.microsoft";
+    return onnx_io::is_default_domain(domain) || domain == "ai.onnx.ml" || onnx_io::is_runtime_domain(domain);
   }
 
   bool is_public_function(const Region& function) const override {

@@ -5,7 +5,9 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <array>
 
+#include "formats/onnx/operand_roles.h"
 #include "formats/onnx/second_opinion.h"
 #include "formats/onnx/source.h"
 #include "formats/operator_table.h"
@@ -14,87 +16,6 @@ namespace biopsy::onnx_io {
 namespace {
 
 using enum Role;
-using enum OperatorTable::Trait;
-
-/// Standard operators, and those of onnxruntime's `com.microsoft` domain. The two share no name with two meanings.
-const OperatorTable& table() {
-  static const OperatorTable operators = {
-      {"Identity Cast Flatten Transpose DepthToSpace SpaceToDepth Optional OptionalGetElement ConcatFromSequence",
-       {kForwarded}},
-      {"Concat SequenceConstruct", {kForwarded}, kVariadic},
-      {"CastLike", {kForwarded, kShapeOnly}},
-      {"Shape Size EyeLike", {kShapeOnly}},
-      {"Reshape Expand Tile Squeeze Unsqueeze Split SplitToSequence Slice Trilu Upsample Resize CenterCropPad "
-       "Dropout Compress",
-       {kForwarded, kStructure},
-       kVariadic},
-      {"Pad", {kForwarded, kStructure, kAddend, kStructure}},
-      {"CumSum CumProd ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceLogSumExp "
-       "ReduceSumSquare AffineGrid Col2Im DFT ReverseSequence",
-       {kData, kStructure},
-       kVariadic},
-      {"ReduceLogSum", {kPositive, kStructure}},
-      {"STFT", {kData, kStructure, kGain, kStructure}},
-      {"Range ConstantOfShape HannWindow HammingWindow BlackmanWindow MelWeightMatrix If", {kStructure}, kVariadic},
-      {"Loop", {kStructure, kStructure, kForwarded}, kVariadic},
-      {"Scan", {kForwarded}, kVariadic},
-      {"OneHot", {kIndex, kStructure, kStructure}},
-      {"TopK", {kData, kStructure}, kDecides},
-      {"NonMaxSuppression", {kData, kData, kStructure}, kVariadic | kDecides},
-      {"ArgMax ArgMin Equal Less LessOrEqual Greater GreaterOrEqual NonZero IsNaN IsInf Unique", {}, kDecides},
-      {"Gather GatherElements GatherND SequenceAt SequenceErase", {kForwarded, kIndex}},
-      {"Scatter ScatterElements ScatterND", {kForwarded, kIndex, kForwarded}},
-      {"SequenceInsert TensorScatter", {kForwarded, kForwarded, kIndex}},
-      {"MaxUnpool", {kData, kIndex, kStructure}},
-      {"RoiAlign", {kData, kPositive, kIndex}},
-      {"NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", {kData, kIndex, kPositive}},
-      {"RotaryEmbedding", {kData, kUnitRange, kUnitRange, kIndex}},
-      {"Where", {kMask, kForwarded, kForwarded}},
-      {"Add Sub Sum", {kAddend}, kVariadic},
-      {"Mul", {kFactor, kFactor}},
-      {"Div Mod", {kFactor, kNonZero}},
-      {"Reciprocal", {kNonZero}},
-      {"BitShift", {kData, kSteering}},
-      {"Max", {kLowerBound}, kVariadic},
-      {"Min", {kUpperBound}, kVariadic},
-      {"Sqrt Log Acosh", {kPositive}},
-      {"Asin Acos Atanh", {kUnitRange}},
-      {"Clip", {kData, kLowerBound, kUpperBound}, kRectifies},
-      {"Relu LeakyRelu HardSwish Gelu Swish Mish", {}, kRectifies},
-      {"PRelu", {kData, kBias}, kRectifies},
-      {"BiasGelu FastGelu", {kData, kBias}, kRectifies},
-      {"Conv ConvTranspose FusedConv NhwcConv Gemm FusedGemm MatMul FusedMatMul", {kData, kKernel, kBias}},
-      {"DeformConv", {kData, kKernel, kData, kBias}},
-      {"BatchNormalization", {kData, kGain, kBias, kBias, kPositive}},
-      {"LayerNormalization InstanceNormalization GroupNormalization RMSNormalization SimplifiedLayerNormalization "
-       "GroupNorm",
-       {kData, kGain, kBias}},
-      {"SkipLayerNormalization SkipSimplifiedLayerNormalization", {kData, kData, kGain, kBias, kBias}},
-      {"EmbedLayerNormalization", {kIndex, kIndex, kData, kData, kData, kGain, kBias, kMask, kIndex}},
-      {"RNN GRU LSTM", {kData, kKernel, kKernel, kBias, kStructure, kAddend, kAddend, kBias}},
-      {"QuantizeLinear DequantizeLinear", {kForwarded, kScale, kZeroPoint}},
-      {"QLinearConv QLinearMatMul",
-       {kData, kScale, kZeroPoint, kKernel, kScale, kZeroPoint, kScale, kZeroPoint, kBias}},
-      {"QLinearAdd QLinearMul", {kData, kScale, kZeroPoint, kData, kScale, kZeroPoint, kScale, kZeroPoint}},
-      {"QLinearSigmoid QLinearLeakyRelu QLinearAveragePool QLinearGlobalAveragePool QLinearSoftmax",
-       {kData, kScale, kZeroPoint, kScale, kZeroPoint}},
-      {"QGemm", {kData, kScale, kZeroPoint, kKernel, kScale, kZeroPoint, kBias, kScale, kZeroPoint}},
-      {"ConvInteger MatMulInteger", {kData, kKernel, kZeroPoint, kZeroPoint}},
-      {"DynamicQuantizeMatMul", {kData, kKernel, kScale, kZeroPoint, kBias}},
-      {"MatMulIntegerToFloat", {kData, kKernel, kScale, kScale, kZeroPoint, kZeroPoint, kBias}},
-      {"MatMulNBits", {kData, kData, kScale, kZeroPoint, kIndex, kBias}},
-      {"GatherBlockQuantized", {kData, kIndex, kScale, kZeroPoint}},
-      {"QAttention", {kData, kKernel, kBias, kScale, kScale, kMask, kZeroPoint, kZeroPoint}},
-      {"MultiHeadAttention", {kData, kData, kData, kBias, kMask, kAddend}},
-      {"GroupQueryAttention",
-       {kData, kData, kData, kData, kData, kStructure, kStructure, kUnitRange, kUnitRange, kIndex}},
-      {"BeamSearch GreedySearch Sampling WhisperBeamSearch", {kData, kStructure}, kVariadic},
-      {"RandomNormal RandomUniform", {}, kRandom},
-      {"RandomNormalLike RandomUniformLike", {kShapeOnly}, kRandom},
-      {"Bernoulli Multinomial", {kPositive}, kRandom},
-  };
-  return operators;
-}
 
 void set_role(Facts& facts, size_t operand, Role role) {
   if (operand < facts.operands.size()) facts.operands[operand].role = role;
@@ -120,6 +41,10 @@ void refine_roles(const Graph& graph, const Node& node, Facts& facts) {
   } else if (node.op == "Dropout" && value(2) != nullptr) {
     const auto& training = value(2)->data;
     facts.random = !training || training->numbers() != std::vector{0.0};
+  } else if (node.op == "QLinearConcat") {
+    // The result's scale and zero point, then each operand with its own.
+    constexpr std::array kCycle = {kScale, kZeroPoint, kData};
+    for (size_t i = 0; i < node.inputs.size(); ++i) set_role(facts, i, kCycle[i % kCycle.size()]);
   } else if (node.op == "Pow") {
     set_power_roles(graph, node, facts);
   } else if (is_one_of(node.op, "MatMul Gemm") && value(0) != nullptr && value(0)->data) {
@@ -140,23 +65,41 @@ int64_t index_bound(const Graph& graph, const Node& node, size_t operand) {
     const int64_t axes = bounded(size_along(graph, node.input(1), -1)) + bounded(node.get<int64_t>("batch_dims", 0));
     return smallest_size(graph, node.input(0), axes);
   }
-  if (is_one_of(node.op, "Gather GatherElements Scatter ScatterElements GatherBlockQuantized")) {
+  if (is_one_of(node.op, "Gather GatherElements Scatter ScatterElements")) {
     return size_along(graph, node.input(0), node.get<int64_t>("axis", 0));
   }
+  if (node.op == "GatherBlockQuantized") return size_along(graph, node.input(0), node.get<int64_t>("gather_axis", 0));
+  if (is_one_of(node.op, "RoiAlign CropAndResize TorchEmbedding")) return size_along(graph, node.input(0), 0);
+  if (node.op == "ArrayFeatureExtractor") return size_along(graph, node.input(0), -1);
   if (node.op.ends_with("Loss")) return size_along(graph, node.input(0), 1);
-  if (node.op != "EmbedLayerNormalization") return 0;
+  if (!node.op.ends_with("EmbedLayerNormalization")) return 0;
   return size_along(graph, node.input(operand == 8 ? 3 : 2 + 2 * operand), 0);  // Words, segments, positions.
 }
 
+/// The width of the numbers that the operator packs into bytes, zero points included; 0 if it packs none.
+int64_t packed_bits(const Node& node) {
+  if (is_one_of(node.op, "MatMulNBits GatherBlockQuantized")) return node.get<int64_t>("bits", 4);
+  return node.op == "QMoE" ? node.get<int64_t>("expert_weight_bits", 4) : 0;
+}
+
 void add_quantized(const Node& node, Facts& facts) {
+  const auto add = [&](ValueId value, size_t scale) {
+    facts.quantized.push_back({value, node.input(scale), node.input(scale + 1)});
+  };
   if (node.op == "DynamicQuantizeLinear") facts.measured_scale = node.output(1);
-  if (node.op == "QuantizeLinear") return facts.quantized.push_back({node.output(0), node.input(1), node.input(2)});
+  if (packed_bits(node) != 0) return;
+  if (node.op == "QuantizeLinear") return add(node.output(0), 1);
+  if (node.op == "QLinearConcat") add(node.output(0), 0);
+  if (node.op == "DynamicQuantizeLSTM") {
+    add(node.input(1), 8);
+    return add(node.input(2), 10);
+  }
   // Everywhere else a scale and a zero point follow their operand, or come last for the result.
   for (size_t i = 1; i < node.inputs.size(); ++i) {
-    if (facts.operands[i].role != kScale || facts.operands[i - 1].role == kScale || node.op == "MatMulNBits") continue;
+    if (facts.operands[i].role != kScale || facts.operands[i - 1].role == kScale) continue;
     const bool of_result = facts.operands[i - 1].role == kZeroPoint || facts.operands[i - 1].role == kBias;
     if (i + 1 < node.inputs.size() && facts.operands[i + 1].role != kZeroPoint) continue;
-    facts.quantized.push_back({of_result ? node.output(0) : node.inputs[i - 1], node.inputs[i], node.input(i + 1)});
+    add(of_result ? node.output(0) : node.inputs[i - 1], i);
   }
 }
 
@@ -228,8 +171,11 @@ bool has_attribute_in_schema(const Node& node, const std::string& name) {
 
 Facts facts(const Graph& graph, const Node& node) {
   Facts result = {.operands = std::vector<Use>(node.inputs.size(), {node.callee != kNone ? kForwarded : kData})};
-  if (node.callee == kNone && (is_default_domain(node.domain) || node.domain == "com.microsoft")) {
-    result = table().facts(node);
+  result.unlisted = node.callee == kNone;
+  const bool is_public =
+      is_default_domain(node.domain) || node.domain == "ai.onnx.ml" || is_runtime_domain(node.domain);
+  if (node.callee == kNone && is_public) {
+    result = operand_roles().facts(node);
     refine_roles(graph, node, result);
     add_quantized(node, result);
   }
@@ -237,6 +183,7 @@ Facts facts(const Graph& graph, const Node& node) {
     Use& use = result.operands[i];
     if (use.role == kKernel && use.extent == 0) use.extent = fan_in(graph, node, node.inputs[i]);
     if (use.role == kIndex) use.extent = index_bound(graph, node, i);
+    if (use.role == kZeroPoint) use.extent = packed_bits(node);
   }
   for_each_region(node, [&](RegionId region) { result.bindings.push_back(bind(graph, node, region)); });
   if (node.domain == "com.microsoft") add_decoder_ports(graph, result);

@@ -1,5 +1,6 @@
 #include "formats/tflite/operators.h"
 
+#include <flatbuffers/flexbuffers.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -50,7 +51,8 @@ const OperatorTable& table() {
       {"ARG_MAX ARG_MIN TOPK_V2", {kData, kStructure}, kDecides},
       {"NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5", {kData, kData, kStructure}, kVariadic | kDecides},
       {"LESS LESS_EQUAL GREATER GREATER_EQUAL EQUAL NOT_EQUAL WHERE UNIQUE STABLEHLO_COMPARE", {}, kDecides},
-      {"RIGHT_SHIFT", {kData, kSteering}},
+      {"STABLEHLO_CLAMP", {kLowerBound, kData, kUpperBound}},
+      {"RIGHT_SHIFT STABLEHLO_SHIFT_LEFT", {kData, kSteering}},
       {"MAXIMUM STABLEHLO_MAXIMUM", {kLowerBound}, kVariadic},
       {"MINIMUM STABLEHLO_MINIMUM", {kUpperBound}, kVariadic},
       {"RANGE BROADCAST_ARGS", {kStructure}, kVariadic},
@@ -63,22 +65,32 @@ const OperatorTable& table() {
       {"EMBEDDING_LOOKUP_SPARSE", {kIndex, kStructure, kStructure}},
       {"HASHTABLE_LOOKUP", {kStructure, kStructure}},
       {"SELECT SELECT_V2 STABLEHLO_SELECT", {kMask, kForwarded, kForwarded}},
-      {"ADD SUB ADD_N SQUARED_DIFFERENCE STABLEHLO_ADD STABLEHLO_SUBTRACT", {kAddend}, kVariadic},
+      {"ADD ADD_N SQUARED_DIFFERENCE STABLEHLO_ADD", {kAddend}, kVariadic},
+      {"SUB STABLEHLO_SUBTRACT", {kAddend, kAddend}, kSubtracts},
       {"MUL STABLEHLO_MULTIPLY", {kFactor, kFactor}},
       {"DIV FLOOR_DIV FLOOR_MOD STABLEHLO_DIVIDE STABLEHLO_REMAINDER", {kFactor, kNonZero}},
       {"SQRT RSQRT LOG STABLEHLO_LOG STABLEHLO_RSQRT", {kPositive}},
       {"RELU RELU6 RELU_0_TO_1 LEAKY_RELU HARD_SWISH GELU", {}, kRectifies},
       {"PRELU", {kData, kBias}, kRectifies},
-      {"CONV_2D DEPTHWISE_CONV_2D CONV_3D FULLY_CONNECTED BATCH_MATMUL Convolution2DTransposeBias",
+      {"CONV_2D DEPTHWISE_CONV_2D CONV_3D FULLY_CONNECTED BATCH_MATMUL Convolution2DTransposeBias "
+       "STABLEHLO_CONVOLUTION STABLEHLO_DOT_GENERAL",
        {kData, kKernel, kBias}},
       {"TRANSPOSE_CONV CONV_3D_TRANSPOSE", {kStructure, kKernel, kData, kBias}},
       {"SVDF RNN UNIDIRECTIONAL_SEQUENCE_RNN", {kData, kKernel, kKernel, kBias}},
+      {"BIDIRECTIONAL_SEQUENCE_RNN",
+       {kData, kKernel, kKernel, kBias, kData, kKernel, kKernel, kBias, kData, kData, kKernel},
+       kVariadic},
       {"LSTM UNIDIRECTIONAL_SEQUENCE_LSTM", lstm_roles(1), kVariadic},
       {"BIDIRECTIONAL_SEQUENCE_LSTM", lstm_roles(2), kVariadic},
       {"RANDOM_UNIFORM RANDOM_STANDARD_NORMAL", {kStructure}, kRandom},
       {"MULTINOMIAL", {kData, kStructure}, kRandom},
       {"TFLite_Detection_PostProcess", {kData, kData, kPositive}, kDecides},
       {"ethos-u edgetpu-custom-op DISPATCH_OP", {kOpaque}, kVariadic},
+      // Any numbers suit these, or `facts` gives their roles by more than their name.
+      {"LOGICAL_AND LOGICAL_OR BITWISE_XOR ATAN2 MATRIX_SET_DIAG LSH_PROJECTION CONCAT_EMBEDDINGS ASSIGN_VARIABLE "
+       "HASHTABLE_IMPORT HASHTABLE_FIND POW STABLEHLO_POWER STABLEHLO_AND STABLEHLO_OR STABLEHLO_PAD STABLEHLO_REDUCE "
+       "STABLEHLO_REDUCE_WINDOW STABLEHLO_SORT",
+       {}},
   };
   return operators;
 }
@@ -123,6 +135,35 @@ void bind_regions(const Graph& graph, const Node& node, Facts& facts) {
   }
 }
 
+/// Whether the value is a few numbers, perhaps under keys. Text or a long list could hold anything.
+bool holds_only_settings(const flexbuffers::Reference& value) {
+  constexpr size_t kLongestSetting = 16;
+  const auto all_settings = [](const auto& items) {
+    for (size_t i = 0; i < items.size(); ++i) {
+      if (!holds_only_settings(items[i])) return false;
+    }
+    return items.size() <= kLongestSetting;
+  };
+  if (value.IsVector()) return all_settings(value.AsVector());  // A map is one too.
+  if (value.IsTypedVector()) return all_settings(value.AsTypedVector());
+  if (value.IsFixedTypedVector()) return all_settings(value.AsFixedTypedVector());
+  return value.IsNumeric() || value.IsBool() || value.IsNull();
+}
+
+/// Delegates match the public composites by name, and read their settings.
+bool is_public_composite(const Node& node) { return node.get<std::string>("name", "").starts_with("odml."); }
+
+bool are_composite_settings(const Bytes& attributes) {
+  constexpr uint64_t kLongest = 256;  // Room for some ten named numbers.
+  if (attributes.size() > kLongest) return false;
+  const std::string text = attributes.to_string();
+  const std::vector<uint8_t> buffer(text.begin(), text.end());
+  std::vector<uint8_t> visited;
+  if (!flexbuffers::VerifyBuffer(buffer.data(), buffer.size(), &visited)) return false;
+  const flexbuffers::Reference root = flexbuffers::GetRoot(buffer);
+  return root.IsMap() && holds_only_settings(root);
+}
+
 }  // namespace
 
 Facts facts(const Graph& graph, const Node& node) {
@@ -153,16 +194,17 @@ Facts facts(const Graph& graph, const Node& node) {
 AttributeRole attribute_role(const Node& node, const Attribute& attribute) {
   const std::string& name = attribute.name;
   if (const auto* bytes = std::get_if<Bytes>(&attribute.value)) {
-    return bytes->empty() ? AttributeRole::kKeep : AttributeRole::kOpaque;
+    const bool is_public =
+        name == "composite_attributes" && is_public_composite(node) && are_composite_settings(*bytes);
+    return bytes->empty() || is_public ? AttributeRole::kKeep : AttributeRole::kOpaque;
   }
   if (is_one_of(name, "call_target_name backend_config")) return AttributeRole::kOpaque;
   if (is_one_of(name, "container shared_name")) return AttributeRole::kName;
-  // Delegates match the public composites by name.
-  if (name == "name")
-    return node.get<std::string>(name, "").starts_with("odml.") ? AttributeRole::kKeep : AttributeRole::kName;
+  if (name == "name") return is_public_composite(node) ? AttributeRole::kKeep : AttributeRole::kName;
   if (name == "boundaries") return AttributeRole::kAscending;
   if (node.op == "FAKE_QUANT" && name == "min") return AttributeRole::kNegative;
   if (node.op == "FAKE_QUANT" && name == "max") return AttributeRole::kPositive;
+  if (holds_fractions(attribute.value)) return AttributeRole::kTunable;
   return is_one_of(name, "new_shape filter_width filter_height") ? AttributeRole::kExtent : AttributeRole::kKeep;
 }
 
