@@ -1,6 +1,7 @@
 // The replacement for Glow's scrambler.
 #include <algorithm>
 #include <list>
+#include <ranges>
 
 #include "anonymize/names.h"
 #include "base/error.h"
@@ -158,7 +159,8 @@ GlowScrambleReport glow_scramble(const GlowScrambleOptions& options) {
   names.map().write(map_path);
 
   for (const StagedOutput& output : staged) output.check();
-  for (StagedOutput& output : staged) output.commit();
+  staged.front().commit_keeping_older();
+  for (StagedOutput& output : staged | std::views::drop(1)) output.commit();
   return report;
 }
 

@@ -47,6 +47,7 @@ ScrambleReport scramble(const ScrambleOptions& options) {
   std::vector<Path> outputs = report.data;
   outputs.insert(outputs.end(), {report.model, report.map});
   check_outputs(outputs, options.force, inputs);
+  const OutputLock lock(report.model);
 
   const DataPolicy policy = {.seed = options.seed, .opaque = options.opaque, .keep_weights = options.keep_weights};
   Renamer renamer(options.method, options.seed);
@@ -59,7 +60,7 @@ ScrambleReport scramble(const ScrambleOptions& options) {
   };
   graph.anonymous = true;
 
-  StagedOutput model(report.model, options.force, inputs);
+  StagedOutput model(lock, options.force, inputs);
   StagedOutput map(report.map, options.force, inputs);
   save_model(graph, model.path());
   for (size_t i = 0; i < options.data.size(); ++i) {
@@ -68,7 +69,7 @@ ScrambleReport scramble(const ScrambleOptions& options) {
   }
   NameMap{renamer.entries(), kept_on_purpose(graph, ledger)}.write(map.path());
   model.check();
-  map.commit();  // First, so that there is never a model without its map.
+  map.commit_keeping_older();  // First, so that there is never a model without its map.
   model.commit();
 
   report.disclosure = disclose(graph, ledger, policy);

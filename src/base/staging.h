@@ -1,9 +1,12 @@
 // Output that appears whole or not at all, and scratch space that cleans up after itself.
 #pragma once
 
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "base/file.h"
 #include "base/janitor.h"
 #include "biopsy/common.h"
 
@@ -36,17 +39,37 @@ void check_output(const Path& target, bool force, const std::vector<Path>& input
 /// The same for several, no two of which may be the same. Empty paths are passed over.
 void check_outputs(std::vector<Path> targets, bool force, const std::vector<Path>& inputs);
 
+/// Keeps other runs from an output while the object lives. It is no file, and ends with the process.
+class OutputLock {
+ public:
+  /// Creates the folders above `target`. Throws if another run holds it.
+  explicit OutputLock(const Path& target);
+  const Path& target() const { return target_; }
+
+ private:
+  Path target_;
+  Descriptor folder_;
+};
+
 /// Collects files and folders beside their target, and moves them into place together.
 class StagedOutput {
  public:
-  /// Checks `target` at once, before any work is spent on it.
+  /// Checks and locks `target` at once, before any work is spent on it.
   StagedOutput(const Path& target, bool force, std::vector<Path> inputs);
+  /// For a run that has held its output since it began.
+  StagedOutput(const OutputLock& held, bool force, std::vector<Path> inputs);
 
   /// Where to write the target, as a file or a folder. Companion files go beside it.
   Path path() const { return staging_.path() / target_.filename(); }
   /// Throws if anything that has been written could not be moved into place.
   void check() const;
+  /// For a file.
   void commit();
+  /// For a file that cannot be made again, such as a name map: a different older NAME.json becomes NAME.N.json.
+  void commit_keeping_older();
+  /// For a folder. `accounted` are the files, relative to it, that an earlier run says it wrote there. Anything else
+  /// that it holds is moved to a new folder beside it, and the result is a warning that says so.
+  [[nodiscard]] std::optional<std::string> commit_folder(const std::set<Path>& accounted);
 
  private:
   std::vector<Path> staged_names() const;
@@ -54,6 +77,7 @@ class StagedOutput {
   Path target_;
   bool force_;
   std::vector<Path> inputs_;
+  std::optional<OutputLock> lock_;
   ScratchFolder staging_;
 };
 

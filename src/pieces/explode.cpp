@@ -18,6 +18,7 @@
 #include "pieces/piece_data.h"
 #include "run/inputs.h"
 #include "run/region_view.h"
+#include "run/runner_script.h"
 
 namespace biopsy {
 namespace {
@@ -197,7 +198,7 @@ class Exploder {
 ExplodeReport explode(const ExplodeOptions& options) {
   if (options.models.empty()) fail("no model was given.");
   std::vector<Graph> graphs;
-  std::vector<Path> inputs = {options.inputs.file};
+  std::vector<Path> inputs = {options.inputs.file, runner_script(options.runner)};
   for (const Path& path : options.models)
     inputs = input_files(path, graphs.emplace_back(load_typed_model(path)), inputs);
   StagedOutput staged(options.output, options.force, inputs);
@@ -206,7 +207,7 @@ ExplodeReport explode(const ExplodeOptions& options) {
     naming_file(options.models[i], [&] { exploder.add_model(options.models[i], std::move(graphs[i])); });
   }
   ExplodeReport report = std::move(exploder).finish();
-  staged.commit();
+  if (const auto moved = staged.commit_folder(files_of_piece_folder(options.output))) report.warnings.push_back(*moved);
   return report;
 }
 

@@ -14,6 +14,7 @@
 #include "pieces/piece_data.h"
 #include "run/inputs.h"
 #include "run/region_view.h"
+#include "run/runner_script.h"
 
 namespace biopsy {
 namespace {
@@ -125,7 +126,8 @@ ExtractReport extract(const ExtractOptions& options) {
   const bool whole = !by_values && !by_nodes && !options.region && !options.record;
   Graph graph = whole ? load_model(options.model) : load_typed_model(options.model);
   const Request request = naming_file(options.model, [&] { return resolve(graph, options); });
-  StagedOutput staged(options.output, options.force, input_files(options.model, graph, {options.inputs.file}));
+  StagedOutput staged(options.output, options.force,
+                      input_files(options.model, graph, {options.inputs.file, runner_script(options.runner)}));
 
   std::optional<Executor> executor;
   Recorder recorder = {.seed = options.seed};

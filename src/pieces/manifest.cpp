@@ -1,6 +1,8 @@
 #include "pieces/manifest.h"
 
+#include "base/file.h"
 #include "base/json.h"
+#include "formats/companions.h"
 
 namespace biopsy {
 namespace {
@@ -34,6 +36,28 @@ std::string manifest_of(const ExplodeReport& report) {
   json["skipped"] = std::move(skipped);
   json["warnings"] = report.warnings;
   return dump(json);
+}
+
+std::set<Path> files_of_piece_folder(const Path& folder) {
+  const Path manifest = folder / "manifest.json";
+  std::set<Path> models;
+  std::set<Path> files = {manifest.filename()};
+  try {
+    const Json json = parse_json(read_file(manifest), manifest);
+    if (!json.contains("version") || !json.contains("skipped")) return {};
+    for (const Json& piece : json.at("pieces")) {
+      models.insert(piece.at("file").get<std::string>());
+      for (const char* field : {"file", "inputs", "outputs"}) {
+        if (piece.contains(field)) files.insert(piece[field].get<std::string>());
+      }
+    }
+  } catch (const Error&) {
+    return {};
+  } catch (const Json::exception&) {
+    return {};
+  }
+  add_companions(folder, models, files);
+  return files;
 }
 
 }  // namespace biopsy

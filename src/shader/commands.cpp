@@ -68,7 +68,7 @@ void write_map(const NameMap& map, const ShaderReport& report, const ShaderRenam
   check_outputs({report.output, report.map}, options.force, {options.file});
   StagedOutput staged(report.map, options.force, {options.file});
   map.write(staged.path());
-  staged.commit();
+  staged.commit_keeping_older();
 }
 
 }  // namespace
