@@ -34,16 +34,7 @@ add_custom_command(
   COMMAND protobuf::protoc "--proto_path=${PROJECT_SOURCE_DIR}/schemas" "--cpp_out=${generated}" mindir.proto
   DEPENDS schemas/mindir.proto)
 file(GLOB resources CONFIGURE_DEPENDS python/biopsy/workers/[a-z]*.py src/report/templates/*)
-file(GLOB prose_sources CONFIGURE_DEPENDS src/anonymize/*.cpp src/graph/*.cpp src/reduce/*.cpp src/reduce/moves/*.cpp src/report/*.cpp
-     src/run/*.cpp src/judge/*.cpp src/measure/*.cpp src/formats/*/onnx.cpp src/formats/*/tflite.cpp src/formats/*/mindir.cpp src/formats/*/glow.cpp)
-list(JOIN prose_sources "|" prose_list)
-add_custom_command(
-  OUTPUT "${generated}/own_text.txt"
-  COMMAND "${CMAKE_COMMAND}" "-DINPUTS=${prose_list}" "-DOUTPUT=${generated}/own_text.txt" -P
-          "${PROJECT_SOURCE_DIR}/cmake/collect_literals.cmake"
-  DEPENDS ${prose_sources} cmake/collect_literals.cmake
-  VERBATIM)
-list(APPEND resources "${generated}/tflite.bfbs" "${generated}/own_text.txt")
+list(APPEND resources "${generated}/tflite.bfbs")
 list(JOIN resources "|" resource_list)
 add_custom_command(
   OUTPUT "${generated}/resources.cpp"

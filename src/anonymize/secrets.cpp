@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <bitset>
+#include <cctype>
 #include <set>
 
-#include "anonymize/ledger.h"
+#include "anonymize/machine.h"
 #include "anonymize/names.h"
-#include "base/resources.h"
+#include "anonymize/own_text.h"
+#include "anonymize/vocabulary.h"
 #include "base/text.h"
 #include "graph/format.h"
 #include "graph/print.h"
@@ -33,12 +35,33 @@ bool holds_words(const AttributeValue& value) {
              : std::holds_alternative<std::string>(value) || std::holds_alternative<std::vector<std::string>>(value);
 }
 
+/// Where the word first stands in the text by itself, and not as part of a longer one.
+size_t find_word(std::string_view text, std::string_view word, size_t from = 0) {
+  const auto is_letter = [&](size_t at) {
+    return at < text.size() && std::isalnum(static_cast<uint8_t>(text[at])) != 0;
+  };
+  size_t at = text.find(word, from);
+  while (at != std::string_view::npos && (is_letter(at - 1) || is_letter(at + word.size())))
+    at = text.find(word, at + 1);
+  return at;
+}
+
+/// The content of a report, a script or a log; nothing for binary data.
+std::optional<std::string> text_of(const Bytes& content) {
+  constexpr uint64_t kLongestText = 16 << 20;
+  constexpr uint64_t kEnoughToTell = 4096;
+  if (content.size() > kLongestText || content.head(kEnoughToTell).contains('\0')) return std::nullopt;
+  return content.to_string();
+}
+
 }  // namespace
 
 Secrets::Secrets(const Graph& original, const NameMap& map) {
   for (const NameMap::Kept& kept : map.kept) kept_.emplace(kept.content, kept.what);
   gather_vocabulary(original);
   original.format->for_each_text(original, [&](const Text& text) { add_text(text.field, text.content); });
+  for (const auto& [what, text] : machine_identity()) add_word(what, text);
+  for (const std::string& text : map.withheld) add_word("a private setting", text);
   std::set<Bytes> seen;
   for (ValueId id = 0; id < std::ssize(original.values); ++id) {
     const Value& value = original.values[id];
@@ -100,6 +123,7 @@ bool Secrets::is_kept(const Bytes& content) {
 void Secrets::add_text(std::string_view field, std::string_view text) {
   const std::string whole(text);
   if (text.empty() || vocabulary_.contains(whole) || texts_.contains(whole) || is_kept(Bytes(whole))) return;
+  if (is_numbered_name(text) || is_version(text)) return;
   texts_[whole] = secrets_.size();
   constexpr size_t kFewestLetters = 3;
   if (text.size() >= ByteSearch::kShortestNeedle && distinct_bytes(text) >= kFewestLetters)
@@ -109,6 +133,37 @@ void Secrets::add_text(std::string_view field, std::string_view text) {
   for (const std::string& line : split(text, "\r\n")) {  // One line of a stack trace is a leak too.
     if (trim(line).size() >= kWindow) add_text(field, trim(line));
   }
+}
+
+void Secrets::add_word(const std::string& what, const std::string& word) {
+  constexpr size_t kShortestWord = 3;
+  // "root", "/tmp" and "localhost" could be anyone's, and a short number anything.
+  const auto is_anyones = [](const std::string& part) {
+    constexpr size_t kLongestCount = 3;
+    return is_ordinary_word(part) || part.size() == 1 || is_one_of(part, "home user localhost") ||
+           (part.size() <= kLongestCount && parse_number<int>(part));
+  };
+  const std::vector<std::string> parts = split(word, "/");
+  if (word.size() < kShortestWord || (parts.size() <= 1 && std::ranges::all_of(parts, is_anyones))) return;
+  add_text(what, word);
+  const auto known = texts_.find(word);
+  if (known != texts_.end() && word.size() < ByteSearch::kShortestNeedle) short_words_.push_back(known->second);
+}
+
+std::vector<NameMap::Kept> Secrets::allow(const Ledger& ledger) {
+  std::vector<NameMap::Kept> entries;
+  for (const Ledger::Kept& kept : ledger.kept) {
+    if (kept.reason != Ledger::Reason::kSpared) continue;
+    for (const Bytes& content : kept.content) {
+      for (const ByteSearch::Match& match : search_.find(content)) {
+        Secret& secret = secrets_[match.id];
+        if (!secret.text.empty() || std::exchange(secret.allowed, true)) continue;
+        entries.push_back(
+            {secret.what + ": part of it is original data that the failure needs", secret.data.content_hash()});
+      }
+    }
+  }
+  return entries;
 }
 
 void Secrets::add_data(const std::string& what, const Tensor& data) { add_content(what, data); }
@@ -134,22 +189,28 @@ void Secrets::add_bytes(const std::string& what, const Bytes& bytes) {
     break;
   }
   search_.add_blocks(bytes, secrets_.size());
-  secrets_.push_back({what});
+  secrets_.push_back({.what = what, .data = bytes});
 }
 
 bool Secrets::is_innocent(const Secret& secret, bool is_model) const {
-  if (secret.text.empty()) return false;
+  if (secret.text.empty()) return secret.allowed;
   const auto holds_it = [&](std::string_view text) { return text.contains(secret.text); };
-  const auto in_own_text = [&](std::string_view name) {
-    return (name.contains(".py") || name == "own_text.txt") && holds_it(resource(name));
-  };
-  return std::ranges::any_of(vocabulary_, holds_it) ||
-         (!is_model && std::ranges::any_of(resource_names(), in_own_text));
+  return std::ranges::any_of(vocabulary_, holds_it) || (!is_model && is_commonplace(secret.text));
+}
+
+std::vector<ByteSearch::Match> Secrets::find_in_text(const std::string& text) const {
+  std::vector<ByteSearch::Match> matches = search_.find(Bytes(text));
+  for (const size_t id : short_words_) {
+    if (const size_t at = find_word(text, secrets_[id].text); at != std::string::npos)
+      matches.push_back({id, at, false});
+  }
+  return matches;
 }
 
 std::vector<Secrets::Finding> Secrets::search(const Bytes& haystack, bool is_model) const {
+  const std::optional<std::string> text = is_model ? std::nullopt : text_of(haystack);
   std::vector<Finding> findings;
-  for (const ByteSearch::Match& match : search_.find(haystack)) {
+  for (const ByteSearch::Match& match : text ? find_in_text(without_own_text(*text)) : search_.find(haystack)) {
     const Secret& secret = secrets_[match.id];
     if (is_innocent(secret, is_model)) continue;
     findings.push_back(
@@ -166,8 +227,12 @@ std::optional<std::string> Secrets::match(std::string_view text) const {
 }
 
 std::string Secrets::redact(std::string text) const {
-  for (const ByteSearch::Match& match : search_.find(Bytes(text))) {
-    if (!is_innocent(secrets_[match.id], false)) text = replace_all(std::move(text), secrets_[match.id].text, "...");
+  for (const ByteSearch::Match& match : find_in_text(text)) {
+    const Secret& secret = secrets_[match.id];
+    if (secret.text.empty() || is_innocent(secret, false)) continue;
+    if (secret.text.size() >= ByteSearch::kShortestNeedle) text = replace_all(std::move(text), secret.text, "...");
+    for (size_t at = find_word(text, secret.text); at != std::string::npos; at = find_word(text, secret.text, at + 1))
+      text.replace(at, secret.text.size(), "...");
   }
   return text;
 }

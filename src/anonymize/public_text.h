@@ -1,0 +1,46 @@
+// Text from outside, such as a runtime's message or a runner's settings, could hold anything. So it is rebuilt from
+// what is known to be public, and never searched for what looks private.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_set>
+
+#include "graph/graph.h"
+
+namespace biopsy {
+
+class PublicText {
+ public:
+  /// Ordinary words, identifiers made of them, small numbers and numbered names.
+  PublicText() = default;
+  /// Also all that this anonymous model shows anyway: its names, operators, attributes, keywords and sizes.
+  explicit PublicText(const Graph& shipped);
+
+  /// The message with "..." in place of each stretch that is not public. Of a path, only a public file name stays.
+  std::string rebuild(std::string_view message) const;
+
+  /// Whether it is one public word, identifier, number or file name.
+  bool is_public(std::string_view term) const;
+
+ private:
+  bool is_public_identifier(std::string_view identifier) const;
+  bool is_public_number(std::string_view number) const;
+  bool is_public_file_name(std::string_view name) const;
+  std::string rebuild_line(std::string line) const;
+  std::string rebuild_word(std::string_view word) const;
+  std::string rebuild_path(std::string_view path) const;
+
+  std::unordered_set<std::string> shown_;
+};
+
+/// Whether a report may name this key of a runner, such as "config.session.disable_prepacking".
+bool is_public_key(std::string_view key);
+
+/// Whether it may also give the value.
+bool is_public_setting(std::string_view key, std::string_view value);
+
+/// Whether it may give this file name, which has no folder.
+bool is_public_file_name(std::string_view name);
+
+}  // namespace biopsy
