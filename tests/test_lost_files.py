@@ -1,13 +1,14 @@
 """No command destroys a file that it did not write."""
 
 import json
+import shutil
 import subprocess
 import time
 
 import pytest
 
 from support import glow_models
-from support.cli import EXECUTABLE, biopsy, biopsy_json
+from support.cli import EXECUTABLE, ROOT, biopsy, biopsy_json
 from support.onnx_models import parse, save
 
 # It waits while the file `hold` is there, after saying so.
@@ -76,13 +77,23 @@ def test_a_run_that_fails_moves_and_replaces_nothing(model, tmp_path):
     assert files_in(tmp_path) == before
 
 
-@pytest.mark.parametrize(("command", "output"), [("explode", "out"), ("extract", "out/runner.py")])
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("explode --record -o", "out"),
+        ("repro -o", "out"),
+        ("extract --record -o", "out/runner.py"),
+        ("run -o", "out/runner.py"),
+        ("bench --csv", "out/runner.py"),
+    ],
+)
 def test_a_custom_runner_is_an_input(model, tmp_path, command, output):
     (tmp_path / "out").mkdir()
     runner = tmp_path / "out" / "runner.py"
     runner.write_text(PATIENT_RUNNER)
-    flags = ["--force", "--record", "--runner", f"{runner}:folder={tmp_path}"]
-    assert "would destroy the input" in biopsy(command, model, "-o", tmp_path / output, *flags, status=2).stderr
+    flags = ["--force", "--runner", f"{runner}:folder={tmp_path}"]
+    refusal = biopsy(*command.split(), tmp_path / output, model, *flags, status=2)
+    assert "would destroy the input" in refusal.stderr
     assert runner.read_text() == PATIENT_RUNNER
 
 
@@ -114,3 +125,68 @@ def test_a_busy_output_is_refused_and_free_again_after_a_kill(model, tmp_path):
             (tmp_path / "hold").unlink()
     biopsy("explode", model, "-o", out)
     assert {path.name for path in out.parent.glob("[!.]*")} == {"out", "other.onnx"}
+
+
+def rejecting(op):
+    return ["--check", f"! grep -q {op} {{model}}"]
+
+
+def test_a_repro_that_finds_nothing_leaves_the_earlier_one_whole(model, tmp_path):
+    biopsy("repro", model, "-o", tmp_path / "out", *rejecting("Neg"))
+    before = {name: (tmp_path / name).read_bytes() for name in files_in(tmp_path)}
+    biopsy("repro", model, "-o", tmp_path / "out", "--force", *rejecting("Gemm"), status=1)
+    biopsy("repro", model, "-o", tmp_path / "out", "--force", "--runner", "onnxruntime:opt=nonsense", status=2)
+    assert {name: (tmp_path / name).read_bytes() for name in files_in(tmp_path)} == before
+
+
+def test_a_new_repro_keeps_the_older_map_and_the_users_private_notes(model, tmp_path):
+    private = tmp_path / "out.private"
+    biopsy("repro", model, "-o", tmp_path / "out", *rejecting("Neg"))
+    first = (private / "names.json").read_text()
+    (private / "reply.txt").write_text("X__0")
+    biopsy("repro", model, "-o", tmp_path / "out", "--force", *rejecting("Abs"))
+    assert (private / "names.1.json").read_text() == first != (private / "names.json").read_text()
+    assert biopsy("unscramble", private / "reply.txt", "--map", private / "names.1.json").stdout == "x"
+    assert not list(tmp_path.glob("*.saved.*"))
+
+
+@pytest.mark.parametrize("flag", ["--resume", "--force"])
+def test_notes_in_a_repro_folder_are_moved_beside_it(model, tmp_path, flag):
+    out = tmp_path / "out"
+    biopsy("repro", model, "-o", out, *rejecting("Neg"))
+    ours = files_in(out)
+    for name in ("notes.txt", "model.tflite"):
+        (out / name).write_text("mine")
+    assert "out.saved.1" in biopsy("repro", model, "-o", out, flag, *rejecting("Neg")).stderr
+    assert files_in(out) == ours
+    assert files_in(tmp_path / "out.saved.1") == {"notes.txt", "model.tflite"}
+
+
+@pytest.mark.parametrize(("folder", "command"), [("report", ["repro", *rejecting("Neg")]), ("pieces", ["explode"])])
+def test_the_files_of_a_released_folder_are_ours(model, tmp_path, folder, command):
+    shutil.copytree(ROOT / "tests" / "released" / "ec31b88" / folder, tmp_path / "out")
+    biopsy(*command, model, "-o", tmp_path / "out", "--force")
+    assert not list(tmp_path.glob("*.saved.*"))
+
+
+def test_the_inputs_that_a_format_writes_for_itself_are_ours(tmp_path):
+    for flags in [], ["--force"]:
+        biopsy("reduce", glow_models.chain(tmp_path), "-o", tmp_path / "out", *rejecting("Glow_Swish"), *flags)
+    assert "input_0.onnx" in files_in(tmp_path / "out")
+    assert not list(tmp_path.glob("*.saved.*"))
+
+
+def test_a_second_repro_is_refused_while_the_first_goes_on(model, tmp_path):
+    (tmp_path / "hold").touch()
+    check = f"touch {tmp_path}/waiting; while [ -e {tmp_path}/hold ]; do sleep 0.02; done; ! grep -q Neg {{model}}"
+    with subprocess.Popen([EXECUTABLE, "repro", model, "-o", tmp_path / "out", "--check", check]) as first:
+        try:
+            while first.poll() is None and not (tmp_path / "waiting").exists():
+                time.sleep(0.02)
+            for flag in ("--force", "--resume"):
+                refusal = biopsy("repro", model, "-o", tmp_path / "out", flag, *rejecting("Abs"), status=2)
+                assert "another run" in refusal.stderr
+        finally:
+            (tmp_path / "hold").unlink()
+    assert first.returncode == 0
+    assert {path.name for path in tmp_path.iterdir()} == {"model.onnx", "out", "out.private", "waiting"}

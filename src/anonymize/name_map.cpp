@@ -34,7 +34,7 @@ std::string_view tag_at(std::string_view text, size_t at) {
 }  // namespace
 
 bool is_numbered_name(std::string_view name) {
-  static const RE2 numbered(R"([XNGFMADSRW]__\d{1,9}|(X+|N+|G+|F+|M+|A+|D+|S+|R+)\d{1,7}|900\d{6})", RE2::Latin1);
+  static const RE2 numbered(R"([XNGFMADSRW]__\d{1,9}|[XN]\d{1,3}|(XX+|NN+)\d{1,7}|9000\d{5})", RE2::Latin1);
   return RE2::FullMatch(name, numbered);
 }
 

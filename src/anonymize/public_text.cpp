@@ -5,11 +5,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "anonymize/ledger.h"
 #include "anonymize/name_map.h"
 #include "anonymize/vocabulary.h"
 #include "base/text.h"
-#include "graph/format.h"
 
 namespace biopsy {
 namespace {
@@ -71,7 +69,7 @@ bool PublicText::is_public_identifier(std::string_view identifier) const {
   static const RE2 small_part("[A-Za-z]|[0-9]{1,3}", RE2::Latin1);
   // Enough for Conv2D, f32 or float8_e4m3, and too few for a key or a hash.
   constexpr int kMostSmallParts = 2;
-  if (shown_.contains(std::string(identifier)) || is_numbered_name(identifier) || dtype_named(identifier)) return true;
+  if (shown_.contains(std::string(identifier)) || dtype_named(identifier)) return true;
   if (!RE2::FullMatch(identifier, plain)) return false;
   if (is_ordinary_word(identifier)) return true;
   std::string rest(identifier);
@@ -178,6 +176,8 @@ bool is_public_key(std::string_view key) {
   return std::ranges::all_of(parts, [](const std::string& part) { return PublicText().is_public(part); });
 }
 
+std::string shown_key(std::string_view key) { return std::string(is_public_key(key) ? key : "KEY"); }
+
 bool is_public_setting(std::string_view key, std::string_view value) {
   constexpr uint64_t kLargestCount = 999;  // Four digits could be a PIN.
   if (!is_public_key(key)) return false;
@@ -187,7 +187,5 @@ bool is_public_setting(std::string_view key, std::string_view value) {
   const auto is_keyword = [](const std::string& word) { return !word.contains('.') && PublicText().is_public(word); };
   return std::ranges::all_of(split(value, ";"), is_keyword);
 }
-
-bool is_public_file_name(std::string_view name) { return name.contains('.') && PublicText().is_public(name); }
 
 }  // namespace biopsy

@@ -37,10 +37,10 @@ class PublicText {
 /// Whether a report may name this key of a runner, such as "config.session.disable_prepacking".
 bool is_public_key(std::string_view key);
 
-/// Whether it may also give the value.
-bool is_public_setting(std::string_view key, std::string_view value);
+/// The key if so, and else "KEY".
+std::string shown_key(std::string_view key);
 
-/// Whether it may give this file name, which has no folder.
-bool is_public_file_name(std::string_view name);
+/// Whether a report may give both the key and its value.
+bool is_public_setting(std::string_view key, std::string_view value);
 
 }  // namespace biopsy

@@ -1,6 +1,7 @@
 // The two commands that write pages of their own results.
 #include "measure/measure.h"
 #include "report/report_files.h"
+#include "run/runner_script.h"
 
 namespace biopsy {
 namespace {
@@ -8,7 +9,8 @@ namespace {
 template <typename Options, typename Measure>
 auto with_pages(const Options& options, const Measure& measure) {
   std::optional<ReportFiles> files;
-  auto report = measure(options, [&](const std::vector<Path>& inputs) {
+  auto report = measure(options, [&](std::vector<Path> inputs) {
+    inputs.insert(inputs.end(), {runner_script(options.runner), runner_script(options.reference)});
     files.emplace(options.html, options.csv, options.force, inputs);
   });
   report.files = files->write(page_of(report));

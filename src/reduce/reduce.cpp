@@ -13,6 +13,7 @@
 #include "reduce/sharpen.h"
 #include "reduce/shipping.h"
 #include "run/inputs.h"
+#include "run/runner_script.h"
 
 namespace biopsy {
 namespace {
@@ -64,7 +65,10 @@ class Reduction {
 
  private:
   std::vector<Path> checked_inputs() const {
-    std::vector<Path> inputs = input_files(options_.model, original_, {options_.inputs.file, options_.expected});
+    std::vector<Path> inputs =
+        input_files(options_.model, original_,
+                    {options_.inputs.file, options_.expected, runner_script(options_.failure.runner),
+                     runner_script(options_.failure.reference)});
     check_output(without_trailing_slash(options_.output), options_.force || options_.resume, inputs);
     return inputs;
   }

@@ -6,8 +6,11 @@
 #include <algorithm>
 
 #include "anonymize/disclosure.h"
+#include "anonymize/public_text.h"
 #include "base/file.h"
+#include "base/staging.h"
 #include "base/text.h"
+#include "formats/companions.h"
 #include "formats/load.h"
 #include "reduce/script.h"
 
@@ -21,17 +24,20 @@ std::string code_block(std::string_view text) {
   return block + "\n";
 }
 
+/// A private build may add a suffix of its own to its version.
+std::string public_version(const std::string& text) { return replace_all(PublicText().rebuild(text), "+...", ""); }
+
 Properties versions(const ReproContent& content) {
   Properties result;
   if (!content.subject.runner.is_command()) {
     result = {{"runner", content.subject.runner.shareable()},
-              {"runtime", content.versions.runtime},
-              {"python", content.versions.python},
-              {"numpy", content.versions.numpy}};
+              {"runtime", public_version(content.versions.runtime)},
+              {"python", public_version(content.versions.python)},
+              {"numpy", public_version(content.versions.numpy)}};
   }
   if (const auto& reference = content.criterion.reference) {
-    result.emplace_back("reference",
-                        fmt::format("{} ({})", reference->shareable(), content.reference_versions.runtime));
+    result.emplace_back("reference", fmt::format("{} ({})", reference->shareable(),
+                                                 public_version(content.reference_versions.runtime)));
   }
   utsname system{};
   uname(&system);
@@ -95,8 +101,9 @@ std::string how_to_run(const ReproContent& content) {
   if (!content.subject.runner.is_command()) {
     // A runtime names itself as its package, then its version.
     const RuntimeVersions& embedded = content.subject.runner.builtin ? content.versions : content.reference_versions;
-    const std::string runtime = embedded_runner(content) ? " " + replace_all(embedded.runtime, " ", "==") : "";
-    commands = fmt::format("pip install numpy=={}{}\n", content.versions.numpy, runtime);
+    const std::string runtime =
+        embedded_runner(content) ? " " + replace_all(public_version(embedded.runtime), " ", "==") : "";
+    commands = fmt::format("pip install numpy=={}{}\n", public_version(content.versions.numpy), runtime);
   }
   std::vector<std::string> arguments;
   for (const ScriptArgument& argument : script_arguments(content)) arguments.push_back(argument.shown);
@@ -136,6 +143,28 @@ std::string markdown(const ReproContent& content) {
   return text + code_block(to_text(report.disclosure));
 }
 
+bool has_our_report(const Path& folder) {
+  const Path path = folder / "report.json";
+  if (!std::filesystem::is_regular_file(path)) return false;
+  const Json report = Json::parse(read_file(path), nullptr, /*allow_exceptions=*/false);
+  return report.contains("version") && report.contains("outcome") && report.contains("disclosure");
+}
+
+/// The files in which a format keeps its inputs a second time.
+std::vector<Path> own_input_files(const Path& model) {
+  const ScratchFolder scratch;
+  try {
+    const Graph graph = load_model(model);
+    graph.format->write_inputs(graph, {}, scratch.path());
+  } catch (const Error&) {
+    return {};  // They then count as the user's, and are kept.
+  }
+  std::vector<Path> names;
+  for (const auto& entry : std::filesystem::directory_iterator(scratch.path()))
+    names.push_back(entry.path().filename());
+  return names;
+}
+
 }  // namespace
 
 void write_repro_files(const Path& folder, const ReproContent& content) {
@@ -146,6 +175,22 @@ void write_repro_files(const Path& folder, const ReproContent& content) {
   for (const auto& [name, value] : versions(content)) json["versions"][name] = value;
   json["criterion"] = script_criterion(content);
   write_file(folder / "report.json", Bytes(dump(json)));
+}
+
+std::set<Path> files_of_repro_folder(const Path& folder) {
+  if (!has_our_report(folder)) return {};
+  std::set<Path> files = {"report.json", "REPORT.md", "run.py", "inputs.npz", "expected.npz"};
+  // The first release names its model only in REPORT.md.
+  std::string text = read_file(folder / "report.json");
+  if (std::filesystem::is_regular_file(folder / "REPORT.md")) text += read_file(folder / "REPORT.md");
+  for (const Format* format : all_formats()) {
+    const std::string model = "model" + std::string(format->extension());
+    if (!text.contains('"' + model + '"') && !text.contains('`' + model + "` has ")) continue;
+    files.insert(model);
+    files.insert_range(own_input_files(folder / model));
+    add_companions(folder, {model}, files);
+  }
+  return files;
 }
 
 Json shareable_json(const ReduceReport& report) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "anonymize/public_text.h"
 #include "base/file.h"
 #include "base/resources.h"
 #include "base/text.h"
@@ -146,7 +147,8 @@ std::vector<ScriptArgument> script_arguments(const ReproContent& content, const 
       arguments.push_back({is_reference ? "REFERENCE.py" : "RUNNER.py", driver});
     }
     for (const auto& key : side.keys) {
-      if (side.is_local(key)) arguments.push_back({prefix + key.first + "=...", prefix + key.first + "=" + key.second});
+      if (side.is_local(key))
+        arguments.push_back({prefix + shown_key(key.first) + "=...", prefix + key.first + "=" + key.second});
     }
     if (side.python != runner.python) arguments.push_back({prefix + "python=...", prefix + "python=" + side.python});
     is_reference = true;

@@ -10,8 +10,6 @@
 
 namespace biopsy {
 
-namespace fs = std::filesystem;
-
 namespace {
 
 void set_up_command(Executor& executor, const FailureOptions& options, const Format& format, Setup& setup) {
@@ -105,29 +103,6 @@ std::vector<Key> nodes_of_best(const Path& best, const Graph& original) {
 }
 
 }  // namespace
-
-PrivateFolder::PrivateFolder(const ReduceOptions& options, const std::vector<Path>& inputs)
-    : path_(without_trailing_slash(options.output) += ".private") {
-  keep_ = options.resume && fs::exists(journal());
-  if (options.resume && !keep_) fail("{}: there is no search to resume. Leave out --resume.", path_.string());
-  // A search that ran out of time before it had a failing model has nothing to lose.
-  const bool has_only_begun = fs::exists(journal()) && std::distance(fs::directory_iterator(path_), {}) == 1;
-  if (!options.resume && !options.force && !has_only_begun && fs::exists(journal())) {
-    fail("{}: it holds an earlier search. Go on with --resume, or start afresh with --force.", path_.string());
-  }
-  check_output(path_, options.resume || options.force || has_only_begun, inputs);
-  if (!keep_) fs::remove_all(path_);
-  std::error_code error;
-  fs::create_directories(path_, error);
-  if (error) fail("{}: cannot create this folder: {}", path_.string(), error.message());
-  fs::permissions(path_, fs::perms::owner_all);
-  scratch_.emplace(path_);
-}
-
-PrivateFolder::~PrivateFolder() {
-  std::error_code ignored;
-  if (!keep_) fs::remove_all(path_, ignored);
-}
 
 Setup::Setup(Executor& executor, const ReduceOptions& options, const Graph& original) {
   const FailureOptions& failure = options.failure;

@@ -1,32 +1,14 @@
-// What a search needs around it: its private folder, its runner and its criterion.
+// What a search needs around it: its runner, its criterion and its journal.
 #pragma once
 
 #include <memory>
 #include <optional>
 
 #include "biopsy/reduce.h"
+#include "reduce/private_folder.h"
 #include "search/search.h"
 
 namespace biopsy {
-
-/// OUTPUT.private, readable by its owner only. It is removed again unless `keep` was called or it held a journal.
-class PrivateFolder {
- public:
-  PrivateFolder(const ReduceOptions& options, const std::vector<Path>& inputs);
-  PrivateFolder(const PrivateFolder&) = delete;
-  PrivateFolder& operator=(const PrivateFolder&) = delete;
-  ~PrivateFolder();
-
-  const Path& path() const { return path_; }
-  const Path& scratch() const { return scratch_->path(); }
-  Path journal() const { return path_ / "journal.jsonl"; }
-  void keep() { keep_ = true; }
-
- private:
-  Path path_;
-  std::optional<ScratchFolder> scratch_;
-  bool keep_ = false;
-};
 
 /// What the options ask for, with its runtimes started.
 struct Setup {

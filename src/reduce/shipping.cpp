@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "anonymize/audit.h"
+#include "anonymize/public_text.h"
 #include "base/text.h"
 #include "graph/print.h"
 #include "measure/looks.h"
@@ -30,7 +31,7 @@ class Shipper {
         shipment_(shipment),
         options_(shipment.options),
         report_(report),
-        staged_(options_.output, options_.force || options_.resume, shipment.files_read),
+        staged_(shipment.private_folder.output(), options_.force || options_.resume, shipment.files_read),
         subject_(search.best()),
         criterion_(search.target()) {
     if (criterion_.rtol || criterion_.atol) criterion_.margin = 1;  // What is shipped is the user's own tolerance.
@@ -46,7 +47,9 @@ class Shipper {
     std::optional<Secrets> secrets = disclose_result();
     if (auto held = verify_by_script(*seen)) return held;
     if (auto held = secrets ? audit(*secrets) : std::nullopt) return held;
-    staged_.commit();
+    if (secrets) shipment_.private_folder.save(map_);  // First, so that there is never a folder without its map.
+    if (const auto moved = staged_.commit_folder(files_of_repro_folder(options_.output)))
+      report_.disclosure.warnings.push_back(*moved);
     return std::nullopt;
   }
 
@@ -94,7 +97,8 @@ class Shipper {
   void describe_failure(const Judgement& seen) {
     report_.outcome = ReduceReport::Outcome::kWritten;
     report_.failure = *seen.failure;
-    report_.failure.message = without_folders(replace_all(seen.failure->message, folder().string() + "/", ""));
+    report_.failure.message = replace_all(seen.failure->message, folder().string() + "/", "");
+    if (!shipment_.anonymization) report_.failure.message = without_folders(report_.failure.message);
     report_.statement = fmt::format("{} {}.", subject_.runner.shareable(), describe(report_.failure));
     report_.failure_rate = search_.failure_rate();
     report_.details = seen.details;
@@ -136,6 +140,22 @@ class Shipper {
     return secrets;
   }
 
+  /// What of the runners' settings and files stays out of the folder, and could not be there by chance.
+  std::vector<std::string> withheld_settings() const {
+    std::vector<std::string> texts;
+    for (const auto& runner : {std::optional(subject_.runner), criterion_.reference}) {
+      if (!runner || runner->is_command()) continue;
+      if (!runner->builtin) texts.push_back(Path(runner->name).stem());
+      for (const auto& setting : runner->keys) {
+        if (!is_public_key(setting.first)) texts.push_back(setting.first);
+        if (runner->is_local(setting)) texts.push_back(setting.second);
+      }
+    }
+    const PublicText known(subject_.graph);
+    std::erase_if(texts, [&](const std::string& text) { return known.is_public(text); });
+    return texts;
+  }
+
   /// Returns what the audit has to look for, if the folder is anonymous.
   std::optional<Secrets> disclose_result() {
     const auto& anonymization = shipment_.anonymization;
@@ -145,10 +165,11 @@ class Shipper {
           .visible = {"THE ORIGINAL NAMES, WEIGHTS AND METADATA of these nodes, and real activations"}};
       return std::nullopt;
     }
-    const NameMap map = {anonymization->names, kept_on_purpose(subject_.graph, anonymization->ledger)};
-    map.write(shipment_.private_folder.path() / "names.json");
-    Secrets secrets = gather_secrets(*anonymization, map);
-    report_.failure.message = secrets.redact(report_.failure.message);
+    map_ = {anonymization->names, kept_on_purpose(subject_.graph, anonymization->ledger), withheld_settings()};
+    Secrets secrets = gather_secrets(*anonymization, map_);
+    map_.kept.append_range(secrets.allow(anonymization->ledger));
+    // The secrets go first, since a name of the model's or of this machine's may be made of ordinary words.
+    report_.failure.message = PublicText(subject_.graph).rebuild(secrets.redact(report_.failure.message));
     report_.disclosure = disclose(subject_.graph, anonymization->ledger, {});
     report_.disclosure.visible.append_range(moves::describe_numbers(subject_, anonymization->fills));
     return secrets;
@@ -192,11 +213,7 @@ class Shipper {
   }
 
   std::optional<Held> audit(const Secrets& secrets) const {
-    std::vector<AuditReport::Hit> hits = audit_path(folder(), secrets).hits;
-    // Allowed data may also turn up in another form, such as the result of a Reshape.
-    if (!report_.original_data.empty()) {
-      std::erase_if(hits, [](const auto& hit) { return hit.secret.starts_with("data of"); });
-    }
+    const std::vector<AuditReport::Hit> hits = audit_path(folder(), secrets).hits;
     if (hits.empty()) return std::nullopt;
     return Held{.by_audit = true, .reason = fmt::format("the audit found {} in {}", hits[0].secret, hits[0].file)};
   }
@@ -208,6 +225,7 @@ class Shipper {
   StagedOutput staged_;
   Case subject_;
   Criterion criterion_;
+  NameMap map_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "formats/load.h"
 #include "inspect/summary.h"
 #include "run/inputs.h"
+#include "run/runner_script.h"
 
 namespace biopsy {
 
@@ -11,8 +12,10 @@ RunReport run(const RunOptions& options) {
   const Graph graph = load_typed_model(options.model);
   const std::vector<Recording> samples = make_inputs(graph, options.inputs, options.seed);
   std::optional<StagedOutput> staged;
-  if (!options.output.empty())
-    staged.emplace(options.output, options.force, input_files(options.model, graph, {options.inputs.file}));
+  if (!options.output.empty()) {
+    staged.emplace(options.output, options.force,
+                   input_files(options.model, graph, {options.inputs.file, runner_script(options.runner)}));
+  }
   const RunnerSpec runner = RunnerSpec::parse(options.runner, *graph.format);
   const RunLimits limits = {.timeout_seconds = options.timeout_seconds.value_or(kDefaultTimeoutSeconds)};
   Executor executor;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "anonymize/public_text.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -67,14 +68,16 @@ std::string RunnerSpec::to_string() const {
 }
 
 bool RunnerSpec::is_local(const std::pair<std::string, std::string>& key) const {
-  return !builtin || key.second.contains('/') || key.first == "custom_ops" || key.first == "delegate";
+  return !builtin || key.first == "custom_ops" || key.first == "delegate" || !is_public_setting(key.first, key.second);
 }
 
 std::string RunnerSpec::shareable() const {
   if (is_command()) return "The check command";
   if (!builtin) return "a custom runner";
   RunnerSpec shown = *this;
-  for (auto& key : shown.keys) key.second = is_local(key) ? "PATH" : key.second;
+  for (auto& key : shown.keys) {
+    if (is_local(key)) key = {shown_key(key.first), "..."};
+  }
   return shown.to_string();
 }
 

@@ -57,8 +57,8 @@ TEST(PublicText, ASettingIsPublicOnlyIfAllOfItIs) {
   EXPECT_FALSE(is_public_key("config.acme.license_key"));
   for (const char* value : {"AB12CD34", "4711", "/tmp/cache", "cache/test", "build.internal", "libcustom.so"})
     EXPECT_FALSE(is_public_setting("provider.cache_path", value)) << value;
-  EXPECT_TRUE(is_public_file_name("test_runner.py"));
-  EXPECT_FALSE(is_public_file_name("falcon_runner.py"));
+  EXPECT_TRUE(PublicText().is_public("test_runner.py"));
+  EXPECT_FALSE(PublicText().is_public("falcon_runner.py"));
 }
 
 TEST(OwnText, OnlyOurScriptsAndKeysAreBlanked) {
