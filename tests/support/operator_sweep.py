@@ -144,8 +144,8 @@ def windows():
         for count in [0, 1]:
             yield node("AveragePool", real(1, 2, 7, 7), kernel_shape=[3, 3], count_include_pad=count, **settings)
     yield node("ConvTranspose", real(1, 2, 4, 4), real(2, 3, 3, 3), strides=[2, 2], output_padding=[1, 1])
-    for op, shape in product(["GlobalAveragePool", "GlobalMaxPool"], [(2, 3, 5), (2, 3, 4, 5)]):
-        yield node(op, real(*shape))
+    yield from (node("GlobalAveragePool", real(*shape)) for shape in [(2, 3, 5), (2, 3, 4, 5)])
+    yield node("GlobalMaxPool", real(2, 3, 4, 5))
 
 
 def movements():

@@ -38,6 +38,8 @@ bool is_doubtful(const Graph& graph, const Node& node) {
   if (node.op == "ConvTranspose") return pads_itself || node.get<int64_t>("group", 1) != 1;
   if (node.op == "MaxPool" && !has_one_padding(node)) return true;
   if (is_one_of(node.op, "AveragePool MaxPool")) return pads_itself || node.get<int64_t>("ceil_mode", 0) != 0;
+  if (node.op == "GlobalMaxPool")
+    return node.input(0) == kNone || graph.values[node.input(0)].type.nominal_shape().size() != 4;
   if (node.op == "BatchNormalization") return node.outputs.size() > 1;
   if (node.op != "Cast") return pads_itself;
   const DType from = dtype_of(graph, node.input(0));

@@ -5,8 +5,10 @@
 #include "anonymize/activations.h"
 #include "anonymize/names.h"
 #include "anonymize/weights.h"
+#include "graph/generate.h"
 #include "graph/print.h"
 #include "graph/roles.h"
+#include "graph/statistics.h"
 #include "reduce/moves/moves.h"
 
 namespace biopsy::moves {
@@ -46,6 +48,23 @@ void replace_inputs(const DataPolicy& policy, Outliers outliers, Renamer& rename
   }
 }
 
+/// Sums of 8-bit products saturate on some processors, and evenly spread weights do that far more than learned ones.
+/// So that new data makes no bug of its own, a kernel gets 7 bits, unless outliers are wanted and the real one has
+/// them.
+void narrow_kernels(const Graph& real, Outliers outliers, Anonymous& result) {
+  constexpr double kLargest = 63;
+  Graph& graph = result.candidate.graph;
+  const std::vector<Use> uses = find_uses(Dataflow(graph));
+  for (const Ledger::Item& item : result.record.ledger.replaced) {
+    if (item.value == kNone || uses[item.value].role != Role::kKernel) continue;
+    Tensor& data = *graph.values[item.value].data;
+    if (data.dtype != DType::kInt8 || data.sparsity) continue;
+    const Statistics figures = statistics(*real.values[item.value].data);
+    if (outliers != Outliers::kNone && std::max(-figures.low, figures.high) > kLargest + 1) continue;
+    data = random_tensor(data.dtype, data.shape, {-kLargest, kLargest}, fingerprint(data, /*by_content=*/false));
+  }
+}
+
 /// Each variant draws other numbers, and some have outliers among the inputs.
 constexpr std::array kVariants = {Outliers::kNone, Outliers::kLarge, Outliers::kReal, Outliers::kNone};
 
@@ -56,6 +75,7 @@ Anonymous make_anonymous(const Case& base, DataPolicy policy, uint64_t variant) 
   Renamer renamer(NamingMethod::kTag, policy.seed);
   Graph& graph = result.candidate.graph;
   result.record.ledger = replace_data(graph, policy, renamer);
+  narrow_kernels(base.graph, kVariants[variant], result);
   replace_inputs(policy, kVariants[variant], renamer, result);
   rename_all(graph, renamer);
   graph.anonymous = true;
