@@ -29,8 +29,9 @@ def files_with(pattern):
     return {str(path.relative_to(ROOT / "src")) for path in sources if path.parent.name != "base"}
 
 
-def test_only_the_executor_starts_a_process():
-    assert files_with(r"\bProcess\b") == {"run/executor.cpp", "run/worker_pool.cpp"}
+def test_only_the_executor_starts_a_runtime():
+    # The drawing starts Graphviz.
+    assert files_with(r"\bProcess\b") - {"inspect/drawing.cpp"} == {"run/executor.cpp", "run/worker_pool.cpp"}
     assert files_with(r"\bWorkerPool\b") == {"run/executor.cpp", "run/worker_pool.cpp"}
 
 

@@ -9,10 +9,11 @@ import sys
 import numpy as np
 import onnx
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 from onnx.reference import ReferenceEvaluator
 
 from support import tflite_models
-from support.cli import ROOT, biopsy, biopsy_json, run_script
+from support.cli import EXECUTABLE, ROOT, biopsy, biopsy_json, run_script
 from support.onnx_models import normal, op_types, parse, save
 from support.runtimes import load_values
 
@@ -380,3 +381,27 @@ def test_the_report_convinces_without_running_anything(tmp_path):
     pins = f"pip install numpy=={np.__version__} {versions['runtime'].replace(' ', '==')}"
     for part in (f"{name}: float32[1,2] = [", "At [0,0]: expected nan, got ", "float32[1,1] on both sides", pins):
         assert part in report
+
+
+def test_a_scale_that_a_bug_needs_is_rounded_and_listed(tmp_path):
+    b = tflite_models.Builder()
+    operands = [b.input(name, [4], "int8", 0.0417) for name in ("left", "right")]
+    b.graph.outputs = [b.op("ADD", operands, [b.tensor("sum", [4], "int8", 8.3171e-9)], schema.AddOptionsT())]
+    report = repro(b.save(tmp_path / "model.tflite"))
+    assert (report["failure"]["kind"], report["includes_original_data"]) == ("crash", False)
+    assert any("the scale 8e-09" in line for line in report["disclosure"]["visible"])
+    assert np.float32(8.3171e-9).tobytes() not in (tmp_path / "out" / "model.tflite").read_bytes()
+
+
+def test_a_failure_that_needs_two_entry_points_is_reduced_in_both(tmp_path):
+    b = tflite_models.Builder()
+    for number, culprit in enumerate(["ELU", "COS", "ABS"]):
+        if number > 0:
+            b.subgraph(f"entry_{number}")
+        x = b.input(f"x_{number}", [4])
+        for i, op in enumerate(["TANH", "SIN", culprit, "SIN", "TANH"]):
+            x = b.op(op, [x], [b.tensor(f"v_{number}_{i}", [4])])
+        b.graph.outputs = [x]
+    has = [f"{EXECUTABLE} inspect {{model}} | grep -qw {op}" for op in ("ELU", "COS")]
+    repro(b.save(tmp_path / "model.tflite"), "--check", f"! ( {has[0]} && {has[1]} )")
+    assert tflite_models.op_types(tmp_path / "out" / "model.tflite") == ["ELU", "COS"]

@@ -1,5 +1,7 @@
 #include "reduce/shipping.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "anonymize/audit.h"
@@ -171,7 +173,7 @@ class Shipper {
     // The secrets go first, since a name of the model's or of this machine's may be made of ordinary words.
     report_.failure.message = PublicText(subject_.graph).rebuild(secrets.redact(report_.failure.message));
     report_.disclosure = disclose(subject_.graph, anonymization->ledger, {});
-    report_.disclosure.visible.append_range(moves::describe_numbers(subject_, anonymization->fills));
+    report_.disclosure.visible.append_range(moves::describe_numbers(subject_, anonymization->derived));
     return secrets;
   }
 

@@ -6,10 +6,12 @@
 #include <cmath>
 
 #include "judge/noise.h"
-#include "text_graph.h"
+#include "onnx_text.h"
 
 namespace biopsy {
 namespace {
+
+using namespace onnx_text;
 
 using Kind = Failure::Kind;
 using Numbers = std::vector<double>;
@@ -92,7 +94,8 @@ TEST_F(Judge, LargeIntegersAreComparedExactly) {
 TEST_F(Judge, SignaturesMaskNamesAndSizesButNotTypes) {
   const auto error = [](const std::string& message) { return Evidence{failing(Kind::kError, message), giving({1})}; };
   lock_on(error("Conv2D 'hidden' has no int8 kernel for secret of size 64, type 'tensor(uint8)'"));
-  EXPECT_EQ(verdict(error("Conv2D 'N__0' has no int8 kernel for X__1 of size 2, type 'tensor(uint8)'")), Verdict::kSame);
+  EXPECT_EQ(verdict(error("Conv2D 'N__0' has no int8 kernel for X__1 of size 2, type 'tensor(uint8)'")),
+            Verdict::kSame);
   for (const char* other : {"Conv3D 'N__0' has no int8 kernel for X__1 of size 2, type 'tensor(uint8)'",
                             "Conv2D 'N__0' has no int32 kernel for X__1 of size 2, type 'tensor(uint8)'",
                             "Conv2D 'N__0' has no int8 kernel for X__1 of size 2, type 'tensor(float)'"}) {

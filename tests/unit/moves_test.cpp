@@ -6,19 +6,22 @@
 #include <cmath>
 
 #include "fake_executor.h"
+#include "onnx_text.h"
 #include "reduce/moves/anonymize.h"
 #include "reduce/moves/shareable.h"
-#include "text_graph.h"
 
 namespace biopsy {
 namespace {
+
+using namespace onnx_text;
 
 using testing::ElementsAre;
 using Predicate = std::function<bool(const Case&)>;
 
 Predicate has(std::vector<std::string> ops) {
   return [ops = std::move(ops)](const Case& subject) {
-    return std::ranges::all_of(ops, [&](const auto& op) { return std::ranges::contains(subject.graph.nodes, op, &Node::op); });
+    return std::ranges::all_of(
+        ops, [&](const auto& op) { return std::ranges::contains(subject.graph.nodes, op, &Node::op); });
   };
 }
 
@@ -128,15 +131,14 @@ TEST(Moves, TwoNeededNumbersAreRoundedAndListed) {
   input[201] = -5.4321;
   const auto has_the_pair = [](const Case& subject) {
     const std::vector<double> x = first_input(subject).numbers();
-    return std::ranges::adjacent_find(x, [](double a, double b) {
-             return std::abs(a - 77.12) < 0.1 && std::abs(b + 5.43) < 0.1;
-           }) != x.end();
+    return std::ranges::adjacent_find(
+               x, [](double a, double b) { return std::abs(a - 77.12) < 0.1 && std::abs(b + 5.43) < 0.1; }) != x.end();
   };
   Bench bench("g (float[256] x) => (float[256] y) { y = Elu(x) }", has_the_pair, input);
   const auto result = moves::anonymize(bench.search, OpaquePolicy::kRefuse);
   EXPECT_THAT(result->needed, ElementsAre());
   EXPECT_THAT(first_input(bench.search.best()).numbers(), ElementsAre(77.1F, -5.43F));
-  EXPECT_THAT(moves::describe_numbers(bench.search.best(), result->fills),
+  EXPECT_THAT(moves::describe_numbers(bench.search.best(), result->derived),
               ElementsAre(testing::EndsWith("77.1 at [0], -5.43 at [1]")));
 }
 

@@ -105,18 +105,17 @@ void list_numbers(Search& search, const Case& base, std::unordered_set<ItemKey>&
   std::vector<Key> listable;
   for (ValueId id = 0; id < std::ssize(base.graph.values); ++id) {
     const Value& value = base.graph.values[id];
-    const Tensor* data = data_of(base, id);
-    if (spared.contains(item_key(value)) && data != nullptr && can_be_listed(value, *data))
-      listable.push_back(value.key);
+    if (spared.contains(item_key(value)) && can_be_listed(value, data_of(base, id))) listable.push_back(value.key);
   }
   if (listable.size() < spared.size()) return;
-  record.fills = make_numbers_shareable(search, listable);
+  record.derived = make_numbers_shareable(search, listable);
   for (ValueId id = 0; id < std::ssize(base.graph.values); ++id) {
     const Value& value = base.graph.values[id];
-    if (!record.fills.contains(value.key)) continue;
+    if (!record.derived.cleared.contains(value.key)) continue;
     spared.erase(item_key(value));
     std::erase_if(record.ledger.kept, [&](const Ledger::Kept& kept) { return kept.item.value == id; });
-    if (!value.data) record.replaced_inputs.emplace_back(label(base.graph, id), *data_of(base, id));
+    const Tensor* data = data_of(base, id);
+    if (!value.data && data != nullptr) record.replaced_inputs.emplace_back(label(base.graph, id), *data);
   }
 }
 

@@ -12,7 +12,7 @@ struct Anonymization {
   Ledger ledger;  ///< Its ids are those of the search's best case.
   std::vector<NameMap::Entry> names;
   std::vector<std::string> needed;  ///< The original data that had to stay, by its original names.
-  Fills fills;                      ///< Of the tensors whose numbers derive from the original ones.
+  Derived derived;
   std::vector<std::pair<std::string, Tensor>> replaced_inputs;  ///< Real activations, for the audit to look for.
 };
 

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/hash.h"
 #include "base/text.h"
+#include "graph/generate.h"
 #include "graph/print.h"
 #include "reduce/moves/moves.h"
 #include "reduce/moves/shareable.h"
@@ -181,39 +183,95 @@ void list_elements(Search& search, const std::vector<Key>& values, size_t most, 
   }
 }
 
+bool round_quantization(Search& search, Key key) {
+  const ValueId id = id_of(search.best(), key);
+  const auto rounded = [&](size_t i) -> std::optional<Case> {
+    const int digits = 1 + static_cast<int>(i);
+    Case candidate = search.best();
+    Value& value = candidate.graph.values[id];
+    const DType dtype = value.type.dtype;
+    Quantization changed = *value.quantization;
+    const auto scale = shareable(DType::kFloat32, encode(DType::kFloat32, changed.scales[0]), digits);
+    const auto zero_point = shareable(dtype, encode(dtype, static_cast<double>(changed.zero_points[0])), digits);
+    if (!scale || !zero_point) return std::nullopt;
+    changed.scales[0] = decode(DType::kFloat32, *scale);
+    changed.zero_points[0] = static_cast<int64_t>(decode(dtype, *zero_point));
+    value.quantization = std::make_shared<const Quantization>(std::move(changed));
+    return candidate;
+  };
+  return search.first_accepted(kMostDigits, rounded).has_value();
+}
+
+/// A quantised value is spared together with its data, which the failure may not need.
+bool redraw(Search& search, Key key) {
+  const Tensor& data = tensor_of(search.best(), key);
+  const Tensor seeded =
+      random_tensor(data.dtype, data.shape, range_of(data.dtype), combine(search.recorder().seed, key));
+  return search.accepts(with_bits(search.best(), key, seeded.bits()));
+}
+
+/// True if that leaves nothing original in the value.
+bool clear_without_listing(Search& search, Key key, Derived& derived) {
+  if (derived.rescaled.contains(key)) {
+    if (data_of(search.best(), id_of(search.best(), key)) == nullptr || redraw(search, key)) return true;
+  }
+  const std::optional<uint64_t> fill = fill_whole(search, key);
+  if (fill) derived.fills[key] = *fill;
+  return fill.has_value();
+}
+
 std::string number_text(DType dtype, uint64_t bits) { return preview(Tensor::of_bits(dtype, {}, {&bits, 1}), 1); }
 
 }  // namespace
 
-bool can_be_listed(const Value& value, const Tensor& data) {
-  const bool is_real = bit_width(data.dtype) > 0 && part_type(data.dtype) == data.dtype;
-  return is_real && !value.quantization && !data.sparsity && data.count() > 0 && data.number_count() == data.count();
+bool can_be_listed(const Value& value, const Tensor* data) {
+  if (const auto& quantization = value.quantization) {
+    const bool has_one_scale = quantization->scales.size() == 1 && quantization->zero_points.size() == 1;
+    if (!has_one_scale || !quantization->opaque.empty() || !is_integer(value.type.dtype)) return false;
+  }
+  if (data == nullptr) return value.quantization != nullptr;
+  const bool is_real = bit_width(data->dtype) > 0 && part_type(data->dtype) == data->dtype;
+  return is_real && !data->sparsity && data->count() > 0 && data->number_count() == data->count();
 }
 
-Fills make_numbers_shareable(Search& search, const std::vector<Key>& values) {
-  if (values.size() > kMostListed) return {};
+Derived make_numbers_shareable(Search& search, const std::vector<Key>& values) {
+  const auto is_quantized = [&](Key key) {
+    return search.best().graph.values[id_of(search.best(), key)].quantization != nullptr;
+  };
+  // A fill counts as an element, as it is one in a scalar; a scale and a zero point count as two.
+  const size_t reserved = values.size() + 2 * std::ranges::count_if(values, is_quantized);
+  if (reserved > kMostListed) return {};
   search.set_stage("filling tensors");
-  Fills fills;
+  Derived derived;
   std::vector<Key> unfilled;
   for (const Key key : values) {
-    if (const auto fill = fill_whole(search, key)) {
-      fills[key] = *fill;
+    if (is_quantized(key)) {
+      if (!round_quantization(search, key)) continue;
+      derived.rescaled.insert(key);
+    }
+    if (clear_without_listing(search, key, derived)) {
+      derived.cleared.insert(key);
     } else {
       unfilled.push_back(key);
     }
   }
-  if (unfilled.empty()) return fills;
+  if (unfilled.empty()) return derived;
   crop_to_failure(search, unfilled);
-  // The fill of a scalar is an element like any other.
-  const auto scalars =
-      std::ranges::count_if(fills, [&](const auto& fill) { return tensor_of(search.best(), fill.first).count() == 1; });
-  list_elements(search, unfilled, kMostListed - scalars, fills);
-  return fills;
+  list_elements(search, unfilled, kMostListed - (reserved - unfilled.size()), derived.fills);
+  if (derived.fills.contains(unfilled[0])) derived.cleared.insert_range(unfilled);
+  return derived;
 }
 
-std::vector<std::string> describe_numbers(const Case& subject, const Fills& fills) {
+std::vector<std::string> describe_numbers(const Case& subject, const Derived& derived) {
   std::vector<std::string> lines;
-  for (const auto& [key, fill] : fills) {
+  for (const Key key : derived.rescaled) {
+    const ValueId id = id_of(subject, key);
+    const Quantization& quantization = *subject.graph.values[id].quantization;
+    lines.push_back(
+        fmt::format("{}, special or rounded numbers after the original ones: the scale {:.6g}, the zero point {}",
+                    label(subject.graph, id), quantization.scales[0], quantization.zero_points[0]));
+  }
+  for (const auto& [key, fill] : derived.fills) {
     const Tensor& data = tensor_of(subject, key);
     const Bits bits = data.bits();
     std::vector<std::string> parts;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "search/search.h"
 
@@ -10,13 +11,20 @@ namespace biopsy::moves {
 /// The bits of the number that fills each tensor, by its value's key. Elements that differ from it are listed.
 using Fills = std::map<Key, uint64_t>;
 
-/// Whether the tensor is all that is private about the value, and its numbers can be written down.
-bool can_be_listed(const Value& value, const Tensor& data);
+/// What a case holds in place of original data, by the values' keys.
+struct Derived {
+  Fills fills;
+  std::set<Key> rescaled;  ///< Have a rounded scale and zero point.
+  std::set<Key> cleared;   ///< Hold nothing original any more.
+};
 
-/// Edits these inputs and constants of the best case. Those that the result lacks still hold original data.
-Fills make_numbers_shareable(Search& search, const std::vector<Key>& values);
+/// Whether all that is private about the value can be written down as a few numbers. `data` may be null.
+bool can_be_listed(const Value& value, const Tensor* data);
 
-/// A line for each tensor, with every element that derives from the original data and its place.
-std::vector<std::string> describe_numbers(const Case& subject, const Fills& fills);
+/// Edits these values of the best case, which hold original data or quantisation.
+Derived make_numbers_shareable(Search& search, const std::vector<Key>& values);
+
+/// A line for each value, with every number that derives from the original data and its place.
+std::vector<std::string> describe_numbers(const Case& subject, const Derived& derived);
 
 }  // namespace biopsy::moves
