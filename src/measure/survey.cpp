@@ -131,12 +131,17 @@ class Survey {
     return batch;
   }
 
+  /// False if the parts cannot run together.
   bool judge_together(std::span<const size_t> members) {
     std::vector<const Part*> parts;
     for (const size_t i : members) parts.push_back(&parts_[i]);
     Criterion criterion = criterion_;
     criterion.arithmetic = arithmetic_of(flow_, *parts[0]);  // Errors do not add up from one part to the next.
     const Judgement seen = checker_.check(side_by_side(whole_, flow_, parts), criterion);
+    if (seen.verdict == Verdict::kUnresolved) {  // Splitting would wait for the same timeout again and again.
+      result_.left_out.append_range(members);
+      return true;
+    }
     if (!seen.is_same() && seen.verdict != Verdict::kPass) return false;
     for (const size_t i : members) {
       const auto has_output_in = [&](const std::vector<Key>& keys) {

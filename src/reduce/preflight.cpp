@@ -126,8 +126,7 @@ class Preflight {
     const std::string opinion = hint.criterion.reference->to_string();
     nothing.statement = fmt::format(
         "No failure is certain, but there is a hint: by itself, {} gives other results with {} than with {}. The "
-        "latter "
-        "cannot be relied on for this operator, so either may be wrong.",
+        "latter cannot be relied on for this operator, so either may be wrong.",
         hint.name, runner().to_string(), opinion);
     const std::string command = options_.command.empty() ? "the same command with" : options_.command;
     nothing.hint = {hint.name, fmt::format("{} --reference {}", command, opinion)};

@@ -74,8 +74,7 @@ std::string describe_tolerance(const ReproContent& content) {
   if (tolerance.noise) {
     return fmt::format(
         "A float counts as wrong if it is off by more than {:.3g} x its expected value, plus {:.3g} x what the "
-        "reference's "
-        "result moves by when the inputs and weights are changed in their last digits.\n\n",
+        "reference's result moves by when the inputs and weights are changed in their last digits.\n\n",
         margin * tolerance.rtol, 4 * margin);
   }
   return fmt::format(

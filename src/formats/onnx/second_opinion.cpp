@@ -14,16 +14,14 @@ constexpr std::string_view kExact =
     "ConstantOfShape DepthToSpace Equal Expand Flatten Floor Gather GatherElements GatherND GlobalMaxPool Greater "
     "GreaterOrEqual Identity IsInf IsNaN Less LessOrEqual Max MaxPool Min Neg NonZero Not OneHot Or Pad ReduceMax "
     "ReduceMin Relu Reshape ReverseSequence Round Shape Sign Size Slice SpaceToDepth Split Squeeze ThresholdedRelu "
-    "Tile "
-    "TopK Transpose Trilu Unsqueeze Where Xor";
+    "Tile TopK Transpose Trilu Unsqueeze Where Xor";
 
 constexpr std::string_view kRounding =
     "Acos Acosh Add Asin Asinh Atan Atanh AveragePool BatchNormalization Celu Conv ConvInteger ConvTranspose Cos Cosh "
     "CumSum DequantizeLinear Div Einsum Elu Erf Exp Gelu Gemm GlobalAveragePool HardSigmoid HardSwish "
     "InstanceNormalization LayerNormalization LeakyRelu Log LogSoftmax MatMul MatMulInteger Mean Mish Mod Mul PRelu "
-    "Pow "
-    "Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceMean ReduceProd ReduceSum ReduceSumSquare ScatterElements "
-    "ScatterND Selu Shrink Sigmoid Sin Sinh Softmax Softsign Sqrt Sub Sum Tan Tanh";
+    "Pow Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceMean ReduceProd ReduceSum ReduceSumSquare "
+    "ScatterElements ScatterND Selu Shrink Sigmoid Sin Sinh Softmax Softsign Sqrt Sub Sum Tan Tanh";
 
 DType dtype_of(const Graph& graph, ValueId id) { return id == kNone ? DType::kUnknown : graph.values[id].type.dtype; }
 
@@ -53,6 +51,8 @@ bool is_doubtful(const Graph& graph, const Node& node) {
 
 Trust trust_in_evaluator(const Graph& graph, const Node& node) {
   if (node.callee != kNone || !is_standard(node)) return Trust::kNone;
+  // With a stride of 1, the evaluator gives the wrong positions.
+  if (node.op == "MaxPool" && node.output(1) != kNone) return Trust::kNone;
   const bool is_swept = is_default_domain(node.domain) && (is_one_of(node.op, kExact) || is_one_of(node.op, kRounding));
   return is_swept && !is_doubtful(graph, node) ? Trust::kVerdict : Trust::kHint;
 }

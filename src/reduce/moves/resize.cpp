@@ -1,6 +1,7 @@
 #include "reduce/moves/resize.h"
 
 #include <algorithm>
+#include <map>
 
 #include "cut/piece.h"
 #include "graph/roles.h"
@@ -86,6 +87,19 @@ void wrap_indices(Tensor& data, int64_t extent, int64_t new_extent) {
 
 bool is_whole(const Tensor& data) { return !data.sparsity && (data.strings || data.number_count() >= data.count()); }
 
+/// Inference gives a loop's result no shape, since it may change with each trip.
+std::map<ValueId, Type> types_from_regions(const Graph& graph) {
+  std::map<ValueId, Type> types;
+  for (const NodeId node : graph.main().nodes) {
+    for (const Binding& binding : graph.format->facts(graph, graph.nodes[node]).bindings) {
+      for (const Binding::Output& output : binding.outputs) {
+        if (output.target != kNone && !output.stacked) types[output.target] = graph.values[output.target].type;
+      }
+    }
+  }
+  return types;
+}
+
 }  // namespace
 
 const Tensor* data_of(const Case& subject, ValueId value) {
@@ -127,6 +141,7 @@ std::optional<Case> resized(Search& search, const Resize& resize) {
 
 std::optional<Case> with_new_shapes(Search& search, Case candidate) {
   Graph& graph = candidate.graph;
+  const std::map<ValueId, Type> results_of_regions = types_from_regions(graph);
   // The shapes inside a region cannot be recorded back into it, so they stay as the edit has left them.
   for (const NodeId node : graph.main().nodes) {
     for (const ValueId id : graph.nodes[node].outputs) {
@@ -136,6 +151,9 @@ std::optional<Case> with_new_shapes(Search& search, Case candidate) {
   graph.edited = true;
   graph.format->infer_types(graph);
   refresh(candidate, search.recorder());
+  for (const auto& [id, type] : results_of_regions) {
+    if (!graph.values[id].type.dims) graph.values[id].type = type;
+  }
   if ((search.base().fully_recorded && !candidate.fully_recorded) || has_unranked_port(graph)) return std::nullopt;
   return candidate;
 }
