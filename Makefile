@@ -11,7 +11,7 @@ export BIOPSY_PYTHON ?= $(ENV)/bin/python
 MINDSPORE_VERSION := 2.10.0
 MINDSPORE_READY := $(ENV)/mindspore/.ready-$(MINDSPORE_VERSION)
 export BIOPSY_MINDSPORE_PYTHON ?= $(ENV)/mindspore/bin/python
-# Those that bench/bugs needs beside the environment's own.
+# Those that bench/bugs and its tests need beside the environment's own.
 ONNXRUNTIME_RELEASES := 1.24.2 1.32.0
 # Lets several checkouts share compiled objects.
 export CCACHE_BASEDIR := $(CURDIR)
@@ -35,7 +35,7 @@ CPP_FILES = $(filter-out tests/released/%,$(shell find include src tests example
 build: configure
 	cmake --build $(BUILD)
 
-test: build $(MINDSPORE_READY)
+test: build $(MINDSPORE_READY) $(ENV)/onnxruntime-1.24.2/.ready
 	cmake --build $(BUILD) --target unit_tests
 	$(BUILD)/unit_tests --gtest_brief=1
 	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto

@@ -39,3 +39,4 @@ dependencies:
   - pip:
       - ai-edge-litert
       - huggingface_hub
+      - uv

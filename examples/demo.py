@@ -30,6 +30,7 @@ def main(biopsy: Path, folder: Path) -> None:
     if show(sys.executable, "report/run.py", folder=folder) != 1:
         sys.exit("run.py did not show the failure.")
     print(f"\nThe folder to send is {folder / 'report'}.")
+    print("`biopsy blame FOLDER --versions` adds which release fixed the bug.")
 
 
 if __name__ == "__main__":

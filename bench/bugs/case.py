@@ -25,6 +25,7 @@ class Case:
     culprits: str  # The operators that a right repro holds. One that is listed twice occurs twice.
     release: str | None = None  # The onnxruntime that has the bug, if the environment's own does not.
     fixed: bool = False  # The host passes on NEWER, so its repro has to.
+    optimizers: str = ""  # Switching off any one of these cures the host.
     may_take_hint: bool = False  # No reference is trusted here, so `repro` may print a second command to run.
     shows: Callable[[Path], bool] | None = None  # For a bug that some processors lack: whether the model has it here.
 

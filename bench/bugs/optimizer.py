@@ -126,19 +126,45 @@ def half_norms() -> Built:
 
 
 CASES = {
-    "rms_scale": Case(encoder(rms_scale, 2, "attn/v"), 6, "Pow Div Mul"),
-    "skip_norm_rank": Case(encoder(skip_norm_rank, 8, "mlp/fc2"), 2, "Add LayerNormalization", OLDER, fixed=True),
-    "reshape_allowzero": Case(encoder(reshape_allowzero, 4, "attn/out"), 2, "Reshape Reshape", fixed=True),
-    "string_table_in_if": Case(encoder(string_table_in_if, 6, "attn/q"), 1, "LabelEncoder", fixed=True),
+    "rms_scale": Case(encoder(rms_scale, 2, "attn/v"), 6, "Pow Div Mul", optimizers="SimplifiedLayerNormFusion"),
+    "skip_norm_rank": Case(
+        encoder(skip_norm_rank, 8, "mlp/fc2"),
+        2,
+        "Add LayerNormalization",
+        OLDER,
+        fixed=True,
+        optimizers="SkipLayerNormFusion",
+    ),
+    "reshape_allowzero": Case(
+        encoder(reshape_allowzero, 4, "attn/out"), 2, "Reshape Reshape", fixed=True, optimizers="ReshapeFusion"
+    ),
+    "string_table_in_if": Case(
+        encoder(string_table_in_if, 6, "attn/q"),
+        1,
+        "LabelEncoder",
+        fixed=True,
+        optimizers="CommonSubexpressionElimination",
+    ),
     "cast_chain_in_loop": Case(encoder(cast_chain_in_loop, 3, "mlp/fc2"), 2, "Cast Cast", OLDER, fixed=True),
-    "pad_maxpool": Case(resnet(pad_maxpool, "/layer3.4/b/BatchNormalization"), 2, "Pad MaxPool", fixed=True),
+    "pad_maxpool": Case(
+        resnet(pad_maxpool, "/layer3.4/b/BatchNormalization"), 2, "Pad MaxPool", fixed=True, optimizers="Pad_Fusion"
+    ),
     "avgpool_ceil": Case(
         resnet(avgpool_ceil, "/layer3.7/Relu_1", opset=19),
         1,
         "AveragePool",
         fixed=True,
         shows=processor.optimizing_changes_outputs,
+        optimizers="NchwcTransformer",
     ),
-    "batchnorm_equal_weights": Case(encoder(batchnorm_equal_weights, 5, "mlp/fc2"), 1, "BatchNormalization"),
-    "half_norms": Case(half_norms, 7, "Pow Div", fixed=True),
+    "batchnorm_equal_weights": Case(
+        encoder(batchnorm_equal_weights, 5, "mlp/fc2"), 1, "BatchNormalization", optimizers="ConstantSharing"
+    ),
+    "half_norms": Case(
+        half_norms,
+        7,
+        "Pow Div",
+        fixed=True,
+        optimizers="SimplifiedLayerNormFusion FuseFp16InitializerToFp32NodeTransformer ConstantSharing",
+    ),
 }

@@ -32,8 +32,11 @@ def qdq_resize(g: Host, x: str) -> str:
     return requantized(g, g.MaxPool(large, kernel_shape=[2, 2], strides=[2, 2]))
 
 
+FUSION = "QDQSelectorActionTransformer"
 CASES = {
-    "qdq_bias_scale": Case(quantized(qdq_bias_scale, 5), 5, f"{DQ} {DQ} {DQ} Conv", fixed=True),
-    "qdq_saturation": Case(quantized(qdq_saturation, 11), 4, f"{DQ} {DQ} Conv", shows=processor.products_saturate),
-    "qdq_resize": Case(quantized(qdq_resize, 8), 3, "Resize", fixed=True),
+    "qdq_bias_scale": Case(quantized(qdq_bias_scale, 5), 5, f"{DQ} {DQ} {DQ} Conv", fixed=True, optimizers=FUSION),
+    "qdq_saturation": Case(
+        quantized(qdq_saturation, 11), 4, f"{DQ} {DQ} Conv", shows=processor.products_saturate, optimizers=FUSION
+    ),
+    "qdq_resize": Case(quantized(qdq_resize, 8), 3, "Resize", fixed=True, optimizers=FUSION),
 }

@@ -4,6 +4,7 @@
 
 #include "biopsy/audit.h"
 #include "biopsy/bench.h"
+#include "biopsy/blame.h"
 #include "biopsy/compare.h"
 #include "biopsy/explode.h"
 #include "biopsy/extract.h"

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "biopsy/cause.h"
 #include "biopsy/common.h"
 
 namespace biopsy {
@@ -35,6 +36,7 @@ struct ReduceOptions {
   ProgressListener progress;
   Path expected;        ///< Outputs that are held to be right. They choose the reference, and are never shipped.
   std::string command;  ///< The user's command line, if there is one, for a hint to repeat.
+  bool all = false;     ///< Goes on after the first failure, and writes a numbered folder for each.
 };
 
 struct ReduceReport {
@@ -75,6 +77,11 @@ struct ReduceReport {
   std::optional<Hint> hint;
   std::optional<bool> changes_outputs;  ///< For a failure that was found in a part of the model.
   bool ran_script = false;              ///< `run.py` has shown the failure in the finished folder.
+  std::string title;                    ///< A line for a tracker.
+  Cause cause;
+  /// With `all`, one for each distinct failure. The fields above then tell of the run as a whole.
+  std::vector<ReduceReport> findings;
+  uint64_t count = 1;  ///< For one of those: in how many places of the model it occurs.
 };
 
 /// Cuts a failing model down to a small one that fails in the same way, keeping names and weights.

@@ -5,6 +5,7 @@ from biopsy._executable import BiopsyError
 from biopsy.commands import (
     audit,
     bench,
+    blame,
     compare,
     explode,
     extract,
@@ -23,6 +24,7 @@ __all__ = [
     "BiopsyError",
     "audit",
     "bench",
+    "blame",
     "compare",
     "explode",
     "extract",

@@ -171,3 +171,9 @@ def repro(
 ) -> results.Reduction:
     """Turns a failing model into a tiny anonymous bug report."""
     return _search("repro", model, check, output=output, inputs=inputs, **options)
+
+
+def blame(model: PathLike, *, inputs: Inputs = None, versions: bool | str = False, **options: Any) -> results.Blame:
+    """Names the optimiser behind the failure of a model or a repro folder. `versions` may be a range, "1.20..1.26"."""
+    with _input_flags(inputs, versions=versions, **options) as words:
+        return from_json(results.Blame, call("blame", [model], words))

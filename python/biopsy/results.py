@@ -221,6 +221,33 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Cause:
+    """The last three are set only by `blame` with `versions`."""
+
+    kind: str
+    statement: str
+    optimizers: list[str]
+    alternatives: list[list[str]]
+    keys: str
+    workaround: str
+    cures_original: bool | None
+    first_bad: str | None = None
+    first_fixed: str | None = None
+    releases: list[dict[str, str]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Blame:
+    fails: bool
+    statement: str
+    failure: Failure | None
+    details: list[str]
+    cause: Cause | None
+    checks: int
+    updated: Path | None
+
+
+@dataclass(frozen=True)
 class Reduction:
     """`output` is None unless `outcome` is "written"; `statement` then says why."""
 
@@ -242,6 +269,11 @@ class Reduction:
     hint: dict[str, str] | None = None
     """A `node` on which a second opinion disagrees, and the `command` that reduces the disagreement."""
     changes_outputs: bool | None = None
+    title: str = ""
+    cause: Cause | None = None
+    findings: list[Reduction] = field(default_factory=list)
+    """With `all`, one for each distinct failure. Its `count` says in how many places of the model it occurs."""
+    count: int = 1
 
 
 Row = dict[str, Any]

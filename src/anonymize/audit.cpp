@@ -124,11 +124,18 @@ class Auditor {
   std::set<std::pair<std::string, std::string>> seen_;
 };
 
-Path default_map(const Path& path) {
-  for (const char* suffix : {".private.json", ".private/names.json"}) {
-    if (Path map = without_trailing_slash(path) += suffix; fs::is_regular_file(map)) return map;
+/// The folder of several failures has a map for each.
+std::vector<Path> default_maps(const Path& path) {
+  if (Path map = without_trailing_slash(path) += ".private.json"; fs::is_regular_file(map)) return {map};
+  const Path folder = private_folder_of(path);
+  if (!fs::is_directory(folder)) return {};
+  std::vector<Path> maps;
+  for (const Path& inner : std::set<Path>(fs::directory_iterator(folder), {})) {
+    const bool is_shipped = fs::is_directory(path / inner.filename());
+    if (is_shipped && fs::is_regular_file(inner / "names.json")) maps.push_back(inner / "names.json");
   }
-  return {};
+  if (maps.empty() && fs::is_regular_file(folder / "names.json")) maps.push_back(folder / "names.json");
+  return maps;
 }
 
 }  // namespace
@@ -154,13 +161,22 @@ AuditReport audit_path(const Path& path, const Secrets& secrets) {
   return auditor.report;
 }
 
+Path private_folder_of(const Path& folder) {
+  Path beside = without_trailing_slash(folder) += ".private";
+  const Path whole = without_trailing_slash(fs::absolute(folder));
+  const bool is_numbered = parse_number<uint64_t>(whole.filename().string()).has_value();
+  if (fs::exists(beside)) return beside;
+  return is_numbered ? (whole.parent_path() += ".private") / whole.filename() : Path(whole) += ".private";
+}
+
 AuditReport audit(const AuditOptions& options) {
-  const Path map = options.map.empty() ? default_map(options.path) : options.map;
+  const std::vector<Path> maps = options.map.empty() ? default_maps(options.path) : std::vector{options.map};
   const Graph original = load_model(options.original);
-  const NameMap names = map.empty() ? NameMap{} : NameMap::read(map);
+  NameMap names;
+  for (const Path& map : maps) names.add_exceptions_of(NameMap::read(map));
   AuditReport report =
       audit_path(options.path, naming_file(options.original, [&] { return Secrets(original, names); }));
-  report.map = map;
+  if (!maps.empty()) report.map = maps.size() == 1 ? maps[0] : private_folder_of(options.path);
   return report;
 }
 

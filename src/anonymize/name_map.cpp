@@ -38,6 +38,11 @@ bool is_numbered_name(std::string_view name) {
   return RE2::FullMatch(name, numbered);
 }
 
+void NameMap::add_exceptions_of(const NameMap& other) {
+  kept.append_range(other.kept);
+  withheld.append_range(other.withheld);
+}
+
 Path NameMap::file_at(const Path& place) {
   return std::filesystem::is_regular_file(place / "names.json") ? place / "names.json" : place;
 }

@@ -25,6 +25,9 @@ struct NameMap {
   std::vector<Kept> kept;
   std::vector<std::string> withheld;  ///< Private text from outside the model, such as a runner's settings.
 
+  /// Takes over what another map keeps and withholds, for an audit of several folders together.
+  void add_exceptions_of(const NameMap& other);
+
   /// `place` is a map, or the private folder of a repro.
   static Path file_at(const Path& place);
   static NameMap read(const Path& place);

@@ -171,6 +171,8 @@ std::string PublicText::rebuild(std::string_view message) const {
   return replace_each(message, line, [&](std::string_view one) { return rebuild_line(std::string(one)); });
 }
 
+std::string public_version(const std::string& text) { return replace_all(PublicText().rebuild(text), "+...", ""); }
+
 bool is_public_key(std::string_view key) {
   const std::vector<std::string> parts = split(key, ".");
   return std::ranges::all_of(parts, [](const std::string& part) { return PublicText().is_public(part); });
@@ -185,7 +187,7 @@ bool is_public_setting(std::string_view key, std::string_view value) {
     return *number <= kLargestCount || std::has_single_bit(*number);
   // A file's name is public in a message, but as a setting it is a file that the reader lacks.
   const auto is_keyword = [](const std::string& word) { return !word.contains('.') && PublicText().is_public(word); };
-  return std::ranges::all_of(split(value, ";"), is_keyword);
+  return std::ranges::all_of(split(value, ";+"), is_keyword);
 }
 
 }  // namespace biopsy

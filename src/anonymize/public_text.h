@@ -34,6 +34,9 @@ class PublicText {
   std::unordered_set<std::string> shown_;
 };
 
+/// A private build may add a suffix of its own to its version.
+std::string public_version(const std::string& text);
+
 /// Whether a report may name this key of a runner, such as "config.session.disable_prepacking".
 bool is_public_key(std::string_view key);
 

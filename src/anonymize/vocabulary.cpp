@@ -61,51 +61,53 @@ constexpr std::string_view kEnglish =
 
 /// What programs say when they fail.
 constexpr std::string_view kComputing =
-    "abort abs alias align alignment alloc allocate allocation allocator api arena arg argument arithmetic array "
-    "assert assertion async attr attribute backend backtrace binary bind binding bit block body bool boolean branch "
-    "buf buffer bug builder builtin bus byte cache callback capi cast char class code codegen command compilation "
-    "compile compiler config configuration const constant constraint constructor context conversion convert converter "
-    "copy core corruption cpp crash critical ctx data debug decode def dereference desc descriptor deserialize device "
-    "dict dictionary dir directory dispatch division double driver dst dump dynamic elem element emit encode engine "
-    "enum env environment eq err errno error eval evaluate evaluation evaluator exception exec executable execute "
-    "execution executor exit export expr expression factory fallback fatal file flag flatbuffer float floating folder "
-    "fp frame framework func function gb ge gib global gt handler hang hardware hash header heap helper id idx impl "
-    "import index indices info init initialise initialization initialize install instance instruction int integer "
-    "interface interpreter interrupt invocation invoke io ir iter iteration iterator json kb key kib kill le len lib "
-    "library link linker literal load loader lock log logic lookup loop lt malloc manager map max mb mem member memory "
-    "meta metadata mib min module ms native ne nonzero null nullptr num object offset ok op opcode operand operation "
-    "operator opt optimisation optimise optimization optimize optimizer overflow pack package panic parallel param "
-    "parameter parse parser path pattern pipeline plan planner platform plugin pointer precondition prefix primitive "
-    "proc process processor program property proto protobuf ptr py queue recent recursion ref reference region "
-    "register registration registry release reset resource ret retval runner runtime schema scope script segfault "
-    "segmentation serialization serialize session shader sigabrt sigbus sigfpe sigill sigkill signal signature signed "
-    "sigsegv sigterm sigtrap span src stack stage static status std str stream string struct subscript success "
-    "successful suffix symbol symbolic sync syntax system table target task template terminate test text thread "
-    "timeout tmp todo tool trace traceback transform transformation transformer trap tuple type uint underflow "
-    "unreachable util utility val value var variable variant vec vector verifier version void warn warning worker "
-    "wrapper";
+    "abort abs action alias align alignment alloc allocate allocation allocator api arena arg argument arithmetic "
+    "array assert assertion async attr attribute backend backtrace binary bind binding bit block body bool boolean "
+    "branch buf buffer bug builder builtin bus byte cache callback capi cast char class cleanup code codegen command "
+    "compilation compile compiler config configuration const constant constraint constructor context conversion "
+    "convert converter copy core corruption cpp crash critical ctx data debug decode def dereference desc descriptor "
+    "deserialize device dict dictionary dir directory dispatch division double driver dst dummy dump dynamic elem "
+    "element eliminate elimination emit encode engine enum env environment eq err errno error eval evaluate evaluation "
+    "evaluator exception exec executable execute execution executor exit export expr expression factory fallback fatal "
+    "file flag flatbuffer float floating fold folder fp frame framework func function gb ge gib global gt handler hang "
+    "hardware hash header heap helper id idx impl import index indices info init initialise initialization initialize "
+    "install instance instruction int integer interface interpreter interrupt invocation invoke io ir iter iteration "
+    "iterator json kb key kib kill language le len lib library link linker literal load loader locale lock log logic "
+    "lookup loop lt malloc manager map max mb mem member memcpy memory meta metadata mib min module ms native ne "
+    "nonzero noop null nullptr num object offset ok op opcode operand operation operator opt optimisation optimise "
+    "optimization optimize optimizer overflow pack package pair panic parallel param parameter parse parser path "
+    "pattern pipeline plan planner platform plugin pointer precondition prefix primitive proc process processor "
+    "program propagate propagation property proto protobuf ptr py queue quick recent recursion ref reference region "
+    "register registration registry release remover reset resource ret retval rewrite rewriter runner runtime schema "
+    "scope script segfault segmentation selector serialization serialize session shader share sigabrt sigbus sigfpe "
+    "sigill sigkill signal signature signed sigsegv sigterm sigtrap simplify span src stack stage static status std "
+    "str stream string struct subexpression subscript success successful suffix symbol symbolic sync syntax system "
+    "table target task template terminate test text thread timeout tmp todo tool trace traceback transform "
+    "transformation transformer trap tuple type uint underflow unit unreachable util utility val value var variable "
+    "variant vec vector verifier version void warn warning worker wrapper";
 
 /// Operators, their operands and settings.
 constexpr std::string_view kNetworks =
     "accuracy acos acosh activation affine alpha arange argmax argmin asin asinh asymmetric atan atanh attention auto "
-    "avg axes axis batch beam bernoulli beta bf bfloat bias bidirectional bilinear bitwise blockwise box broadcast "
-    "bucketize calibration ceil cell celu center channel clamp clip coefficient col column composite compress concat "
-    "concatenate concatenation conv convolution coordinate cos cosh crop cubic cumsum decoder deconv deconvolution "
-    "deform dense depthwise dequant dequantization dequantize det dft diagonal dilation dim dimension dimensional div "
-    "divisor domain dot dq dropout dtype einsum elementwise elu embed embedding encoder epsilon equation erf exp "
-    "expand exponent eye fc feed fetch filter finite flatten flex floor fold fully fuse fusion gain gamma gate gather "
-    "gelu gemm grad gradient graph grid gru head height hybrid identity image indexes inf inference infinite infinity "
-    "initializer input interpolation inverse kernel label layer layout leaky lhs linear logical logistic logit loss lp "
-    "lrn lstm mask mat math matmul matrices matrix merge mirror mish mod model mul multi multinomial multiplication "
-    "multiplier multiply nan ncdhw nchw nchwc nd ndhwc nearest neg neighbor network nhwc nms nn node nonfinite norm "
-    "normalization normalize opset output pad padding partition peephole perm permutation permute placeholder pool pow "
-    "power precision prelu prod product projection qdq qk qkv qlinear quant quantisation quantise quantization "
-    "quantize query rank reciprocal recurrent reduce reduction reflect relu remainder reorder requantize rescale "
-    "reshape residual resize rhs rms rnn roi root rotary row rsqrt sample scalar scale scan scatter segment selu seq "
-    "sequence sequential shape shift shrink shuffle sigmoid sign silu sin sinh slice softmax softplus softsign sort "
-    "space sparse sparsity spatial split sqrt square squeeze stft stride sub subgraph subtract sum suppression swish "
-    "symmetric tan tanh tensor threshold tile topk topological topology train transpose tril trilu triu truncate "
-    "unidirectional uniform upsample variance vocabulary weight width window xor zp";
+    "avg axes axis batch beam bernoulli bert beta bf bfloat bias bidirectional bilinear bitwise blockwise bn box "
+    "broadcast bucketize calibration ceil cell celu center channel clamp clip coefficient col column composite "
+    "compress concat concatenate concatenation conv convolution coordinate cos cosh crop cubic cumsum decoder deconv "
+    "deconvolution deform dense depthwise dequant dequantization dequantize det dft diagonal dilation dim dimension "
+    "dimensional div divisor domain dot dq dropout dtype einsum elementwise elu embed embedding encoder epsilon "
+    "equation erf exp expand exponent eye fc feed fetch filter finite flatten flex floor fold fully fuse fusion gain "
+    "gamma gate gather gelu gemm glu gqa grad gradient graph grid gru head height hybrid identity image indexes inf "
+    "inference infinite infinity initializer input interpolation inverse kernel label layer layout leaky lhs linear "
+    "logical logistic logit loss lp lrn lstm mask mat math matmul matrices matrix merge mirror mish mlp mod model mul "
+    "multi multinomial multiplication multiplier multiply nan ncdhw nchw nchwc nd ndhwc nearest neg neighbor network "
+    "nhwc nms nn node nonfinite norm normalization normalize opset output pad padding partition peephole perm "
+    "permutation permute placeholder pool pow power precision prelu prod product projection qdq qdqs qk qkv qlinear "
+    "quant quantisation quantise quantization quantize query rank reciprocal recurrent reduce reduction reflect relu "
+    "remainder reorder requantize rescale reshape residual resize rhs rms rnn roi root rotary row rsqrt sample scalar "
+    "scale scan scatter segment selu seq sequence sequential shape shift shrink shuffle sigmoid sign silu sin sinh "
+    "slice softmax softplus softsign sort space sparse sparsity spatial split sqrt square squeeze stft stride sub "
+    "subgraph subtract sum suppression swi swish symmetric tan tanh tensor threshold tile topk topological topology "
+    "train transpose tril trilu triu truncate unidirectional uniform unsqueeze upsample variance vocabulary weight "
+    "width window xor zp";
 
 /// Public runtimes, devices and systems.
 constexpr std::string_view kRuntimes =
@@ -117,10 +119,10 @@ constexpr std::string_view kRuntimes =
 
 /// What else our own reports say.
 constexpr std::string_view kReports =
-    "absolute anonymous architecture atol audit biopsy budget comment criterion cure deviation doc drift extreme flaky "
-    "hide innocent judge learn maintainer md measure noise opaque opinion outcome peak phase private public repro "
-    "reproduce reproduction rtol scramble seed shareable ship steer structure telemetry tolerance trust ulp verdict "
-    "withheld";
+    "absolute anonymous architecture atol audit biopsy blame budget comment criterion cure deviation doc drift extreme "
+    "finding flaky folder hide innocent judge learn maintainer md measure noise opaque opinion outcome peak phase "
+    "private public release repro reproduce reproduction rtol scramble seed shareable ship steer structure telemetry "
+    "title tolerance trust ulp verdict withheld workaround";
 
 bool is_listed(const std::string& word) {
   static const std::unordered_set<std::string> words = [] {

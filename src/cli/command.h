@@ -11,6 +11,10 @@
 #include "biopsy/common.h"
 #include "report/render.h"
 
+namespace biopsy {
+struct FailureOptions;
+}
+
 namespace biopsy::cli {
 
 enum ExitCode : uint8_t { kDone = 0, kNegativeFinding = 1, kBadInput = 2 };
@@ -38,11 +42,12 @@ class Console {
 };
 
 struct Option {
-  using Target = std::variant<bool*, int*, uint64_t*, std::string*, Path*, std::optional<int>*,
-                              std::optional<uint64_t>*, std::optional<double>*, std::vector<int>*,
-                              std::vector<std::string>*, std::vector<Path>*, std::function<void(size_t)>>;
+  using Target =
+      std::variant<bool*, int*, uint64_t*, std::string*, Path*, std::optional<int>*, std::optional<uint64_t>*,
+                   std::optional<double>*, std::vector<int>*, std::vector<std::string>*, std::vector<Path>*,
+                   std::optional<std::string>*, std::function<void(size_t)>>;
   std::string names;  ///< "-o,--output", or "MODEL" for a positional argument.
-  Target target;      ///< A function gets the index of one of the `choices`.
+  Target target;      ///< A function gets the index of one of the `choices`. An optional text may be left out.
   std::string help;
   std::string value_name;
   bool required = false;
@@ -78,12 +83,14 @@ Option seed_option(uint64_t& seed);
 Option expected_option(Path& expected);
 Option opaque_option(OpaquePolicy& policy);
 std::vector<Option> input_options(InputOptions& inputs);
+std::vector<Option> failure_options(FailureOptions& failure, Path& expected);
 
 /// Parses the arguments and runs the command that they name.
 int dispatch(const std::vector<Command>& commands, Console& console, int argc, char** argv);
 
 Command audit_command();
 Command bench_command();
+Command blame_command();
 Command compare_command();
 Command explode_command();
 Command extract_command();

@@ -1,4 +1,5 @@
 // Options that several commands have.
+#include "biopsy/reduce.h"
 #include "cli/command.h"
 
 namespace biopsy::cli {
@@ -29,6 +30,20 @@ std::vector<Option> input_options(InputOptions& inputs) {
           {"--shape", &inputs.shapes, "The shape of a generated input", "NAME=1x3x224x224"},
           {"--dim", &inputs.dims, "The size of a named dimension", "NAME=4"},
           {"--range", &inputs.ranges, "The range of a generated input", "NAME=0,100"}};
+}
+
+std::vector<Option> failure_options(FailureOptions& failure, Path& expected) {
+  return {
+      {"--runner", &failure.runner, "NAME[:key=value,...] or PATH.py (default: the format's)", "RUNNER"},
+      {"--reference", &failure.reference, "What is taken to be right, and records values", "RUNNER"},
+      expected_option(expected),
+      {"--rtol", &failure.rtol, "Relative tolerance (default: measured for each number)", "X"},
+      {"--atol", &failure.atol, "Absolute tolerance; in steps for quantised outputs", "X"},
+      {"--timeout", &failure.timeout_seconds, "Longer than this is a hang", "SECONDS"},
+      {"--slower-than", &failure.slower_than, "The failure is to take this many times the reference's time", "RATIO"},
+      {"--check", &failure.check, "A shell command that decides, with {model} and {inputs}", "COMMAND"},
+      {"--fail-code", &failure.fail_codes, "Only these exit statuses are the failure", "N"},
+      {"--fail-regex", &failure.fail_regexes, "Only output that matches one of these is the failure", "RE"}};
 }
 
 }  // namespace biopsy::cli

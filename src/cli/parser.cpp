@@ -67,6 +67,7 @@ void declare(CLI::App& app, const Option& option) {
   if (std::visit([]<typename T>(const T& /*target*/) { return kIsList<T>; }, option.target)) {
     added.expected(1, CLI::detail::expected_max_vector_size)->allow_extra_args()->take_all();
   }
+  if (std::holds_alternative<std::optional<std::string>*>(option.target)) added.expected(0, 1);
 }
 
 void declare(CLI::App& parent, const Command& command, Console& console, const Command*& chosen) {

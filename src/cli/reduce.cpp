@@ -6,21 +6,10 @@ namespace biopsy::cli {
 namespace {
 
 Command search_command(const std::shared_ptr<ReduceOptions>& options, ReduceReport (*search)(const ReduceOptions&)) {
-  FailureOptions& failure = options->failure;
   Command command = {
       .options = {model_argument(options->model),
                   output_option(options->output, "The folder to write; what is private goes to DIR.private", "DIR"),
-                  {"--runner", &failure.runner, "NAME[:key=value,...] or PATH.py (default: the format's)", "RUNNER"},
-                  {"--reference", &failure.reference, "What is taken to be right, and records values", "RUNNER"},
-                  expected_option(options->expected),
-                  {"--rtol", &failure.rtol, "Relative tolerance (default: measured for each number)", "X"},
-                  {"--atol", &failure.atol, "Absolute tolerance; in steps for quantised outputs", "X"},
-                  {"--timeout", &failure.timeout_seconds, "Longer than this is a hang", "SECONDS"},
-                  {"--slower-than", &failure.slower_than, "The failure is to take this many times the reference's time",
-                   "RATIO"},
-                  {"--check", &failure.check, "A shell command that decides, with {model} and {inputs}", "COMMAND"},
-                  {"--fail-code", &failure.fail_codes, "Only these exit statuses are the failure", "N"},
-                  {"--fail-regex", &failure.fail_regexes, "Only output that matches one of these is the failure", "RE"},
+                  {"--all", &options->all, "Go on after the first failure, and write DIR/01, DIR/02 and so on"},
                   {"--max-checks", &options->max_checks, "Stop searching after this many checks", "N"},
                   {"--max-time", &options->max_seconds, "Stop after this long, but for up to 10 closing checks",
                    "SECONDS"},
@@ -43,6 +32,7 @@ Command search_command(const std::shared_ptr<ReduceOptions>& options, ReduceRepo
           throw;
         }
       }};
+  command.add(failure_options(options->failure, options->expected));
   command.add(input_options(options->inputs));
   return command;
 }

@@ -24,19 +24,47 @@ std::unexpected<NothingToReduce> undecided(std::string statement) {
   return std::unexpected(NothingToReduce{ReduceReport::Outcome::kUndecided, std::move(statement)});
 }
 
+constexpr std::string_view kNeverAgain = "The model does not fail: it failed once, but never again.";
+
+/// False if the case does not fail again.
+bool measure_failure_rate(Search& search, const Case& subject) {
+  const int failures = search.count_failures(subject, Search::kRunsForRate);
+  if (failures > 0 && failures < Search::kRunsForRate) {
+    search.expect_failure_rate(static_cast<double>(failures) / Search::kRunsForRate);
+  }
+  return failures > 0;
+}
+
+/// Without the user's file behind it, and with just one entry point if that is given.
+std::optional<Case> rewritten(const Case& subject, std::optional<RegionId> entry, uint64_t seed) {
+  if (subject.file.empty()) return subject;
+  Case candidate =
+      subject.with(entry ? cut(Dataflow(subject.graph), whole_region(subject.graph, *entry)) : subject.graph);
+  candidate.stale = true;
+  return moves::fed(std::move(candidate), seed);
+}
+
+/// Tries each entry point by itself, then the whole file as biopsy writes it. False if none shows the failure.
+bool accept_rewritten(Search& search, const Case& subject) {
+  if (subject.file.empty()) return search.accepts(subject);
+  const std::vector<RegionId> entries = Dataflow(subject.graph).entry_points();
+  const auto propose = [&](size_t i) {
+    return rewritten(subject, i < entries.size() ? std::optional(entries[i]) : std::nullopt, search.recorder().seed);
+  };
+  return search.first_accepted(entries.size() + 1, propose).has_value();
+}
+
 class Preflight {
  public:
-  Preflight(Search& search, const std::vector<Case>& samples, Criterion open, const ReduceOptions& options)
-      : search_(search), samples_(samples), open_(std::move(open)), options_(options) {}
+  Preflight(Search& search, const std::vector<Case>& samples, Criterion open, const ReduceOptions& options,
+            bool has_generated_inputs)
+      : search_(search),
+        samples_(samples),
+        open_(std::move(open)),
+        options_(options),
+        has_generated_inputs_(has_generated_inputs && !graph().required_inputs().empty()) {}
 
   Result run() && {
-    if (!options_.expected.empty()) {
-      const auto trusted =
-          reference_that_gives(search_, samples_, read_expected(options_.expected, graph(), samples_.size()), open_,
-                               !options_.failure.reference.empty());
-      if (!trusted) return undecided(trusted.error());
-      open_ = *trusted;
-    }
     const Finding whole = look_at_whole();
     if (!whole.judgement.is_same()) return look_at_parts(whole.judgement);
     if (rejects_generated_inputs(whole.judgement)) {
@@ -53,7 +81,6 @@ class Preflight {
   const Graph& graph() const { return samples_[0].graph; }
   const RunnerSpec& runner() const { return samples_[0].runner; }
   bool is_reference_chosen() const { return !options_.failure.reference.empty() || !options_.expected.empty(); }
-  bool has_generated_inputs() const { return options_.inputs.file.empty() && !graph().required_inputs().empty(); }
 
   Finding look_at_whole() {
     constexpr uint64_t kTries = 5;  // A failure that shows one time in two is missed once in 32 searches.
@@ -80,7 +107,7 @@ class Preflight {
     const auto is_refusal = [](const std::optional<Failure>& failure) {
       return failure && failure->kind == Kind::kError && failure->phase == "run";
     };
-    return has_generated_inputs() && is_refusal(first.failure) && is_refusal(first.reference_failure);
+    return has_generated_inputs_ && is_refusal(first.failure) && is_refusal(first.reference_failure);
   }
 
   /// A node that explains the whole model's failure, where the search would not come down to it.
@@ -134,25 +161,11 @@ class Preflight {
 
   NothingToReduce with_advice(NothingToReduce nothing) const {
     if (runner().is_command()) return nothing;
-    if (has_generated_inputs()) nothing.statement += " Its inputs were generated; give the real ones with --inputs.";
+    if (has_generated_inputs_) nothing.statement += " Its inputs were generated; give the real ones with --inputs.";
     if (options_.expected.empty() && !open_.slower_than) {
       nothing.details.emplace_back("If you have outputs that you hold to be right, give them with --expected.");
     }
     return nothing;
-  }
-
-  /// Tries each entry point by itself, then the whole file as biopsy writes it. False if none shows the failure.
-  bool accept_rewritten(const Case& subject) {
-    if (subject.file.empty()) return search_.accepts(subject);
-    const Dataflow flow(subject.graph);
-    const std::vector<RegionId> entries = flow.entry_points();
-    const auto rewritten = [&](size_t i) {
-      Case candidate =
-          subject.with(i < entries.size() ? cut(flow, whole_region(subject.graph, entries[i])) : subject.graph);
-      candidate.stale = true;
-      return moves::fed(std::move(candidate), search_.recorder().seed);
-    };
-    return search_.first_accepted(entries.size() + 1, rewritten).has_value();
   }
 
   Result start_on(const Finding& finding) {
@@ -166,30 +179,60 @@ class Preflight {
       search_.set_recorder(recorder);
     }
     const bool is_steady = !finding.has_passed && (!is_whole || search_.count_failures(subject, 1) == 1);
-    if (!is_steady || !accept_rewritten(subject)) {
-      const int failures = search_.count_failures(subject, Search::kRunsForRate);
-      if (failures == 0) return does_not_fail("The model does not fail: it failed once, but never again.");
-      if (failures < Search::kRunsForRate)
-        search_.expect_failure_rate(static_cast<double>(failures) / Search::kRunsForRate);
-    }
-    if (!search_.has_best() && !accept_rewritten(subject)) {
-      return does_not_fail(
-          "The file fails, but the same model passes once biopsy has written it again. The failure depends on how the "
-          "file is laid out or where it lies, so no smaller model can show it.");
-    }
-    return Found{finding.judgement, finding.criterion, finding.changes_outputs, is_whole, !finding.nodes.empty()};
+    if (!is_steady && !measure_failure_rate(search_, subject)) return does_not_fail(std::string(kNeverAgain));
+    return Found{subject,  finding.judgement,     finding.criterion, finding.changes_outputs,
+                 is_whole, !finding.nodes.empty()};
   }
 
   Search& search_;
   const std::vector<Case>& samples_;
   Criterion open_;
   const ReduceOptions& options_;
+  bool has_generated_inputs_;
 };
 
 }  // namespace
 
-Result preflight(Search& search, const std::vector<Case>& samples, Criterion open, const ReduceOptions& options) {
-  return Preflight(search, samples, std::move(open), options).run();
+Patient Found::patient() const {
+  Patient patient = {subject, locked_on(open, first)};
+  patient.target.timeout_seconds = open.timeout_seconds;
+  return patient;
+}
+
+std::expected<Criterion, NothingToReduce> trusted_criterion(Search& search, const std::vector<Case>& samples,
+                                                            const Criterion& open, const ReduceOptions& options) {
+  if (options.expected.empty()) return open;
+  const std::vector<Arrays> expected = read_expected(options.expected, samples[0].graph, samples.size());
+  const auto trusted = reference_that_gives(search, samples, expected, open, !options.failure.reference.empty());
+  if (!trusted) return undecided(trusted.error());
+  return *trusted;
+}
+
+Result confirm_failure(Search& search, const std::vector<Case>& samples, Criterion open, const ReduceOptions& options,
+                       bool has_generated_inputs) {
+  return Preflight(search, samples, std::move(open), options, has_generated_inputs).run();
+}
+
+Result preflight(Search& search, const std::vector<Case>& samples, Criterion open, const ReduceOptions& options,
+                 bool has_generated_inputs) {
+  Result found = confirm_failure(search, samples, std::move(open), options, has_generated_inputs);
+  if (!found || accept_rewritten(search, found->subject)) return found;
+  if (search.failure_rate() == 1) {
+    if (!measure_failure_rate(search, found->subject)) return does_not_fail(std::string(kNeverAgain));
+    if (accept_rewritten(search, found->subject)) return found;
+  }
+  // How often a race shows changes with the load on the machine.
+  const std::optional<Case> whole = rewritten(found->subject, std::nullopt, search.recorder().seed);
+  if (search.failure_rate() < 1 || found->subject.file.empty()) {
+    if (whole && search.accepts_in_the_end(*whole)) return found;
+    return undecided(fmt::format(
+        "The model fails now and then ({} {}), but too rarely to be reduced. A race shows more often on an idle "
+        "machine, or with more threads.",
+        samples[0].runner.to_string(), describe(*found->first.failure)));
+  }
+  return does_not_fail(
+      "The file fails, but the same model passes once biopsy has written it again. The failure depends on how the "
+      "file is laid out or where it lies, so no smaller model can show it.");
 }
 
 }  // namespace biopsy

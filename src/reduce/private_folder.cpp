@@ -60,9 +60,13 @@ void PrivateFolder::keep() {
   fs::remove_all(earlier_search());
 }
 
-void PrivateFolder::save(const NameMap& map) const {
-  StagedOutput staged(path() / "names.json", /*force=*/true, {});
-  map.write(staged.path());
+void PrivateFolder::save(const std::optional<NameMap>& map, const Provenance& provenance, const Path& subfolder) const {
+  const Path folder = path() / subfolder;
+  fs::create_directories(folder);
+  provenance.write(folder);
+  if (!map) return;
+  StagedOutput staged(folder / "names.json", /*force=*/true, {});
+  map->write(staged.path());
   staged.commit_keeping_older();
 }
 

@@ -6,6 +6,7 @@
 #include "anonymize/name_map.h"
 #include "base/staging.h"
 #include "biopsy/reduce.h"
+#include "reduce/provenance.h"
 
 namespace biopsy {
 
@@ -22,11 +23,12 @@ class PrivateFolder {
   const Path& path() const { return lock_.target(); }
   const Path& scratch() const { return scratch_->path(); }
   Path journal() const { return path() / "journal.jsonl"; }
+  Path best() const { return path() / "best"; }
   const OutputLock& output() const { return output_; }
   /// This search is worth resuming, so it replaces any earlier one.
   void keep();
-  /// An older map becomes names.N.json.
-  void save(const NameMap& map) const;
+  /// An older map becomes names.N.json. One of several failures has a `subfolder`.
+  void save(const std::optional<NameMap>& map, const Provenance& provenance, const Path& subfolder = {}) const;
 
  private:
   Path earlier_search() const { return path() / ".earlier"; }

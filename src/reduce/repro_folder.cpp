@@ -10,22 +10,22 @@
 #include "base/file.h"
 #include "base/staging.h"
 #include "base/text.h"
+#include "cause/wording.h"
 #include "formats/companions.h"
 #include "formats/load.h"
+#include "reduce/lead.h"
 #include "reduce/script.h"
 
 namespace biopsy {
 namespace {
 
-/// Indentation makes a code block that no content can end early.
-std::string code_block(std::string_view text) {
-  std::string block;
-  for (const std::string& line : split(text, "\n")) block += "    " + printable(line) + "\n";
-  return block + "\n";
+std::string public_system() {
+  utsname system{};
+  uname(&system);
+  // A kernel's suffix can name a company's own build.
+  const std::string_view release = system.release;
+  return fmt::format("{} {} {}", system.sysname, release.substr(0, release.find('-')), system.machine);
 }
-
-/// A private build may add a suffix of its own to its version.
-std::string public_version(const std::string& text) { return replace_all(PublicText().rebuild(text), "+...", ""); }
 
 Properties versions(const ReproContent& content) {
   Properties result;
@@ -39,12 +39,7 @@ Properties versions(const ReproContent& content) {
     result.emplace_back("reference", fmt::format("{} ({})", reference->shareable(),
                                                  public_version(content.reference_versions.runtime)));
   }
-  utsname system{};
-  uname(&system);
-  // A kernel's suffix can name a company's own build.
-  const std::string_view release = system.release;
-  result.emplace_back("system",
-                      fmt::format("{} {} {}", system.sysname, release.substr(0, release.find('-')), system.machine));
+  result.emplace_back("system", public_system());
   result.emplace_back("biopsy", version());
   return result;
 }
@@ -53,6 +48,14 @@ std::string table(const Properties& properties) {
   std::string lines;
   for (const auto& [name, value] : properties) lines += fmt::format("{:<10} {}\n", name, value);
   return code_block(lines);
+}
+
+std::string tracker_fields(const RuntimeVersions& runtime) {
+  std::string lines;
+  for (const auto& [label, value] : runtime.tracker_fields) {
+    lines += fmt::format("- **{}:** {}\n", label, value == "{system}" ? public_system() : public_version(value));
+  }
+  return lines.empty() ? "" : "## System information\n\n" + lines + "\n";
 }
 
 std::string describe_tolerance(const ReproContent& content) {
@@ -122,7 +125,8 @@ std::string how_to_run(const ReproContent& content) {
 
 std::string markdown(const ReproContent& content) {
   const ReduceReport& report = content.report;
-  std::string text = "# Bug report\n\n" + code_block(report.statement + "\n" + report.failure.message);
+  std::string text =
+      content.lead + "## Describe the issue\n\n" + code_block(report.statement + "\n" + report.failure.message);
   if (report.failure_rate < 1) text += fmt::format("It fails in about {:.0f}% of runs.\n\n", 100 * report.failure_rate);
   if (!report.details.empty())
     text += "## Expected and actual\n\n" + code_block(fmt::format("{}", fmt::join(report.details, "\n")));
@@ -135,18 +139,32 @@ std::string markdown(const ReproContent& content) {
   const Graph shipped = load_model(content.subject.file);
   text += table(shipped.format->properties(shipped)) + list_inputs(content.subject);
 
-  text += "## How to run it\n\n" + how_to_run(content) + "## Versions\n\n" + table(versions(content));
+  text += "## To reproduce\n\n" + how_to_run(content) + tracker_fields(content.versions);
+  text += "## Versions\n\n" + table(versions(content));
   text += "## What this folder discloses\n\n";
   if (report.anonymous && !report.original_data.empty())
     text += "**It includes original data, which the failure needs.**\n\n";
   return text + code_block(to_text(report.disclosure));
 }
 
-bool has_our_report(const Path& folder) {
+/// Null unless the folder has a report, or an index of reports, that is ours.
+Json our_report(const Path& folder) {
   const Path path = folder / "report.json";
-  if (!std::filesystem::is_regular_file(path)) return false;
+  if (!std::filesystem::is_regular_file(path)) return {};
   const Json report = Json::parse(read_file(path), nullptr, /*allow_exceptions=*/false);
-  return report.contains("version") && report.contains("outcome") && report.contains("disclosure");
+  const bool has_content = report.contains("disclosure") || report.contains("findings");
+  return report.contains("version") && report.contains("outcome") && has_content ? report : Json();
+}
+
+std::set<Path> files_of_index(const Path& folder, const Json& findings) {
+  std::set<Path> files = {"report.json", "REPORT.md"};
+  for (const Json& finding : findings) {
+    const bool is_named = finding.contains("folder") && finding["folder"].is_string();
+    const std::string name = is_named ? finding["folder"] : "";
+    if (!parse_number<uint64_t>(name)) continue;
+    for (const Path& file : files_of_repro_folder(folder / name)) files.insert(name / file);
+  }
+  return files;
 }
 
 /// The files in which a format keeps its inputs a second time.
@@ -167,7 +185,12 @@ std::vector<Path> own_input_files(const Path& model) {
 }  // namespace
 
 void write_repro_files(const Path& folder, const ReproContent& content) {
-  if (!content.judgement.expected.empty()) write_npz(folder / "expected.npz", content.judgement.expected);
+  // A custom reference may return more than the model's outputs.
+  const Graph& graph = content.subject.graph;
+  const std::vector<std::string> outputs = port_names(graph, graph.main().outputs, "output");
+  Arrays expected = content.judgement.expected;
+  std::erase_if(expected, [&](const NamedDatum& one) { return !std::ranges::contains(outputs, one.name); });
+  if (!expected.empty()) write_npz(folder / "expected.npz", expected);
   write_file(folder / "run.py", Bytes(script_text(content)));
   write_file(folder / "REPORT.md", Bytes(markdown(content)));
   Json json = shareable_json(content.report);
@@ -177,7 +200,9 @@ void write_repro_files(const Path& folder, const ReproContent& content) {
 }
 
 std::set<Path> files_of_repro_folder(const Path& folder) {
-  if (!has_our_report(folder)) return {};
+  const Json report = our_report(folder);
+  if (report.is_null()) return {};
+  if (!report.contains("disclosure")) return files_of_index(folder, report["findings"]);
   std::set<Path> files = {"report.json", "REPORT.md", "run.py", "inputs.npz", "expected.npz"};
   // The first release names its model only in REPORT.md.
   std::string text = read_file(folder / "report.json");
@@ -200,6 +225,8 @@ Json shareable_json(const ReduceReport& report) {
   return {{"version", kJsonVersion},
           {"outcome", kOutcomes[std::to_underlying(report.outcome)]},
           {"statement", report.statement},
+          {"title", report.title},
+          {"cause", json_of(report.cause)},
           {"failure", has_failure ? json_of(report.failure) : Json()},
           {"failure_rate", report.failure_rate},
           {"details", report.details},

@@ -19,6 +19,7 @@ struct ReproContent {
   double timeout_seconds = 0;
   RuntimeVersions versions;
   RuntimeVersions reference_versions;
+  std::string lead;  ///< What REPORT.md starts with.
 };
 
 /// Adds `expected.npz`, `run.py`, `REPORT.md` and `report.json` to a folder that holds the model and its inputs.

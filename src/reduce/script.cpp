@@ -184,6 +184,9 @@ Json script_criterion(const ReproContent& content) {
   if (failure.kind == Kind::kMismatch) {
     criterion["difference"] = kind_of_mismatch(content.judgement);
     criterion["outputs"] = output_rules(content);
+    // The rules include these. They stand here for `blame`, which judges afresh.
+    if (content.criterion.rtol) criterion["rtol"] = *content.criterion.rtol;
+    if (content.criterion.atol) criterion["atol"] = *content.criterion.atol;
   } else if (failure.kind == Kind::kNonFinite) {
     criterion["nan"] = is_of_nan(content.judgement);
   } else if (failure.kind == Kind::kSlow) {

@@ -119,11 +119,19 @@ Setup::Setup(Executor& executor, const ReduceOptions& options, const Graph& orig
   }
 }
 
+std::vector<Case> cases_of_file(const Path& model, const Graph& graph, const std::vector<Recording>& samples,
+                                const RunnerSpec& runner) {
+  std::vector<Case> cases;
+  cases.reserve(samples.size());
+  for (const Recording& inputs : samples) cases.push_back({graph, inputs, runner, model});
+  return cases;
+}
+
 Journal open_journal(const PrivateFolder& folder, Executor& executor, const ReduceOptions& options, const Setup& setup,
                      const Graph& original, const std::vector<Recording>& samples) {
   Journal journal(folder.journal(), identity_of(options.failure, setup, original, samples),
                   conditions_of(executor, setup));
-  if (journal.has_lost_its_way()) journal.set_head_start(nodes_of_best(folder.path() / "best", original));
+  if (journal.has_lost_its_way()) journal.set_head_start(nodes_of_best(folder.best(), original));
   return journal;
 }
 

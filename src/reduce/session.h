@@ -20,6 +20,10 @@ struct Setup {
   std::vector<std::string> warnings;
 };
 
+/// The user's own file, once for each sample.
+std::vector<Case> cases_of_file(const Path& model, const Graph& graph, const std::vector<Recording>& samples,
+                                const RunnerSpec& runner);
+
 /// Opens the folder's journal for this search. If the search began under other conditions, the journal is given the
 /// nodes of the folder's best model as a head start.
 Journal open_journal(const PrivateFolder& folder, Executor& executor, const ReduceOptions& options, const Setup& setup,

@@ -7,9 +7,11 @@
 #include "anonymize/audit.h"
 #include "anonymize/public_text.h"
 #include "base/text.h"
+#include "cause/public_cause.h"
 #include "graph/print.h"
 #include "measure/looks.h"
 #include "measure/part_kinds.h"
+#include "reduce/lead.h"
 #include "reduce/script.h"
 #include "run/expected.h"
 
@@ -28,43 +30,49 @@ void remove_all_but(const Path& folder, const std::set<Path>& kept) {
 
 class Shipper {
  public:
-  Shipper(Search& search, const Shipment& shipment, ReduceReport& report)
+  Shipper(Search& search, const Shipment& shipment, Path folder, ReduceReport& report)
       : search_(search),
         shipment_(shipment),
         options_(shipment.options),
         report_(report),
-        staged_(shipment.private_folder.output(), options_.force || options_.resume, shipment.files_read),
+        folder_(std::move(folder)),
         subject_(search.best()),
         criterion_(search.target()) {
     if (criterion_.rtol || criterion_.atol) criterion_.margin = 1;  // What is shipped is the user's own tolerance.
   }
 
-  std::optional<Held> run() && {
+  std::expected<Shipped, Held> run() && {
     search_.set_stage("verifying");
-    fs::create_directory(folder());
-    subject_.file = write_case(subject_, folder()).model;
+    fs::create_directory(folder_);
+    subject_.file = write_case(subject_, folder_).model;
     const std::optional<Judgement> seen = judge_files();
-    if (!seen) return Held{.reason = "it did not fail again when it was checked as written"};
+    if (!seen) return std::unexpected(Held{.reason = "it did not fail again when it was checked as written"});
     describe_failure(*seen);
-    std::optional<Secrets> secrets = disclose_result();
-    if (auto held = verify_by_script(*seen)) return held;
-    if (auto held = secrets ? audit(*secrets) : std::nullopt) return held;
-    if (secrets) shipment_.private_folder.save(map_);  // First, so that there is never a folder without its map.
-    if (const auto moved = staged_.commit_folder(files_of_repro_folder(options_.output)))
-      report_.disclosure.warnings.push_back(*moved);
-    return std::nullopt;
+    const std::optional<Secrets> secrets = disclose_result();
+    report_.checks = search_.checks() + kVerifications - 1;
+
+    Shipped shipped = {.public_report = report_};
+    if (secrets) {
+      shipped.map = map_;
+      shipped.public_report.cause = public_cause(report_.cause, subject_.runner, *secrets);
+    }
+    shipped.provenance = provenance_of(shipped.public_report);
+    const ReproContent content = content_of(shipped, *seen);
+    write_repro_files(folder_, content);
+    if (auto held = verify_by_script(content)) return std::unexpected(*held);
+    if (auto held = secrets ? hold_for_secrets(folder_, *secrets) : std::nullopt) return std::unexpected(*held);
+    return shipped;
   }
 
  private:
-  Path folder() const { return staged_.path(); }
-  std::set<Path> files() const { return {fs::directory_iterator(folder()), {}}; }
+  std::set<Path> files() const { return {fs::directory_iterator(folder_), {}}; }
 
   std::optional<Judgement> judge_files() {
     constexpr int kFlakyTries = 60;
     const std::set<Path> ours = files();
     for (int tries = search_.failure_rate() < 1 ? kFlakyTries : 1; tries > 0; --tries) {
       Judgement seen = search_.examine(subject_, criterion_);
-      remove_all_but(folder(), ours);
+      remove_all_but(folder_, ours);
       if (seen.is_same()) return seen;
     }
     return std::nullopt;
@@ -96,12 +104,18 @@ class Shipper {
                        is_independent ? ", which shares no kernels with the runner" : how);
   }
 
+  /// Empty where biopsy does not know it.
+  std::string runtime() const {
+    return subject_.runner.builtin ? public_version(search_.executor().start(subject_.runner).runtime) : "";
+  }
+
   void describe_failure(const Judgement& seen) {
     report_.outcome = ReduceReport::Outcome::kWritten;
     report_.failure = *seen.failure;
-    report_.failure.message = replace_all(seen.failure->message, folder().string() + "/", "");
+    report_.failure.message = replace_all(seen.failure->message, folder_.string() + "/", "");
     if (!shipment_.anonymization) report_.failure.message = without_folders(report_.failure.message);
     report_.statement = fmt::format("{} {}.", subject_.runner.shareable(), describe(report_.failure));
+    report_.title = title_of(runtime(), report_.failure, subject_.graph);
     report_.failure_rate = search_.failure_rate();
     report_.details = seen.details;
     if (const auto line = about_reference(seen.failure->kind)) report_.details.push_back(*line);
@@ -142,22 +156,6 @@ class Shipper {
     return secrets;
   }
 
-  /// What of the runners' settings and files stays out of the folder, and could not be there by chance.
-  std::vector<std::string> withheld_settings() const {
-    std::vector<std::string> texts;
-    for (const auto& runner : {std::optional(subject_.runner), criterion_.reference}) {
-      if (!runner || runner->is_command()) continue;
-      if (!runner->builtin) texts.push_back(Path(runner->name).stem());
-      for (const auto& setting : runner->keys) {
-        if (!is_public_key(setting.first)) texts.push_back(setting.first);
-        if (runner->is_local(setting)) texts.push_back(setting.second);
-      }
-    }
-    const PublicText known(subject_.graph);
-    std::erase_if(texts, [&](const std::string& text) { return known.is_public(text); });
-    return texts;
-  }
-
   /// Returns what the audit has to look for, if the folder is anonymous.
   std::optional<Secrets> disclose_result() {
     const auto& anonymization = shipment_.anonymization;
@@ -167,7 +165,9 @@ class Shipper {
           .visible = {"THE ORIGINAL NAMES, WEIGHTS AND METADATA of these nodes, and real activations"}};
       return std::nullopt;
     }
-    map_ = {anonymization->names, kept_on_purpose(subject_.graph, anonymization->ledger), withheld_settings()};
+    map_ = {anonymization->names, kept_on_purpose(subject_.graph, anonymization->ledger),
+            withheld_settings(subject_.runner, subject_.graph)};
+    if (criterion_.reference) map_.withheld.append_range(withheld_settings(*criterion_.reference, subject_.graph));
     Secrets secrets = gather_secrets(*anonymization, map_);
     map_.kept.append_range(secrets.allow(anonymization->ledger));
     // The secrets go first, since a name of the model's or of this machine's may be made of ordinary words.
@@ -177,29 +177,44 @@ class Shipper {
     return secrets;
   }
 
-  std::optional<Held> verify_by_script(const Judgement& seen) {
+  Provenance provenance_of(const ReduceReport& shown) const {
+    // The default stays unnamed, so that it follows the runner.
+    const auto& reference = criterion_.reference;
+    const bool is_default =
+        !reference || (options_.failure.reference.empty() &&
+                       reference->to_string().starts_with(subject_.graph.format->default_reference()));
+    return {.original = fs::absolute(options_.model),
+            .runner = absolute_spec(subject_.runner),
+            .reference = is_default ? "" : absolute_spec(*reference),
+            .cause_text = cause_section(shown.title, shown.cause),
+            .releases_text = releases_section(runtime(), std::nullopt)};
+  }
+
+  ReproContent content_of(const Shipped& shipped, const Judgement& seen) const {
+    Executor& executor = search_.executor();
+    return {.report = shipped.public_report,
+            .subject = subject_,
+            .criterion = criterion_,
+            .judgement = seen,
+            .first_message = shipment_.found.first.failure->message,
+            .timeout_seconds = shipment_.found.open.timeout_seconds,
+            .versions = executor.start(subject_.runner),
+            .reference_versions = criterion_.reference ? executor.start(*criterion_.reference) : RuntimeVersions{},
+            .lead = shipped.provenance.cause_text + shipped.provenance.releases_text};
+  }
+
+  std::optional<Held> verify_by_script(const ReproContent& content) {
     constexpr int kReproduced = 1;
     constexpr double kStartUpSeconds = 120;
     Executor& executor = search_.executor();
-    const ReproContent content = {
-        .report = report_,
-        .subject = subject_,
-        .criterion = criterion_,
-        .judgement = seen,
-        .first_message = shipment_.found.first.failure->message,
-        .timeout_seconds = shipment_.found.open.timeout_seconds,
-        .versions = executor.start(subject_.runner),
-        .reference_versions = criterion_.reference ? executor.start(*criterion_.reference) : RuntimeVersions{}};
-    report_.checks = search_.checks() + kVerifications - 1;
-    write_repro_files(folder(), content);
     const std::set<Path> ours = files();
     std::vector<std::string> arguments;
     for (const ScriptArgument& argument : script_arguments(content, executor.scratch()))
       arguments.push_back(argument.here);
     const double timeout = (content.timeout_seconds + kStartUpSeconds) / search_.failure_rate();
     for (uint64_t run = 1; run < kVerifications; ++run) {
-      const Outcome outcome = executor.run_script(subject_.runner.python, folder(), arguments, timeout);
-      remove_all_but(folder(), ours);
+      const Outcome outcome = executor.run_script(subject_.runner.python, folder_, arguments, timeout);
+      remove_all_but(folder_, ours);
       report_.ran_script = outcome.status != 126 && outcome.status != 127;
       if (!report_.ran_script) {  // A check command needs no Python, and so there may be none.
         if (!judge_files()) return Held{.reason = "it did not fail again when it was checked as written"};
@@ -214,17 +229,11 @@ class Shipper {
     return std::nullopt;
   }
 
-  std::optional<Held> audit(const Secrets& secrets) const {
-    const std::vector<AuditReport::Hit> hits = audit_path(folder(), secrets).hits;
-    if (hits.empty()) return std::nullopt;
-    return Held{.by_audit = true, .reason = fmt::format("the audit found {} in {}", hits[0].secret, hits[0].file)};
-  }
-
   Search& search_;
   const Shipment& shipment_;
   const ReduceOptions& options_;
   ReduceReport& report_;
-  StagedOutput staged_;
+  Path folder_;
   Case subject_;
   Criterion criterion_;
   NameMap map_;
@@ -232,8 +241,27 @@ class Shipper {
 
 }  // namespace
 
-std::optional<Held> ship(Search& search, const Shipment& shipment, ReduceReport& report) {
-  return Shipper(search, shipment, report).run();
+std::expected<Shipped, Held> ship(Search& search, const Shipment& shipment, const Path& folder, ReduceReport& report) {
+  return Shipper(search, shipment, folder, report).run();
+}
+
+std::vector<std::string> withheld_settings(const RunnerSpec& runner, const Graph& shipped) {
+  if (runner.is_command()) return {};
+  std::vector<std::string> texts;
+  if (!runner.builtin) texts.push_back(Path(runner.name).stem());
+  for (const auto& setting : runner.keys) {
+    if (!is_public_key(setting.first)) texts.push_back(setting.first);
+    if (runner.is_local(setting)) texts.push_back(setting.second);
+  }
+  const PublicText known(shipped);
+  std::erase_if(texts, [&](const std::string& text) { return known.is_public(text); });
+  return texts;
+}
+
+std::optional<Held> hold_for_secrets(const Path& path, const Secrets& secrets) {
+  const std::vector<AuditReport::Hit> hits = audit_path(path, secrets).hits;
+  if (hits.empty()) return std::nullopt;
+  return Held{.by_audit = true, .reason = fmt::format("the audit found {} in {}", hits[0].secret, hits[0].file)};
 }
 
 }  // namespace biopsy

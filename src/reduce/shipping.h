@@ -1,8 +1,11 @@
 // From the best case to a folder that has been verified and audited.
 #pragma once
 
+#include "anonymize/secrets.h"
 #include "reduce/moves/anonymize.h"
 #include "reduce/preflight.h"
+#include "reduce/provenance.h"
+#include "reduce/repro_folder.h"
 
 namespace biopsy {
 
@@ -13,10 +16,14 @@ struct Shipment {
   const ReduceOptions& options;
   const Graph& original;
   const std::vector<Recording>& samples;
-  const std::vector<Path>& files_read;
-  const PrivateFolder& private_folder;
   const Found& found;
   const std::optional<moves::Anonymization>& anonymization;
+};
+
+struct Shipped {
+  ReduceReport public_report;  ///< As the folder has it.
+  std::optional<NameMap> map;  ///< Of an anonymous folder.
+  Provenance provenance;
 };
 
 struct Held {
@@ -24,7 +31,13 @@ struct Held {
   std::string reason;
 };
 
-/// Fills in what the report says of the result. Unless it is held back, the folder is in place afterwards.
-std::optional<Held> ship(Search& search, const Shipment& shipment, ReduceReport& report);
+/// Writes the new `folder`, and fills in what the report says of it.
+std::expected<Shipped, Held> ship(Search& search, const Shipment& shipment, const Path& folder, ReduceReport& report);
+
+/// What of a runner's settings and file stays out of the folder, and could not be there by chance.
+std::vector<std::string> withheld_settings(const RunnerSpec& runner, const Graph& shipped);
+
+/// Audits a file or a folder.
+std::optional<Held> hold_for_secrets(const Path& path, const Secrets& secrets);
 
 }  // namespace biopsy

@@ -1,13 +1,18 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text.h"
+#include "cause/wording.h"
 #include "reduce/repro_folder.h"
 #include "report/common.h"
 #include "report/render.h"
 
 namespace biopsy {
 
-std::string to_json(const ReduceReport& report) {
+namespace {
+
+Json as_json(const ReduceReport& report) {
   Json json = shareable_json(report);
   json.update({{"weight_bytes", {{"before", report.before.bytes}, {"after", report.after.bytes}}},
                {"graph", report.graph},
@@ -15,11 +20,51 @@ std::string to_json(const ReduceReport& report) {
                {"other_failures", report.other_failures},
                {"hint", report.hint ? Json{{"node", report.hint->node}, {"command", report.hint->command}} : Json()},
                {"output", report.output},
-               {"private_folder", report.private_folder}});
-  return dump(json);
+               {"private_folder", report.private_folder},
+               {"count", report.count},
+               {"findings", Json::array()}});
+  for (const ReduceReport& finding : report.findings) json["findings"].push_back(as_json(finding));
+  return json;
 }
 
+std::string closing_line(const ReduceReport& report, bool ran_script) {
+  if (!report.anonymous) {
+    return fmt::format("Wrote {}. It holds original names, weights and activations.\n", report.output.string());
+  }
+  return fmt::format("Wrote {}, {}. Keep {} to yourself.\n", report.output.string(),
+                     ran_script ? "verified and audited" : "checked and audited", report.private_folder.string());
+}
+
+std::string list_findings(const ReduceReport& report) {
+  std::string text = printable(report.statement) + "\n";
+  for (const std::string& detail : report.details) text += indented(detail);
+  for (const ReduceReport& finding : report.findings) {
+    const std::string places = count_of(finding.count, "place");
+    if (finding.output.empty()) {
+      text += fmt::format("\nOne in {} has no folder.\n{}", places, indented(finding.statement));
+      continue;
+    }
+    text += fmt::format("\n{}: {}, in {}\n", finding.output.string(), printable(finding.title), places);
+    text += indented(finding.failure.message);
+    if (finding.cause.kind != Cause::Kind::kUnknown) text += indented(describe(finding.cause));
+    text += indented(finding.cause.workaround);
+    for (const std::string& item : finding.original_data) text += indented("It includes " + item + ".");
+    for (const std::string& warning : finding.disclosure.warnings) text += indented("Warning: " + warning);
+  }
+  if (report.out_of_budget) text += "\nRepeat the command with --resume and a larger budget to go on.\n";
+  if (report.output.empty()) return text;
+  const auto ran_script = [](const ReduceReport& finding) { return finding.ran_script || finding.output.empty(); };
+  text += fmt::format("\nThat took {}. Each folder's REPORT.md lists what it discloses.\n",
+                      count_of(report.checks, "check"));
+  return text + closing_line(report, std::ranges::all_of(report.findings, ran_script));
+}
+
+}  // namespace
+
+std::string to_json(const ReduceReport& report) { return dump(as_json(report)); }
+
 std::string to_text(const ReduceReport& report) {
+  if (!report.findings.empty()) return list_findings(report);
   std::string text = printable(report.statement) + "\n";
   if (report.outcome == ReduceReport::Outcome::kWritten) text += indented(report.failure.message);
   for (const std::string& detail : report.details) text += indented(detail);
@@ -33,14 +78,11 @@ std::string to_text(const ReduceReport& report) {
                       report.out_of_budget ? ". The budget ran out; --resume goes on." : ":");
   constexpr uint64_t kMostListed = 12;
   if (report.after.nodes <= kMostListed) text += indented(report.graph);
+  if (report.cause.kind != Cause::Kind::kUnknown) text += "\n" + to_text(report.cause);
   text += "\n" + section("Original data that the failure needs", report.original_data);
   if (report.anonymous) text += to_text(report.disclosure) + "\n";
   text += section("Other failures met on the way, saved in " + report.private_folder.string(), report.other_failures);
-  if (!report.anonymous)
-    return text + fmt::format("Wrote {}. It holds original names, weights and activations.\n", report.output.string());
-  return text + fmt::format("Wrote {}, {}. Keep {} to yourself.\n", report.output.string(),
-                            report.ran_script ? "verified and audited" : "checked and audited",
-                            report.private_folder.string());
+  return text + closing_line(report, report.ran_script);
 }
 
 }  // namespace biopsy

@@ -7,6 +7,8 @@ namespace biopsy {
 
 struct AuditReport;
 struct BenchReport;
+struct BlameReport;
+struct Cause;
 struct CompareReport;
 struct ExplodeReport;
 struct ExtractReport;
@@ -23,6 +25,10 @@ std::string to_json(const AuditReport& report);
 
 std::string to_text(const BenchReport& report);
 std::string to_json(const BenchReport& report);
+
+std::string to_text(const BlameReport& report);
+std::string to_json(const BlameReport& report);
+std::string to_text(const Cause& cause);
 
 std::string to_text(const CompareReport& report);
 std::string to_json(const CompareReport& report);

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "run/variations.h"
 #include "run/worker_pool.h"
 
 namespace biopsy {
@@ -31,14 +32,27 @@ void Executor::set_deadline(Clock::time_point start, std::optional<double> secon
 double Executor::seconds_left() const { return most_seconds_ ? *most_seconds_ - seconds_since(start_) : HUGE_VAL; }
 
 WorkerPool& Executor::pool_for(const RunnerSpec& runner) {
+  // Workers that differ only in their optimisers would each import the runtime again.
+  const std::string settings = with_keys(runner, {{"disable", ""}}).to_string();
   const std::scoped_lock lock(mutex_);
-  std::unique_ptr<WorkerPool>& pool = pools_[{runner.to_string(), runner.python}];
+  std::unique_ptr<WorkerPool>& pool = pools_[{settings, runner.python}];
   if (!pool) pool = std::make_unique<WorkerPool>(runner, scratch());
   return *pool;
 }
 
 RuntimeVersions Executor::start(const RunnerSpec& runner) {
   return runner.is_command() ? RuntimeVersions{} : pool_for(runner).versions();
+}
+
+Variations Executor::variations(const RunnerSpec& runner) {
+  if (runner.is_command()) return {};
+  WorkerPool& pool = pool_for(runner);
+  try {
+    return Variations::from(pool.ask_for_variations(std::min(seconds_left(), kDefaultTimeoutSeconds)));
+  } catch (const Error& error) {
+    if (seconds_left() <= 0) throw OutOfBudget();
+    fail("runner {} cannot tell its variations(): {}", quote(runner.name), error.what());
+  }
 }
 
 Outcome Executor::run(const Case& subject, const RunLimits& limits) {
@@ -59,7 +73,7 @@ Outcome Executor::run(const Case& subject, const CaseFiles& files, const RunnerS
 
 Outcome Executor::execute(const Case& /*subject*/, const CaseFiles& files, const RunnerSpec& runner,
                           const RunLimits& limits) {
-  if (!runner.is_command()) return pool_for(runner).run(files, limits);
+  if (!runner.is_command()) return pool_for(runner).run(files, runner.keys, limits);
   const std::string command = expand(expand(runner.command, "{model}", files.model), "{inputs}", files.inputs);
   return run_program({"/bin/sh", "-c", command}, limits);
 }

@@ -12,6 +12,7 @@
 namespace biopsy {
 
 class WorkerPool;
+struct Variations;
 
 /// Thrown out of whatever is under way when the time, or the number of checks, is spent.
 struct OutOfBudget : std::exception {};
@@ -35,6 +36,9 @@ class Executor {
   /// Starts the runtime if it is not running. Throws an `Error` with the `pip install` line if it is missing.
   virtual RuntimeVersions start(const RunnerSpec& runner);
 
+  /// Asks the runner's driver. Throws an `Error` if it cannot answer.
+  Variations variations(const RunnerSpec& runner);
+
   Outcome run(const Case& subject, const RunLimits& limits);
   /// For a case that has been written already, perhaps on another runner than its own.
   Outcome run(const Case& subject, const CaseFiles& files, const RunnerSpec& runner, RunLimits limits);
@@ -42,6 +46,7 @@ class Executor {
   /// Runs the `run.py` of a repro folder.
   Outcome run_script(const std::string& python, const Path& folder, const std::vector<std::string>& arguments,
                      double timeout_seconds);
+  Outcome run_program(std::vector<std::string> arguments, const RunLimits& limits) const;
 
  protected:
   /// Tests put a fake runtime here.
@@ -51,7 +56,6 @@ class Executor {
  private:
   double seconds_left() const;
   WorkerPool& pool_for(const RunnerSpec& runner);
-  Outcome run_program(std::vector<std::string> arguments, const RunLimits& limits) const;
 
   ScratchFolder scratch_;
   Clock::time_point start_;

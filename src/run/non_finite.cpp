@@ -12,6 +12,12 @@
 namespace biopsy {
 namespace {
 
+std::string describe_range(const Statistics& figures) {
+  if (figures.count > 0 && figures.nans + figures.infinities == figures.count) return "holds no finite number";
+  return fmt::format("lies in [{:.6g}, {:.6g}]{}", figures.low, figures.high,
+                     figures.finite() ? "" : ", and is not finite throughout");
+}
+
 std::optional<Statistics> figures_of(const RegionView& view, ValueId id) {
   const Value& value = view.graph.values[id];
   const auto found = view.values.find(value.key);
@@ -60,9 +66,7 @@ std::optional<NonFiniteSource> search(const RegionView& view, const Recorder& re
     // Passing on what it was given is another matter than making it.
     if (holds_sought(*figures, seeks_nan)) source.identity += " passing it on";
     if (seeks_nan && figures->infinities > 0) source.identity += " of an infinity";
-    source.details.push_back(fmt::format("Its operand {} lies in [{:.6g}, {:.6g}]{}.", label(graph, operand),
-                                         figures->low, figures->high,
-                                         figures->finite() ? "" : ", and is not finite throughout"));
+    source.details.push_back(fmt::format("Its operand {} {}.", label(graph, operand), describe_range(*figures)));
   }
   return source;
 }

@@ -15,6 +15,8 @@ struct RuntimeVersions {
   std::string runtime;  ///< "onnxruntime 1.26.0"
   std::string python;
   std::string numpy;
+  /// What the runtime's bug tracker asks for, with {system} in place of that.
+  std::vector<std::pair<std::string, std::string>> tracker_fields;
 };
 
 /// Long enough for a large model to load on a busy machine.

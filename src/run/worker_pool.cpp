@@ -34,10 +34,16 @@ Json read_status(const Path& path) {
   return status;
 }
 
-Failure failure_from(const Json& reply, const Json& status, const Path& log) {
+Json as_object(const Properties& keys) {
+  Json object = Json::object();
+  for (const auto& [key, value] : keys) object[key] = value;
+  return object;
+}
+
+Failure failure_from(const Json& status, const Path& log) {
   Failure failure = {.phase = status["phase"]};
-  const int code = reply["exit_code"];
-  if (reply["timed_out"]) {
+  const int code = status["exit_code"];
+  if (status["timed_out"]) {
     failure.kind = Failure::Kind::kHang;
   } else if (status.contains("error")) {
     failure.message = trim(status["error"].get<std::string>());
@@ -61,8 +67,7 @@ WorkerPool::WorkerPool(RunnerSpec spec, const Path& scratch_parent) : spec_(std:
 }
 
 std::unique_ptr<Process> WorkerPool::start_worker(RuntimeVersions& versions) const {
-  Json keys = Json::object();
-  for (const auto& [key, value] : spec_.keys) keys[key] = value;
+  const Json keys = as_object(spec_.keys);
   const Path driver = spec_.builtin ? scratch() / spec_.builtin->driver : fs::absolute(spec_.name);
   const Path log = scratch() / "worker.log";
   const std::string advice = fmt::format(
@@ -84,7 +89,7 @@ std::unique_ptr<Process> WorkerPool::start_worker(RuntimeVersions& versions) con
     fail("runner {} is not installed ({}). {}", quote(spec_.name), hello["missing"].get<std::string>(), advice);
   }
   if (hello.contains("refused")) fail("runner {}: {}.", quote(spec_.to_string()), hello["refused"].get<std::string>());
-  versions = {hello["runtime"], hello["python"], hello["numpy"]};
+  versions = {hello["runtime"], hello["python"], hello["numpy"], hello["tracker_fields"]};
   return worker;
 }
 
@@ -101,36 +106,47 @@ std::unique_ptr<Process> WorkerPool::take_worker() {
   return start_worker(same);
 }
 
-Outcome WorkerPool::run(const CaseFiles& files, const RunLimits& limits) {
-  const ScratchFolder folder(scratch());
-  const Path outputs = folder.path() / "outputs.npz";
-  const Path log = folder.path() / "log";
-  const Path status_file = folder.path() / "status";
+Json WorkerPool::perform(Json job, const Path& folder, const RunLimits& limits) {
+  job.update({{"log", folder / "log"}, {"status", folder / "status"}, {"timeout", limits.timeout_seconds}});
   std::unique_ptr<Process> worker = take_worker();
-  worker->send(dump_line({{"model", fs::absolute(files.model)},
-                          {"inputs", fs::absolute(files.inputs)},
-                          {"outputs", outputs},
-                          {"log", log},
-                          {"status", status_file},
-                          {"timeout", limits.timeout_seconds},
-                          {"least_runs", limits.least_runs},
-                          {"most_runs", limits.most_runs},
-                          {"most_seconds", limits.most_seconds}}));
+  worker->send(dump_line(job));
   const std::optional<std::string> reply = worker->receive(limits.stop);
   if (!reply) fail("the worker of runner {} has died:\n{}", quote(spec_.name), log_tail(scratch() / "worker.log"));
   {
     const std::scoped_lock lock(mutex_);
     idle_.push_back(std::move(worker));
   }
+  Json status = read_status(folder / "status");
+  status.update(Json::parse(*reply));
+  return status;
+}
 
-  const Json status = read_status(status_file);
+Json WorkerPool::ask_for_variations(double timeout_seconds) {
+  const ScratchFolder folder(scratch());
+  const Json status = perform({{"keys", as_object(spec_.keys)}}, folder.path(), {.timeout_seconds = timeout_seconds});
+  if (status["phase"] == "done") return status["variations"];
+  const Failure failure = failure_from(status, folder.path() / "log");
+  fail("{}", failure.kind == Failure::Kind::kError ? printable(failure.message) : "it " + describe(failure));
+}
+
+Outcome WorkerPool::run(const CaseFiles& files, const Properties& keys, const RunLimits& limits) {
+  const ScratchFolder folder(scratch());
+  const Path outputs = folder.path() / "outputs.npz";
+  const Json status = perform({{"keys", as_object(keys)},
+                               {"model", fs::absolute(files.model)},
+                               {"inputs", fs::absolute(files.inputs)},
+                               {"outputs", outputs},
+                               {"least_runs", limits.least_runs},
+                               {"most_runs", limits.most_runs},
+                               {"most_seconds", limits.most_seconds}},
+                              folder.path(), limits);
   Outcome result = {.load_seconds = status.value("load_seconds", 0.0),
                     .run_seconds = status.value("run_seconds", std::vector<double>{})};
   if (status["phase"] == "done") {
     result.outputs = read_npz(open_file(outputs));
     return result;
   }
-  result.failure = failure_from(Json::parse(*reply), status, log);
+  result.failure = failure_from(status, folder.path() / "log");
   result.beyond_driver = status.value("beyond_driver", false);
   // An exception outside the runtime's own work is no finding about the model.
   if (result.failure->kind == Failure::Kind::kError && status["phase"] != "load" && status["phase"] != "run") {

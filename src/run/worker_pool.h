@@ -4,6 +4,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/json.h"
 #include "base/process.h"
 #include "run/case.h"
 #include "run/outcome.h"
@@ -17,12 +18,16 @@ class WorkerPool {
   WorkerPool(RunnerSpec spec, const Path& scratch_parent);
 
   const RuntimeVersions& versions() const { return versions_; }
-  Outcome run(const CaseFiles& files, const RunLimits& limits);
+  Outcome run(const CaseFiles& files, const Properties& keys, const RunLimits& limits);
+  /// What the driver's `variations` returns.
+  Json ask_for_variations(double timeout_seconds);
 
  private:
   const Path& scratch() const { return scratch_.path(); }
   std::unique_ptr<Process> start_worker(RuntimeVersions& versions) const;
   std::unique_ptr<Process> take_worker();
+  /// Returns all that the job's child and the worker have told of it.
+  Json perform(Json job, const Path& folder, const RunLimits& limits);
 
   RunnerSpec spec_;
   ScratchFolder scratch_;

@@ -20,9 +20,12 @@ Judgement Checker::check(const Case& subject, const Criterion& criterion, uint64
   const uint64_t identity = identity_of(subject, criterion);
   std::optional<Judgement> seen = journal_.find(combine(identity, repeat));
   if (!seen) {
-    if (!last_trial_ || last_identity_ != identity)
+    const uint64_t on_any_runner = identity_of(subject.on({}), criterion);
+    if (!last_trial_ || last_identity_ != on_any_runner) {
       last_trial_ = std::make_unique<Trial>(executor_, subject, criterion);
-    last_identity_ = identity;
+    }
+    last_identity_ = on_any_runner;
+    last_trial_->change_runner(subject.runner);
     seen = last_trial_->run();
   }
   count(combine(identity, repeat), *seen);

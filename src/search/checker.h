@@ -63,7 +63,7 @@ class Checker {
   Executor& executor_;
   Journal journal_;
   SearchSettings settings_;
-  std::unique_ptr<Trial> last_trial_;  // A repeat needs neither its files nor its reference again.
+  std::unique_ptr<Trial> last_trial_;  // A repeat, on any runner, needs neither its files nor its reference again.
   uint64_t last_identity_ = 0;
 
   mutable std::mutex mutex_;

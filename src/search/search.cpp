@@ -27,6 +27,14 @@ struct Search::Attempt {
   bool is_accepted = false;
 };
 
+void Search::begin_anew() {
+  aim({});
+  failure_rate_ = 1;
+  passes_to_reject_ = 1;
+  failures_to_accept_ = 1;
+  other_kinds_.clear();
+}
+
 void Search::aim(Criterion target) {
   target_ = std::move(target);
   roll_back(0);
@@ -111,12 +119,31 @@ bool Search::accepts(std::optional<Case> subject) {
   return first_accepted(1, [&](size_t /*index*/) { return std::move(subject); }).has_value();
 }
 
+bool Search::accepts_in_the_end(Case subject) {
+  constexpr int kMostRuns = 5 * kRunsForRate;
+  for (int runs = 1; runs <= kMostRuns; ++runs) {
+    if (count_failures(subject, 1) == 0) continue;
+    expect_failure_rate(std::min(failure_rate_, 1.0 / (runs + 1)));
+    adopt(std::move(subject), {});
+    return true;
+  }
+  return false;
+}
+
 bool Search::shows_failure(const Case& subject, uint64_t times) {
   keep_to_budget();
   const std::unique_ptr<Attempt> attempt = attempt_for(subject, times);
   run(*attempt, {});
   for (size_t i = 0; i < attempt->judgements.size(); ++i) count(combine(attempt->identity, i), attempt->judgements[i]);
   return attempt->is_accepted;
+}
+
+Judgement Search::settle(const Case& subject, const Criterion& criterion, uint64_t conditions) {
+  Judgement seen;
+  for (uint64_t repeat = 0; repeat < passes_to_reject_ && seen.verdict == Verdict::kPass; ++repeat) {
+    seen = check(subject, criterion, conditions + repeat);
+  }
+  return seen;
 }
 
 void Search::adopt(Case subject, const Path& files) {

@@ -15,6 +15,8 @@ class Search : public Checker {
  public:
   using Checker::Checker;
 
+  /// Forgets all about the last failure, but not the checks that it took.
+  void begin_anew();
   /// Seeks this failure from now on. There is no best case until one has been accepted.
   void aim(Criterion target);
   /// If the case shows a failure that `open` seeks, makes that the target and the case the best.
@@ -26,8 +28,14 @@ class Search : public Checker {
   /// later proposals are checked ahead, but only the results up to the accepted one count.
   std::optional<size_t> first_accepted(size_t count, const Proposal& propose);
   bool accepts(std::optional<Case> subject);
+  /// For a failure that has become rarer than it was measured to be: tries many more times, and lowers the rate.
+  bool accepts_in_the_end(Case subject);
   /// Whether the case shows the target so many times, without making it the best.
   bool shows_failure(const Case& subject, uint64_t times = 1);
+
+  /// Checks until the case does not pass, or has passed too often for a flaky failure to hide. `conditions` tells
+  /// checks apart that differ in something that a case does not hold.
+  Judgement settle(const Case& subject, const Criterion& criterion, uint64_t conditions = 0);
 
   bool has_best() const { return !accepted_.empty(); }
   const Case& best() const { return accepted_.back(); }

@@ -18,6 +18,9 @@ class Trial {
   /// Judges outputs that came from elsewhere as if the case had given them.
   Judgement weigh(Outcome actual);
 
+  /// What the reference has said stands for this runner too.
+  void change_runner(RunnerSpec runner) { subject_.runner = std::move(runner); }
+
   Case& subject() { return subject_; }
   /// The folder with the case's files; empty until it has been run.
   Path folder() const { return folder_ ? folder_->path() : Path(); }

@@ -46,7 +46,7 @@ def load(path: str, kernels: str = "xnnpack", **keys: str) -> Callable[[dict[str
     settings = {key.removeprefix("delegate."): value for key, value in keys.items() if key.startswith("delegate.")}
     model = lite.Interpreter(
         path,
-        experimental_delegates=[lite.load_delegate(keys["delegate"], settings)] if "delegate" in keys else None,
+        experimental_delegates=[lite.load_delegate(keys["delegate"], settings)] if keys.get("delegate") else None,
         num_threads=int(keys.get("threads", 1)),
         experimental_op_resolver_type=lite.OpResolverType[KERNELS[kernels]],
     )
@@ -91,9 +91,34 @@ def describe(kernels: str = "xnnpack", threads: str = "1", **keys: str) -> str:
         raise ValueError("threads is a number above 0")
     if any(key.partition(".")[0] != "delegate" for key in keys):
         raise ValueError("the keys are kernels, delegate, delegate.KEY, threads and python")
-    if "delegate" in keys:
+    if keys.get("delegate"):
         try:
             ctypes.CDLL(keys["delegate"])
         except OSError as error:
             raise ValueError(f"its delegate does not load: {error}") from error
     return f"{PACKAGE.replace('_', '-')} {importlib.import_module(PACKAGE).__version__}"
+
+
+def tracker_fields(**keys: str) -> dict[str, str]:
+    """What the bug template for TensorFlow Lite asks for, in its words."""
+    import platform
+
+    return {
+        "Issue Type": "Bug",
+        "Version": describe(**keys),
+        "Custom Code": "Yes",
+        "OS Platform and Distribution": "{system}",
+        "Python version": platform.python_version(),
+    }
+
+
+def variations(kernels: str = "xnnpack", threads: str = "1", **keys: str) -> dict[str, Any]:
+    """What `blame` may change."""
+    set_kernels = "Interpreter(path, experimental_op_resolver_type=OpResolverType.{})"
+    plainer = list(KERNELS)[list(KERNELS).index(kernels) + 1 :]
+    settings = [{"keys": {"kernels": name}, "workaround": set_kernels.format(KERNELS[name])} for name in plainer]
+    if threads != "1":
+        settings.insert(0, {"keys": {"threads": "1"}, "workaround": "Interpreter(path, num_threads=1)"})
+    if keys.get("delegate"):
+        settings.insert(0, {"keys": {"delegate": ""}, "workaround": "Interpreter(path, experimental_delegates=None)"})
+    return {"settings": settings, "packages": [PACKAGE.replace("_", "-")]}

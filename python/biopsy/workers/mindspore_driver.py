@@ -68,3 +68,8 @@ def describe(device: str = "CPU", threads: str = "0", **keys: str) -> str:
     if keys:
         raise ValueError("the keys are device, threads and python")
     return f"mindspore {ms.__version__}"
+
+
+def variations(**_: str) -> dict[str, Any]:
+    """What `blame` may change."""
+    return {"packages": ["mindspore"]}

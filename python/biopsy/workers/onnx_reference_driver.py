@@ -72,3 +72,8 @@ def describe(threads: str = "1", **keys: str) -> str:
     if keys or not threads.isdigit():
         raise ValueError("the keys are python and threads, a number that has no effect")
     return f"onnx {onnx.__version__}"
+
+
+def variations(**_: str) -> dict[str, Any]:
+    """What `blame` may change."""
+    return {"packages": ["onnx"]}

@@ -8,6 +8,7 @@ import numpy as np
 import onnxruntime as ort
 
 LEVELS = {"all": "ENABLE_ALL", "extended": "ENABLE_EXTENDED", "basic": "ENABLE_BASIC", "none": "DISABLE_ALL"}
+ONLY_ERRORS = 3
 # The types that NumPy lacks: onnxruntime's name to ours, ONNX's number and the width in bits.
 SPECIAL = {
     "tensor(bfloat16)": ("bfloat16", 16, 16),
@@ -28,20 +29,26 @@ class CannotPassError(Exception):
     """A limit of this driver, and no fault of the model or the runtime."""
 
 
-def load(path: str, opt: str = "all", provider: str = "CPU", **keys: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
+def open_session(model: str | bytes, log_level: int, opt: str = "all", provider: str = "CPU", **keys: str) -> Any:
     def group(prefix: str) -> dict[str, str]:
         return {key.removeprefix(prefix): value for key, value in keys.items() if key.startswith(prefix)}
 
     options = ort.SessionOptions()
     options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, "ORT_" + LEVELS[opt])
     options.intra_op_num_threads = int(keys.get("threads", 0))
-    options.log_severity_level = 3
+    options.log_severity_level = log_level
     for key, value in group("config.").items():
         options.add_session_config_entry(key, value)
     if "custom_ops" in keys:
         options.register_custom_ops_library(keys["custom_ops"])
     provider = provider.removesuffix("ExecutionProvider") + "ExecutionProvider"
-    session = ort.InferenceSession(path, options, [(provider, group("provider."))], enable_fallback=False)
+    disabled = keys["disable"].split("+") if keys.get("disable") else []
+    providers = [(provider, group("provider."))]
+    return ort.InferenceSession(model, options, providers, enable_fallback=False, disabled_optimizers=disabled)
+
+
+def load(path: str, **keys: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
+    session = open_session(path, ONLY_ERRORS, **keys)
     names = [output.name for output in session.get_outputs()]
     types = {port.name: port.type for port in session.get_inputs() + session.get_outputs()}
     for type_name in types.values():
@@ -97,11 +104,92 @@ def describe(opt: str = "all", provider: str = "CPU", threads: str = "0", **keys
         raise ValueError("threads is a number")
     if provider.removesuffix("ExecutionProvider") + "ExecutionProvider" not in ort.get_available_providers():
         raise ValueError(f"the installed providers are {', '.join(ort.get_available_providers())}")
-    if any(key != "custom_ops" and not key.startswith(("provider.", "config.")) for key in keys):
-        raise ValueError("the keys are opt, provider, provider.KEY, config.KEY, custom_ops, threads and python")
+    if any(key not in ("custom_ops", "disable") and not key.startswith(("provider.", "config.")) for key in keys):
+        raise ValueError(
+            "the keys are opt, disable, provider, provider.KEY, config.KEY, custom_ops, threads and python"
+        )
     if "custom_ops" in keys:
         try:
             ort.SessionOptions().register_custom_ops_library(keys["custom_ops"])
         except Exception as error:
             raise ValueError(f"its custom_ops library does not load: {error}") from error
     return f"onnxruntime {ort.__version__}"
+
+
+def distribution() -> Any:
+    """pip's record of this onnxruntime, which may be onnxruntime-gpu or the like. None if built here."""
+    from pathlib import Path
+
+    return next(Path(ort.__file__).parents[1].glob(f"onnxruntime*-{ort.__version__}*.dist-info"), None)
+
+
+def tracker_fields(provider: str = "CPU", **_: str) -> dict[str, str]:
+    """What onnxruntime's bug template asks for, in its words."""
+    import platform
+
+    is_from_index = distribution() and not (distribution() / "direct_url.json").exists()
+    provider = provider.removesuffix("ExecutionProvider")
+    return {
+        "Platform": platform.system(),
+        "OS Version": "{system}",
+        "ONNX Runtime Installation": "Released Package" if is_from_index else "Other / Unknown",
+        "ONNX Runtime Version or Commit ID": ort.__version__,
+        "ONNX Runtime API": "Python",
+        "Architecture": {"x86_64": "X64", "aarch64": "ARM64"}.get(platform.machine(), "Other / Unknown"),
+        "Execution Provider": "Default CPU" if provider == "CPU" else provider,
+    }
+
+
+def logged_transformers(**keys: str) -> list[str]:
+    """The verbose log names each transformer as it runs, whatever the model."""
+    import os
+    import re
+    import tempfile
+
+    # y = Relu(x), for IR 7 and opset 13.
+    model = bytes.fromhex(
+        "08073a350a0e0a0178120179220452656c753a001201675a0f0a0178120a0a08080112040a020801"
+        "620f0a0179120a0a08080112040a02080142040a00100d"
+    )
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        standard_error = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            open_session(model, 0, **keys)
+        finally:
+            os.dup2(standard_error, 2)
+        log.seek(0)
+        return re.findall(r"GraphTransformer (\w+) modified", log.read())
+
+
+def names_in_library() -> list[str]:
+    """Nothing lists the rules inside a transformer, but their names are strings. One that is no rule does no harm."""
+    import re
+    from pathlib import Path
+
+    library = Path(ort.capi.onnxruntime_pybind11_state.__file__).read_bytes()
+    words = {word.decode() for word in re.findall(rb"\0([A-Z][A-Za-z]\w{4,60})(?=\0)", library)}
+    return sorted(filter(re.compile("Fus|Elim|Rewrit|Transformer|Optimizer|Remov|Propagat|Fold|Shar").search, words))
+
+
+def variations(opt: str = "all", provider: str = "CPU", threads: str = "0", **keys: str) -> dict[str, Any]:
+    """What `blame` may change."""
+    # A transformer that runs early tends only to prepare the ground for the guilty one.
+    transformers = logged_transformers(opt=opt, provider=provider, **keys)[::-1]
+    rules = [name for name in names_in_library() if name not in transformers]
+    lower_levels = list(LEVELS)[list(LEVELS).index(opt) + 1 :]
+    set_level = "options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_"
+    settings = [{"keys": {"opt": level}, "workaround": set_level + LEVELS[level]} for level in lower_levels]
+    if threads != "1":
+        settings.append({"keys": {"threads": "1"}, "workaround": "options.intra_op_num_threads = 1"})
+    if provider.removesuffix("ExecutionProvider") != "CPU":
+        on_cpu = 'ort.InferenceSession(path, providers=["CPUExecutionProvider"])'
+        settings.append({"keys": {"provider": "CPU"}, "workaround": on_cpu})
+    return {
+        # A rule-based transformer only holds rules, and switching it off does not switch those off.
+        "optimizers": [name for name in dict.fromkeys(rules + transformers) if "RuleBased" not in name],
+        "disabling": "ort.InferenceSession(path, disabled_optimizers={})",
+        "settings": settings,
+        "packages": [distribution().name.split("-")[0].replace("_", "-") if distribution() else "onnxruntime"],
+        "version": ort.__version__,
+    }

@@ -3,7 +3,7 @@
 Usage: worker.py DRIVER.py builtin|custom KEYS_JSON
 
 Standard input is a socket. The worker sends one line of JSON about its runtime, then answers each job with one line.
-It decides nothing: it loads, runs and times.
+It decides nothing: it loads, runs and times. A job without a model asks what can be varied about the runner.
 """
 
 import contextlib
@@ -23,7 +23,18 @@ from typing import Any
 Message = dict[str, Any]
 
 
-def run_job(load_driver: Callable[[], Message], keys: Message, job: Message, tell: Callable[..., None]) -> None:
+def tell_variations(load_driver: Callable[[], Message], job: Message, tell: Callable[..., None]) -> None:
+    from importlib import metadata
+
+    ask = load_driver().get("variations")
+    variations = ask(**job["keys"]) if callable(ask) else {}
+    if variations.get("packages"):
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            variations.setdefault("version", metadata.version(variations["packages"][0]))
+    tell(phase="done", variations=variations)
+
+
+def run_job(load_driver: Callable[[], Message], job: Message, tell: Callable[..., None]) -> None:
     from npz_files import load_values, save_values
 
     tell(phase="setup")
@@ -32,7 +43,7 @@ def run_job(load_driver: Callable[[], Message], keys: Message, job: Message, tel
 
     tell(phase="load")
     start = time.perf_counter()
-    model = load(job["model"], **keys)
+    model = load(job["model"], **job["keys"])
     tell(phase="run", load_seconds=time.perf_counter() - start)
 
     seconds: list[float] = []
@@ -51,7 +62,7 @@ def run_job(load_driver: Callable[[], Message], keys: Message, job: Message, tel
     tell(phase="done")
 
 
-def be_child(load_driver: Callable[[], Message], keys: Message, job: Message) -> None:
+def be_child(load_driver: Callable[[], Message], job: Message) -> None:
     os.setpgid(0, 0)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -63,7 +74,8 @@ def be_child(load_driver: Callable[[], Message], keys: Message, job: Message) ->
             print(json.dumps(news), file=status, flush=True)
 
         try:
-            run_job(load_driver, keys, job, tell)
+            perform = run_job if "model" in job else tell_variations
+            perform(load_driver, job, tell)
         except Exception as error:
             # By its name, since each driver stands alone.
             tell(error=f"{type(error).__name__}: {error}", beyond_driver=type(error).__name__ == "CannotPassError")
@@ -99,7 +111,8 @@ def serve(channel: socket.socket, path: str, builtin: bool, keys: Message) -> No
         return send({"missing": str(error)})
     except (TypeError, ValueError) as error:
         return send({"refused": str(error)})
-    send({"runtime": runtime, "python": platform.python_version(), "numpy": np.__version__})
+    fields = list(driver["tracker_fields"](**keys).items()) if "tracker_fields" in driver else []
+    send({"runtime": runtime, "python": platform.python_version(), "numpy": np.__version__, "tracker_fields": fields})
 
     def load_driver() -> Message:
         sys.path.insert(0, os.path.dirname(path))
@@ -111,7 +124,7 @@ def serve(channel: socket.socket, path: str, builtin: bool, keys: Message) -> No
         if child == 0:
             try:
                 channel.close()
-                be_child(load_driver, keys, job)
+                be_child(load_driver, job)
             finally:
                 os._exit(0)
         send(wait_for(child, channel, job["timeout"]))

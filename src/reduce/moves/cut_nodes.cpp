@@ -60,27 +60,30 @@ std::vector<Key> node_keys(Search& search, RegionId region) {
 }
 
 std::optional<Case> keep_nodes(Search& search, std::span<const Key> keys) {
-  const Dataflow& flow = search.flow();
-  const Case& best = search.base();
-  const Graph& graph = best.graph;
+  std::optional<Case> part = keep_nodes(search.base(), search.flow(), keys, search.target(), search.recorder().seed);
+  return part && part->graph.node_count() < search.base().graph.node_count() ? part : std::nullopt;
+}
+
+std::optional<Case> keep_nodes(const Case& recorded, const Dataflow& flow, std::span<const Key> keys,
+                               const Criterion& target, uint64_t seed) {
+  const Graph& graph = recorded.graph;
   const std::unordered_set<Key> wanted(keys.begin(), keys.end());
   Selection selection = {.nodes = graph.main().nodes, .entry_points = other_entry_points(flow)};
   std::erase_if(selection.nodes, [&](NodeId id) { return !wanted.contains(graph.nodes[id].key); });
-  const bool seeks_numbers = search.target().seeks(Failure::Kind::kMismatch);
+  const bool seeks_numbers = target.seeks(Failure::Kind::kMismatch);
   add_helpers(flow, selection, [&](ValueId id) {
     const Value& value = graph.values[id];
     // A runtime quantises a float constant again in its own way, which can make other wrong numbers.
     const bool is_unpacked =
         flow.stage(id) == Stage::kConstant && flow.producer(id) != kNone && dequantizes(flow, flow.producer(id));
     if (seeks_numbers && is_unpacked) return true;
-    if (best.values.contains(value.key) && value.type.is_data()) return false;
+    if (recorded.values.contains(value.key) && value.type.is_data()) return false;
     // Without a recording, a shape cannot be made up, nor can a value whose own shape is unknown.
     return flow.stage(id) != Stage::kData || !value.type.is_data() ||
            (value.type.kind == Type::Kind::kTensor && !value.type.dims);
   });
   if (selection.nodes.empty()) return std::nullopt;
   Graph part = without_unused_results(flow, cut(flow, selection));
-  if (part.node_count() >= graph.node_count()) return std::nullopt;
 
   std::unordered_set<Key> derived;  // A runtime would have folded these, so they must not become inputs.
   for (const NodeId node : selection.nodes) {
@@ -90,12 +93,12 @@ std::optional<Case> keep_nodes(Search& search, std::span<const Key> keys) {
   }
   for (const ValueId id : part.required_inputs()) {
     const Key key = part.values[id].key;
-    const auto found = best.values.find(key);
-    if (derived.contains(key) && found != best.values.end() && part.values[id].type.kind == Type::Kind::kTensor) {
+    const auto found = recorded.values.find(key);
+    if (derived.contains(key) && found != recorded.values.end() && part.values[id].type.kind == Type::Kind::kTensor) {
       freeze(part, kMainRegion, id, found->second.tensor);
     }
   }
-  return fed(best.with(std::move(part)), search.recorder().seed);
+  return fed(recorded.with(std::move(part)), seed);
 }
 
 void guess(Search& search, const std::vector<Key>& suspects) {

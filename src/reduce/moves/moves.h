@@ -46,6 +46,13 @@ void reduce_structure(Search& search, const std::vector<Key>& suspects);
 /// The best case cut down to some nodes of its main region. Nothing if that is no smaller, or cannot be fed.
 std::optional<Case> keep_nodes(Search& search, std::span<const Key> keys);
 
+/// The same for any recorded case, which `flow` describes. The result may be no smaller.
+std::optional<Case> keep_nodes(const Case& recorded, const Dataflow& flow, std::span<const Key> keys,
+                               const Criterion& target, uint64_t seed);
+
+/// A region as a case of its own, on what its first run is given.
+std::optional<Case> region_alone(const Case& recorded, const Dataflow& flow, RegionId region, const Recorder& recorder);
+
 /// The case with generated data for the inputs that it lacks. Nothing if that cannot be made.
 std::optional<Case> fed(Case subject, uint64_t seed);
 

@@ -1,5 +1,6 @@
 #include "graph/inline.h"
 #include "reduce/moves/moves.h"
+#include "run/region_view.h"
 
 namespace biopsy::moves {
 namespace {
@@ -13,17 +14,18 @@ std::optional<Case> inlined(Search& search, NodeId node, const Binding& binding)
   return candidate;
 }
 
-std::optional<Case> hoisted(Search& search, RegionId region) {
-  RegionView view = view_region({search.base().graph, search.base().values}, search.flow(), region, search.recorder());
-  const bool is_recorded = search.recorder().can_run() && !view.problem;
+}  // namespace
+
+std::optional<Case> region_alone(const Case& recorded, const Dataflow& flow, RegionId region,
+                                 const Recorder& recorder) {
+  RegionView view = view_region({recorded.graph, recorded.values}, flow, region, recorder);
+  const bool is_recorded = recorder.can_run() && !view.problem;
   return fed({.graph = std::move(view.graph),
               .values = std::move(view.values),
-              .runner = search.base().runner,
+              .runner = recorded.runner,
               .fully_recorded = is_recorded},
-             search.recorder().seed);
+             recorder.seed);
 }
-
-}  // namespace
 
 bool open_region(Search& search) {
   search.set_stage("entering regions");
@@ -35,7 +37,8 @@ bool open_region(Search& search) {
   // A region by itself loses the nodes around it, so it is the second choice.
   const auto propose = [&](size_t i) {
     const auto& [node, binding] = choices[i % choices.size()];
-    return i < choices.size() ? inlined(search, node, *binding) : hoisted(search, binding->region);
+    if (i < choices.size()) return inlined(search, node, *binding);
+    return region_alone(search.base(), flow, binding->region, search.recorder());
   };
   return search.first_accepted(2 * choices.size(), propose).has_value();
 }

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "biopsy/cause.h"
+#include "biopsy/reduce.h"
+
+namespace biopsy {
+
+struct BlameOptions {
+  Path model;  ///< Or a repro folder, which supplies the inputs, the failure and the runner.
+  FailureOptions failure;
+  InputOptions inputs;
+  Path expected;
+  /// Also tries other releases of the runtime, which `uv` downloads: "FIRST..LAST", where either may be left out.
+  std::optional<std::string> versions;
+  uint64_t seed = 0;
+  ProgressListener progress;
+};
+
+struct BlameReport {
+  bool fails = false;
+  std::string statement;  ///< What fails, or why there is nothing to blame.
+  Failure failure;
+  std::vector<std::string> details;
+  Cause cause;
+  uint64_t checks = 0;
+  Path updated;  ///< The repro folder whose report now holds these findings, if any.
+  std::vector<std::string> warnings;
+};
+
+/// Finds what to switch off so that a failing model works, and which releases have the failure.
+BlameReport blame(const BlameOptions& options);
+
+}  // namespace biopsy

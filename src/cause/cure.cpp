@@ -1,0 +1,136 @@
+#include "cause/cure.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "base/bisect.h"
+#include "base/text.h"
+
+namespace biopsy {
+namespace {
+
+using Kind = Failure::Kind;
+
+/// All the `candidates` together cure. The last name of the shortest run of them that does is needed, and so on.
+/// Nothing if it takes more than `most`.
+std::optional<Names> needed_among(Names candidates, size_t most, const std::function<bool(const Names&)>& cures) {
+  Names needed;
+  const auto cures_with_first = [&](size_t count) {
+    Names tried = needed;
+    tried.append_range(candidates | std::views::take(count));
+    return cures(tried);
+  };
+  do {
+    if (needed.size() == most) return std::nullopt;
+    const size_t count = bisect(0, candidates.size(), cures_with_first);
+    needed.push_back(candidates[count - 1]);
+    candidates.resize(count - 1);
+  } while (!candidates.empty() && !cures(needed));
+  std::ranges::reverse(needed);
+  return needed;
+}
+
+std::string as_text(const Properties& keys) {
+  Names pairs;
+  for (const auto& [key, value] : keys) pairs.push_back(key + "=" + value);
+  return fmt::format("{}", fmt::join(pairs, ","));
+}
+
+class CureSearch {
+ public:
+  CureSearch(Search& search, const Patient& patient, const std::optional<Patient>& original)
+      : search_(search), patient_(patient), original_(original) {}
+
+  std::optional<Cause> by_optimizers(const Variations& variations) {
+    if (variations.optimizers.empty()) return std::nullopt;
+    search_.set_stage("switching optimisers off");
+    std::vector<Names> sets = smallest_cures(variations.optimizers, [&](const Names& names) {
+      return cures(patient_, without_optimizers(runner(), names));
+    });
+    if (sets.empty()) return std::nullopt;
+    Cause cause = {.kind = Cause::Kind::kOptimizer};
+    if (original_) {
+      // A small model may need an optimiser only to prepare the ground, and the original not.
+      std::vector<Names> general = sets;
+      std::erase_if(general, [&](const Names& names) { return !cures_original(without_optimizers(runner(), names)); });
+      cause.cures_original = !general.empty();
+      if (!general.empty()) sets = std::move(general);
+    }
+    cause.optimizers = sets.front();
+    cause.alternatives = {sets.begin() + 1, sets.end()};
+    cause.keys = fmt::format("disable={}", fmt::join(cause.optimizers, "+"));
+    cause.workaround = replace_all(variations.disabling, "{}", fmt::format("{}", cause.optimizers));
+    return cause;
+  }
+
+  std::optional<Cause> by_settings(const Variations& variations) {
+    search_.set_stage("trying other settings");
+    for (const Variations::Setting& setting : variations.settings) {
+      const RunnerSpec changed = with_keys(runner(), setting.keys);
+      if (!cures(patient_, changed)) continue;
+      Cause cause = {.kind = Cause::Kind::kSetting, .keys = as_text(setting.keys), .workaround = setting.workaround};
+      if (original_) cause.cures_original = cures_original(changed);
+      return cause;
+    }
+    return std::nullopt;
+  }
+
+  bool meets_another_failure(const Variations& variations) {
+    if (variations.optimizers.empty()) return false;
+    const Case plain = patient_.subject.on(without_optimizers(runner(), variations.optimizers));
+    return search_.settle(plain, for_cure(patient_.target)).verdict == Verdict::kDifferent;
+  }
+
+ private:
+  const RunnerSpec& runner() const { return patient_.subject.runner; }
+
+  bool cures(const Patient& patient, const RunnerSpec& changed) {
+    return search_.settle(patient.subject.on(changed), for_cure(patient.target)).verdict == Verdict::kPass;
+  }
+
+  bool cures_original(const RunnerSpec& changed) {
+    search_.set_stage("trying the workaround on the original");
+    return cures(*original_, changed);
+  }
+
+  Search& search_;
+  const Patient& patient_;
+  const std::optional<Patient>& original_;
+};
+
+}  // namespace
+
+Criterion for_cure(Criterion target) {
+  // Where the reference gives NaN too, a cure has to differ from it.
+  if (!target.seeks(Kind::kNonFinite)) target.kinds.insert(Kind::kMismatch);
+  target.margin = 1;
+  return target;
+}
+
+std::vector<Names> smallest_cures(Names names, const std::function<bool(const Names&)>& cures) {
+  constexpr size_t kMostSets = 3;  // Each costs about nine checks.
+  std::vector<Names> sets;
+  while (sets.size() < kMostSets && !names.empty() && cures(names)) {
+    const std::optional<Names> needed = needed_among(names, sets.empty() ? SIZE_MAX : sets[0].size(), cures);
+    if (!needed) break;
+    std::erase_if(names, [&](const std::string& name) { return std::ranges::contains(*needed, name); });
+    std::erase_if(sets, [&](const Names& earlier) { return earlier.size() > needed->size(); });
+    sets.push_back(*needed);
+  }
+  return sets;
+}
+
+Cause find_cause(Search& search, const Patient& patient, const Variations& variations,
+                 const std::optional<Patient>& original) {
+  if (variations.optimizers.empty() && variations.settings.empty()) return {};
+  CureSearch cure(search, patient, original);
+  if (auto cause = cure.by_optimizers(variations)) return *cause;
+  if (auto cause = cure.by_settings(variations)) return *cause;
+  // A reduced model has no room for two bugs.
+  if (!original && cure.meets_another_failure(variations)) return {.kind = Cause::Kind::kSeveral};
+  const bool reference_does_better = patient.target.reference && !patient.target.seeks(Kind::kNonFinite);
+  return {.kind = reference_does_better ? Cause::Kind::kKernel : Cause::Kind::kKernelOrModel};
+}
+
+}  // namespace biopsy

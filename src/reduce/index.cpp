@@ -1,0 +1,61 @@
+#include "reduce/index.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cause/wording.h"
+#include "reduce/lead.h"
+
+namespace biopsy {
+namespace {
+
+std::string markdown(const ReduceReport& whole, const std::vector<IndexEntry>& entries) {
+  std::string text = fmt::format("# {}\n\n{} Each folder has a report and a script of its own.\n\n",
+                                 count_of(entries.size(), "failure"), whole.statement);
+  text += "| Folder | Failure | Nodes | Places in the model |\n|---|---|---|---|\n";
+  for (const IndexEntry& entry : entries) {
+    const ReduceReport& report = entry.shipped.public_report;
+    text += fmt::format("| [{0}]({0}/REPORT.md) | {1} | {2} | {3} |\n", entry.name,
+                        headline(report.title, report.cause), report.after.nodes, entry.count);
+  }
+  const size_t withheld = whole.findings.size() - entries.size();
+  return withheld == 0 ? text : text + fmt::format("\n{} could not be shared.\n", count_of(withheld, "other failure"));
+}
+
+Json json_index(const ReduceReport& whole, const std::vector<IndexEntry>& entries) {
+  Json json = {{"version", kJsonVersion},
+               {"outcome", "written"},
+               {"statement", whole.statement},
+               {"checks", whole.checks},
+               {"out_of_budget", whole.out_of_budget}};
+  for (const IndexEntry& entry : entries) {
+    const ReduceReport& report = entry.shipped.public_report;
+    json["findings"].push_back({{"folder", entry.name},
+                                {"title", report.title},
+                                {"count", entry.count},
+                                {"failure", json_of(report.failure)},
+                                {"cause", json_of(report.cause)}});
+  }
+  return json;
+}
+
+}  // namespace
+
+std::optional<Held> write_index(const Path& folder, const ReduceReport& whole, const std::vector<IndexEntry>& entries,
+                                const Graph& original) {
+  write_file(folder / "REPORT.md", Bytes(markdown(whole, entries)));
+  write_file(folder / "report.json", Bytes(dump(json_index(whole, entries))));
+  NameMap all_maps;
+  for (const IndexEntry& entry : entries) {
+    if (!entry.shipped.map) return std::nullopt;  // The user has allowed original names.
+    all_maps.add_exceptions_of(*entry.shipped.map);
+  }
+  const Secrets secrets(original, all_maps);
+  if (auto held = hold_for_secrets(folder / "REPORT.md", secrets)) return held;
+  return hold_for_secrets(folder / "report.json", secrets);
+}
+
+}  // namespace biopsy

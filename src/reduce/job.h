@@ -1,0 +1,38 @@
+#pragma once
+
+#include "reduce/session.h"
+
+namespace biopsy {
+
+/// One run of `reduce` or `repro`: what its failures share, the budget included.
+class Job {
+ public:
+  Job(const ReduceOptions& asked, bool is_anonymous);
+
+  /// The user's file on each sample.
+  std::vector<Case> whole_cases() const;
+  /// What a report starts from.
+  ReduceReport blank_report() const;
+
+  void apply_budget();
+  /// Whether the budget has run out. Only the closing checks are left then.
+  bool is_closing() const { return is_closing_; }
+  /// False if it runs out, or has already.
+  bool within_budget(const std::function<void()>& work);
+
+  const ReduceOptions& options;
+  const bool anonymous;
+  const Clock::time_point start = Clock::now();
+  const Graph original;
+  const std::vector<Recording> samples;
+  const std::vector<Path> files_read;
+  PrivateFolder folder;
+  Executor executor;
+  Setup setup;
+  Search search;
+
+ private:
+  bool is_closing_ = false;
+};
+
+}  // namespace biopsy

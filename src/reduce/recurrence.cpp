@@ -1,0 +1,83 @@
+#include "reduce/recurrence.h"
+
+#include <algorithm>
+#include <map>
+
+#include "graph/fingerprint.h"
+#include "reduce/moves/moves.h"
+
+namespace biopsy {
+namespace {
+
+/// kNone for an operand that no node of the main region computes.
+NodeId producer_of(const Dataflow& flow, NodeId reader, size_t operand) {
+  const ValueId value = flow.graph().nodes[reader].input(operand);
+  const NodeId producer = value == kNone ? kNone : flow.producer(value);
+  return producer == kNone || flow.graph().is_constant(flow.graph().nodes[producer]) ? kNone : producer;
+}
+
+/// Such a failure is taken not to depend on numbers.
+bool comes_before_any_run(const Case& subject, const Judgement& seen) {
+  return subject.runner.is_command() ? !subject.runner.command.contains("{inputs}") : seen.failure->phase == "load";
+}
+
+}  // namespace
+
+Pattern Pattern::of(const Graph& reduced) {
+  const Dataflow flow(reduced);
+  std::vector<NodeId> all = flow.topological_order(kMainRegion);
+  std::erase_if(all, [&](NodeId id) { return reduced.is_constant(reduced.nodes[id]); });
+  if (all.empty()) return {};
+  std::vector<NodeId> reached = {all.back()};
+  Pattern pattern = {{{reduced.op_of(reduced.nodes[all.back()])}}};
+  for (size_t reader = 0; reader < reached.size(); ++reader) {
+    for (size_t operand = 0; operand < reduced.nodes[reached[reader]].inputs.size(); ++operand) {
+      const NodeId producer = producer_of(flow, reached[reader], operand);
+      if (producer == kNone || std::ranges::contains(reached, producer)) continue;
+      reached.push_back(producer);
+      pattern.steps.push_back({reduced.op_of(reduced.nodes[producer]), reader, operand});
+    }
+  }
+  return reached.size() == all.size() ? pattern : Pattern{};
+}
+
+std::vector<std::vector<Key>> Pattern::places_in(const Dataflow& flow) const {
+  const Graph& graph = flow.graph();
+  std::vector<std::vector<Key>> places;
+  for (const NodeId last : graph.main().nodes) {
+    std::vector<NodeId> nodes;
+    for (const Step& step : steps) {
+      const NodeId node = nodes.empty() ? last : producer_of(flow, nodes[step.reader], step.operand);
+      if (node == kNone || graph.op_of(graph.nodes[node]) != step.op) break;
+      nodes.push_back(node);
+    }
+    if (nodes.empty() || nodes.size() < steps.size()) continue;
+    std::vector<Key>& keys = places.emplace_back();
+    for (const NodeId id : nodes) keys.push_back(graph.nodes[id].key);
+  }
+  return places;
+}
+
+std::vector<std::vector<Key>> find_recurrences(Checker& checker, const Case& recorded, const Dataflow& flow,
+                                               const Pattern& pattern, const Criterion& target,
+                                               const std::set<Key>& known_culprits) {
+  constexpr int kEnoughAlike = 2;
+  checker.set_stage("looking for the same failure elsewhere");
+  std::map<uint64_t, int> rejected_by_structure;
+  std::vector<std::vector<Key>> failing;
+  for (std::vector<Key>& place : pattern.places_in(flow)) {
+    if (known_culprits.contains(place[0])) continue;
+    const std::optional<Case> alone = moves::keep_nodes(recorded, flow, place, target, checker.recorder().seed);
+    if (!alone) continue;
+    int& rejected = rejected_by_structure[structure_fingerprint(alone->graph)];
+    if (rejected < kEnoughAlike) {
+      const Judgement seen = checker.check(*alone, target);
+      if (!seen.is_same()) continue;
+      if (comes_before_any_run(*alone, seen)) ++rejected;
+    }
+    failing.push_back(std::move(place));
+  }
+  return failing;
+}
+
+}  // namespace biopsy
