@@ -30,7 +30,7 @@ SANITIZER_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no
 # tests/released is stored data, which has to stay as its release wrote it.
 CPP_FILES = $(filter-out tests/released/%,$(shell find include src tests examples -name '*.cpp' -o -name '*.h'))
 
-.PHONY: build test sanitize fuzz sanitized lint format demo wheel sdist bundle bench bugs bugs-healthy configure clean
+.PHONY: build test sanitize fuzz sanitized lint format demo wheel sdist bundle bench bugs bugs-healthy conversions conversions-published configure clean
 
 build: configure
 	cmake --build $(BUILD)
@@ -101,6 +101,23 @@ bugs: $(if $(BIOPSY),,build) $(ONNXRUNTIME_RELEASES:%=$(ENV)/onnxruntime-%/.read
 # The networks that hold those bugs, without them. MODELS="MODEL[=INPUTS] ..." adds other models that work.
 bugs-healthy: $(if $(BIOPSY),,build) $(ENV)/.ready
 	PYTHONPATH=bench:examples python -m bugs.healthy $(or $(BIOPSY),$(BUILD)/biopsy) $(MODELS) --folder $(BUILD)/healthy
+
+# Converted models with known fragile layers. CASES="NAME ..." narrows it.
+conversions: $(if $(BIOPSY),,build) $(ENV)/converters/.ready
+	PYTHONPATH=bench:examples $(ENV)/converters/bin/python -m conversions $(or $(BIOPSY),$(BUILD)/biopsy) $(CASES) \
+	  --folder $(BUILD)/conversions
+
+# MiniLM and distilgpt2, which it downloads.
+conversions-published: $(if $(BIOPSY),,build) $(ENV)/converters/.ready
+	PYTHONPATH=bench:examples $(ENV)/converters/bin/python -m conversions.published $(or $(BIOPSY),$(BUILD)/biopsy) \
+	  $(CASES) --folder $(BUILD)/published
+
+# The quantiser for TFLite would replace the environment's LiteRT with an older one.
+$(ENV)/converters/.ready: bench/conversions/requirements.txt $(ENV)/.ready
+	$(ENV)/bin/python -m venv --clear --system-site-packages $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	$(@D)/bin/pip install --quiet --no-deps ai-edge-quantizer==0.10.0
+	touch $@
 
 $(ENV)/onnxruntime-%/.ready: $(ENV)/.ready
 	$(ENV)/bin/python -m venv --clear $(@D)

@@ -62,7 +62,7 @@ def test_two_models_of_different_precision_get_the_coarser_tolerance(tmp_path):
     single, half = (save(parse(text.replace("TYPE", t)), tmp_path / f"{t}.onnx") for t in ("float", "float16"))
     assert biopsy_json("compare", half, single)["outputs"][0]["max_absolute"] > 1e-4
     biopsy("compare", half, single, "--rtol", "1e-6", status=1)
-    assert "second model" in biopsy("compare", half, single, "--locate", status=2).stderr
+    assert [segment["ops"] for segment in biopsy_json("compare", half, single, "--locate")["worst"]] == [["Exp"]]
 
 
 def test_another_shape_is_a_difference(tmp_path, chain):

@@ -11,6 +11,7 @@ import subprocess
 import pytest
 
 from support.cli import ROOT, biopsy, biopsy_json
+from support.converted import dynamic, mlp, sample, write_pair
 from support.onnx_models import parse, save
 
 NAMES = ["</script><script>document.title='broken'</script>", '=1+1,"<img src=x>"/*DATA*/', "<!--<script>\x1b[2J"]
@@ -80,6 +81,35 @@ def test_the_compare_page_sorts_filters_draws_and_keeps_names_as_text(tmp_path, 
     assert seen["orders"] == [["Exp", "Sin", "Neg"], ["Sin", "Neg", "Exp"], ["Exp", "Neg", "Sin"]]
     assert seen["filtered"] == ["Neg"]
     assert {NAMES[1], "b = Exp(a)"} <= set(seen["details"])
+
+
+def test_the_page_of_two_models_plots_harm_along_the_model(tmp_path):
+    original = mlp(fragile=2)
+    next(node for node in original.graph.node if node.name == "down2").name = NAMES[0]
+    pair = write_pair(tmp_path, dynamic(original), original, sample())
+    report = biopsy_json("compare", *pair, "--locate", "--html", tmp_path / "page.html", status=1)
+    seen = in_browser(
+        tmp_path / "page.html",
+        """
+        seen.bars = all("rect").map((bar) => [bar.x.baseVal.value, bar.height.baseVal.value]);
+        seen.dots = all("circle").length;
+        seen.label = all("text.flagged")[0].textContent;
+        seen.figures = column("figures", "output");
+        click(heading("segments", "nodes"));
+        click(heading("segments", "rank"));
+        seen.ranked = column("segments", "nodes");
+        click(all("rect.flagged")[0]);
+        seen.details = all(".details dd").map((field) => field.textContent);
+        """,
+    )
+    assert (seen["title"], seen["elements"]) == ("biopsy compare: converted.onnx", 3)
+    assert seen["bars"] == sorted(seen["bars"])
+    heights = [height for _, height in seen["bars"]]
+    ranks = [segment["rank"] for segment in report["segments"]]
+    assert [sorted(heights, reverse=True).index(height) + 1 for height in heights] == ranks
+    assert (seen["dots"], seen["label"], seen["figures"]) == (8, f"worst: {NAMES[0]}", ["y"])
+    assert seen["ranked"] == [segment["nodes"][0] for segment in reversed(report["worst"])]
+    assert {NAMES[0], "outlier_channel"} <= set(seen["details"])
 
 
 def test_the_bench_page_draws_time_per_operator(tmp_path, model):

@@ -4,7 +4,10 @@ import re
 
 from support.cli import ROOT
 
-ORDER = "base graph formats inspect cut anonymize shader run pieces judge search measure reduce report commands cli"
+ORDER = """
+    base graph formats inspect cut anonymize shader run pieces judge search conversion measure reduce report
+    commands cli
+"""
 
 
 def test_folders_depend_in_one_direction():

@@ -9,6 +9,7 @@
 #include "biopsy/extract.h"
 #include "biopsy/glow_scramble.h"
 #include "biopsy/inspect.h"
+#include "biopsy/mend.h"
 #include "biopsy/reduce.h"
 #include "biopsy/run.h"
 #include "biopsy/scramble.h"

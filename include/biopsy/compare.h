@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "biopsy/common.h"
+#include "biopsy/conversion.h"
 
 namespace biopsy {
 
@@ -12,7 +13,7 @@ struct CompareOptions {
   std::string runner;     ///< "NAME[:key=value,...]"; the format's default if empty.
   std::string reference;  ///< The format's reference if empty.
   InputOptions inputs;
-  bool locate = false;  ///< Also measures every node, and finds the first that goes wrong.
+  bool locate = false;  ///< Also finds the first node that goes wrong; with `other`, ranks the segments by harm.
   std::optional<double> rtol;
   std::optional<double> atol;  ///< In steps for quantised values.
   std::optional<double> timeout_seconds;
@@ -24,6 +25,7 @@ struct CompareOptions {
   ProgressListener progress;
   std::optional<double> max_seconds;  ///< Bounds the whole command.
   Path expected;                      ///< Outputs that are held to be right. They choose the reference.
+  OutputChoice choice;                ///< With `other`: what counts in `figures` and `ranking`.
 };
 
 /// How far a value is from the reference's. The errors cover the places where both are finite.
@@ -75,6 +77,7 @@ struct CompareReport {
     std::optional<Deviation> accumulated;  ///< With every value exposed, from the start of its region.
     std::optional<Failure> failure;        ///< Of its piece, on the runner only.
     std::string note;                      ///< Why its own error is not known.
+    bool float16_overflow = false;         ///< A result leaves float16's range on some sample. It decides nothing.
   };
   struct Location {
     size_t sample = 0;        ///< The one that is furthest off.
@@ -107,7 +110,9 @@ struct CompareReport {
   /// Each number may also be off by what a slight shake of the inputs and weights does to it.
   bool measures_noise = false;
   bool out_of_budget = false;
-  std::string statement;  ///< Why it is undecided.
+  std::string statement;                  ///< Why it is undecided.
+  std::vector<OutputFigures> figures;     ///< For two models.
+  std::optional<SegmentRanking> ranking;  ///< For two models, with `locate`.
 };
 
 /// Compares one model on two runners, or two models, on every sample. A runtime's failure is a result.

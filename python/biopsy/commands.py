@@ -135,6 +135,20 @@ def compare(
         return from_json(results.Comparison, call("compare", [model, other] if other else [model], words))
 
 
+def mend(
+    converted: PathLike,
+    original: PathLike,
+    output: PathLike,
+    *,
+    sqnr: float,
+    inputs: Inputs = None,
+    **options: Any,
+) -> results.Mending:
+    """Writes the converted model with as few bytes' worth of the original's layers as reach `sqnr` decibels."""
+    with _input_flags(inputs, output=output, sqnr=sqnr, **options) as words:
+        return from_json(results.Mending, call("mend", [converted, original], words))
+
+
 def bench(model: PathLike, *, per_op: bool = False, inputs: Inputs = None, **options: Any) -> results.Benchmark:
     """Times a model, or a folder of pieces."""
     with _input_flags(inputs, per_op=per_op, **options) as words:

@@ -260,6 +260,46 @@ class Comparison:
     group: list[Row] = field(default_factory=list)
     outputs: list[Row] = field(default_factory=list)
     nodes: list[Row] = field(default_factory=list)
+    figures: list[Row] = field(default_factory=list)
+    segments: list[Row] = field(default_factory=list)
+    worst: list[Row] = field(default_factory=list)
+    matching: dict[str, int] | None = None
+
+
+@dataclass(frozen=True)
+class Decibels:
+    """None stands for an infinite figure."""
+
+    before: float | None
+    after: float | None
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    samples: int
+    sqnr_db: Decibels
+    figures: dict[str, list[Row]]
+
+
+@dataclass(frozen=True)
+class Mending:
+    """Unless the target is `reached`, `output` is None and each `after` is that of the best model found."""
+
+    reached: bool
+    output: Path | None
+    findings: list[str]
+    restored: list[Row]
+    exclude: list[str]
+    exclude_option: str
+    bytes: Change
+    original_bytes: int
+    samples: int
+    sqnr_db: Decibels
+    figures: dict[str, list[Row]]
+    held_out: HeldOut | None
+    curve: list[Row]
+    matching: dict[str, int]
+    warnings: list[str]
 
 
 @dataclass(frozen=True)

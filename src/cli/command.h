@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "biopsy/common.h"
+#include "biopsy/conversion.h"
 #include "report/render.h"
 
 namespace biopsy::cli {
@@ -78,6 +79,7 @@ Option seed_option(uint64_t& seed);
 Option expected_option(Path& expected);
 Option opaque_option(OpaquePolicy& policy);
 std::vector<Option> input_options(InputOptions& inputs);
+std::vector<Option> choice_options(OutputChoice& choice);
 
 /// Parses the arguments and runs the command that they name.
 int dispatch(const std::vector<Command>& commands, Console& console, int argc, char** argv);
@@ -89,6 +91,7 @@ Command explode_command();
 Command extract_command();
 Command glow_scramble_command();
 Command inspect_command();
+Command mend_command();
 Command reduce_command();
 Command repro_command();
 Command run_command();

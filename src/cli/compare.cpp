@@ -14,7 +14,8 @@ Command compare_command() {
                   {"OTHER", &options->other, "A second model, which is taken to be right"},
                   {"--runner", &options->runner, "NAME[:key=value,...] or PATH.py (default: the format's)", "RUNNER"},
                   {"--reference", &options->reference, "What is taken to be right; it runs OTHER, if given", "RUNNER"},
-                  {"--locate", &options->locate, "Measure every node, and name the first that goes wrong"},
+                  {"--locate", &options->locate,
+                   "Name the first node that goes wrong; with OTHER, rank the layers by harm"},
                   {"--rtol", &options->rtol, "Relative tolerance (default: measured for each number)", "X"},
                   {"--atol", &options->atol, "Absolute tolerance; in steps for quantised values", "X"},
                   {"--timeout", &options->timeout_seconds, "Longer than this is a hang (default 300)", "SECONDS"},
@@ -33,6 +34,7 @@ Command compare_command() {
         return report.verdict == CompareReport::Verdict::kAgree ? kDone : kNegativeFinding;
       }};
   command.add(input_options(options->inputs));
+  command.add(choice_options(options->choice));
   return command;
 }
 

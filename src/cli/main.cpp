@@ -57,8 +57,8 @@ int run_command_line(int argc, char** argv) {
   try {
     return cli::dispatch({cli::repro_command(), cli::reduce_command(), cli::inspect_command(), cli::extract_command(),
                           cli::explode_command(), cli::scramble_command(), cli::unscramble_command(),
-                          cli::audit_command(), cli::run_command(), cli::compare_command(), cli::bench_command(),
-                          cli::glow_scramble_command(), cli::shader_command()},
+                          cli::audit_command(), cli::run_command(), cli::compare_command(), cli::mend_command(),
+                          cli::bench_command(), cli::glow_scramble_command(), cli::shader_command()},
                          console, argc, argv);
   } catch (const Interrupted& error) {
     complain("", error);

@@ -31,4 +31,10 @@ std::vector<Option> input_options(InputOptions& inputs) {
           {"--range", &inputs.ranges, "The range of a generated input", "NAME=0,100"}};
 }
 
+std::vector<Option> choice_options(OutputChoice& choice) {
+  return {{"--outputs", &choice.outputs, "An output that counts (default: all with real numbers)", "NAME"},
+          {"--mask", &choice.mask, "An input that is 0 at the positions that do not count, such as padding", "NAME"},
+          {"--positions", &choice.positions, "Those that count, among the unmasked: 0, -1 or 1:-1", "SLICE"}};
+}
+
 }  // namespace biopsy::cli

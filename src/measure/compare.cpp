@@ -1,17 +1,18 @@
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "conversion/diagnosis.h"
+#include "conversion/float16.h"
 #include "formats/load.h"
 #include "judge/outputs.h"
-#include "measure/counterpart.h"
 #include "measure/deviation.h"
 #include "measure/locate.h"
 #include "measure/measure.h"
 #include "measure/parts.h"
 #include "measure/references.h"
 #include "run/expected.h"
-#include "run/inputs.h"
 
 namespace biopsy {
 namespace {
@@ -19,8 +20,9 @@ namespace {
 using Standing = CompareReport::Verdict;
 
 void check_options(const CompareOptions& options) {
-  if (options.locate && !options.other.empty()) {
-    fail("--locate compares one model on two runners, so it does not go with a second model.");
+  const auto& [outputs, mask, positions] = options.choice;
+  if (options.other.empty() && !(outputs.empty() && mask.empty() && positions.empty())) {
+    fail("--outputs, --mask and --positions choose what counts between two models. Name the original too.");
   }
   if (!(options.rtol.value_or(0) >= 0 && options.atol.value_or(0) >= 0)) fail("--rtol and --atol cannot be negative.");
   if (!(options.timeout_seconds.value_or(1) > 0)) fail("--timeout has to be above 0.");
@@ -53,10 +55,14 @@ class Comparer {
       : options_(options),
         graph_(load_typed_model(options.model)),
         baseline_(has_other() ? load_typed_model(options.other) : graph_),
-        samples_(make_inputs(graph_, options.inputs, options.seed)),
+        samples_(graph_, has_other() ? baseline_ : graph_, options.inputs, options.seed),
         runner_(RunnerSpec::parse(options.runner, *graph_.format)),
         checker_(executor_, Journal(), {.jobs = options.jobs, .progress = options.progress}) {
     using enum Failure::Kind;
+    if (has_other() && options.locate) {
+      conversion::check_pair({.graph = graph_, .file = options.model}, {.graph = baseline_, .file = options.other});
+    }
+    if (has_other()) yardstick_.emplace(graph_, baseline_, options.choice);
     executor_.set_deadline(start_, options.max_seconds);
     criterion_ = {.reference = choose_reference(options, runner_, graph_, baseline_),
                   .compares_random = true,
@@ -84,6 +90,7 @@ class Comparer {
       report_.verdict = Standing::kOutOfBudget;
       report_.out_of_budget = true;
     }
+    if (yardstick_) report_.figures = yardstick_->figures(tallies_);
     return std::move(report_);
   }
 
@@ -92,9 +99,7 @@ class Comparer {
   const Path& baseline_path() const { return has_other() ? options_.other : options_.model; }
 
   /// What the reference runs.
-  Case baseline_on(const Recording& inputs) const {
-    return {baseline_, has_other() ? inputs_for(baseline_, graph_, inputs) : inputs, runner_, baseline_path()};
-  }
+  Case baseline_on(size_t sample) const { return {baseline_, samples_.for_second(sample), runner_, baseline_path()}; }
 
   void describe_reference() {
     report_.reference = criterion_.reference->to_string();
@@ -108,7 +113,7 @@ class Comparer {
   bool choose_reference_by_outputs() {
     std::vector<Case> cases;
     cases.reserve(samples_.size());
-    for (const Recording& inputs : samples_) cases.push_back(baseline_on(inputs));
+    for (size_t i = 0; i < samples_.size(); ++i) cases.push_back(baseline_on(i));
     const std::vector<Arrays> expected = read_expected(options_.expected, baseline_, samples_.size());
     const auto trusted = reference_that_gives(checker_, cases, expected, criterion_, !options_.reference.empty());
     if (!trusted) {
@@ -132,20 +137,25 @@ class Comparer {
     size_t worst = 0;
     std::pair<int, double> worst_severity = {-1, 0};
     for (size_t i = 0; i < samples_.size(); ++i) {
-      const Judgement seen = compare_on(samples_[i]);
+      const Judgement seen = compare_on(i);
       if (severity(seen) <= worst_severity) continue;
       worst = i;
       worst_severity = severity(seen);
       report_.verdict = standing_of(seen);
     }
-    if (options_.locate) locate_on(worst);
+    if (options_.locate && has_other()) {
+      rank_segments();
+    } else if (options_.locate) {
+      locate_on(worst);
+    }
   }
 
   /// Runs the first model, and has its outputs judged as if the baseline had given them.
-  Judgement compare_on(const Recording& inputs) {
+  Judgement compare_on(size_t number) {
+    const Recording inputs = samples_.for_first(number);
     const std::vector<ValueId>& outputs = graph_.main().outputs;
     const std::vector<ValueId> matches = counterparts(graph_, outputs, baseline_, baseline_.main().outputs, "output");
-    const Case baseline = baseline_on(inputs);
+    const Case baseline = baseline_on(number);
     const RunLimits limits = {.timeout_seconds = criterion_.timeout_seconds};
     Outcome actual = within_driver(executor_.run({graph_, inputs, runner_, options_.model}, limits), runner_);
     Recording got;
@@ -170,7 +180,50 @@ class Comparer {
       if (compared != seen.outputs.end()) sample.outputs.push_back({names[i], deviation_of(*compared)});
     }
     report_.samples.push_back(std::move(sample));
+    if (yardstick_) {
+      Recording expected = baseline.values;
+      for (const ComparedOutput& output : seen.outputs) expected[baseline_.values[output.value].key] = output.expected;
+      yardstick_->add_converted(tallies_, expected, got, conversion::Yardstick::Detail::kEveryFigure);
+    }
     return seen;
+  }
+
+  void rank_segments() {
+    const auto fails = [](const CompareReport::Sample& sample) { return sample.failure || sample.reference_failure; };
+    if (std::ranges::any_of(report_.samples, fails)) {
+      report_.warnings.emplace_back("no segments can be ranked until both models run; try another --runner");
+      return;
+    }
+    checker_.set_stage("recording");
+    const conversion::Pair pair(checker_, {graph_, {}, runner_, options_.model},
+                                {baseline_, {}, *criterion_.reference, options_.other}, samples_,
+                                criterion_.timeout_seconds);
+    conversion::Diagnosis diagnosis(pair, *yardstick_);
+    std::vector<size_t> all(samples_.size());
+    std::ranges::iota(all, 0);
+    try {
+      diagnosis.meter.measure(all, conversion::HarmMeter::Scope::kEverySegment);
+    } catch (const OutOfBudget&) {
+      report_.verdict = Standing::kOutOfBudget;
+      report_.out_of_budget = true;
+    }
+    report_.ranking = diagnosis.ranking();
+  }
+
+  /// The nodes were measured on one sample, but any may overflow.
+  void mark_overflows_of_others(CompareReport::Location& location) {
+    checker_.set_stage("looking for float16 overflows");
+    try {
+      for (size_t i = 0; i < samples_.size(); ++i) {
+        if (i == location.sample) continue;
+        const auto places = conversion::find_float16_overflows({graph_, samples_.for_first(i)}, checker_.recorder());
+        for (CompareReport::Node& node : location.nodes) {
+          node.float16_overflow |= places.contains({node.region, node.index});
+        }
+      }
+    } catch (const OutOfBudget&) {
+      report_.warnings.emplace_back("the time ran out before every sample was searched for float16 overflows");
+    }
   }
 
   void locate_on(size_t sample) {
@@ -187,7 +240,7 @@ class Comparer {
     if (verdict == Standing::kBothFail) settings.whole = Whole::kBothFail;
     const bool is_of_numbers = verdict == Standing::kAgree || verdict == Standing::kDiffer;
     checker_.set_recorder({&executor_, *criterion_.reference, options_.seed, criterion_.timeout_seconds});
-    Located located = locate(checker_, {graph_, samples_[sample], runner_}, criterion_, settings);
+    Located located = locate(checker_, {graph_, samples_.for_first(sample), runner_}, criterion_, settings);
     report_.out_of_budget = located.out_of_budget;
     if (located.location.first) {
       if (is_of_numbers) verdict = Standing::kWrongNode;
@@ -197,6 +250,7 @@ class Comparer {
       verdict = Standing::kDrift;
     }
     located.location.sample = sample;
+    if (samples_.size() > 1) mark_overflows_of_others(located.location);
     report_.location = std::move(located.location);
     report_.warnings.append_range(located.warnings);
   }
@@ -205,11 +259,13 @@ class Comparer {
   Clock::time_point start_ = Clock::now();
   Graph graph_;
   Graph baseline_;
-  std::vector<Recording> samples_;
+  PairedSamples samples_;
   RunnerSpec runner_;
   Executor executor_;
   Checker checker_;
   Criterion criterion_;
+  std::optional<conversion::Yardstick> yardstick_;  // For two models.
+  conversion::Tallies tallies_;
   CompareReport report_;
 };
 

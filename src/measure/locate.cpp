@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "base/text.h"
+#include "conversion/float16.h"
 #include "cut/piece.h"
 #include "graph/print.h"
 #include "measure/deviation.h"
@@ -151,6 +152,10 @@ class Locator {
     std::vector<NodeId> nodes = running_order(flow);
     std::erase_if(nodes, [&](NodeId id) { return !met_.insert(graph.nodes[id].key).second; });
     const size_t start = add_rows(graph, nodes);
+    const std::set<conversion::NodePlace> overflows = conversion::find_float16_overflows(view, flow);
+    for (Row& row : std::span(rows()).subspan(start, nodes.size())) {
+      row.float16_overflow = overflows.contains({row.region, row.index});
+    }
     Case region = case_of(view);
     region.fully_recorded = !view.values.empty() && !view.problem;
     measure(region, flow, nodes, std::span(rows()).subspan(start, nodes.size()));

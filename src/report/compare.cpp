@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "report/common.h"
+#include "report/conversion.h"
 #include "report/page.h"
 #include "report/render.h"
 #include "run/failure.h"
@@ -56,7 +57,8 @@ Json node_row(const Location& location, size_t position) {
           {"own", json_or_null(node.own)},
           {"accumulated", json_or_null(node.accumulated)},
           {"failure", json_or_null(node.failure)},
-          {"note", node.note}};
+          {"note", node.note},
+          {"float16_overflow", node.float16_overflow}};
 }
 
 Table output_table(const CompareReport& report) {
@@ -96,6 +98,7 @@ Table node_table(const Location& location) {
                   {"accumulated.max_absolute", "accum. abs"},
                   {"accumulated.sqnr_db", "accum. SQNR"},
                   {"status", "status", kText},
+                  {"float16_overflow", "float16 overflow", kFlag},
                   {"note", "note", kText}}};
   if (std::ranges::any_of(location.nodes, &Row::region)) {
     table.columns.insert(table.columns.begin(), {"region", "region", kInteger});
@@ -158,6 +161,17 @@ void add_culprit(const Location& location, size_t first, std::vector<std::string
                                       : ", as in a wrong fusion: " + list_of(members) + "."));
 }
 
+void add_overflows(const Location& location, std::vector<std::string>& findings) {
+  constexpr size_t kMostNamed = 4;
+  std::vector<std::string> names;
+  for (const Row& node : location.nodes) {
+    if (node.float16_overflow) names.push_back(name_of(node));
+  }
+  if (names.empty()) return;
+  findings.push_back(fmt::format("Values leave float16's range in {}: {}. A CPU that computes in float32 hides that.",
+                                 count_of(names.size(), "node"), list_of(names, kMostNamed)));
+}
+
 void add_location(const CompareReport& report, const Location& location, std::vector<std::string>& findings) {
   const auto measured = std::ranges::count_if(location.nodes, [](const Row& node) { return node.own || node.failure; });
   if (location.first) {
@@ -170,6 +184,7 @@ void add_location(const CompareReport& report, const Location& location, std::ve
     findings.emplace_back("No node and no prefix of the graph shows it. It may be random, or need the file as it is.");
   }
   findings.append_range(location.remarks);
+  add_overflows(location, findings);
   if (measured < std::ssize(location.nodes)) {
     findings.push_back(fmt::format("{} of {} could not be measured alone; each has a note that says why.",
                                    std::ssize(location.nodes) - measured, count_of(location.nodes.size(), "node")));
@@ -195,11 +210,12 @@ void keep_most_telling(Table& table, const Location& location) {
   for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = i;
   const auto weight = [&](size_t i) {
     const std::optional<Deviation>& own = location.nodes[i].own;
-    return std::tuple(location.first == i, table.rows[i]["flagged"].get<bool>(), own ? own->tolerance_used : 0);
+    return std::tuple(location.first == i, table.rows[i]["flagged"].get<bool>(), location.nodes[i].float16_overflow,
+                      own ? own->tolerance_used : 0);
   };
   std::ranges::stable_sort(chosen, std::greater(), weight);
   chosen.resize(kMostRows);
-  std::erase_if(chosen, [&](size_t i) { return weight(i) == std::tuple(false, false, 0.0); });
+  std::erase_if(chosen, [&](size_t i) { return weight(i) == std::tuple(false, false, false, 0.0); });
   std::ranges::sort(chosen);
   table.title =
       fmt::format("{} of {} nodes, by their own error (--html and --csv have all)", chosen.size(), table.rows.size());
@@ -220,7 +236,12 @@ Page page_of(const CompareReport& report) {
                .warnings = report.warnings,
                .tables = {output_table(report)}};
   add_failures(report, page.findings);
-  if (report.location) {
+  if (!report.figures.empty()) page.tables.push_back(figures_table(report.figures));
+  if (report.ranking) {
+    page.findings.append_range(findings_of(*report.ranking));
+    page.tables.push_back(segments_table(*report.ranking));
+    page.chart = {Chart::Kind::kHarmAlongModel, "Harm along the model: SQNR in dB with one segment converted"};
+  } else if (report.location) {
     add_location(report, *report.location, page.findings);
     page.tables.push_back(node_table(*report.location));
     page.chart = {Chart::Kind::kErrorAlongGraph, "Error along the graph, in multiples of the tolerance"};
@@ -233,6 +254,12 @@ Page page_of(const CompareReport& report) {
 std::string to_text(const CompareReport& report) {
   Page page = page_of(report);
   if (report.location) keep_most_telling(page.tables.back(), *report.location);
+  if (report.ranking) page.tables.back() = worst_table(*report.ranking);
+  // The figures sum up many samples of two models.
+  constexpr size_t kMostOutputRows = 8;
+  if (!report.figures.empty() && report.samples.size() > 1 && page.tables.front().rows.size() > kMostOutputRows) {
+    page.tables.erase(page.tables.begin());
+  }
   for (const Path& file : report.files) page.findings.push_back(fmt::format("Wrote {}.", file.string()));
   return to_text(page);
 }
@@ -267,6 +294,11 @@ std::string to_json(const CompareReport& report) {
     for (const size_t member : location->group) json["group"].push_back(node_row(*location, member));
   }
   for (const Table& table : page.tables) json[table.name] = table.rows;
+  if (const std::optional<SegmentRanking>& ranking = report.ranking) {
+    json["worst"] = Json::array();
+    for (const size_t position : ranking->worst) json["worst"].push_back(page.tables.back().rows[position]);
+    json["matching"] = json_of(ranking->matching);
+  }
   return dump(json);
 }
 

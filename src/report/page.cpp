@@ -33,8 +33,10 @@ Json flat_rows(const Table& table) {
 }
 
 std::string cell_text(const Json& value, Kind kind) {
+  if (kind == Kind::kFlag) return value == true ? "yes" : "";
   if (value.is_null()) return kind == Kind::kText ? "" : "-";
   if (value.is_string()) return printable(value.get<std::string>());
+  if (value.is_array()) return printable(fmt::format("{}", fmt::join(value.get<std::vector<std::string>>(), ", ")));
   if (kind == Kind::kInteger) return value.dump();
   if (kind == Kind::kSeconds) return format_seconds(value);
   return kind == Kind::kCosine ? fmt::format("{:.6f}", value.get<double>())
@@ -116,8 +118,8 @@ std::string to_csv(const Page& page) {
 }
 
 std::string to_html(const Page& page) {
-  constexpr std::array kKinds = {"text", "integer", "number", "seconds", "cosine"};
-  constexpr std::array kCharts = {"none", "error", "time"};
+  constexpr std::array kKinds = {"text", "integer", "number", "seconds", "cosine", "flag"};
+  constexpr std::array kCharts = {"none", "error", "time", "harm"};
   Json tables = Json::array();
   for (const Table& table : page.tables) {
     Json columns = Json::array();

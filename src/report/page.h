@@ -13,7 +13,7 @@ struct BenchReport;
 struct CompareReport;
 
 struct Column {
-  enum class Kind : uint8_t { kText, kInteger, kNumber, kSeconds, kCosine };
+  enum class Kind : uint8_t { kText, kInteger, kNumber, kSeconds, kCosine, kFlag };
   std::string key;  ///< A path into a row, such as "own.cosine".
   std::string label;
   Kind kind = Kind::kNumber;
@@ -28,7 +28,7 @@ struct Table {
 
 /// Draws the last table.
 struct Chart {
-  enum class Kind : uint8_t { kNone, kErrorAlongGraph, kTimePerOperator };
+  enum class Kind : uint8_t { kNone, kErrorAlongGraph, kTimePerOperator, kHarmAlongModel };
   Kind kind = Kind::kNone;
   std::string title;
 };

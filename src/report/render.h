@@ -11,6 +11,7 @@ struct CompareReport;
 struct ExplodeReport;
 struct ExtractReport;
 struct GlowScrambleReport;
+struct MendReport;
 struct ModelReport;
 struct ReduceReport;
 struct RunReport;
@@ -36,6 +37,9 @@ std::string to_json(const ExtractReport& report);
 
 std::string to_text(const GlowScrambleReport& report);
 std::string to_json(const GlowScrambleReport& report);
+
+std::string to_text(const MendReport& report);
+std::string to_json(const MendReport& report);
 
 std::string to_text(const ModelReport& report);
 std::string to_json(const ModelReport& report);

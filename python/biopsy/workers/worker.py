@@ -28,6 +28,10 @@ def run_job(load_driver: Callable[[], Message], keys: Message, job: Message, tel
 
     tell(phase="setup")
     load = load_driver()["load"]
+    if os.path.isdir(job["inputs"]):
+        tell(phase="load")
+        run_series(load(job["model"], **keys), job, tell)
+        return
     inputs = load_values(job["inputs"])
 
     tell(phase="load")
@@ -48,6 +52,24 @@ def run_job(load_driver: Callable[[], Message], keys: Message, job: Message, tel
     if not isinstance(first_outputs, dict):
         raise TypeError(f"the model's function returned {type(first_outputs).__name__}, not a dict of arrays")
     save_values(job["outputs"], first_outputs)
+    tell(phase="done")
+
+
+def run_series(model: Callable[[Message], Any], job: Message, tell: Callable[..., None]) -> None:
+    """Answers each N.in.npz in the folder of inputs with N.out.npz."""
+    from npz_files import load_values, save_values
+
+    for number in range(len(os.listdir(job["inputs"]))):
+        stem = os.path.join(job["inputs"], str(number))
+        tell(phase="setup")
+        inputs = load_values(f"{stem}.in.npz")
+        tell(phase="run")
+        outputs = model(inputs)
+        tell(phase="save")
+        if not isinstance(outputs, dict):
+            raise TypeError(f"the model's function returned {type(outputs).__name__}, not a dict of arrays")
+        save_values(f"{stem}.out.npz", outputs)
+    save_values(job["outputs"], {})
     tell(phase="done")
 
 

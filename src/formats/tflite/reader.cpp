@@ -163,4 +163,9 @@ std::string builtin_name(int64_t code) {
   return enum_name(enum_named("BuiltinOperator"), code).value_or(fmt::format("BUILTIN_{}", code));
 }
 
+int64_t builtin_code_named(std::string_view name) {
+  if (const auto code = enum_value(enum_named("BuiltinOperator"), name)) return *code;
+  return parse_number<int64_t>(name.substr(name.rfind('_') + 1)).value();
+}
+
 }  // namespace biopsy::tflite

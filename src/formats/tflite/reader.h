@@ -12,5 +12,7 @@ int64_t builtin_code(const Table& operator_code);
 
 /// The name of a builtin operator; "BUILTIN_250" for one that is newer than our schema.
 std::string builtin_name(int64_t code);
+/// The inverse of `builtin_name`.
+int64_t builtin_code_named(std::string_view name);
 
 }  // namespace biopsy::tflite

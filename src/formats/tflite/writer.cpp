@@ -113,11 +113,13 @@ class Writer {
     const auto [entry, is_new] = code_indices_.emplace(std::tuple(node.op, node.domain, node.version), codes_.size());
     if (!is_new) return entry->second;
     constexpr int64_t kLargestNarrowCode = 127;
-    const Table& old = source_.model.tables("operator_codes")[origin.integer("opcode_index")];
+    // By name, since the node may come from another model.
+    const int64_t number = builtin_code_named(node.domain == kCustomDomain ? "CUSTOM" : node.op);
     Table& code = codes_.emplace_back("OperatorCode");
-    code.is_newer = old.is_newer;
-    code.set("builtin_code", builtin_code(old));
-    code.set("deprecated_builtin_code", std::min(builtin_code(old), kLargestNarrowCode));
+    code.is_newer = std::ranges::any_of(source_.model.tables("operator_codes"),
+                                        [&](const Table& old) { return old.is_newer && builtin_code(old) == number; });
+    code.set("builtin_code", number);
+    code.set("deprecated_builtin_code", std::min(number, kLargestNarrowCode));
     code.set("version", node.version);
     if (node.domain == kCustomDomain) code.set("custom_code", node.op);
     return entry->second;
@@ -129,7 +131,7 @@ class Writer {
           "the model's DISPATCH_OP points at compiled code by its place in the file, which writing would move. "
           "Use the model from before that compilation.");
     }
-    const Table& origin = *origin_as<Table>(node.origin);  // Tools make no operators of their own.
+    const Table& origin = *origin_as<Table>(node.origin);  // Even an operator that a splice has made has one.
     Table table("Operator");
     table.is_newer = origin.is_newer;
     table.set("opcode_index", code_for(node, origin));

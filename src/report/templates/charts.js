@@ -50,6 +50,49 @@ function errorChart(rows, table) {
   return { svg, legend: { "": "own error", second: "accumulated, with all values exposed", flagged: "at fault" } };
 }
 
+// The axis runs downwards, so that the segment which does most harm stands highest.
+function harmChart(rows, table) {
+  const [left, right, top, bottom] = [56, CHART_WIDTH - 12, 26, 226];
+  const [HARM, OWN, STEP] = ["output_sqnr_db", "own_sqnr_db", 10];
+  const finite = rows.flatMap((row) => [row[HARM], row[OWN]]).filter(Number.isFinite);
+  const worst = STEP * Math.max(Math.floor(finite.reduce((least, value) => Math.min(least, value), 30) / STEP), -2);
+  const best = STEP * Math.min(Math.ceil(finite.reduce((most, value) => Math.max(most, value + 1), 40) / STEP), 10);
+  const y = (value) => top + ((Math.min(Math.max(asNumber(value), worst), best) - worst) / (best - worst)) * (bottom - top);
+  const room = (right - left) / rows.length;
+  const x = (i) => left + (i + 0.5) * room;
+
+  const svg = shape("svg", { viewBox: `0 0 ${CHART_WIDTH} ${bottom + 26}`, role: "img" });
+  for (let level = worst; level <= best; level += STEP) {
+    svg.append(
+      shape("line", { x1: left, x2: right, y1: y(level), y2: y(level), class: "grid" }),
+      shape("text", { x: left - 8, y: y(level) + 4, "text-anchor": "end" }, `${level} dB`),
+    );
+  }
+  const caption = `${rows.length} segments with an error, in running order`;
+  svg.append(shape("text", { x: right, y: bottom + 22, "text-anchor": "end" }, caption));
+
+  const width = Math.min(Math.max(0.7 * room, 1), 24);
+  const addMark = (row, tag, attributes, key) => {
+    const tip = shape("title", {}, `${row.nodes.join(", ")}: ${formatted(row[key], "number")} dB`);
+    const mark = shape(tag, attributes, tip);
+    mark.onclick = () => table.reveal(row);
+    svg.append(mark);
+  };
+  rows.forEach((row, i) => {
+    if (row[HARM] !== undefined && row[HARM] !== null) {
+      const box = { x: x(i) - width / 2, y: y(row[HARM]), width, height: bottom + 1 - y(row[HARM]) };
+      addMark(row, "rect", { ...box, class: row.flagged ? "mark flagged" : "mark" }, HARM);
+    }
+    if (row[OWN] !== undefined && row[OWN] !== null) {
+      addMark(row, "circle", { cx: x(i), cy: y(row[OWN]), r: rows.length > 150 ? 1.5 : 3, class: "mark second" }, OWN);
+    }
+    if (row.rank !== 1) return;
+    const place = { x: x(i), y: top - 10, "text-anchor": x(i) > CHART_WIDTH / 2 ? "end" : "start" };
+    svg.append(shape("text", { ...place, class: "flagged" }, `worst: ${row.nodes.at(-1)}`));
+  });
+  return { svg, legend: { "": "of the outputs", second: "of its own results", flagged: "most harmful" } };
+}
+
 function timeChart(rows, table) {
   const MOST_BARS = 12;
   const byOp = new Map();

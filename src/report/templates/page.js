@@ -12,6 +12,7 @@ function asNumber(value) {
 }
 
 function formatted(value, kind) {
+  if (kind === "flag") return value ? "yes" : "";
   if (value === undefined || value === null) return kind === "text" ? "" : "–";
   if (Array.isArray(value)) return value.join(", ");
   if (typeof value !== "number") return kind === "text" ? String(value) : String(value).replace("inf", "∞");
@@ -39,7 +40,7 @@ function kindOfField(key, value) {
 class TableView {
   constructor({ name, title, columns, rows }) {
     this.rows = rows;
-    this.columns = columns.filter(({ key }) => rows.some((row) => (row[key] ?? "") !== ""));
+    this.columns = columns.filter(({ key }) => rows.some((row) => ![undefined, null, "", false].includes(row[key])));
     this.lines = new Map(rows.map((row) => [row, this.line(row)]));
     this.body = element("tbody");
     this.count = element("span", "faint");
@@ -84,7 +85,8 @@ class TableView {
   // Rows without a figure stay last in both directions.
   sort({ key, kind }, direction) {
     const missing = (row) => (row[key] ?? "") === "";
-    const order = (a, b) => (kind === "text" ? a.localeCompare(b, "en", { numeric: true }) : asNumber(a) - asNumber(b));
+    const order = (a, b) =>
+      kind === "text" ? String(a).localeCompare(String(b), "en", { numeric: true }) : asNumber(a) - asNumber(b);
     this.rows = this.rows.toSorted((a, b) =>
       missing(a) || missing(b) ? missing(a) - missing(b) : direction * order(a[key], b[key]) || 0,
     );
@@ -121,7 +123,7 @@ class TableView {
 }
 
 function chartSection({ kind, title }, table) {
-  const { svg, legend } = (kind === "error" ? errorChart : timeChart)(table.rows, table);
+  const { svg, legend } = { error: errorChart, time: timeChart, harm: harmChart }[kind](table.rows, table);
   const keys = Object.entries(legend).map(([style, label]) => element("span", `key ${style}`, label));
   svg.ariaLabel = title;
   return element("section", "", element("header", "", element("h2", "", title), ...keys), svg);
@@ -142,7 +144,7 @@ function show(page) {
     sections.splice(-1, 0, chartSection(page.chart, tables.at(-1)));
   }
   document.querySelector("main").append(element("h1", "", page.title), findings, ...sections);
-  const first = tables.at(-1)?.rows.find((row) => row.status === "first");
+  const first = tables.at(-1)?.rows.find((row) => row.status === "first" || row.rank === 1);
   if (first) tables.at(-1).scrollTo(first);
 }
 

@@ -1,33 +1,13 @@
-#include "measure/counterpart.h"
+#include "conversion/counterpart.h"
 
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "conversion/coding.h"
+#include "run/inputs.h"
 
 namespace biopsy {
-namespace {
-
-struct Encoding {
-  DType dtype = DType::kUnknown;
-  double scale = 1;
-  double zero_point = 0;
-
-  bool operator==(const Encoding&) const = default;
-};
-
-std::optional<Encoding> encoding_of(const Value& value) {
-  const DType dtype = value.type.dtype;
-  if (value.type.kind != Type::Kind::kTensor || part_type(dtype) != dtype) return std::nullopt;
-  if (is_float(dtype)) return Encoding{dtype};
-  const Quantization* quantization = value.quantization.get();
-  if (quantization == nullptr || quantization->scales.size() != 1 || quantization->zero_points.size() != 1) {
-    return std::nullopt;
-  }
-  return Encoding{dtype, quantization->scales[0], static_cast<double>(quantization->zero_points[0])};
-}
-
-}  // namespace
 
 std::vector<ValueId> counterparts(const Graph& graph, const std::vector<ValueId>& ports, const Graph& other,
                                   const std::vector<ValueId>& other_ports, std::string_view kind) {
@@ -54,16 +34,38 @@ Recording inputs_for(const Graph& other, const Graph& graph, const Recording& in
     const Datum& datum = result[input.key] = converted(inputs.at(source.key), source, input);
     const bool fits = input.type.dtype == datum.tensor.dtype && input.type.admits(datum.tensor.shape);
     if (input.type.kind == Type::Kind::kTensor && !fits) {
-      fail("the second model takes {} for {}, but the first is fed {}.", printable(to_string(input.type)),
-           quote(input.name), to_string(datum.type()));
+      fail("one model takes {} for {}, but the other is fed {}.", printable(to_string(input.type)), quote(input.name),
+           to_string(datum.type()));
     }
   }
   return result;
 }
 
+PairedSamples::PairedSamples(const Graph& first, const Graph& second, const InputOptions& options, uint64_t seed)
+    : first_(first), second_(second) {
+  try {
+    samples_ = make_inputs(first, options, seed);
+  } catch (const Error& refusal) {
+    try {
+      samples_ = make_inputs(second, options, seed);
+      suit_first_ = false;
+    } catch (const Error&) {
+      throw Error(refusal);
+    }
+  }
+}
+
+Recording PairedSamples::for_first(size_t sample) const {
+  return suit_first_ ? samples_[sample] : inputs_for(first_, second_, samples_[sample]);
+}
+
+Recording PairedSamples::for_second(size_t sample) const {
+  return suit_first_ && &first_ != &second_ ? inputs_for(second_, first_, samples_[sample]) : samples_[sample];
+}
+
 Datum converted(const Datum& datum, const Value& from, const Value& to) {
-  const std::optional<Encoding> source = encoding_of(from);
-  const std::optional<Encoding> target = encoding_of(to);
+  const std::optional<conversion::Coding> source = conversion::declared_coding(from);
+  const std::optional<conversion::Coding> target = conversion::declared_coding(to);
   if (!source || !target || source == target || datum.tensor.dtype != source->dtype) return datum;
   std::vector<double> numbers = datum.tensor.numbers();
   for (double& number : numbers) {

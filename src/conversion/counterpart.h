@@ -12,6 +12,22 @@ std::vector<ValueId> counterparts(const Graph& graph, const std::vector<ValueId>
 /// The same inputs for `other`, converted where it takes another precision or quantisation.
 Recording inputs_for(const Graph& other, const Graph& graph, const Recording& inputs);
 
+/// The inputs of two models. The user's may have the names and types of either. The graphs must outlive it.
+class PairedSamples {
+ public:
+  PairedSamples(const Graph& first, const Graph& second, const InputOptions& options, uint64_t seed);
+
+  size_t size() const { return samples_.size(); }
+  Recording for_first(size_t sample) const;
+  Recording for_second(size_t sample) const;
+
+ private:
+  const Graph& first_;
+  const Graph& second_;
+  std::vector<Recording> samples_;
+  bool suit_first_ = true;
+};
+
 /// What `from` holds, in the precision and quantisation of `to`. Unchanged where either holds no real numbers.
 Datum converted(const Datum& datum, const Value& from, const Value& to);
 

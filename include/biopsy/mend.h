@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+
+#include "biopsy/common.h"
+#include "biopsy/conversion.h"
+
+namespace biopsy {
+
+struct MendOptions {
+  Path converted;
+  Path original;
+  Path output;
+  std::optional<double> sqnr_db;  ///< What each output that counts has to reach. Required.
+  std::string runner;             ///< "NAME[:key=value,...]"; the format's default if empty.
+  std::string reference;          ///< Runs the original; `runner` if empty.
+  InputOptions inputs;
+  OutputChoice choice;
+  std::optional<double> timeout_seconds;
+  uint64_t seed = 0;
+  size_t jobs = 0;  ///< Models run at once; 0 for all cores.
+  bool force = false;
+  ProgressListener progress;
+};
+
+struct MendReport {
+  template <typename T>
+  struct Change {
+    T before{};
+    T after{};
+  };
+  /// A model that was built and run.
+  struct Point {
+    uint64_t segments = 0;  ///< Restored.
+    uint64_t bytes = 0;
+    double sqnr_db = 0;
+    bool chosen = false;
+  };
+  struct Samples {
+    uint64_t count = 0;
+    Change<double> sqnr_db;  ///< Of the worst output.
+    Change<std::vector<OutputFigures>> figures;
+  };
+
+  /// If not, nothing was written, and each `after` is that of the best model that was found.
+  bool reached = false;
+  double target_db = 0;
+  Path output;
+  std::string runner;
+  std::string runtime;
+  std::vector<SegmentReport> restored;  ///< The most harmful first.
+  std::vector<std::string> exclude;     ///< Their nodes, with those of their branches and loop bodies.
+  std::string exclude_option;           ///< The converter's argument that takes such a list.
+  Change<uint64_t> bytes;
+  uint64_t original_bytes = 0;
+  Samples searched;  ///< The segments were chosen on these.
+  Samples held_out;
+  std::vector<Point> curve;  ///< By rising size.
+  MatchCounts matching;
+  std::vector<std::string> remarks;
+  std::vector<std::string> warnings;
+};
+
+/// Writes the converted model with as few bytes' worth of the original's segments as reach the target.
+MendReport mend(const MendOptions& options);
+
+}  // namespace biopsy

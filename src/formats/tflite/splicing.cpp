@@ -1,0 +1,42 @@
+#include "formats/tflite/splicing.h"
+
+#include "formats/tflite/table.h"
+
+namespace biopsy::tflite {
+namespace {
+
+class TfliteSplicing final : public Splicing {
+ public:
+  Node recoding_node(const Graph& graph, const Recoding& recoding) const override {
+    static const Table without_options("Operator");
+    const DType from = graph.values[recoding.from].type.dtype;
+    const DType to = graph.values[recoding.to].type.dtype;
+    Node node = {.op = "CAST", .version = 1, .inputs = {recoding.from}, .outputs = {recoding.to}};
+    node.origin = &without_options;
+    if (is_integer(to)) {
+      node.op = "QUANTIZE";
+    } else if (is_integer(from)) {
+      node.op = "DEQUANTIZE";
+      if (from == DType::kInt8) node.version = 2;
+      if (from == DType::kInt16) node.version = 3;
+    }
+    return node;
+  }
+
+  /// Each operator carries its own version.
+  std::optional<std::string> obstacle(const Graph& /*donor*/, const Node& /*node*/,
+                                      const Graph& /*host*/) const override {
+    return std::nullopt;
+  }
+
+  std::string_view exclude_option(bool /*is_float16*/) const override { return "denylisted_nodes"; }
+};
+
+}  // namespace
+
+const Splicing& splicing() {
+  static const TfliteSplicing instance;
+  return instance;
+}
+
+}  // namespace biopsy::tflite

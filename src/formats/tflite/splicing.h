@@ -1,0 +1,9 @@
+#pragma once
+
+#include "formats/splicing.h"
+
+namespace biopsy::tflite {
+
+const Splicing& splicing();
+
+}  // namespace biopsy::tflite

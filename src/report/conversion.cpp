@@ -1,0 +1,158 @@
+#include "report/conversion.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+
+namespace biopsy {
+namespace {
+
+using enum Column::Kind;
+
+std::string name_of(const SegmentReport& segment) {
+  constexpr size_t kMostNamed = 3;
+  std::vector<std::string> names;
+  names.reserve(segment.nodes.size());
+  for (const std::string& node : segment.nodes) names.push_back(quote(node));
+  return list_of(names, kMostNamed);
+}
+
+/// The worst stands out, with those that come close to it while the bulk of the model does not.
+bool stands_out(const SegmentRanking& ranking, size_t rank) {
+  constexpr double kCloseDb = 6;
+  const auto sqnr_at = [&](size_t place) { return ranking.segments[ranking.worst[place]].output_sqnr_db; };
+  const double median = sqnr_at(ranking.worst.size() / 2);
+  if (rank == 0) return !std::isnan(sqnr_at(0));
+  return sqnr_at(rank) <= std::max(sqnr_at(0), 0.0) + kCloseDb && sqnr_at(rank) < median - kCloseDb;
+}
+
+Json ranked_row(const SegmentRanking& ranking, size_t rank) {
+  Json row = {{"rank", rank + 1}, {"flagged", stands_out(ranking, rank)}};
+  row.update(json_of(ranking.segments[ranking.worst[rank]]));
+  return row;
+}
+
+Table ranked_table(std::string title) {
+  Table table = segments_table("segments", std::move(title));
+  table.columns.insert(table.columns.begin(), {"rank", "rank", kInteger});
+  return table;
+}
+
+}  // namespace
+
+Json json_of(const OutputFigures& figures) {
+  return {{"name", figures.name},
+          {"rows", figures.rows},
+          {"sqnr_db", figures.sqnr_db},
+          {"cosine", figures.cosine},
+          {"least_cosine", figures.least_cosine},
+          {"top1_agreement", figures.top1_agreement},
+          {"top5_agreement", figures.top5_agreement},
+          {"kl_divergence", figures.kl_divergence}};
+}
+
+Json json_of(const SegmentReport& segment) {
+  return {{"nodes", segment.nodes},
+          {"converted_nodes", segment.converted_nodes},
+          {"ops", segment.ops},
+          {"output_sqnr_db", segment.output_sqnr_db},
+          {"own_sqnr_db", segment.own_sqnr_db},
+          {"extra_bytes", segment.extra_bytes},
+          {"float16_overflow", segment.float16_overflow},
+          {"cause", segment.cause},
+          {"note", segment.note}};
+}
+
+Json json_of(const MatchCounts& counts) {
+  return {{"values", counts.values},
+          {"by_name", counts.by_name},
+          {"by_data", counts.by_data},
+          {"unmatched", counts.values - counts.by_name - counts.by_data},
+          {"exact_segments", counts.exact_segments},
+          {"largest_segment", counts.largest_segment}};
+}
+
+Table figures_table(const std::vector<OutputFigures>& figures) {
+  Table table = {"figures",
+                 "Over all samples (cosine for embeddings; top-1, top-5 and KL for logits)",
+                 {{"name", "output", kText},
+                  {"rows", "rows", kInteger},
+                  {"sqnr_db", "SQNR dB"},
+                  {"cosine", "cosine", kCosine},
+                  {"least_cosine", "least cosine", kCosine},
+                  {"top1_agreement", "top-1"},
+                  {"top5_agreement", "top-5"},
+                  {"kl_divergence", "KL"}}};
+  for (const OutputFigures& output : figures) table.rows.push_back(json_of(output));
+  return table;
+}
+
+Table segments_table(std::string name, std::string title) {
+  return {std::move(name),
+          std::move(title),
+          {{"nodes", "nodes", kText},
+           {"output_sqnr_db", "outputs dB"},
+           {"own_sqnr_db", "own dB"},
+           {"extra_bytes", "extra bytes", kInteger},
+           {"cause", "cause", kText}}};
+}
+
+Table segments_table(const SegmentRanking& ranking) {
+  Table table = ranked_table("Segments");
+  table.columns.push_back({"note", "note", kText});
+  table.rows = Json::array_t(ranking.segments.size());
+  for (size_t rank = 0; rank < ranking.worst.size(); ++rank)
+    table.rows[ranking.worst[rank]] = ranked_row(ranking, rank);
+  return table;
+}
+
+Table worst_table(const SegmentRanking& ranking) {
+  constexpr size_t kMostRows = 10;
+  const size_t count = std::min(ranking.worst.size(), kMostRows);
+  Table table = ranked_table(fmt::format("The worst {} of {}, by the outputs' SQNR when each alone is converted", count,
+                                         count_of(ranking.worst.size(), "segment")));
+  for (size_t rank = 0; rank < count; ++rank) table.rows.push_back(ranked_row(ranking, rank));
+  return table;
+}
+
+std::string format_decibels(double sqnr_db) { return fmt::format("{:.1f} dB", sqnr_db); }
+
+std::string to_text(const MatchCounts& counts) {
+  const uint64_t matched = counts.by_name + counts.by_data;
+  std::string text = fmt::format("Matched {} of the original's {}: {} by name and {} by data.", matched,
+                                 count_of(counts.values, "activation"), counts.by_name, counts.by_data);
+  if (matched == counts.values) return text;
+  text += fmt::format(" The other {} could not be matched", counts.values - matched);
+  if (counts.largest_segment <= 1) return text + ".";
+  return text + fmt::format(", so a segment has up to {} nodes.", counts.largest_segment);
+}
+
+std::vector<std::string> findings_of(const SegmentRanking& ranking) {
+  std::vector<std::string> findings;
+  if (ranking.worst.empty() && ranking.matching.exact_segments > 0) findings.emplace_back("No segment has an error.");
+  if (!ranking.worst.empty() && stands_out(ranking, 0)) {
+    const SegmentReport& worst = ranking.segments[ranking.worst[0]];
+    findings.push_back(fmt::format("The most harmful segment is {}: converted alone, it leaves the outputs {}.",
+                                   name_of(worst), format_decibels(worst.output_sqnr_db)));
+    if (!worst.cause.empty()) findings.push_back(fmt::format("The likely cause: {}.", worst.note));
+  }
+  const auto overflows = std::ranges::count_if(ranking.segments, &SegmentReport::float16_overflow);
+  if (overflows > 0) {
+    findings.push_back(
+        fmt::format("float16 overflows in {}. A CPU that computes in float32 hides that from the outputs.",
+                    count_of(overflows, "segment")));
+  }
+  const auto is_unmeasured = [](const SegmentReport& segment) { return std::isnan(segment.output_sqnr_db); };
+  if (const auto unmeasured = std::ranges::count_if(ranking.segments, is_unmeasured); unmeasured > 0) {
+    findings.push_back(
+        fmt::format("{} could not be measured; each has a note that says why.", count_of(unmeasured, "segment")));
+  }
+  findings.push_back(to_text(ranking.matching));
+  if (!ranking.worst.empty()) findings.emplace_back("`biopsy mend` takes the worst from the original.");
+  return findings;
+}
+
+}  // namespace biopsy
