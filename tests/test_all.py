@@ -3,13 +3,13 @@
 import json
 import shlex
 
+import biopsy as api
 import numpy as np
 import pytest
-from bugs import kernels, optimizer
-from bugs.onnx_hosts import Host, tokens
 from models import PRESETS
 
-import biopsy as api
+from bugs import kernels, optimizer
+from bugs.onnx_hosts import Host, tokens
 from support.cli import EXECUTABLE, ROOT, biopsy, biopsy_json, run_script
 from support.onnx_models import op_types, parse, save
 

@@ -6,14 +6,14 @@ import shutil
 import subprocess
 import zipfile
 
+import biopsy as api
 import numpy as np
 import pytest
+from models import encoder, encoder_inputs, gemm_bug, splice, with_gemm_bug
+
 from bugs import kernels, litert, optimizer, quantization
 from bugs.attempt import python_with
 from bugs.workspace import stored
-from models import encoder, encoder_inputs, gemm_bug, splice, with_gemm_bug
-
-import biopsy as api
 from support.cli import ROOT, biopsy, biopsy_json, run_script
 from support.onnx_models import failing_encoder, parse, save
 

@@ -46,4 +46,10 @@ std::vector<Option> failure_options(FailureOptions& failure, Path& expected) {
       {"--fail-regex", &failure.fail_regexes, "Only output that matches one of these is the failure", "RE"}};
 }
 
+std::vector<Option> choice_options(OutputChoice& choice) {
+  return {{"--outputs", &choice.outputs, "An output that counts (default: all with real numbers)", "NAME"},
+          {"--mask", &choice.mask, "An input that is 0 at the positions that do not count, such as padding", "NAME"},
+          {"--positions", &choice.positions, "Those that count, among the unmasked: 0, -1 or 1:-1", "SLICE"}};
+}
+
 }  // namespace biopsy::cli
