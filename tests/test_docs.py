@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from models import encoder, encoder_inputs, with_gemm_bug
 
-from support import glow_models, mindir_models, tflite_models
+from support import converted, glow_models, mindir_models, tflite_models
 from support.cli import EXECUTABLE, ROOT, biopsy
 from support.onnx_models import op_types, parse, save
 
@@ -71,6 +71,12 @@ def measuring_files(folder):
     biopsy("explode", folder / "model.tflite", "-o", folder / "pieces", "--record")
 
 
+def converting_files(folder):
+    save(converted.dynamic(converted.mlp()), folder / "int8.onnx")
+    save(converted.mlp(), folder / "original.onnx")
+    converted.write_samples(folder / "samples", [converted.sample(seed) for seed in range(3)])
+
+
 def runners_files(folder):
     save(parse("g (float[4] x) => (float[4] y) { e = Exp(x)  y = Log(e) }"), folder / "model.onnx")
     for name, target in ("new", sys.prefix), ("old", sys.prefix), ("examples", ROOT / "examples"):
@@ -99,13 +105,14 @@ def shaders_files(folder):
 FILES = {
     "reducing": reducing_files,
     "measuring": measuring_files,
+    "converting": converting_files,
     "runners": runners_files,
     "mindir": mindir_files,
     "glow": glow_files,
     "shaders": shaders_files,
 }
 # These find something, and so exit with 1.
-NEGATIVE = re.compile(r"run\.py|compare model.onnx (?!--runner onnxruntime)|repro net.mindir")
+NEGATIVE = re.compile(r"run\.py|compare model.onnx (?!--runner onnxruntime)|compare int8.onnx|repro net.mindir")
 
 
 def environment(folder):
