@@ -30,7 +30,7 @@ SANITIZER_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no
 # tests/released is stored data, which has to stay as its release wrote it.
 CPP_FILES = $(filter-out tests/released/%,$(shell find include src tests examples -name '*.cpp' -o -name '*.h'))
 
-.PHONY: build test sanitize fuzz sanitized lint format demo wheel sdist bundle bench bugs bugs-healthy conversions conversions-published configure clean
+.PHONY: build test test-all sanitize fuzz sanitized lint format demo wheel sdist bundle bench bugs bugs-healthy conversions conversions-published configure clean
 
 build: configure
 	cmake --build $(BUILD)
@@ -38,7 +38,11 @@ build: configure
 test: build $(MINDSPORE_READY) $(ENV)/onnxruntime-1.24.2/.ready
 	cmake --build $(BUILD) --target unit_tests
 	$(BUILD)/unit_tests --gtest_brief=1
-	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto
+	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto -m 'not slow'
+
+# With what takes too long for CI.
+test-all: test sanitize
+	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto -m slow
 
 # The unit tests, and each fuzzer on its seeds, under ASan and UBSan.
 sanitize: sanitized $(MINDSPORE_READY)
