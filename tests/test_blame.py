@@ -170,9 +170,16 @@ def test_a_workaround_that_leaves_a_second_bug_is_said_to(tmp_path):
         splice(failing_encoder("ort_cast_reciprocal"), "/encoder/layer.2/attn/v/Add_output_0", gemm_bug),
         tmp_path / "model.onnx",
     )
-    assert "has a second bug" in biopsy("repro", path, "-o", tmp_path / "out").stdout
+    assert "has a second bug" in biopsy("repro", path, "--dim", "seq=64", "-o", tmp_path / "out").stdout
     assert stored_cause(tmp_path / "out")["cures_original"] is False
-    assert len(biopsy_json("blame", path)["cause"]["optimizers"]) == 2
+    assert len(biopsy_json("blame", path, "--dim", "seq=64")["cause"]["optimizers"]) == 2
+
+
+def test_a_failure_to_load_is_cured_although_the_generated_inputs_do_not_fit(tmp_path):
+    text = """g (float[n] x) => (float[2,2] y) <float one = {1}, float four = {4}, int64[2] square = {2, 2}> {
+        c = Cast<to = 1>(x) q = Div(one, four) m = Mul(c, q) y = Reshape(m, square) }"""
+    (name,) = biopsy_json("blame", save(parse(text), tmp_path / "model.onnx"))["cause"]["optimizers"]
+    assert name in ("CastElimination", "DivMulFusion")
 
 
 def test_a_kernel_bug_behind_an_optimisers_is_not_blamed_on_the_kernel_alone(tmp_path):

@@ -105,6 +105,7 @@ Criterion for_cure(Criterion target) {
   // Where the reference gives NaN too, a cure has to differ from it.
   if (!target.seeks(Kind::kNonFinite)) target.kinds.insert(Kind::kMismatch);
   target.margin = 1;
+  target.is_loading_enough = target.has_unfit_inputs;
   return target;
 }
 

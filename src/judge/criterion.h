@@ -43,6 +43,10 @@ struct Criterion {
   std::string signature;          ///< The one that is sought; any if it is empty.
   /// A case that the reference rejects deserves to fail, and is invalid.
   bool needs_reference = false;
+  /// A failure while loading is sought, on inputs that the reference rejects.
+  bool has_unfit_inputs = false;
+  /// An error while running is then the inputs' fault, and counts as a pass.
+  bool is_loading_enough = false;
   std::shared_ptr<const MessageMask> mask;
   double timeout_seconds = kDefaultTimeoutSeconds;
   bool has_fixed_timeout = false;

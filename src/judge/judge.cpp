@@ -117,6 +117,7 @@ Pending read_run(const Case& subject, const Evidence& evidence, const Criterion&
     result.remark = beyond_driver_message(subject.runner, *actual.failure);
     return std::nullopt;
   }
+  if (criterion.is_loading_enough && (!actual.failure || actual.failure->phase == "run")) return std::nullopt;
   if (!actual.failure && !seeks_more_than_a_run(criterion)) return std::nullopt;
   if (!actual.failure && criterion.trusts_recording && agrees_with_recording(subject, actual, criterion, result)) {
     return std::nullopt;
@@ -173,6 +174,8 @@ Criterion locked_on(Criterion open, const Judgement& first) {
   open.trusts_recording = false;
   open.needs_reference = first.reference_ran;
   if (!first.reference_ran) open.reference.reset();
+  const auto& rejection = first.reference_failure;
+  open.has_unfit_inputs = first.failure->phase == "load" && rejection && rejection->phase == "run";
   if (kind == Kind::kMismatch && !open.is_group) {
     constexpr double kShareOfFirst = 0.01;
     constexpr double kLargestMargin = 10;
