@@ -219,7 +219,7 @@ def test_only_the_fragile_layers_are_restored(tmp_path, form, fragile):
     pair = write_pair(tmp_path, converted, original, sample())
     report, mended = mend(pair, 26)
 
-    layers = ["down"] if form == "dynamic" else ["up", "bias", "relu", "down"]
+    layers = ["down"] if form == "dynamic" else ["bias", "relu", "down"]
     assert report["exclude"] == [f"{layer}{fragile}" for layer in layers]
     before, after = (real_sqnr_db(path, pair[1], sample()) for path in (pair[0], mended))
     assert before < 26 <= after
@@ -330,7 +330,8 @@ def test_an_operator_that_has_changed_between_the_opsets_is_not_restored(tmp_pat
     converted = half(parse(f"{PORTS} {{ {NORM.replace('OUT', 'y')} }}", **NORM_WEIGHTS))
     report, _ = mend(write_pair(tmp_path, converted, original, loud()), 50, status=1)
     assert "'ReduceMean' is not the same in opset 13 of the original and opset 21" in report["warnings"][0]
-    assert report["sqnr_db"]["after"] < 10 < 50 < report["sqnr_db"]["before"]
+    assert report["sqnr_db"]["after"] < 10
+    assert report["sqnr_db"]["before"] is None  # Infinite, since the CPU hides the overflow.
     assert "float16 still overflows" in " ".join(report["findings"])
 
 

@@ -1,7 +1,5 @@
 """The forms of `--inputs`, and files with several samples."""
 
-import base64
-import io
 import json
 
 import numpy as np
@@ -10,17 +8,12 @@ from onnx import numpy_helper
 
 from support.cli import ROOT, biopsy, biopsy_json
 from support.onnx_models import normal, parse, save
+from support.polygraphy_files import polygraphy_array
 
 
 @pytest.fixture
 def model(tmp_path):
     return save(parse("g (float[n] x) => (float[n] y) { y = Relu(x) }"), tmp_path / "model.onnx")
-
-
-def polygraphy_array(array):
-    file = io.BytesIO()
-    np.save(file, array)
-    return {"array": base64.b64encode(file.getvalue()).decode(), "polygraphy_class": "ndarray"}
 
 
 def write_json(folder, samples):
@@ -73,7 +66,7 @@ def test_bench_times_every_sample_and_says_which_the_pieces_get(tmp_path, model)
     [
         ([{"z": polygraphy_array(normal(2))}], "The model takes 'x' float32[n]"),
         ([{"x": polygraphy_array(normal(2, 2))}], "float32[2,2] for 'x', but the model takes float32[n]"),
-        ([{"x": polygraphy_array(np.ones(2))}], "float64[2] for 'x', but the model takes float32[n]"),
+        ([{"x": polygraphy_array(np.full(2, 1e300))}], "float64[2] for 'x', but the model takes float32[n]"),
         ([{"x": {"array": "not base64"}}], "base64"),
         ([{"x": {"tensor": "", "polygraphy_class": "Tensor"}}], "torch.Tensor"),
         ([{"x": [1, 2]}], "--save-inputs"),

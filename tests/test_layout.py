@@ -5,7 +5,7 @@ import re
 from support.cli import ROOT
 
 ORDER = """
-    base graph formats inspect cut anonymize shader run pieces judge search conversion measure cause reduce blame
+    base graph formats cut inspect anonymize shader run pieces judge search conversion measure cause reduce blame
     report commands cli
 """
 

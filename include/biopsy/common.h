@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -46,6 +47,18 @@ struct InputOptions {
   std::vector<std::string> shapes;  ///< "NAME=1x3x224x224" or "NAME:[1,3,224,224]"
   std::vector<std::string> dims;    ///< "batch=4"
   std::vector<std::string> ranges;  ///< "NAME=0,100"
+};
+
+/// A part of a model, chosen as `extract` chooses it: by values, by `nodes`, or by `around`.
+struct PartOptions {
+  std::vector<std::string> from;
+  std::vector<std::string> to;
+  std::string nodes;   ///< Indices, such as "10-20,33".
+  std::string around;  ///< A node's name or index.
+  int radius = 1;
+  std::optional<int> region;
+
+  bool selects_nodes() const { return !from.empty() || !to.empty() || !nodes.empty() || !around.empty(); }
 };
 
 /// A tensor's content in brief. The figures cover its finite numbers.

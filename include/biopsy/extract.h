@@ -21,6 +21,7 @@ struct ExtractOptions {
   InputOptions inputs;
   uint64_t seed = 0;
   bool force = false;
+  std::vector<std::string> types;  ///< "NAME=float32[1,3]", for values whose type nothing can infer.
 };
 
 struct ExtractReport {

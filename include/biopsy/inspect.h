@@ -13,6 +13,8 @@ struct InspectOptions {
   std::string tensor;  ///< The name of a constant to summarise.
   Path drawing;        ///< A .dot file, or an .svg file, which needs Graphviz.
   bool force = false;
+  PartOptions part;       ///< What is drawn.
+  bool unfolded = false;  ///< Draws every node, however long that takes.
 };
 
 struct ModelReport {
@@ -59,6 +61,7 @@ struct ModelReport {
   std::vector<Weights> weights;
   std::vector<Node> nodes;  ///< If asked for.
   std::optional<TensorSummary> tensor;
+  std::vector<std::string> warnings;
 };
 
 /// Describes a model without reading its weights.

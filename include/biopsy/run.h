@@ -27,6 +27,7 @@ struct RunReport {
   std::vector<Sample> samples;     ///< Those that ran.
   std::optional<Failure> failure;  ///< Of the next sample. Nothing is written then.
   std::vector<Path> files;
+  std::vector<std::string> warnings;
 };
 
 /// Runs a model in a worker process. A crash, error or hang of the runtime is a result, not an exception.

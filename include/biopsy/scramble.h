@@ -20,6 +20,7 @@ struct ScrambleOptions {
   std::vector<Path> data;  ///< Recorded inputs and outputs to rename; each is written to OUTPUT.<its file name>.
   uint64_t seed = 0;
   bool force = false;
+  bool zero_weights = false;  ///< Zeros instead of seeded numbers, so that the model compresses to almost nothing.
 };
 
 struct ScrambleReport {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "anonymize/hollow.h"
 #include "anonymize/names.h"
 #include "anonymize/weights.h"
 #include "base/error.h"
@@ -51,7 +52,11 @@ ScrambleReport scramble(const ScrambleOptions& options) {
 
   const DataPolicy policy = {.seed = options.seed, .opaque = options.opaque, .keep_weights = options.keep_weights};
   Renamer renamer(options.method, options.seed);
-  const Ledger ledger = naming_file(options.model, [&] { return replace_data(graph, policy, renamer); });
+  const Ledger ledger = naming_file(options.model, [&] {
+    if (!options.keep_weights) refill(graph, options.seed);
+    return replace_data(graph, policy, renamer);
+  });
+  if (options.zero_weights) hollow_out(graph, ledger);
   const std::vector<std::string> old_ports = all_port_names(graph);
   rename_all(graph, renamer);
   const auto rename = [&, new_ports = all_port_names(graph)](const std::string& name) {
@@ -74,6 +79,8 @@ ScrambleReport scramble(const ScrambleOptions& options) {
 
   report.disclosure = disclose(graph, ledger, policy);
   std::vector<std::string>& warnings = report.disclosure.warnings;
+  if (options.zero_weights)
+    report.disclosure.replaced.emplace_back("the new weights are zeros; scramble the result to draw others");
   if (options.method == NamingMethod::kPad) report.disclosure.visible.emplace_back("the length of each name");
   if (options.method == NamingMethod::kLetters) {
     report.disclosure.replaced[0] = "the capital letters in names; doc strings, metadata and unknown fields are gone";

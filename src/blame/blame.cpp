@@ -14,11 +14,10 @@ namespace {
 
 /// Finds the failure as `repro` would.
 std::expected<Found, NothingToReduce> confirm(Search& search, const ReduceOptions& question, const Graph& graph,
-                                              const Setup& setup) {
-  const std::vector<Case> samples =
-      cases_of_file(question.model, graph, make_inputs(graph, question.inputs, question.seed), setup.runner);
+                                              const Inputs& inputs, const Setup& setup) {
+  const std::vector<Case> samples = cases_of_file(question.model, graph, inputs.samples, setup.runner);
   return trusted_criterion(search, samples, setup.open, question).and_then([&](const Criterion& open) {
-    return confirm_failure(search, samples, open, question, question.inputs.file.empty());
+    return confirm_failure(search, samples, open, question, inputs.are_guessed);
   });
 }
 
@@ -35,11 +34,13 @@ BlameReport blame(const BlameOptions& options) {
   if (std::filesystem::is_directory(options.model)) stored.emplace(options.model).fill_in(question);
 
   const Graph graph = load_typed_model(question.model);
+  const Inputs inputs = make_inputs(graph, question.inputs, question.seed);
   Executor executor;
   const Setup setup(executor, question, graph);
   Search search(executor, Journal(), {.recorder = setup.recorder, .progress = options.progress});
-  const auto found = confirm(search, question, graph, setup);
+  const auto found = confirm(search, question, graph, inputs, setup);
   BlameReport report = {.checks = search.checks(), .warnings = setup.warnings};
+  report.warnings.append_range(inputs.warnings);
   if (!found) {
     report.statement = found.error().statement;
     report.details = found.error().details;

@@ -1,6 +1,7 @@
 // What a command's file needs to declare itself. Only parser.cpp includes CLI11, which is slow to compile.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -39,6 +40,8 @@ class Console {
 
  private:
   std::string stage_;
+  std::chrono::steady_clock::time_point stage_start_;
+  uint64_t done_at_start_ = 0;
   bool has_live_line_ = false;
 };
 
@@ -63,6 +66,7 @@ struct Command {
   std::function<ExitCode(Console&)> run;  ///< Owns what the options point to.
   std::vector<Command> subcommands;
   bool takes_one_dash = false;  ///< `-name` means `--name`, as in the tool that the command replaces.
+  std::function<void(std::vector<std::string>&)> respell;  ///< Rewrites the arguments before they are parsed.
 
   void add(std::vector<Option> more) { options.insert(options.end(), more.begin(), more.end()); }
 };

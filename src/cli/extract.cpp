@@ -18,6 +18,7 @@ Command extract_command() {
                   {"--around", &options->around, "A node's name or index; takes its neighbourhood", "NODE"},
                   {"--radius", &options->radius, "How many edges that reaches (default 1)", "K"},
                   {"--region", &options->region, "Cut inside this branch, loop body or function", "N"},
+                  {"--type", &options->types, "The type of a value that nothing can infer", "NAME=float32[1,3]"},
                   {"--record", &options->record, "Take types from a real run, and write its values beside the output"},
                   {"--runner", &options->runner, "What records (default: the format's reference)", "RUNNER"},
                   seed_option(options->seed),

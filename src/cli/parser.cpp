@@ -95,6 +95,7 @@ std::vector<std::string> arguments_for(const std::vector<Command>& commands, int
       if (is_common || std::ranges::contains(command->options, name, &Option::names)) word.insert(0, "-");
     }
   }
+  if (command != commands.end() && command->respell) command->respell(words);
   std::ranges::reverse(words);
   return words;
 }

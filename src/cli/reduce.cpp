@@ -22,6 +22,7 @@ Command search_command(const std::shared_ptr<ReduceOptions>& options, ReduceRepo
         options->command = console.command_line;
         try {
           const ReduceReport report = search(*options);
+          console.warn(report.warnings);
           console.warn(report.disclosure.warnings);
           console.show(report);
           return report.outcome == ReduceReport::Outcome::kWritten ? kDone : kNegativeFinding;

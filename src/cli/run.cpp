@@ -18,6 +18,7 @@ Command run_command() {
                   force_option(options->force)},
       .run = [options](Console& console) {
         const RunReport report = run(*options);
+        console.warn(report.warnings);
         console.show(report);
         return report.failure ? kNegativeFinding : kDone;
       }};

@@ -9,6 +9,10 @@ namespace biopsy::cli {
 
 Command scramble_command() {
   const auto options = std::make_shared<ScrambleOptions>();
+  const auto choose_weights = [options](size_t index) {
+    options->keep_weights = index == 1;
+    options->zero_weights = index == 2;
+  };
   return {
       .name = "scramble",
       .summary = "Replace a model's names and weights, and drop all other text",
@@ -17,7 +21,10 @@ Command scramble_command() {
                   output_option(options->output, "The model to write", "FILE"),
                   choice("--method", options->method, {"tag", "pad", "letters"},
                          "Number the names (default), also keep their lengths, or redraw capitals only"),
-                  choice("--weights", options->keep_weights, {"random", "keep"}, "Default random"),
+                  {.names = "--weights",
+                   .target = choose_weights,
+                   .help = "Default random",
+                   .choices = {"random", "keep", "zeros"}},
                   {"--map", &options->map, "Where the name map goes (default OUT.private.json)", "FILE"},
                   {"--data", &options->data, "Recorded inputs and outputs to rename, each to OUT.<its name>", "FILE"},
                   opaque_option(options->opaque),

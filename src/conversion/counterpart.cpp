@@ -1,5 +1,7 @@
 #include "conversion/counterpart.h"
 
+#include <expected>
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -43,16 +45,24 @@ Recording inputs_for(const Graph& other, const Graph& graph, const Recording& in
 
 PairedSamples::PairedSamples(const Graph& first, const Graph& second, const InputOptions& options, uint64_t seed)
     : first_(first), second_(second) {
-  try {
-    samples_ = make_inputs(first, options, seed);
-  } catch (const Error& refusal) {
+  const auto attempt = [&](const Graph& graph) -> std::expected<Inputs, Error> {
     try {
-      samples_ = make_inputs(second, options, seed);
-      suit_first_ = false;
-    } catch (const Error&) {
-      throw Error(refusal);
+      return make_inputs(graph, options, seed);
+    } catch (const Error& refusal) {
+      return std::unexpected(refusal);
     }
+  };
+  // The samples belong to the model that takes them with the fewest changes.
+  const auto changes = [](const auto& inputs) { return inputs ? inputs->warnings.size() : SIZE_MAX; };
+  auto chosen = attempt(first);
+  if (changes(chosen) > 0 && &first != &second) {
+    auto other = attempt(second);
+    suit_first_ = changes(chosen) <= changes(other);
+    if (!suit_first_) chosen = std::move(other);
   }
+  if (!chosen) throw Error(chosen.error());
+  samples_ = std::move(chosen->samples);
+  warnings_ = std::move(chosen->warnings);
 }
 
 Recording PairedSamples::for_first(size_t sample) const {

@@ -18,6 +18,7 @@ class PairedSamples {
   PairedSamples(const Graph& first, const Graph& second, const InputOptions& options, uint64_t seed);
 
   size_t size() const { return samples_.size(); }
+  const std::vector<std::string>& warnings() const { return warnings_; }
   Recording for_first(size_t sample) const;
   Recording for_second(size_t sample) const;
 
@@ -25,6 +26,7 @@ class PairedSamples {
   const Graph& first_;
   const Graph& second_;
   std::vector<Recording> samples_;
+  std::vector<std::string> warnings_;
   bool suit_first_ = true;
 };
 

@@ -313,6 +313,7 @@ MendReport mend(const MendOptions& options) {
   MendReport report = Mender(options, pair, yardstick, *splicing).run(output.path());
   report.runner = converted.runner.to_string();
   report.runtime = runtime;
+  report.warnings.append_range(samples.warnings());
   if (options.inputs.file.empty()) {
     report.warnings.emplace_back("the inputs were generated, and real ones may need other layers; give --inputs");
   }

@@ -38,7 +38,7 @@ std::optional<std::string> untyped_inputs(const Graph& piece) {
   std::vector<std::string> handles;
   for (const ValueId id : piece.required_inputs()) {
     const Type& type = piece.values[id].type;
-    if (type.is_data()) continue;
+    if (type.is_data() || type.newer_dtype != 0) continue;
     const bool is_handle =
         type.kind == Type::Kind::kHandle || type.kind == Type::Kind::kToken || type.kind == Type::Kind::kTuple;
     (is_handle ? handles : unknown).push_back(quote(label(piece, id)));
@@ -46,7 +46,7 @@ std::optional<std::string> untyped_inputs(const Graph& piece) {
   if (!handles.empty())
     return fmt::format("{} would be an input, but is no data that can be fed", list_of(handles, handles.size()));
   if (unknown.empty()) return std::nullopt;
-  return fmt::format("the type of {} is not known; --record takes it from a real run",
+  return fmt::format("the type of {} is not known; --record takes it from a real run, and extract's --type from you",
                      list_of(unknown, unknown.size()));
 }
 

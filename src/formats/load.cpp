@@ -1,5 +1,7 @@
 #include "formats/load.h"
 
+#include <re2/re2.h>
+
 #include <array>
 
 #include "base/error.h"
@@ -42,6 +44,10 @@ constexpr std::array kLookalikes = {
 [[noreturn]] void explain_foreign(const Bytes& file) {
   if (file.empty()) fail("the file is empty. Copy or download the model again");
   const std::string head = file.head(64);
+  // The text syntax, protobuf's text format and JSON.
+  if (RE2::PartialMatch(head, R"(^\W*(ir_version|irVersion)\W)")) {
+    fail("it is ONNX in a text form. Make a model of it with onnx.save(onnx.load(PATH), 'model.onnx') in Python");
+  }
   for (const Lookalike& kind : kLookalikes) {
     if (head.size() > kind.offset && head.substr(kind.offset).starts_with(kind.magic)) fail("{}", kind.explanation);
   }

@@ -40,6 +40,8 @@ constexpr std::array<Layout, std::to_underlying(DType::kString) + 1> kLayouts = 
     {"int64", 64, Family::kSigned},
     {"uint64", 64, Family::kUnsigned},
     {"float4_e2m1fn", 4, Family::kFloat, 1, 1, 0x7},
+    {"float6_e2m3fn", 6, Family::kFloat, 3, 1, 0x1f},
+    {"float6_e3m2fn", 6, Family::kFloat, 2, 3, 0x1f},
     {"float8_e4m3fn", 8, Family::kFloat, 3, 7, 0x7e, 0, 0x7f},
     {"float8_e4m3fnuz", 8, Family::kFloat, 3, 8, 0x7f, 0, 0x80},
     {"float8_e5m2", 8, Family::kFloat, 2, 15, 0x7b, 0x7c, 0x7f},

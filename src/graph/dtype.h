@@ -23,6 +23,8 @@ enum class DType : uint8_t {
   kInt64,
   kUint64,
   kFloat4E2M1,
+  kFloat6E2M3,
+  kFloat6E3M2,
   kFloat8E4M3FN,
   kFloat8E4M3FNUZ,
   kFloat8E5M2,

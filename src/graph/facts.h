@@ -84,10 +84,20 @@ struct QuantizedOperand {
   ValueId zero_point = kNone;
 };
 
+/// The operands by which a fused attention operator takes a key-value cache. Their lengths have to agree.
+struct CacheOperands {
+  ValueId query = kNone;          ///< Like `past`, it has its positions on the last axis but one.
+  ValueId past = kNone;           ///< The cache.
+  ValueId past_length = kNone;    ///< How much of that is filled, where it also has room for the query.
+  ValueId total_length = kNone;   ///< Of the past and the query together.
+  ValueId last_position = kNone;  ///< One less.
+};
+
 struct Facts {
   std::vector<Use> operands;  ///< One per input.
   std::vector<Binding> bindings;
   std::vector<QuantizedOperand> quantized;
+  CacheOperands cache;
   ValueId measured_scale = kNone;         ///< A result that is a quantisation scale.
   std::vector<ValueId> named_by_runtime;  ///< Values of its regions that the runtime looks up by a name of its own.
   std::string resource;                   ///< For a node that makes a handle: what it refers to, alike in every region.

@@ -85,6 +85,8 @@ class Format {
   /// Text that the anonymous writer emits by itself.
   virtual std::vector<std::string> fixed_text() const { return {}; }
 
+  /// Whether its runtime takes inputs of other sizes than the model declares.
+  virtual bool resizes_inputs() const { return false; }
   /// The first is the default.
   virtual std::vector<BuiltinRunner> runners() const { return {}; }
   /// A runner specification; empty where nothing can serve as a reference.

@@ -88,10 +88,11 @@ class Uniform final : public ByteSource {
 
   void read(uint64_t offset, std::span<char> out) const override {
     alignas(64) Block block;
+    const uint64_t block_size = bit_width(dtype_) == 6 ? kBlockSize / 3 * 3 : kBlockSize;  // Of whole elements.
     while (!out.empty()) {
-      const uint64_t skipped = offset % kBlockSize;
-      const uint64_t taken = std::min<uint64_t>(out.size(), kBlockSize - skipped);
-      fill(block, combine(seed_, offset / kBlockSize), skipped + taken);
+      const uint64_t skipped = offset % block_size;
+      const uint64_t taken = std::min<uint64_t>(out.size(), block_size - skipped);
+      fill(block, combine(seed_, offset / block_size), skipped + taken);
       std::memcpy(out.data(), reinterpret_cast<const char*>(block.data()) + skipped, taken);
       out = out.subspan(taken);
       offset += taken;

@@ -40,8 +40,9 @@ Tensor Tensor::of_bits(DType dtype, Shape shape, std::span<const uint64_t> bits)
     if (width >= 8) {
       std::memcpy(&data[i * width / 8], &bits[i], width / 8);
     } else if (width > 0) {
-      char& byte = data[i * width / 8];
-      byte = static_cast<char>(byte | (bits[i] & ((1U << width) - 1)) << (i * width % 8));
+      // An element of six bits may reach into the next byte.
+      uint64_t rest = (bits[i] & ((1U << width) - 1)) << (i * width % 8);
+      for (size_t at = i * width / 8; rest != 0; ++at, rest >>= 8) data[at] = static_cast<char>(data[at] | rest);
     }
   }
   return {.dtype = dtype, .shape = std::move(shape), .bytes = Bytes(std::move(data))};
@@ -98,7 +99,8 @@ std::vector<uint64_t> Tensor::bits(uint64_t first, uint64_t count) const {
     if (width >= 8) {
       std::memcpy(&result[i], &data[bit / 8], width / 8);
     } else {
-      result[i] = (static_cast<uint8_t>(data[bit / 8]) >> bit % 8) & ((1U << width) - 1);
+      std::memcpy(&result[i], &data[bit / 8], (bit % 8 + width + 7) / 8);
+      result[i] = (result[i] >> bit % 8) & ((1U << width) - 1);
     }
   }
   return result;

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/text.h"
 
 namespace biopsy {
 
@@ -55,6 +56,24 @@ Shape Type::nominal_shape() const {
   if (!dims) return shape;
   for (const Dim& dim : *dims) shape.push_back(dim.size_or_nominal());
   return shape;
+}
+
+std::optional<Type> parse_tensor_type(std::string_view text) {
+  const size_t open = text.find('[');
+  const std::optional<DType> dtype = dtype_named(trim(text.substr(0, open)));
+  if (dtype.value_or(DType::kUnknown) == DType::kUnknown) return std::nullopt;
+  Type type = {.kind = Type::Kind::kTensor, .dtype = *dtype};
+  if (open == std::string_view::npos || text.substr(open) == "[...]") return type;
+  if (!text.ends_with(']')) return std::nullopt;
+  type.dims.emplace();
+  for (const std::string& word : split(text.substr(open + 1, text.size() - open - 2), ",")) {
+    const std::optional<int64_t> size = parse_number<int64_t>(word);
+    const bool is_named = !size && trim(word) != "?";
+    type.dims->push_back(
+        {.size = std::max<int64_t>(size.value_or(-1), -1), .symbol = std::string(is_named ? trim(word) : "")});
+  }
+  limits::check_rank(type.dims->size());
+  return type;
 }
 
 std::string to_string(const Type& type) {

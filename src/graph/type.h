@@ -44,6 +44,7 @@ struct Type {
   DType dtype = DType::kUnknown;
   std::optional<std::vector<Dim>> dims;  ///< Nothing when the rank is unknown.
   std::vector<Type> elements;
+  int32_t newer_dtype = 0;  ///< The format's number for an element type that is newer than biopsy.
 
   static Type tensor(DType dtype, const Shape& shape);
 
@@ -58,6 +59,9 @@ struct Type {
 
   bool operator==(const Type&) const = default;
 };
+
+/// Reads a tensor's type as `to_string` writes it.
+std::optional<Type> parse_tensor_type(std::string_view text);
 
 /// "float32[batch,3,?]", "sequence<int64[]>"; "float32[...]" when the rank is unknown.
 std::string to_string(const Type& type);

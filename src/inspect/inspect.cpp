@@ -7,7 +7,9 @@
 #include "base/error.h"
 #include "base/staging.h"
 #include "base/text.h"
+#include "cut/request.h"
 #include "formats/load.h"
+#include "graph/cut.h"
 #include "graph/lookup.h"
 #include "graph/print.h"
 #include "inspect/drawing.h"
@@ -98,9 +100,20 @@ TensorSummary summarise_constant(const Graph& graph, const std::string& name) {
   return summarise(name, {.tensor = *value.data});
 }
 
+Graph part_to_draw(const Graph& graph, const PartOptions& part) {
+  if (!part.selects_nodes() && !part.region) return graph;
+  const Request request = resolve(graph, part);
+  const Graph region =
+      request.region == kMainRegion ? graph : cut(Dataflow(graph), whole_region(graph, request.region));
+  return part.selects_nodes() ? cut_request(region, request) : region;
+}
+
 }  // namespace
 
 ModelReport inspect(const InspectOptions& options) {
+  check_part(options.part);
+  if (options.drawing.empty() && (options.part.selects_nodes() || options.part.region))
+    fail("a part can only be drawn. Add --draw FILE.svg, or write it with `biopsy extract`.");
   const bool needs_types = options.nodes || !options.drawing.empty();
   const Graph graph = needs_types ? load_typed_model(options.model) : load_model(options.model);
   ModelReport report = {.format = std::string(graph.format->name()),
@@ -116,7 +129,14 @@ ModelReport inspect(const InspectOptions& options) {
   });
   if (!options.drawing.empty()) {
     StagedOutput staged(options.drawing, options.force, input_files(options.model, graph));
-    draw(graph, staged.path());
+    const Graph part = naming_file(options.model, [&] { return part_to_draw(graph, options.part); });
+    const bool folds = !options.unfolded && is_too_large_to_draw(part);
+    draw(part, folds, staged.path());
+    if (folds) {
+      report.warnings.push_back(fmt::format(
+          "the drawing folds {} by name scope. --around and --from with --to draw a part, and --unfolded draws all",
+          count_of(part.node_count(), "node")));
+    }
     staged.commit();
   }
   return report;

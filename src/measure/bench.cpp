@@ -35,7 +35,8 @@ class Bench {
 
   BenchReport of_model() && {
     const Graph graph = load_typed_model(options_.model);
-    const std::vector<Recording> samples = make_inputs(graph, options_.inputs, options_.seed);
+    const auto [samples, warnings, are_guessed] = make_inputs(graph, options_.inputs, options_.seed);
+    report_.warnings = warnings;  // Writing the pieces gives these again, with its own.
     on_loaded_(input_files(options_.model, graph, {options_.inputs.file}));
     const Stopwatch& stopwatch = stopwatch_for(graph);
     for (const Recording& inputs : samples) {
@@ -101,7 +102,7 @@ class Bench {
     if (!report_.call_seconds) report_.call_seconds = stopwatch.call_seconds(graph, piece_budget());
     Recording inputs;
     try {
-      inputs = make_inputs(graph, {.file = piece.inputs}, options_.seed).front();
+      inputs = make_inputs(graph, {.file = piece.inputs}, options_.seed).samples.front();
     } catch (const Error& error) {
       piece.entry.note = error.what();
       return;

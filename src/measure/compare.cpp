@@ -83,6 +83,7 @@ class Comparer {
                .other = options_.other,
                .runner = runner_.to_string(),
                .runtime = executor_.start(runner_).runtime};
+    report_.warnings = samples_.warnings();
     describe_reference();
     try {
       if (options_.expected.empty() || choose_reference_by_outputs()) compare_samples();

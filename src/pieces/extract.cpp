@@ -6,9 +6,9 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "cut/piece.h"
-#include "cut/selection.h"
+#include "cut/request.h"
 #include "formats/load.h"
-#include "graph/edit.h"
+#include "graph/cut.h"
 #include "graph/lookup.h"
 #include "graph/print.h"
 #include "pieces/piece_data.h"
@@ -18,41 +18,6 @@
 
 namespace biopsy {
 namespace {
-
-/// What the user named, by key, so that it can be found again in a view of its region.
-struct Request {
-  RegionId region = kMainRegion;
-  std::vector<Key> from;
-  std::vector<Key> to;
-  std::vector<Key> nodes;
-};
-
-Request resolve(const Graph& graph, const ExtractOptions& options) {
-  if (options.region && (*options.region < 0 || *options.region >= std::ssize(graph.regions))) {
-    fail("it has no region {}, but {}. `biopsy inspect` lists them", *options.region,
-         count_of(graph.regions.size(), "region"));
-  }
-  Request request = {.region = options.region.value_or(kMainRegion)};
-  const std::optional<Dataflow> flow = graph.regions.size() > 1 ? std::optional<Dataflow>(graph) : std::nullopt;
-  const auto find_all = [&](const std::vector<std::string>& names, std::vector<Key>& keys) {
-    for (const std::string& name : names) {
-      const ValueId id = find_value(graph, name, request.region);
-      if (flow && !options.region && request.region == kMainRegion)
-        request.region = std::max(flow->owner(id), kMainRegion);
-      if (!std::ranges::contains(keys, graph.values[id].key)) keys.push_back(graph.values[id].key);
-    }
-  };
-  find_all(options.to, request.to);
-  find_all(options.from, request.from);
-  for (const NodeId id : nodes_in_ranges(graph, request.region, options.nodes))
-    request.nodes.push_back(graph.nodes[id].key);
-  if (!options.around.empty()) {
-    const NodeId id = find_node(graph, options.around, options.region);
-    if (flow) request.region = flow->region_of(id);
-    request.nodes = {graph.nodes[id].key};
-  }
-  return request;
-}
 
 /// Goes down from the entry point, one caller at a time, since each region gets its types from the one around it.
 RegionView descend(RegionView view, RegionId region, const Recorder& recorder) {
@@ -72,39 +37,13 @@ RegionView descend(RegionView view, RegionId region, const Recorder& recorder) {
   return view;
 }
 
-std::vector<ValueId> values_with_keys(const Graph& graph, const Dataflow& flow, const std::vector<Key>& keys) {
-  std::vector<ValueId> ids;
-  for (const Key key : keys) {
-    ids.push_back(static_cast<ValueId>(std::ranges::find(graph.values, key, &Value::key) - graph.values.begin()));
-    if (ids.back() == std::ssize(graph.values) || flow.owner(ids.back()) > kMainRegion) {
-      fail(
-          "not all of the named values are in region {}. A cut stays within one region; `biopsy inspect --nodes` "
-          "shows what each holds",
-          graph.main().index);
-    }
-  }
-  return ids;
-}
-
-Graph cut_between(const Graph& graph, const Request& request) {
-  const Dataflow flow(graph);
-  Graph piece = cut(flow, select_between(flow, values_with_keys(graph, flow, request.from),
-                                         values_with_keys(graph, flow, request.to)));
-  for (ValueId id = 0; id < std::ssize(piece.values); ++id) {
-    if (piece.values[id].data && std::ranges::contains(request.from, piece.values[id].key)) thaw(piece, id);
-  }
-  std::ranges::stable_sort(piece.main().inputs, {},
-                           [&](ValueId id) { return std::ranges::find(request.from, piece.values[id].key); });
-  return piece;
-}
-
-Graph cut_nodes(const Graph& graph, const Request& request, const ExtractOptions& options) {
-  const Dataflow flow(graph);
-  const std::unordered_set<Key> wanted(request.nodes.begin(), request.nodes.end());
-  std::vector<NodeId> nodes = graph.main().nodes;
-  std::erase_if(nodes, [&](NodeId id) { return !wanted.contains(graph.nodes[id].key); });
-  if (nodes.empty()) fail("the chosen nodes are constants that nothing reads");
-  return cut(flow, select_nodes(flow, options.around.empty() ? nodes : neighbourhood(flow, nodes[0], options.radius)));
+void set_type(Graph& graph, const std::string& text, RegionId region) {
+  const size_t equals = text.rfind('=');
+  const auto type = equals != std::string::npos ? parse_tensor_type(text.substr(equals + 1)) : std::nullopt;
+  if (!type) fail("--type {} is not of the form NAME=float32[1,3]", quote(text));
+  Value& value = graph.values[find_value(graph, text.substr(0, equals), region)];
+  if (value.data) fail("{} is a constant, and has the type of its data", quote(value.name));
+  value.type = *type;
 }
 
 std::vector<std::string> describe_ports(const Graph& graph, const std::vector<ValueId>& ports) {
@@ -117,15 +56,15 @@ std::vector<std::string> describe_ports(const Graph& graph, const std::vector<Va
 }  // namespace
 
 ExtractReport extract(const ExtractOptions& options) {
-  const bool by_values = !options.from.empty() || !options.to.empty();
-  const bool by_nodes = !options.nodes.empty() || !options.around.empty();
-  if ((by_values && by_nodes) || (!options.nodes.empty() && !options.around.empty())) {
-    fail("choose one way to select: --from and --to, --nodes, or --around.");
-  }
-  if (options.radius < 0) fail("--radius cannot be negative.");
-  const bool whole = !by_values && !by_nodes && !options.region && !options.record;
-  Graph graph = whole ? load_model(options.model) : load_typed_model(options.model);
-  const Request request = naming_file(options.model, [&] { return resolve(graph, options); });
+  const PartOptions part = {options.from, options.to, options.nodes, options.around, options.radius, options.region};
+  check_part(part);
+  const bool whole = !part.selects_nodes() && !options.region && !options.record && options.types.empty();
+  Graph graph = load_model(options.model);
+  const Request request = naming_file(options.model, [&] {
+    for (const std::string& text : options.types) set_type(graph, text, options.region.value_or(kMainRegion));
+    if (!whole) graph.format->infer_types(graph);
+    return resolve(graph, part);
+  });
   StagedOutput staged(options.output, options.force,
                       input_files(options.model, graph, {options.inputs.file, runner_script(options.runner)}));
 
@@ -141,10 +80,8 @@ ExtractReport extract(const ExtractOptions& options) {
   }
   RegionView view = descend(view_main(std::move(graph), inputs, recorder), request.region, recorder);
   const Graph piece = naming_file(options.model, [&] {
-    Graph result = by_values  ? cut_between(view.graph, request)
-                   : by_nodes ? cut_nodes(view.graph, request, options)
-                              : std::move(view.graph);
-    if (!by_values && !by_nodes && options.region) result = compact(result);
+    Graph result = part.selects_nodes() ? cut_request(view.graph, request) : std::move(view.graph);
+    if (!part.selects_nodes() && options.region) result = compact(result);
     result.edited |= !whole;
     if (const auto problem = whole ? std::nullopt : untyped_inputs(result)) fail("{}", *problem);
     return result;

@@ -49,8 +49,7 @@ class AllFailures {
     try {
       const Culprits culprits = reduce(first);
       search_.set_stage("recording");
-      open_.emplace_back(job_.whole_cases(), output_keys(job_.original), job_.options.inputs.file.empty(),
-                         job_.setup.recorder);
+      open_.emplace_back(job_.whole_cases(), output_keys(job_.original), job_.inputs.are_guessed, job_.setup.recorder);
       remove(culprits);
       while (!open_.empty()) examine_next();
     } catch (const OutOfBudget&) {

@@ -4,7 +4,6 @@
 
 #include "formats/load.h"
 #include "reduce/shipping.h"
-#include "run/inputs.h"
 #include "run/runner_script.h"
 
 namespace biopsy {
@@ -27,21 +26,25 @@ Job::Job(const ReduceOptions& asked, bool is_anonymous)
     : options(asked),
       anonymous(is_anonymous),
       original(load_typed_model(options.model)),
-      samples(make_inputs(original, options.inputs, options.seed)),
+      inputs(make_inputs(original, options.inputs, options.seed)),
       files_read(checked_inputs(options, original)),
       folder(options, files_read),
       executor(folder.scratch()),
       setup(executor, options, original),
-      search(executor, open_journal(folder, executor, options, setup, original, samples),
+      search(executor, open_journal(folder, executor, options, setup, original, inputs.samples),
              {.folder = folder.path(),
               .recorder = setup.recorder,
               .jobs = options.failure.slower_than ? 1 : options.jobs,  // Checks at once would disturb the timing.
               .progress = options.progress}) {}
 
-std::vector<Case> Job::whole_cases() const { return cases_of_file(options.model, original, samples, setup.runner); }
+std::vector<Case> Job::whole_cases() const {
+  return cases_of_file(options.model, original, inputs.samples, setup.runner);
+}
 
 ReduceReport Job::blank_report() const {
-  return {.before = {original.node_count(), original.constant_bytes()}, .anonymous = anonymous};
+  return {.before = {original.node_count(), original.constant_bytes()},
+          .anonymous = anonymous,
+          .has_guessed_inputs = !options.inputs.file.empty() && inputs.are_guessed};
 }
 
 void Job::apply_budget() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "reduce/session.h"
+#include "run/inputs.h"
 
 namespace biopsy {
 
@@ -24,7 +25,7 @@ class Job {
   const bool anonymous;
   const Clock::time_point start = Clock::now();
   const Graph original;
-  const std::vector<Recording> samples;
+  const Inputs inputs;
   const std::vector<Path> files_read;
   PrivateFolder folder;
   Executor executor;

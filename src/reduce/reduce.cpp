@@ -25,6 +25,7 @@ ReduceReport run_job(const ReduceOptions& options, bool anonymous) {
   Job job(options, anonymous);
   ReduceReport report = options.all ? reduce_all_failures(job) : reduce_first_failure(job);
   report.disclosure.warnings.append_range(job.setup.warnings);
+  report.warnings = job.inputs.warnings;
   return report;
 }
 

@@ -24,7 +24,7 @@ std::optional<ReduceReport> Reduction::find_failure() {
     if (!trusted) return end(trusted.error().outcome, trusted.error().statement);
     job_.setup.open = *trusted;
     job_.setup.recorder = search_.recorder();
-    return look_at(samples, options_.inputs.file.empty());
+    return look_at(samples, job_.inputs.are_guessed);
   });
 }
 
@@ -159,7 +159,7 @@ std::expected<Reduction::Result, std::string> Reduction::anonymize_and_ship(cons
 
   ReduceReport report = report_;
   report.out_of_budget = job_.is_closing();
-  auto shipped = ship(search_, {options_, job_.original, job_.samples, found_, anonymization}, folder, report);
+  auto shipped = ship(search_, {options_, job_.original, job_.inputs.samples, found_, anonymization}, folder, report);
   if (!shipped) {
     std::filesystem::remove_all(folder);
     if (!shipped.error().by_audit) return std::unexpected(shipped.error().reason);

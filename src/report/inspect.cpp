@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "base/text.h"
+#include "graph/cache_ports.h"
 #include "report/common.h"
 #include "report/render.h"
 
@@ -14,6 +15,21 @@ std::vector<std::string> lines_of(const std::vector<ModelReport::Value>& values)
   lines.reserve(values.size());
   for (const auto& value : values)
     lines.push_back(value.type.empty() ? "(omitted)" : value.name + ": " + value.description);
+  return lines;
+}
+
+std::vector<std::string> folded_lines_of(const std::vector<ModelReport::Value>& ports) {
+  std::vector<std::string> names;
+  std::vector<std::string> types;
+  for (const auto& port : ports) {
+    names.push_back(port.name);
+    types.push_back(port.description);
+  }
+  std::vector<std::string> lines;
+  for (const auto& [name, members] : group_cache_ports(names, types)) {
+    lines.push_back(fmt::format("{}: {}{}", name, members.size() > 1 ? fmt::format("{} x ", members.size()) : "",
+                                types[members[0]]));
+  }
   return lines;
 }
 
@@ -53,7 +69,7 @@ std::string to_text(const ModelReport& report) {
   std::string text = fmt::format("{} model, {}, {}\n", report.format, format_bytes(report.file_bytes),
                                  count_of(report.node_count, "node"));
   for (const auto& [name, value] : report.properties) text += indented(fmt::format("{}: {}", name, value));
-  text += section("Inputs", lines_of(report.inputs)) + section("Outputs", lines_of(report.outputs)) +
+  text += section("Inputs", folded_lines_of(report.inputs)) + section("Outputs", folded_lines_of(report.outputs)) +
           section("Signatures", report.signatures);
 
   std::vector<std::string> lines;

@@ -21,6 +21,7 @@ Json as_json(const ReduceReport& report) {
                {"hint", report.hint ? Json{{"node", report.hint->node}, {"command", report.hint->command}} : Json()},
                {"output", report.output},
                {"private_folder", report.private_folder},
+               {"warnings", report.warnings},
                {"count", report.count},
                {"findings", Json::array()}});
   for (const ReduceReport& finding : report.findings) json["findings"].push_back(as_json(finding));

@@ -21,6 +21,13 @@ Arrays port_arrays(const Graph& graph, const std::vector<ValueId>& ports, std::s
   return arrays;
 }
 
+/// Runtimes refuse data files behind links, which is how a Hugging Face cache keeps them.
+bool has_linked_data(const Case& subject) {
+  return std::ranges::any_of(subject.graph.data_files, [&](const Path& file) {
+    return std::filesystem::is_symlink(subject.file) || std::filesystem::hard_link_count(file) > 1;
+  });
+}
+
 }  // namespace
 
 Case Case::with(Graph other) const {
@@ -85,7 +92,7 @@ std::optional<Datum> known_value(const Value& value, const Recording& recording)
 CaseFiles write_case(const Case& subject, const Path& folder) {
   const Format& format = *subject.graph.format;
   CaseFiles files = {.model = subject.file, .inputs = folder / "inputs.npz"};
-  if (files.model.empty()) {
+  if (files.model.empty() || has_linked_data(subject)) {
     files.model = folder / ("model" + std::string(format.extension()));
     save_model(subject.graph, files.model);
   }

@@ -50,8 +50,8 @@ struct CaseFiles {
   Path inputs;
 };
 
-/// Writes `model.<ext>` unless the case has a file, `inputs.npz`, and the inputs in the format's own form if it has
-/// one.
+/// Writes `model.<ext>` unless the case has a file that runtimes accept, `inputs.npz`, and the inputs in the format's
+/// own form if it has one.
 CaseFiles write_case(const Case& subject, const Path& folder);
 
 }  // namespace biopsy

@@ -47,7 +47,8 @@ void name_and_fit(const Graph& graph, Arrays& given) {
 
 std::vector<Arrays> read_expected(const Path& path, const Graph& graph, size_t samples) {
   return naming_file(path, [&] {
-    std::vector<Arrays> expected = read_input_file(path, graph, Ports::kOutputs);
+    std::vector<std::string> warnings;  // Outputs that are matched wrongly convince no reference.
+    std::vector<Arrays> expected = read_input_file(path, graph, Ports::kOutputs, warnings);
     if (expected.size() != samples) {
       fail("it holds {}, but the inputs hold {}. Give the outputs for exactly those inputs",
            count_of(expected.size(), "sample"), samples);

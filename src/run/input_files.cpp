@@ -1,138 +1,149 @@
 #include "run/input_files.h"
 
-#include <map>
+#include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/json.h"
 #include "base/text.h"
 #include "formats/numpy/npy.h"
 #include "graph/format.h"
+#include "run/polygraphy_files.h"
 
 namespace biopsy {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::string_view prefix_of(Ports ports) { return ports == Ports::kInputs ? "input" : "output"; }
-
-std::vector<ValueId> ids_of(const Graph& graph, Ports ports) {
-  return ports == Ports::kInputs ? graph.required_inputs() : graph.main().outputs;
-}
-
-/// The files are matched by position, as the format's own test runner does.
-Arrays read_data_set(const Path& folder, const Graph& graph, Ports ports) {
-  const std::vector<ValueId> ids = ids_of(graph, ports);
-  Arrays arrays;
-  const auto next_file = [&] { return folder / fmt::format("{}_{}.pb", prefix_of(ports), arrays.size()); };
-  for (Path path = next_file(); fs::exists(path); path = next_file()) {
-    const Type type = arrays.size() < ids.size() ? graph.values[ids[arrays.size()]].type : Type{};
-    arrays.push_back(
-        {"", naming_file(path.filename(), [&] { return graph.format->read_sample(open_file(path), type).second; })});
-  }
-  return arrays;
-}
-
-std::vector<Arrays> read_folder(const Path& folder, const Graph& graph, Ports ports) {
-  if (Arrays one = read_data_set(folder, graph, ports); !one.empty() || ids_of(graph, ports).empty()) return {one};
-  constexpr std::string_view kPrefix = "test_data_set_";
-  std::multimap<uint64_t, Path> numbered;  // The numbers may have gaps.
+/// The entries whose names have this start and end, with "2" before "10".
+std::vector<Path> list_folder(const Path& folder, std::string_view prefix, std::string_view suffix) {
+  std::vector<Path> paths;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     const std::string name = entry.path().filename();
-    if (!entry.is_directory() || !name.starts_with(kPrefix)) continue;
-    if (const auto number = parse_number<uint64_t>(name.substr(kPrefix.size()))) numbered.emplace(*number, entry);
+    if (name.starts_with(prefix) && name.ends_with(suffix) && !name.starts_with('.')) paths.push_back(entry);
   }
-  if (numbered.empty()) fail("this folder has neither {}_0.pb nor test_data_set_0", prefix_of(ports));
-  std::vector<Arrays> samples;
-  for (const auto& [number, path] : numbered) {
-    if (samples.emplace_back(read_data_set(path, graph, ports)).empty()) {
-      fail("{} has no {}_0.pb", quote(path.filename().string()), prefix_of(ports));
+  std::ranges::sort(paths, {}, [](const Path& path) { return std::pair(path.native().size(), path); });
+  return paths;
+}
+
+class SampleReader {
+ public:
+  SampleReader(const Graph& graph, Ports ports, std::vector<std::string>& warnings)
+      : graph_(graph),
+        ports_(ports),
+        warnings_(warnings),
+        prefix_(ports == Ports::kInputs ? "input" : "output"),
+        required_(ports == Ports::kInputs ? graph.required_inputs() : graph.main().outputs),
+        all_(ports == Ports::kInputs ? graph.main().inputs : graph.main().outputs),
+        names_(port_names(graph, all_, prefix_)) {}
+
+  std::vector<Arrays> read_file(const Path& path) const {
+    const Bytes file = open_file(path);
+    const std::string head = file.head(2);
+    if (head == "PK") return {read_npz(file)};
+    if (head == "\x93N") return {{{"", {.tensor = read_npy(file)}}}};
+    if (looks_like_json(file)) return read_json_samples(parse_json(file.to_string(), path), ports_);
+    Arrays own;
+    for (auto& [name, tensor] : graph_.format->read_inputs(graph_, file)) own.push_back({name, {.tensor = tensor}});
+    if (!own.empty()) return {own};
+    fail("it is {}. Give an .npz or .npy file, Polygraphy's JSON, or a test_data_set folder",
+         file.empty() ? "empty" : "in no form that inputs take");
+  }
+
+  std::vector<Arrays> read_folder(const Path& folder) {
+    if (Arrays one = read_data_set(folder); !one.empty() || required_.empty()) return {one};
+    std::vector<Arrays> samples;
+    for (const Path& path : list_folder(folder, "test_data_set_", "")) {
+      if (!fs::is_directory(path)) continue;
+      if (samples.emplace_back(read_data_set(path)).empty())
+        fail("{} has no {}_0.pb", quote(path.filename().string()), prefix_);
     }
-  }
-  return samples;
-}
-
-std::string decode_base64(std::string_view text) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string bytes;
-  uint32_t pending = 0;
-  int bits = 0;
-  for (const char character : text.substr(0, text.find_last_not_of('=') + 1)) {
-    const size_t digit = kDigits.find(character);
-    if (digit == std::string_view::npos) fail("its data is not in base64");
-    pending = (pending << 6U) | static_cast<uint32_t>(digit);
-    bits += 6;
-    if (bits < 8) continue;
-    bits -= 8;
-    bytes += static_cast<char>(pending >> bits);
-  }
-  return bytes;
-}
-
-/// Polygraphy stores an array as the base64 text of an .npy file.
-Tensor read_json_array(const Json& entry) {
-  if (entry.is_object() && entry.value("polygraphy_class", Json()) == "Tensor") {
-    fail("it is a pickled torch.Tensor. Convert it with .numpy() before saving");
-  }
-  if (!entry.is_object() || !entry.contains("array") || !entry["array"].is_string()) {
-    fail("it is not an array as `polygraphy run --save-inputs` writes one");
-  }
-  return read_npy(Bytes(decode_base64(entry["array"].get_ref<const std::string&>())));
-}
-
-/// The samples of the first runner in a file that `polygraphy run --save-outputs` has written.
-Json first_results(const Json& document) {
-  Json samples = Json::array();
-  try {
-    for (const Json& result : document.at("lst").at(0).at(1)) {
-      Json& sample = samples.emplace_back(Json::object());
-      for (const auto& [name, entry] : result.at("outputs").items()) sample[name] = entry.at("values");
+    if (samples.empty()) samples = read_arrays_named_by_file(folder);
+    for (const char* suffix : {".npz", ".npy", ".json"}) {
+      if (!samples.empty()) break;
+      for (const Path& path : list_folder(folder, "", suffix))
+        samples.append_range(naming_file(path.filename(), [&] { return read_file(path); }));
     }
-  } catch (const Json::exception&) {
-    fail("it is not laid out as `polygraphy run --save-outputs` writes it. Save the outputs with numpy.savez");
+    if (samples.empty())
+      fail("this folder has no {}_0.pb, no test_data_set_0, and no .npz, .npy or .json file", prefix_);
+    return samples;
   }
-  return samples;
-}
 
-/// A list with one object per sample, or one such object.
-std::vector<Arrays> read_json_samples(Json document, Ports ports) {
-  if (ports == Ports::kOutputs && document.is_object() && document.contains("lst")) document = first_results(document);
-  if (document.is_object() && document.contains("polygraphy_class")) {
-    fail("it holds no inputs. Give the file that --save-inputs writes, not that of --save-outputs");
-  }
-  if (!document.is_array()) document = Json::array({std::move(document)});
-  if (document.empty()) fail("it holds no samples");
-  std::vector<Arrays> samples;
-  for (const Json& sample : document) {
-    if (!sample.is_object()) fail("sample {} is not an object that maps input names to arrays", samples.size());
-    Arrays& arrays = samples.emplace_back();
-    for (const auto& [name, entry] : sample.items()) {
-      arrays.push_back({name, {.tensor = naming_file("array " + quote(name), [&] { return read_json_array(entry); })}});
+ private:
+  /// One sample, if the folder has a NAME.npy for any of the ports.
+  std::vector<Arrays> read_arrays_named_by_file(const Path& folder) const {
+    Arrays arrays;
+    for (const Path& path : list_folder(folder, "", ".npy")) {
+      if (!std::ranges::contains(names_, path.stem().string())) continue;
+      arrays.push_back({path.stem(), naming_file(path.filename(), [&] { return read_file(path)[0][0].datum; })});
     }
+    return arrays.empty() ? std::vector<Arrays>() : std::vector<Arrays>{arrays};
   }
-  return samples;
-}
 
-bool looks_like_json(const Bytes& file) {
-  const std::string head = file.head(64);
-  const size_t first = head.find_first_not_of(" \t\r\n\xef\xbb\xbf\xff\xfe");  // Blanks, and byte order marks.
-  return first != std::string::npos && (head[first] == '[' || head[first] == '{');
-}
+  /// A file does not say whether it holds a tensor or a sequence, so the port that it names has to tell.
+  NamedDatum read_sample(const Bytes& file, size_t position) const {
+    std::set<Type::Kind> kinds;
+    for (const ValueId id : all_) kinds.insert(graph_.values[id].type.kind);
+    for (const Type::Kind kind : kinds) {
+      try {
+        const auto [name, datum] = graph_.format->read_sample(file, {.kind = kind});
+        const size_t port = std::ranges::find(names_, name) - names_.begin();
+        if (port < all_.size() && graph_.values[all_[port]].type.kind == kind) return {name, datum};
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+        // It is of another kind, or damaged, which the last attempt will say.
+      }
+    }
+    const Type type = position < required_.size() ? graph_.values[required_[position]].type : Type{};
+    const auto [name, datum] = graph_.format->read_sample(file, type);
+    return {name, datum};
+  }
+
+  Arrays read_data_set(const Path& folder) {
+    Arrays arrays;
+    const auto next_file = [&] { return folder / fmt::format("{}_{}.pb", prefix_, arrays.size()); };
+    for (Path path = next_file(); fs::exists(path); path = next_file()) {
+      arrays.push_back(naming_file(path.filename(), [&] { return read_sample(open_file(path), arrays.size()); }));
+    }
+    match_strangers_by_position(arrays);
+    return arrays;
+  }
+
+  /// Test data often outlives the names that it was saved with. Its order counts then, unless another name denies it.
+  void match_strangers_by_position(Arrays& arrays) {
+    std::vector<std::string> strangers;
+    bool is_in_order = true;
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      std::string& name = arrays[i].name;
+      const size_t port = std::ranges::find(names_, name) - names_.begin();
+      if (port < all_.size()) {
+        is_in_order &= i < required_.size() && all_[port] == required_[i];
+      } else if (!name.empty()) {
+        strangers.push_back(quote(std::exchange(name, "")));
+      }
+    }
+    if (strangers.empty()) return;
+    const std::string news = fmt::format("the model has no {} called {}", prefix_, list_of(strangers));
+    if (!is_in_order)
+      fail("{}, and the other files are not in the order of {}. Rename them", news, printable(list_of(names_)));
+    const std::string warning = news + ", so the files were matched by position";
+    if (!std::ranges::contains(warnings_, warning)) warnings_.push_back(warning);
+  }
+
+  const Graph& graph_;
+  Ports ports_;
+  std::vector<std::string>& warnings_;
+  std::string prefix_;
+  std::vector<ValueId> required_;
+  std::vector<ValueId> all_;
+  std::vector<std::string> names_;  ///< Of `all_`.
+};
 
 }  // namespace
 
-std::vector<Arrays> read_input_file(const Path& path, const Graph& graph, Ports ports) {
-  if (fs::is_directory(path)) return read_folder(path, graph, ports);
-  const Bytes file = open_file(path);
-  const std::string head = file.head(2);
-  if (head == "PK") return {read_npz(file)};
-  if (head == "\x93N") return {{{"", {.tensor = read_npy(file)}}}};
-  if (looks_like_json(file)) return read_json_samples(parse_json(file.to_string(), path), ports);
-  Arrays own;
-  for (auto& [name, tensor] : graph.format->read_inputs(graph, file)) own.push_back({name, {.tensor = tensor}});
-  if (!own.empty()) return {own};
-  fail("it is {}. Give an .npz or .npy file, Polygraphy's JSON, or a test_data_set folder",
-       file.empty() ? "empty" : "in no form that inputs take");
+std::vector<Arrays> read_input_file(const Path& path, const Graph& graph, Ports ports,
+                                    std::vector<std::string>& warnings) {
+  SampleReader reader(graph, ports, warnings);
+  return fs::is_directory(path) ? reader.read_folder(path) : reader.read_file(path);
 }
 
 }  // namespace biopsy

@@ -1,214 +1,147 @@
 #include "run/inputs.h"
 
 #include <algorithm>
-#include <map>
+#include <cmath>
 
 #include "base/error.h"
-#include "base/hash.h"
-#include "base/limits.h"
 #include "base/text.h"
 #include "formats/numpy/npy.h"
-#include "graph/generate.h"
-#include "graph/plausible.h"
-#include "graph/roles.h"
+#include "graph/print.h"
+#include "run/generated_inputs.h"
 #include "run/input_files.h"
 
 namespace biopsy {
 namespace {
 
-/// What the user has asked of generated inputs.
-struct Wishes {
-  std::map<ValueId, Shape> shapes;
-  std::map<ValueId, Interval> ranges;
-  std::map<std::string, int64_t> symbols;
-};
-
-std::string expectation(const Graph& graph) {
-  const std::vector<ValueId> required = graph.required_inputs();
-  const std::vector<std::string> names = port_names(graph, required, "input");
-  std::vector<std::string> items;
-  items.reserve(names.size());
-  for (size_t i = 0; i < names.size(); ++i) {
-    items.push_back(quote(names[i]) + " " + printable(to_string(graph.values[required[i]].type)));
-  }
-  return "The model takes " + (items.empty() ? "no inputs" : list_of(items, 16)) + ".";
+/// The same numbers in another type. Floats may be rounded to other floats, but nothing else may change.
+std::optional<Tensor> converted_for(const Value& input, const Tensor& tensor) {
+  const DType dtype = input.type.dtype;
+  const auto is_real = [](DType type) { return bit_width(type) > 0 && part_type(type) == type; };
+  if (!is_real(dtype) || !is_real(tensor.dtype)) return std::nullopt;
+  // Floats for a quantised input may be its codes, or what those stand for.
+  if (input.quantization && is_float(tensor.dtype)) return std::nullopt;
+  const std::vector<double> numbers = tensor.numbers();
+  const bool is_whole = is_integer(tensor.dtype) && is_integer(dtype);
+  const Tensor result = is_whole ? Tensor::of_integers(dtype, tensor.shape, tensor.integers())
+                                 : Tensor::of_numbers(dtype, tensor.shape, numbers);
+  if (!is_float(tensor.dtype) || !is_float(dtype))
+    return result.numbers() == numbers ? std::optional(result) : std::nullopt;
+  const Interval range = range_of(dtype);
+  const auto overflows = [&](double number) {
+    return std::isfinite(number) && (number < range.low || number > range.high);
+  };
+  return std::ranges::any_of(numbers, overflows) ? std::nullopt : std::optional(result);
 }
 
-ValueId input_named(const Graph& graph, const std::string& name) {
-  const std::vector<std::string> names = port_names(graph, graph.main().inputs, "input");
-  if (const auto found = std::ranges::find(names, name); found != names.end())
-    return graph.main().inputs[found - names.begin()];
-  for (const Signature& signature : graph.signatures) {
-    const auto alias = std::ranges::find(signature.inputs, name, &Signature::Alias::name);
-    if (signature.region == kMainRegion && alias != signature.inputs.end()) return alias->value;
-  }
-  fail("{} is not an input. {}{}", quote(name), expectation(graph), suggest(name, names));
-}
+class InputMaker {
+ public:
+  InputMaker(const Graph& graph, const InputOptions& options, uint64_t seed)
+      : graph_(graph), options_(options), seed_(seed), wishes_(parse_wishes(graph, options)) {}
 
-void bind_symbols(const Type& type, const Shape& shape, Wishes& wishes) {
-  for (size_t axis = 0; type.dims && axis < std::min(shape.size(), type.dims->size()); ++axis) {
-    if (const std::string& symbol = (*type.dims)[axis].symbol; !symbol.empty())
-      wishes.symbols.emplace(symbol, shape[axis]);
-  }
-}
-
-/// Splits "NAME=VALUE" or Polygraphy's "NAME:[VALUE]". Names may hold either separator.
-std::pair<std::string, std::vector<std::string>> split_option(const std::string& text, std::string_view usage) {
-  const bool bracketed = text.ends_with(']') && text.contains(":[") && !text.substr(text.rfind(":[")).contains('=');
-  const size_t at = bracketed ? text.rfind(":[") : text.rfind('=');
-  if (at == std::string::npos) fail("{} is not of the form {}.", quote(text), usage);
-  return {text.substr(0, at), split(text.substr(at + 1), "x,[] ")};
-}
-
-template <typename T>
-std::vector<T> numbers_in(const std::vector<std::string>& words, const std::string& text, std::string_view usage) {
-  std::vector<T> numbers;
-  for (const std::string& word : words) {
-    const auto number = parse_number<T>(word);
-    if (!number || (std::is_integral_v<T> && *number < 0)) fail("{} is not of the form {}.", quote(text), usage);
-    numbers.push_back(*number);
-  }
-  return numbers;
-}
-
-Wishes parse_wishes(const Graph& graph, const InputOptions& options) {
-  Wishes wishes;
-  std::vector<std::string> symbols;
-  for (const ValueId id : graph.main().inputs) {
-    for (const Dim& dim : graph.values[id].type.dims.value_or(std::vector<Dim>{})) symbols.push_back(dim.symbol);
-  }
-  for (const std::string& text : options.dims) {
-    constexpr std::string_view kUsage = "--dim NAME=4";
-    const auto [name, words] = split_option(text, kUsage);
-    if (words.size() != 1) fail("{} is not of the form {}.", quote(text), kUsage);
-    if (!std::ranges::contains(symbols, name)) fail("no input has a dimension {}. {}", quote(name), expectation(graph));
-    wishes.symbols[name] = numbers_in<int64_t>(words, text, kUsage)[0];
-  }
-  for (const std::string& text : options.shapes) {
-    constexpr std::string_view kUsage = "--shape NAME=1x3x224x224";
-    const auto [name, words] = split_option(text, kUsage);
-    const ValueId id = input_named(graph, name);
-    const Shape& shape = wishes.shapes[id] = numbers_in<int64_t>(words, text, kUsage);
-    if (!graph.values[id].type.admits(shape)) fail("--shape {} does not fit. {}", quote(text), expectation(graph));
-    bind_symbols(graph.values[id].type, shape, wishes);
-  }
-  for (const std::string& text : options.ranges) {
-    constexpr std::string_view kUsage = "--range NAME=LOW,HIGH";
-    const auto [name, words] = split_option(text, kUsage);
-    const std::vector<double> ends = numbers_in<double>(words, text, kUsage);
-    if (ends.size() != 2 || !(ends[0] <= ends[1])) fail("{} is not of the form {}.", quote(text), kUsage);
-    wishes.ranges[input_named(graph, name)] = {ends[0], ends[1]};
-  }
-  return wishes;
-}
-
-Shape choose_shape(const Type& type, const Wishes& wishes) {
-  if (!type.dims) return {1};
-  const std::vector<Dim>& dims = *type.dims;
-  // An image of one pixel does not survive the first few strides.
-  constexpr int64_t kImageSide = 64;
-  const auto is_free = [](const Dim& dim) { return !dim.known() && dim.nominal == 1; };
-  const bool is_image = dims.size() == 4 && is_free(dims[2]) && (is_free(dims[1]) || is_free(dims[3]));
-  Shape shape = type.nominal_shape();
-  for (size_t axis = 0; axis < dims.size(); ++axis) {
-    if (is_image && axis > 0 && is_free(dims[axis])) shape[axis] = axis == 1 && is_free(dims[3]) ? 3 : kImageSide;
-    if (!dims[axis].known() && wishes.symbols.contains(dims[axis].symbol))
-      shape[axis] = wishes.symbols.at(dims[axis].symbol);
-  }
-  return shape;
-}
-
-Tensor generate_tensor(DType dtype, const Shape& shape, Interval range, uint64_t seed) {
-  if (storage_size(dtype == DType::kString ? DType::kComplex128 : dtype, element_count(shape)) >
-      limits::kGeneratedBytes) {
-    fail("an input of shape {} is past the limit of {} GiB for generated data. Give real data with --inputs.",
-         to_string(shape), limits::kGeneratedBytes >> 30);
-  }
-  if (dtype != DType::kString) return random_tensor(dtype, shape, range, seed);
-  std::vector<std::string> words(element_count(shape));
-  for (Random random(seed); std::string& word : words) word = std::to_string(random.below(10));
-  return Tensor::of_strings(shape, std::move(words));
-}
-
-Datum generate(const Type& type, ValueId id, const Use& use, const Wishes& wishes, uint64_t seed) {
-  if (type.kind == Type::Kind::kOptional) return generate(type.elements[0], id, use, wishes, seed);
-  if (type.kind == Type::Kind::kSequence) {
-    return {.kind = Datum::Kind::kSequence, .items = {generate(type.elements[0], id, use, wishes, seed)}};
-  }
-  const Interval range = wishes.ranges.contains(id) ? wishes.ranges.at(id) : plausible_range(type.dtype, use);
-  if (type.kind == Type::Kind::kMap) {
-    return {.kind = Datum::Kind::kMap,
-            .items = {{.tensor = generate_tensor(type.dtype, {1}, range, seed)},
-                      {.tensor = generate_tensor(type.elements[0].dtype, {1}, range, seed)}}};
-  }
-  const Shape shape = wishes.shapes.contains(id) ? wishes.shapes.at(id) : choose_shape(type, wishes);
-  return {.tensor = generate_tensor(type.dtype, shape, range, seed)};
-}
-
-/// The first input that cannot be generated, or kNone.
-ValueId generate_missing(const Graph& graph, const Wishes& wishes, uint64_t seed, Recording& values) {
-  std::vector<Use> uses;
-  for (const ValueId id : graph.required_inputs()) {
-    const Value& input = graph.values[id];
-    if (values.contains(input.key)) continue;
-    if (!input.type.is_data()) return id;
-    if (uses.empty()) uses = find_uses(Dataflow(graph));
-    values[input.key] = generate(input.type, id, uses[id], wishes, combine(seed, input.key));
-  }
-  return kNone;
-}
-
-void take_given(const Graph& graph, const Arrays& given, Wishes& wishes, Recording& values) {
-  const std::vector<ValueId> required = graph.required_inputs();
-  if (given.size() == 1 && given[0].name.empty() && required.size() > 1) {
-    fail("it holds one array without a name. Use an .npz file. {}", expectation(graph));
-  }
-  for (size_t i = 0; i < given.size(); ++i) {
-    auto [name, datum] = given[i];
-    // numpy.savez calls the arrays that it is given without names arr_0, arr_1 and so on.
-    const bool by_position = name.empty() || (name == fmt::format("arr_{}", i) && given.size() == required.size());
-    if (by_position && i >= required.size())
-      fail("it holds {}. {}", count_of(given.size(), "input"), expectation(graph));
-    const Value& input = graph.values[by_position ? required[i] : input_named(graph, name)];
-    if (input.type.kind == Type::Kind::kTensor) {
-      Tensor& tensor = datum.tensor;
-      if (tensor.dtype == bits_type(input.type.dtype)) tensor = from_bits(tensor, input.type.dtype);
-      if (tensor.dtype != input.type.dtype || !input.type.admits(tensor.shape)) {
-        fail("it holds {} for {}, but the model takes {} there. Convert it with astype or reshape",
-             to_string(datum.type()), quote(input.name), printable(to_string(input.type)));
-      }
-      bind_symbols(input.type, tensor.shape, wishes);
-    } else if (input.type.kind == Type::Kind::kSequence && datum.kind != Datum::Kind::kSequence) {
-      fail("it holds {} for {}, but the model takes a sequence there. From Python, give a list of arrays",
-           to_string(datum.type()), quote(input.name));
+  Inputs run() && {
+    std::vector<Arrays> samples(1);
+    if (!options_.file.empty()) {
+      samples = naming_file(options_.file,
+                            [&] { return read_input_file(options_.file, graph_, Ports::kInputs, inputs_.warnings); });
     }
-    values[input.key] = std::move(datum);
+    for (const Arrays& given : samples) {
+      Recording& values = inputs_.samples.emplace_back();
+      naming_file(options_.file, [&] { take(given, values); });
+      complete(values);
+    }
+    for (const auto& [what, names] : news_) {
+      inputs_.warnings.push_back(
+          fmt::format("{} {}: {}", names.size() == 1 ? "this input was" : "these inputs were", what, list_of(names)));
+    }
+    return std::move(inputs_);
   }
-}
+
+ private:
+  void mention(const std::string& what, ValueId input) {
+    const std::string name = quote(label(graph_, input));
+    if (!std::ranges::contains(news_[what], name)) news_[what].push_back(name);
+  }
+
+  void take(const Arrays& given, Recording& values) {
+    const std::vector<ValueId> required = graph_.required_inputs();
+    if (given.size() == 1 && given[0].name.empty() && required.size() > 1) {
+      fail("it holds one array without a name. Use an .npz file. {}", describe_inputs(graph_));
+    }
+    for (size_t i = 0; i < given.size(); ++i) {
+      auto [name, datum] = given[i];
+      // numpy.savez calls the arrays that it is given without names arr_0, arr_1 and so on.
+      const bool by_position = name.empty() || (name == fmt::format("arr_{}", i) && given.size() == required.size());
+      if (by_position && i >= required.size())
+        fail("it holds {}. {}", count_of(given.size(), "input"), describe_inputs(graph_));
+      const ValueId id = by_position ? required[i] : input_named(graph_, name);
+      const Value& input = graph_.values[id];
+      if (values.contains(input.key)) fail("it holds the input {} twice. Leave one out", quote(label(graph_, id)));
+      if (input.type.kind == Type::Kind::kTensor) {
+        datum.tensor = fitted(id, datum);
+      } else if (input.type.kind == Type::Kind::kSequence && datum.kind != Datum::Kind::kSequence) {
+        fail("it holds {} for {}, but the model takes a sequence there. From Python, give a list of arrays",
+             to_string(datum.type()), quote(input.name));
+      }
+      values[input.key] = std::move(datum);
+    }
+  }
+
+  Tensor fitted(ValueId id, const Datum& datum) {
+    const Value& input = graph_.values[id];
+    std::optional<Tensor> tensor = datum.tensor;
+    if (tensor->dtype == bits_type(input.type.dtype)) {
+      tensor = from_bits(*tensor, input.type.dtype);
+    } else if (tensor->dtype != input.type.dtype) {
+      mention(fmt::format("converted from {} to {}", name_of(tensor->dtype), name_of(input.type.dtype)), id);
+      tensor = converted_for(input, *tensor);
+    }
+    if (!tensor || !can_be_fed(graph_, input, tensor->shape)) {
+      fail("it holds {} for {}, but the model takes {} there. {}", to_string(datum.type()), quote(input.name),
+           printable(describe_type(input)),
+           tensor ? "Reshape it" : "Converting could change its numbers, so do that yourself with astype");
+    }
+    return *tensor;
+  }
+
+  void complete(Recording& values) {
+    const std::vector<ValueId> required = graph_.required_inputs();
+    for (const ValueId id : required) {
+      if (values.contains(graph_.values[id].key)) continue;
+      inputs_.are_guessed = true;
+      if (!options_.file.empty()) mention("not in " + options_.file.string() + ", and so generated", id);
+    }
+    if (const ValueId id = generate_missing(graph_, wishes_, seed_, values); id != kNone) {
+      fail("the input {} has the type {}, for which no data can be generated. Give it with --inputs.",
+           quote(graph_.values[id].name), printable(to_string(graph_.values[id].type)));
+    }
+    for (const ValueId id : required) {
+      const Type& type = graph_.values[id].type;
+      const Shape& shape = values[graph_.values[id].key].tensor.shape;
+      if (type.kind != Type::Kind::kTensor || type.admits(shape) || type.dims->empty()) continue;
+      inputs_.are_guessed = true;
+      mention(fmt::format("resized from the model's {} to {}", to_string(type.nominal_shape()), to_string(shape)), id);
+    }
+  }
+
+  const Graph& graph_;
+  const InputOptions& options_;
+  uint64_t seed_;
+  const Wishes wishes_;
+  Inputs inputs_;
+  std::map<std::string, std::vector<std::string>> news_;  ///< What was done, and to which inputs.
+};
 
 }  // namespace
 
-std::vector<Recording> make_inputs(const Graph& graph, const InputOptions& options, uint64_t seed) {
-  const Wishes common = parse_wishes(graph, options);
-  std::vector<Arrays> samples(1);
-  if (!options.file.empty()) samples = naming_file(options.file, [&] { return read_input_file(options.file, graph); });
-  std::vector<Recording> recordings;
-  for (const Arrays& given : samples) {
-    Wishes wishes = common;
-    Recording& values = recordings.emplace_back();
-    naming_file(options.file, [&] { take_given(graph, given, wishes, values); });
-    if (const ValueId id = generate_missing(graph, wishes, seed, values); id != kNone) {
-      fail("the input {} has the type {}, for which no data can be generated. Give it with --inputs.",
-           quote(graph.values[id].name), printable(to_string(graph.values[id].type)));
-    }
-  }
-  return recordings;
+Inputs make_inputs(const Graph& graph, const InputOptions& options, uint64_t seed) {
+  return InputMaker(graph, options, seed).run();
 }
 
-Recording first_sample(std::vector<Recording> samples, std::vector<std::string>& warnings) {
-  if (samples.size() > 1)
-    warnings.push_back(fmt::format("the inputs hold {} samples; the first was recorded", samples.size()));
-  return std::move(samples.front());
+Recording first_sample(Inputs inputs, std::vector<std::string>& warnings) {
+  warnings.append_range(inputs.warnings);
+  if (inputs.samples.size() > 1)
+    warnings.push_back(fmt::format("the inputs hold {} samples; the first was recorded", inputs.samples.size()));
+  return std::move(inputs.samples.front());
 }
 
 bool complete_inputs(const Graph& graph, Recording& values, uint64_t seed) {

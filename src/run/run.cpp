@@ -10,7 +10,7 @@ namespace biopsy {
 
 RunReport run(const RunOptions& options) {
   const Graph graph = load_typed_model(options.model);
-  const std::vector<Recording> samples = make_inputs(graph, options.inputs, options.seed);
+  const auto [samples, warnings, are_guessed] = make_inputs(graph, options.inputs, options.seed);
   std::optional<StagedOutput> staged;
   if (!options.output.empty()) {
     staged.emplace(options.output, options.force,
@@ -20,7 +20,7 @@ RunReport run(const RunOptions& options) {
   const RunLimits limits = {.timeout_seconds = options.timeout_seconds.value_or(kDefaultTimeoutSeconds)};
   Executor executor;
 
-  RunReport report = {.runner = runner.to_string(), .runtime = executor.start(runner).runtime};
+  RunReport report = {.runner = runner.to_string(), .runtime = executor.start(runner).runtime, .warnings = warnings};
   std::vector<Path> files;
   for (const Recording& inputs : samples) {
     const Outcome result = within_driver(executor.run({graph, inputs, runner, options.model}, limits), runner);

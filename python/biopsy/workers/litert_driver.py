@@ -42,6 +42,17 @@ def by_name(details: list[dict[str, Any]], prefix: str) -> dict[str, dict[str, A
     return ports
 
 
+def read_output(model: Any, index: int) -> Any:
+    try:
+        return model.get_tensor(index)
+    except ValueError:
+        # It refuses a tensor without elements.
+        port = next(port for port in model.get_output_details() if port["index"] == index)
+        if 0 not in port["shape"]:
+            raise
+        return np.empty(port["shape"], port["dtype"])
+
+
 def load(path: str, kernels: str = "xnnpack", **keys: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
     settings = {key.removeprefix("delegate."): value for key, value in keys.items() if key.startswith("delegate.")}
     model = lite.Interpreter(
@@ -69,10 +80,11 @@ def load(path: str, kernels: str = "xnnpack", **keys: str) -> Callable[[dict[str
         with passing():
             for name, port in sources.items():
                 array = inputs[name]
-                model.set_tensor(port["index"], array.view(port["dtype"]) if array.dtype.kind == "u" else array)
+                if array.size > 0:  # An empty tensor has no memory, which set_tensor takes for an error.
+                    model.set_tensor(port["index"], array.view(port["dtype"]) if array.dtype.kind == "u" else array)
         model.invoke()
         with passing():
-            return {name: model.get_tensor(port["index"]) for name, port in results.items()}
+            return {name: read_output(model, port["index"]) for name, port in results.items()}
 
     return run
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 
-def load_values(path: str) -> dict[str, Any]:
+def load_values(path: Any) -> dict[str, Any]:
     with np.load(path) as file:
         arrays = dict(file)
     types = json.loads(str(arrays.pop("__types__", "{}")))

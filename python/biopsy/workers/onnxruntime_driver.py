@@ -44,25 +44,30 @@ def open_session(model: str | bytes, log_level: int, opt: str = "all", provider:
     provider = provider.removesuffix("ExecutionProvider") + "ExecutionProvider"
     disabled = keys["disable"].split("+") if keys.get("disable") else []
     providers = [(provider, group("provider."))]
-    return ort.InferenceSession(model, options, providers, enable_fallback=False, disabled_optimizers=disabled)
+    # The environment can ask for the settings in the model's metadata, which would replace the level.
+    exactly = {"enable_fallback": False, "read_config_from_model": False}
+    session = ort.InferenceSession(model, options, providers, disabled_optimizers=disabled, **exactly)
+    session.disable_fallback()  # Older releases ignore the keyword, and repeat a failed run on the CPU.
+    return session
 
 
 def load(path: str, **keys: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
     session = open_session(path, ONLY_ERRORS, **keys)
     names = [output.name for output in session.get_outputs()]
-    types = {port.name: port.type for port in session.get_inputs() + session.get_outputs()}
+    ports = session.get_inputs() + session.get_overridable_initializers() + session.get_outputs()
+    types = {port.name: port.type for port in ports}
     for type_name in types.values():
         if type_name not in SPECIAL and any(special in type_name for special in SPECIAL):
             raise CannotPassError(f"onnxruntime's Python interface takes and gives no {type_name}")
-    if not SPECIAL.keys() & types.values():
+    if not {*SPECIAL, "tensor(string)"} & {*types.values()}:
         return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
 
     def run_special(inputs: dict[str, Any]) -> dict[str, Any]:
-        values = {name: to_value(x, types[name]) if types.get(name) in SPECIAL else x for name, x in inputs.items()}
+        values = {name: to_feed(x, types.get(name, "")) for name, x in inputs.items()}
         if not any(types[name] in SPECIAL for name in names):
             return dict(zip(names, session.run(names, values), strict=True))
-        for name, type_name in types.items():
-            if not type_name.startswith("tensor(") or (type_name == "tensor(string)" and name in inputs):
+        for type_name in types.values():
+            if not type_name.startswith("tensor("):
                 raise CannotPassError(f"a {type_name} cannot be passed along with an output type that NumPy lacks")
         values = {name: to_value(array, types.get(name, "")) for name, array in inputs.items()}
         return dict(zip(names, map(from_value, session.run_with_ort_values(names, values)), strict=True))
@@ -70,7 +75,35 @@ def load(path: str, **keys: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
     return run_special
 
 
+def to_feed(array: Any, type_name: str) -> Any:
+    if type_name == "tensor(string)" and array.dtype.kind == "S":
+        return array.astype(f"S{array.itemsize + 1}")  # onnxruntime reads on until it meets a zero.
+    return to_value(array, type_name) if type_name in SPECIAL else array
+
+
+def string_value(array: np.ndarray) -> Any:
+    """Nothing makes an OrtValue of strings, except a model that gives them."""
+
+    def varint(number: int) -> bytes:
+        return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+    def field(number: int, content: int | bytes) -> bytes:
+        if isinstance(content, int):
+            return varint(number << 3) + varint(content)
+        return varint(number << 3 | 2) + varint(len(content)) + content
+
+    string_type = 8
+    texts = [text if isinstance(text, bytes) else text.encode() for text in array.flat]
+    tensor = [*(field(1, size) for size in array.shape), field(2, string_type), *(field(6, text) for text in texts)]
+    output = field(1, b"s") + field(2, field(1, field(1, string_type)))
+    graph = field(2, b"g") + field(5, b"".join(tensor) + field(8, b"s")) + field(12, output)
+    model = field(1, 7) + field(7, graph) + field(8, field(2, 13))  # IR 7 and opset 13.
+    return open_session(model, ONLY_ERRORS).run_with_ort_values(["s"], {})[0]
+
+
 def to_value(array: np.ndarray, type_name: str) -> Any:
+    if type_name == "tensor(string)":
+        return string_value(array)
     if type_name not in SPECIAL:
         return ort.OrtValue.ortvalue_from_numpy(array)
     _, number, bits = SPECIAL[type_name]

@@ -131,7 +131,9 @@ Tensor read_npy(const Bytes& file) {
   for (const std::string& size : split(sizes, ", L")) shape.push_back(parse_number<int64_t>(size).value_or(-1));
 
   const bool is_text = kind == "U" || kind == "S";
-  const std::string code = (kind == "V" ? "u" : kind) + width;  // ml_dtypes arrays are saved as raw bytes.
+  // ml_dtypes arrays are saved as raw bytes, or as a float that NumPy itself cannot read back.
+  const bool is_bits = kind == "V" || (kind == "f" && width == "1");
+  const std::string code = (is_bits ? "u" : kind) + width;
   const auto* known = std::ranges::find(kCodes, code, &Code::code);
   if (!is_text && known == kCodes.end()) fail("it holds the NumPy type {}, which no model takes", quote(kind + width));
   const uint64_t item_size = parse_number<uint64_t>(width).value_or(0) * (kind == "U" ? 4 : 1);

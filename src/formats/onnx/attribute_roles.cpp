@@ -1,3 +1,4 @@
+#include <onnx/defs/schema.h>
 #include <re2/re2.h>
 
 #include "base/text.h"
@@ -71,6 +72,7 @@ AttributeRole role_by_type(const AttributeValue& value) {
   if (std::holds_alternative<double>(value)) return kTunable;
   if (const auto* integers = std::get_if<Shape>(&value)) return integers->size() > kLongestSetting ? kOpaque : kKeep;
   const auto* text = std::get_if<std::string>(&value);
+  if (std::holds_alternative<Bytes>(value)) return kOpaque;
   const bool is_text = (text != nullptr && !text->empty()) || std::holds_alternative<std::vector<std::string>>(value);
   return is_text ? kOpaque : kKeep;
 }
@@ -104,10 +106,22 @@ AttributeRole operator_role(const Node& node, const Attribute& attribute) {
   return node.op == "TfIdfVectorizer" && name == "weights" ? kPositive : setting_role(attribute);
 }
 
+/// A standard that is later than our schemas gives more operators the settings that others have, each a short word.
+bool is_newer_keyword(const Graph& graph, const Node& node, const Attribute& attribute) {
+  const int64_t latest = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
+  const bool is_newer = std::ranges::any_of(
+      graph.imports, [&](const Import& import) { return is_default_domain(import.domain) && import.version > latest; });
+  const bool is_setting = is_one_of(attribute.name, kVendorKeywordNames) ||
+                          is_one_of(attribute.name, "reduction round_mode keep_aspect_ratio_policy");
+  static const RE2 keyword("[A-Za-z_]{1,20}");
+  const auto* text = std::get_if<std::string>(&attribute.value);
+  return is_newer && is_default_domain(node.domain) && is_setting && text != nullptr && RE2::FullMatch(*text, keyword);
+}
+
 }  // namespace
 
 AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribute& attribute) {
-  if (node.callee == kNone) return operator_role(node, attribute);
+  if (node.callee == kNone) return is_newer_keyword(graph, node, attribute) ? kKeep : operator_role(node, attribute);
   // A function's parameter is what the operators that take it make of it.
   std::optional<AttributeRole> role;
   for (const ParameterUse& use : find_parameter_uses(graph, node.callee, attribute.name)) {

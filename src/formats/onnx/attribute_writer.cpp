@@ -1,5 +1,6 @@
 #include "formats/onnx/attribute_writer.h"
 
+#include "base/text.h"
 #include "formats/onnx/types.h"
 #include "formats/protobuf/reflection.h"
 
@@ -18,7 +19,11 @@ struct ValueWriter {
   AttributeType original_type() const { return origin != nullptr ? origin->type() : AttributeProto::UNDEFINED; }
 
   AttributeType operator()(std::monostate /*nothing*/) const { return original_type(); }
-  AttributeType operator()(const Bytes& bytes) const { return (*this)(bytes.to_string()); }
+  /// The content of a file that the attribute names. Providers tell its kind by the extension.
+  AttributeType operator()(const Bytes& content) const {
+    const std::string extension = origin != nullptr ? Path(origin->s()).extension() : "";
+    return (*this)(context.tensors.add_file(content, is_one_of(extension, ".blob .engine .xml") ? extension : ".bin"));
+  }
 
   // Some writers leave a zero or an empty string out, and the copy should too.
   AttributeType operator()(int64_t number) const {

@@ -103,6 +103,17 @@ void add_quantized(const Node& node, Facts& facts) {
   }
 }
 
+CacheOperands cache_operands(const Node& node) {
+  const ValueId query = node.input(0);
+  if (node.op == "GroupQueryAttention")
+    return {.query = query, .past = node.input(3), .total_length = node.input(6), .last_position = node.input(5)};
+  if (node.op == "MultiHeadAttention") return {query, node.input(6), node.input(8)};
+  if (node.op == "DecoderMaskedMultiHeadAttention") return {query, node.input(5), node.input(7)};
+  if (node.op == "DecoderMaskedSelfAttention") return {query, node.input(4), node.input(6)};
+  if (node.op == "Attention") return {query, node.input(4), is_default_domain(node.domain) ? kNone : node.input(6)};
+  return {};
+}
+
 /// Carried values come first among both the inputs and the results; further results are stacked.
 void bind_carried(const Graph& graph, const Node& node, size_t first_input, size_t carried, Binding& binding) {
   const Region& body = graph.regions[binding.region];
@@ -178,6 +189,7 @@ Facts facts(const Graph& graph, const Node& node) {
     result = operand_roles().facts(node);
     refine_roles(graph, node, result);
     add_quantized(node, result);
+    result.cache = cache_operands(node);
   }
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     Use& use = result.operands[i];

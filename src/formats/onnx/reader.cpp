@@ -1,8 +1,10 @@
 #include "formats/onnx/reader.h"
 
+#include <algorithm>
 #include <map>
 #include <unordered_map>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "formats/onnx/tensors.h"
 #include "formats/onnx/types.h"
@@ -175,6 +177,19 @@ class Reader {
     for (const auto& attribute : proto.attribute()) node.attributes.push_back(read_attribute(attribute));
     if (node.op == "Constant" && is_default_domain(node.domain)) move_constant_to_value(node);
     if (node.op == "Gradient" && node.domain == "ai.onnx.preview.training") link_gradient_names(node);
+    if (node.op == "EPContext" && node.get<int64_t>("embed_mode", 1) == 0) open_compiled_context(node);
+  }
+
+  /// The attribute then holds the file, which goes wherever the node goes.
+  void open_compiled_context(Node& node) {
+    const auto found = std::ranges::find(node.attributes, "ep_cache_context", &Attribute::name);
+    const auto* location = found != node.attributes.end() ? std::get_if<std::string>(&found->value) : nullptr;
+    if (location == nullptr || location->empty()) return;
+    try {
+      found->value = Bytes(tensors_.read_file(*location));
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+      // The graph can be inspected and cut without it, and the attribute keeps its name.
+    }
   }
 
   void move_constant_to_value(Node& node) {

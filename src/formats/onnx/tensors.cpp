@@ -18,8 +18,8 @@ Bytes bytes_of(const Repeated& field) {
   return Bytes::of(std::vector(field.begin(), field.end()));
 }
 
-/// The integer fields hold one element per entry, except that narrow types hold one packed byte per entry.
-DType entry_type(DType dtype) { return bit_width(dtype) < 8 ? DType::kUint8 : dtype; }
+/// The integer fields hold one element per entry, except that types of 2 and 4 bits hold a packed byte.
+DType entry_type(DType dtype) { return bit_width(dtype) <= 4 ? DType::kUint8 : dtype; }
 
 template <typename Repeated>
 Bytes narrowed(DType dtype, const Repeated& field) {
@@ -133,6 +133,21 @@ void TensorWriter::write(const Tensor& tensor, onnx::SparseTensorProto& proto) {
   proto.mutable_dims()->Assign(sparsity.dense_shape.begin(), sparsity.dense_shape.end());
 }
 
+std::string TensorWriter::add_file(const Bytes& content, const std::string& extension) {
+  for (const auto& [name, known] : added_files_) {
+    if (known == content) return name;
+  }
+  const std::string name = fmt::format("{}.{}{}", model_name_, added_files_.size(), extension);
+  added_files_[name] = content;
+  return name;
+}
+
+std::map<std::string, Bytes> TensorWriter::files() const {
+  std::map<std::string, Bytes> all = added_files_;
+  if (storage_ == Storage::kExternal) all[model_name_ + ".data"] = Bytes::concat(data_file_);
+  return all;
+}
+
 void TensorWriter::write_external(const Bytes& bytes, TensorProto& proto) {
   constexpr uint64_t kPage = 4096;  // Lets a runtime map the data.
   const uint64_t padding = -data_file_size_ % kPage;
@@ -142,7 +157,7 @@ void TensorWriter::write_external(const Bytes& bytes, TensorProto& proto) {
     entry.set_value(value);
   };
   proto.set_data_location(TensorProto::EXTERNAL);
-  add("location", data_file_name_);
+  add("location", model_name_ + ".data");
   add("offset", std::to_string(data_file_size_ + padding));
   add("length", std::to_string(bytes.size()));
   data_file_.insert(data_file_.end(), {Bytes::zeros(padding), bytes});
@@ -155,7 +170,8 @@ void TensorWriter::write_typed(const Tensor& tensor, TensorProto& proto) {
   if (part == DType::kFloat32) return payloads_.set(proto, TensorProto::kFloatDataFieldNumber, tensor.bytes);
   if (part == DType::kFloat64) return payloads_.set(proto, TensorProto::kDoubleDataFieldNumber, tensor.bytes);
   const DType entry = entry_type(part);
-  const Tensor entries = {entry, {static_cast<int64_t>(tensor.bytes.size() * 8 / bit_width(entry))}, tensor.bytes};
+  const uint64_t count = bit_width(entry) < 8 ? tensor.count() : tensor.bytes.size() * 8 / bit_width(entry);
+  const Tensor entries = {entry, {static_cast<int64_t>(count)}, tensor.bytes};
   for (const uint64_t bits : entries.bits()) {
     if (part == DType::kInt64) {
       proto.add_int64_data(static_cast<int64_t>(bits));

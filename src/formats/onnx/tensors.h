@@ -17,6 +17,7 @@ class TensorReader {
 
   Tensor read(const onnx::TensorProto& proto);
   Tensor read(const onnx::SparseTensorProto& proto);
+  const Bytes& read_file(const std::string& location) { return files_.open(location); }
   const std::vector<Path>& data_files() const { return files_.paths(); }
 
  private:
@@ -34,15 +35,18 @@ class TensorWriter {
     kOmitted,   ///< Large tensors have no data, which is enough for type inference.
   };
 
-  TensorWriter(Storage storage, bool faithful, std::string data_file_name = {})
-      : storage_(storage), faithful_(faithful), data_file_name_(std::move(data_file_name)) {}
+  TensorWriter(Storage storage, bool faithful, std::string model_name = {})
+      : storage_(storage), faithful_(faithful), model_name_(std::move(model_name)) {}
 
   /// The caller sets the name, where the tensor needs one.
   void write(const Tensor& tensor, onnx::TensorProto& proto);
   void write(const Tensor& tensor, onnx::SparseTensorProto& proto);
 
   Bytes serialize(const protobuf::Message& message) const { return payloads_.serialize(message); }
-  Bytes data_file() const { return Bytes::concat(data_file_); }
+  /// Returns the name of a file beside the model that is to hold `content`.
+  std::string add_file(const Bytes& content, const std::string& extension);
+  /// By name.
+  std::map<std::string, Bytes> files() const;
 
  private:
   void write_external(const Bytes& bytes, onnx::TensorProto& proto);
@@ -50,7 +54,8 @@ class TensorWriter {
 
   Storage storage_;
   bool faithful_;
-  std::string data_file_name_;
+  std::string model_name_;
+  std::map<std::string, Bytes> added_files_;
   protobuf::Payloads payloads_;
   std::vector<Bytes> data_file_;
   uint64_t data_file_size_ = 0;

@@ -12,14 +12,16 @@ namespace {
 using enum DType;
 
 // Indexed by TensorProto.DataType.
-constexpr std::array kDTypes = {
-    kUnknown,        kFloat32,    kUint8,          kInt8,   kUint16, kInt16,      kInt32,      kInt64,    kString,
-    kBool,           kFloat16,    kFloat64,        kUint32, kUint64, kComplex64,  kComplex128, kBfloat16, kFloat8E4M3FN,
-    kFloat8E4M3FNUZ, kFloat8E5M2, kFloat8E5M2FNUZ, kUint4,  kInt4,   kFloat4E2M1, kFloat8E8M0, kUint2,    kInt2};
+constexpr std::array kDTypes = {kUnknown,        kFloat32,    kUint8,          kInt8,       kUint16,    kInt16,
+                                kInt32,          kInt64,      kString,         kBool,       kFloat16,   kFloat64,
+                                kUint32,         kUint64,     kComplex64,      kComplex128, kBfloat16,  kFloat8E4M3FN,
+                                kFloat8E4M3FNUZ, kFloat8E5M2, kFloat8E5M2FNUZ, kUint4,      kInt4,      kFloat4E2M1,
+                                kFloat8E8M0,     kUint2,      kInt2,           kFloat6E2M3, kFloat6E3M2};
 
 template <typename TensorType>
 Type decode_tensor_type(Type::Kind kind, const TensorType& proto) {
   Type type = {.kind = kind, .dtype = decode_dtype(proto.elem_type())};
+  if (type.dtype == kUnknown) type.newer_dtype = proto.elem_type();
   if (!proto.has_shape()) return type;
   limits::check_rank(proto.shape().dim_size());
   std::vector<Dim> dims;
@@ -34,7 +36,7 @@ Type decode_tensor_type(Type::Kind kind, const TensorType& proto) {
 
 template <typename TensorType>
 void encode_tensor_type(const Type& type, TensorType& proto) {
-  proto.set_elem_type(encode_dtype(type.dtype));
+  proto.set_elem_type(type.dtype == kUnknown ? type.newer_dtype : encode_dtype(type.dtype));
   if (!type.dims) return;
   onnx::TensorShapeProto& shape = *proto.mutable_shape();
   for (const Dim& dim : *type.dims) {

@@ -302,14 +302,14 @@ void build_inference_model(const Dataflow& flow, ModelProto& model) {
 }
 
 void write_model(const Graph& graph, const Path& path) {
-  TensorWriter all_inline(TensorWriter::Storage::kInline, !graph.anonymous);
-  if (const Bytes model = serialize(graph, all_inline); model.size() <= protobuf::kLargestMessage)
-    return write_file(path, model);
-
-  const Path data_path = Path(path) += ".data";
-  TensorWriter external(TensorWriter::Storage::kExternal, !graph.anonymous, data_path.filename());
-  write_file(path, serialize(graph, external));
-  write_file(data_path, external.data_file());
+  for (const auto storage : {TensorWriter::Storage::kInline, TensorWriter::Storage::kExternal}) {
+    TensorWriter tensors(storage, !graph.anonymous, path.filename());
+    const Bytes model = serialize(graph, tensors);
+    if (storage == TensorWriter::Storage::kInline && model.size() > protobuf::kLargestMessage) continue;
+    write_file(path, model);
+    for (const auto& [name, content] : tensors.files()) write_file(Path(path).replace_filename(name), content);
+    return;
+  }
 }
 
 }  // namespace biopsy::onnx_io

@@ -20,6 +20,7 @@ class Tflite final : public Format {
   std::string_view name() const override { return "tflite"; }
   std::string_view extension() const override { return ".tflite"; }
   std::vector<BuiltinRunner> runners() const override { return {{"litert", "litert_driver.py", "ai-edge-litert"}}; }
+  bool resizes_inputs() const override { return true; }
   std::string_view default_reference() const override { return "litert:kernels=builtin"; }
   std::string_view second_opinion() const override { return "litert:kernels=reference"; }
   Trust trust_in_second_opinion(const Graph& /*graph*/, const Node& node) const override {
