@@ -5,6 +5,7 @@ import subprocess
 
 import biopsy
 import numpy as np
+import onnxruntime as ort
 import pytest
 from models import encoder, encoder_inputs, with_gemm_bug
 
@@ -106,3 +107,53 @@ def test_shaders_and_glow_archives(tmp_path):
     result = biopsy.glow_scramble(glow_models.chain(tmp_path), tmp_path / "my-out.zip", seq_len=0, force=True)
     assert result.files == [tmp_path / "my-out.zip"]
     assert b"secret_" not in result.files[0].read_bytes()
+
+
+SUBTRACT = "g (float[2] a, float[2] b) => (float[2] y) { y = Sub(a, b) }"
+
+
+@pytest.mark.usefixtures("model")
+@pytest.mark.parametrize("form", [lambda proto: proto, lambda proto: proto.SerializeToString()])
+def test_a_model_in_memory_gives_arrays(form):
+    result = biopsy.run(form(parse(SUBTRACT)), inputs={"a": np.full(2, 10.0), "b": np.ones(2, np.float32)})
+    assert (result.arrays["y"].tolist(), result.files) == ([9, 9], [])
+    assert "float64" in result.warnings[0]
+
+
+@pytest.mark.usefixtures("model")
+def test_a_list_of_dicts_is_several_samples():
+    samples = [{"a": np.full(2, number, np.float32), "b": np.ones(2, np.float32)} for number in range(12)]
+    assert [outputs["y"][0] for outputs in biopsy.run(parse(SUBTRACT), inputs=samples).arrays] == list(range(-1, 11))
+    with pytest.raises(biopsy.BiopsyError, match="list of such dicts"):
+        biopsy.run(parse(SUBTRACT), inputs=[np.ones(2), np.ones(2)])
+
+
+def run_with_wrong_erf(path, inputs):
+    session = ort.InferenceSession(path)
+    names, factor = [output.name for output in session.get_outputs()], 2 if "Erf" in op_types(path) else 1
+    return {name: array * factor for name, array in zip(names, session.run(names, inputs), strict=True)}
+
+
+@pytest.mark.usefixtures("model")
+@pytest.mark.parametrize("runner", [run_with_wrong_erf, lambda path: lambda inputs: run_with_wrong_erf(path, inputs)])
+def test_a_function_can_be_the_runner(tmp_path, runner):
+    model = parse("g (float[8] x) => (float[8] y) { a = Sin(x)  b = Erf(a)  y = Cos(b) }")
+    result = biopsy.repro(model, tmp_path / "out", runner=runner)
+    assert (result.failure.kind, op_types(result.output / "model.onnx")) == ("mismatch", ["Erf"])
+
+
+@pytest.mark.usefixtures("model")
+def test_an_exception_in_a_runner_function_is_the_models_failure():
+    def load(path):
+        raise NotImplementedError("no kernel")
+
+    failure = biopsy.run(parse(SUBTRACT), runner=load).failure
+    assert (failure.phase, failure.message) == ("load", "NotImplementedError: no kernel")
+
+
+@pytest.mark.usefixtures("model")
+def test_a_notebook_gets_tables_in_which_names_stay_text():
+    hostile = parse('g (float[2] "<script>") => (float[2] y) { y = Relu("<script>") }')
+    for result in (biopsy.inspect(hostile, nodes=True), biopsy.run(hostile), biopsy.compare(hostile, locate=True)):
+        assert "<table>" in result._repr_html_() and "<script>" not in result._repr_html_()
+    assert "&lt;script&gt;" in biopsy.inspect(hostile)._repr_html_()

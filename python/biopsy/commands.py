@@ -2,47 +2,30 @@
 
 from __future__ import annotations
 
-import contextlib
+import dataclasses
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import typing
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 from biopsy import results
-from biopsy._callback import COMMAND, CheckFunction, serving
+from biopsy._arguments import Inputs, Invocation, Model, PathLike, invoke
+from biopsy._callback import CheckFunction
 from biopsy._executable import call, flags
-from biopsy._janitor import scratch_folder
+from biopsy._function_runner import RunnerFunction
 from biopsy.results import from_json
 
-PathLike = str | os.PathLike[str]
-Inputs = PathLike | Mapping[str, Any] | None
-"""A path, or NumPy arrays by input name."""
 
-
-@contextlib.contextmanager
-def _input_flags(
-    inputs: Inputs, shape: Mapping[str, Sequence[int]] | None = None, **others: Any
-) -> Iterator[list[str]]:
-    """Turns the keywords that all running commands share into flags, and arrays into a file."""
-    others["shape"] = [f"{name}={'x'.join(map(str, sizes))}" for name, sizes in (shape or {}).items()]
-    others["dim"] = [f"{name}={size}" for name, size in others.get("dim", {}).items()]
-    others["range"] = [f"{name}={low},{high}" for name, (low, high) in others.get("range", {}).items()]
-    if not isinstance(inputs, Mapping):
-        yield flags(inputs=inputs, **others)
-        return
-    from biopsy.workers.npz_files import save_values  # Only arrays need NumPy.
-
-    with scratch_folder() as folder:
-        save_values(f"{folder}/inputs.npz", dict(inputs))
-        yield flags(inputs=f"{folder}/inputs.npz", **others)
-
-
-def inspect(model: PathLike, *, nodes: bool = False, tensor: str | None = None, **options: Any) -> results.Inspection:
+def inspect(
+    model: Model, *, nodes: bool | str = False, tensor: str | None = None, **options: Any
+) -> results.Inspection:
     """Describes a model without reading its weights."""
-    return from_json(results.Inspection, call("inspect", [model], flags(nodes=nodes, tensor=tensor, **options)))
+    return from_json(results.Inspection, invoke("inspect", [model], nodes=nodes, tensor=tensor, **options))
 
 
 def extract(
-    model: PathLike,
+    model: Model,
     output: PathLike,
     *,
     from_: Sequence[str] = (),
@@ -54,14 +37,12 @@ def extract(
     **options: Any,
 ) -> results.Extraction:
     """Writes part of a model as a model of its own."""
-    with _input_flags(
-        inputs, output=output, from_=from_, to=to, nodes=nodes, around=around, record=record, **options
-    ) as words:
-        return from_json(results.Extraction, call("extract", [model], words))
+    options.update(from_=from_, to=to, nodes=nodes, around=around, record=record)
+    return from_json(results.Extraction, invoke("extract", [model], output=output, inputs=inputs, **options))
 
 
 def explode(
-    models: PathLike | Sequence[PathLike],
+    models: Model | Sequence[Model],
     output: PathLike,
     *,
     op: Sequence[str] = (),
@@ -72,22 +53,25 @@ def explode(
     **options: Any,
 ) -> results.Explosion:
     """Writes each node as a model of its own."""
-    paths = [models] if isinstance(models, str | os.PathLike) else models
-    with _input_flags(inputs, output=output, op=op, unique=unique, weights=weights, record=record, **options) as words:
-        return from_json(results.Explosion, call("explode", paths, words))
+    is_one = isinstance(models, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(
+        models, "SerializeToString"
+    )
+    listed: Any = [models] if is_one else list(typing.cast(Sequence[Model], models))
+    options.update(op=op, unique=unique, weights=weights, record=record)
+    return from_json(results.Explosion, invoke("explode", listed, output=output, inputs=inputs, **options))
 
 
 def scramble(
-    model: PathLike,
+    model: Model,
     output: PathLike,
     *,
     method: Literal["tag", "pad", "letters"] = "tag",
-    weights: Literal["random", "keep"] = "random",
+    weights: Literal["random", "keep", "zeros"] = "random",
     **options: Any,
 ) -> results.Scrambling:
     """Replaces a model's names and weights, and drops all other text."""
-    words = flags(output=output, method=method, weights=weights, **options)
-    return from_json(results.Scrambling, call("scramble", [model], words))
+    options.update(method=method, weights=weights)
+    return from_json(results.Scrambling, invoke("scramble", [model], output=output, **options))
 
 
 def unscramble(file: PathLike | None = None, *, map: PathLike, text: str = "", **options: Any) -> results.Unscrambling:
@@ -116,78 +100,59 @@ def merge_shaders(target: PathLike, incoming: PathLike, **options: Any) -> resul
     return from_json(results.Shader, call("shader merge", [target, incoming], flags(**options)))
 
 
-def audit(path: PathLike, *, against: PathLike, map: PathLike | None = None) -> results.Audit:
+def audit(path: Model, *, against: Model, map: PathLike | None = None) -> results.Audit:
     """Searches a file or folder for a private model's names, text and weights."""
-    return from_json(results.Audit, call("audit", [path], flags(against=against, map=map)))
+    return from_json(results.Audit, invoke("audit", [path], against=against, map=map))
 
 
-def run(model: PathLike, *, runner: str | None = None, inputs: Inputs = None, **options: Any) -> results.Run:
+def run(
+    model: Model, *, runner: str | RunnerFunction | None = None, inputs: Inputs = None, **options: Any
+) -> results.Run:
     """Runs a model in another process. A crash, error or hang of the runtime is in the result's `failure`."""
-    with _input_flags(inputs, runner=runner, **options) as words:
-        return from_json(results.Run, call("run", [model], words))
+    with Invocation() as invocation:
+        asked = options.pop("output", None)
+        output = asked or invocation.folder() / "outputs.npz"
+        document = invocation.run("run", [model], runner=runner, inputs=inputs, output=output, **options)
+        result = from_json(results.Run, document)
+        saved = [Path(file).read_bytes() for file in result.files]
+    return dataclasses.replace(result, files=result.files if asked else [], _saved=saved)
 
 
 def compare(
-    model: PathLike, other: PathLike | None = None, *, locate: bool = False, inputs: Inputs = None, **options: Any
+    model: Model, other: Model | None = None, *, locate: bool = False, inputs: Inputs = None, **options: Any
 ) -> results.Comparison:
     """Compares one model on two runners, or two models on one."""
-    with _input_flags(inputs, locate=locate, **options) as words:
-        return from_json(results.Comparison, call("compare", [model, other] if other else [model], words))
+    models = [model, other] if other else [model]
+    return from_json(results.Comparison, invoke("compare", models, locate=locate, inputs=inputs, **options))
 
 
 def mend(
-    converted: PathLike,
-    original: PathLike,
-    output: PathLike,
-    *,
-    sqnr: float,
-    inputs: Inputs = None,
-    **options: Any,
+    converted: Model, original: Model, output: PathLike, *, sqnr: float, inputs: Inputs = None, **options: Any
 ) -> results.Mending:
     """Writes the converted model with as few bytes' worth of the original's layers as reach `sqnr` decibels."""
-    with _input_flags(inputs, output=output, sqnr=sqnr, **options) as words:
-        return from_json(results.Mending, call("mend", [converted, original], words))
+    document = invoke("mend", [converted, original], output=output, sqnr=sqnr, inputs=inputs, **options)
+    return from_json(results.Mending, document)
 
 
-def bench(model: PathLike, *, per_op: bool = False, inputs: Inputs = None, **options: Any) -> results.Benchmark:
+def bench(model: Model, *, per_op: bool = False, inputs: Inputs = None, **options: Any) -> results.Benchmark:
     """Times a model, or a folder of pieces."""
-    with _input_flags(inputs, per_op=per_op, **options) as words:
-        return from_json(results.Benchmark, call("bench", [model], words))
-
-
-def _search(command: str, model: PathLike, check: str | CheckFunction | None, **options: Any) -> results.Reduction:
-    with (
-        serving(check) if callable(check) else contextlib.nullcontext() as variables,
-        _input_flags(check=COMMAND if callable(check) else check, **options) as words,
-    ):
-        return from_json(results.Reduction, call(command, [model], words, variables=variables))
+    return from_json(results.Benchmark, invoke("bench", [model], per_op=per_op, inputs=inputs, **options))
 
 
 def reduce(
-    model: PathLike,
-    output: PathLike,
-    *,
-    inputs: Inputs = None,
-    check: str | CheckFunction | None = None,
-    **options: Any,
+    model: Model, output: PathLike, *, inputs: Inputs = None, check: str | CheckFunction | None = None, **options: Any
 ) -> results.Reduction:
     """Cuts a failing model down, keeping its names and weights."""
-    return _search("reduce", model, check, output=output, inputs=inputs, **options)
+    return from_json(results.Reduction, invoke("reduce", [model], output=output, inputs=inputs, check=check, **options))
 
 
 def repro(
-    model: PathLike,
-    output: PathLike,
-    *,
-    inputs: Inputs = None,
-    check: str | CheckFunction | None = None,
-    **options: Any,
+    model: Model, output: PathLike, *, inputs: Inputs = None, check: str | CheckFunction | None = None, **options: Any
 ) -> results.Reduction:
     """Turns a failing model into a tiny anonymous bug report."""
-    return _search("repro", model, check, output=output, inputs=inputs, **options)
+    return from_json(results.Reduction, invoke("repro", [model], output=output, inputs=inputs, check=check, **options))
 
 
-def blame(model: PathLike, *, inputs: Inputs = None, versions: bool | str = False, **options: Any) -> results.Blame:
+def blame(model: Model, *, inputs: Inputs = None, versions: bool | str = False, **options: Any) -> results.Blame:
     """Names the optimiser behind the failure of a model or a repro folder. `versions` may be a range, "1.20..1.26"."""
-    with _input_flags(inputs, versions=versions, **options) as words:
-        return from_json(results.Blame, call("blame", [model], words))
+    return from_json(results.Blame, invoke("blame", [model], inputs=inputs, versions=versions, **options))

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
+import io
 import types
 import typing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
+
+from biopsy._display import Displayed
 
 T = TypeVar("T")
 
@@ -77,7 +81,7 @@ class TensorSummary:
 
 
 @dataclass(frozen=True)
-class Inspection:
+class Inspection(Displayed):
     format: str
     file_bytes: int
     properties: dict[str, str]
@@ -93,7 +97,7 @@ class Inspection:
 
 
 @dataclass(frozen=True)
-class Extraction:
+class Extraction(Displayed):
     files: list[Path]
     nodes: int
     weight_bytes: int
@@ -128,7 +132,7 @@ class Skipped(Origin):
 
 
 @dataclass(frozen=True)
-class Explosion:
+class Explosion(Displayed):
     recorded_with: str | None
     pieces: list[Piece]
     skipped: list[Skipped]
@@ -136,7 +140,7 @@ class Explosion:
 
 
 @dataclass(frozen=True)
-class Disclosure:
+class Disclosure(Displayed):
     replaced: list[str]
     visible: list[str]
     warnings: list[str]
@@ -144,7 +148,7 @@ class Disclosure:
 
 
 @dataclass(frozen=True)
-class Scrambling:
+class Scrambling(Displayed):
     model: Path
     map: Path
     data: list[Path]
@@ -152,14 +156,14 @@ class Scrambling:
 
 
 @dataclass(frozen=True)
-class GlowScrambling:
+class GlowScrambling(Displayed):
     files: list[Path]
     map: Path
     disclosure: Disclosure
 
 
 @dataclass(frozen=True)
-class Shader:
+class Shader(Displayed):
     source: str
     parameters: list[str]
     objects: list[str]
@@ -167,7 +171,7 @@ class Shader:
 
 
 @dataclass(frozen=True)
-class Unscrambling:
+class Unscrambling(Displayed):
     text: str
     replaced: int
     output: Path | None
@@ -182,7 +186,7 @@ class Hit:
 
 
 @dataclass(frozen=True)
-class Audit:
+class Audit(Displayed):
     hits: list[Hit]
     disclosed: list[str]
     files: int
@@ -206,12 +210,22 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(Displayed):
     runner: str
     runtime: str
     samples: list[Sample]
     failure: Failure | None
     files: list[Path]
+    warnings: list[str] = field(default_factory=list)
+    _saved: list[bytes] = field(default_factory=list, repr=False, compare=False)
+
+    @functools.cached_property
+    def arrays(self) -> Any:
+        """The outputs by name, or a list of those if there were several samples. Empty after a failure."""
+        from biopsy.workers.npz_files import load_values  # Only arrays need NumPy.
+
+        samples = [load_values(io.BytesIO(content)) for content in self._saved] or [{}]
+        return samples[0] if len(samples) == 1 else samples
 
 
 @dataclass(frozen=True)
@@ -221,7 +235,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Cause:
+class Cause(Displayed):
     """The last three are set only by `blame` with `versions`."""
 
     kind: str
@@ -237,7 +251,7 @@ class Cause:
 
 
 @dataclass(frozen=True)
-class Blame:
+class Blame(Displayed):
     fails: bool
     statement: str
     failure: Failure | None
@@ -248,7 +262,7 @@ class Blame:
 
 
 @dataclass(frozen=True)
-class Reduction:
+class Reduction(Displayed):
     """`output` is None unless `outcome` is "written"; `statement` then says why."""
 
     outcome: str
@@ -274,6 +288,8 @@ class Reduction:
     findings: list[Reduction] = field(default_factory=list)
     """With `all`, one for each distinct failure. Its `count` says in how many places of the model it occurs."""
     count: int = 1
+    has_guessed_inputs: bool = False
+    warnings: list[str] = field(default_factory=list)
 
 
 Row = dict[str, Any]
@@ -281,7 +297,7 @@ Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Displayed):
     verdict: str
     findings: list[str]
     runner: str
@@ -314,7 +330,7 @@ class HeldOut:
 
 
 @dataclass(frozen=True)
-class Mending:
+class Mending(Displayed):
     """Unless the target is `reached`, `output` is None and each `after` is that of the best model found."""
 
     reached: bool
@@ -335,7 +351,7 @@ class Mending:
 
 
 @dataclass(frozen=True)
-class Benchmark:
+class Benchmark(Displayed):
     findings: list[str]
     runner: str
     reference: str

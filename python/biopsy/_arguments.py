@@ -1,0 +1,89 @@
+"""Turns what Python holds in memory (models, arrays, functions) into the files and flags that the executable takes."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from biopsy._callback import COMMAND, serving
+from biopsy._executable import BiopsyError, call, flags
+from biopsy._function_runner import serving_runner
+from biopsy._janitor import scratch_folder
+
+
+class Message(Protocol):
+    """An `onnx.ModelProto`, without importing onnx."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+PathLike = str | os.PathLike[str]
+Model = PathLike | bytes | bytearray | memoryview | Message
+Inputs = PathLike | Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
+"""A path, NumPy arrays by input name, or a list of such samples."""
+
+
+class Invocation(contextlib.ExitStack):
+    """One run of the executable. Its scratch files and servers last until the `with` block ends."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._variables: dict[str, str] = {}
+
+    def folder(self) -> Path:
+        return Path(self.enter_context(scratch_folder()))
+
+    def run(self, command: str, models: Sequence[Model], **options: Any) -> dict[str, Any]:
+        paths = [self._model_file(model) for model in models]
+        if "against" in options:
+            options["against"] = self._model_file(options["against"])
+        for name in ("inputs", "expected"):
+            options[name] = self._samples_file(name, options.get(name))
+        for slot, name in enumerate(("runner", "reference")):
+            if callable(options.get(name)):
+                options[name], variables = self.enter_context(serving_runner(options[name], slot))
+                self._variables |= variables
+        if callable(options.get("check")):
+            self._variables |= self.enter_context(serving(options["check"]))
+            options["check"] = COMMAND
+        return call(command, paths, flags(**_spell_mappings(options)), variables=self._variables)
+
+    def _model_file(self, model: Model) -> PathLike:
+        if isinstance(model, str | os.PathLike):
+            return model
+        content = bytes(model) if isinstance(model, bytes | bytearray | memoryview) else model.SerializeToString()
+        path = self.folder() / ("model.tflite" if content[4:8] == b"TFL3" else "model.onnx")
+        path.write_bytes(content)
+        return path
+
+    def _samples_file(self, keyword: str, samples: Inputs) -> PathLike | None:
+        if samples is None or isinstance(samples, str | os.PathLike):
+            return samples
+        from biopsy.workers.npz_files import save_values  # Only arrays need NumPy.
+
+        listed = [samples] if isinstance(samples, Mapping) else list(samples)
+        if not listed or not all(isinstance(sample, Mapping) for sample in listed):
+            raise BiopsyError(f"{keyword} is a path, a dict of arrays by name, or a list of such dicts.")
+        folder = self.folder() / keyword
+        folder.mkdir()
+        for number, sample in enumerate(listed):
+            save_values(f"{folder}/{number}.npz", dict(sample))
+        return folder
+
+
+def _spell_mappings(options: dict[str, Any]) -> dict[str, Any]:
+    """`shape={"x": [1, 3]}` is `--shape x=1x3`, and so on."""
+    for name, separator in {"shape": "x", "range": ","}.items():
+        options[name] = [f"{key}={separator.join(map(str, items))}" for key, items in (options.get(name) or {}).items()]
+    for name in ("dim", "type"):
+        if isinstance(options.get(name), Mapping):
+            options[name] = [f"{key}={value}" for key, value in options[name].items()]
+    return options
+
+
+def invoke(command: str, models: Sequence[Model], **options: Any) -> dict[str, Any]:
+    with Invocation() as invocation:
+        return invocation.run(command, models, **options)
