@@ -59,10 +59,9 @@ target_link_libraries(
 set_source_files_properties(src/base/version.cpp PROPERTIES COMPILE_DEFINITIONS BIOPSY_VERSION="${PROJECT_VERSION}")
 # The weight generator must be vectorised, and must give the same bytes with and without fused multiply-add.
 set_source_files_properties(src/graph/generate.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
-# Only its own folder sees MindIR's messages, and generated code is not held to our warnings.
-file(GLOB mindir_sources CONFIGURE_DEPENDS src/formats/mindir/*.cpp)
+# Generated code is not held to our warnings.
 target_sources(biopsy PRIVATE "${generated}/mindir.pb.cc")
-set_source_files_properties(${mindir_sources} PROPERTIES COMPILE_OPTIONS "-isystem${generated}")
+target_include_directories(biopsy SYSTEM PRIVATE "${generated}")
 set_source_files_properties("${generated}/mindir.pb.cc" PROPERTIES COMPILE_OPTIONS -w)
 
 # Every source needs most of these, and parsing them takes longer than the rest of a typical file.
@@ -72,7 +71,9 @@ target_precompile_headers(
 set_source_files_properties(src/graph/generate.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(biopsy_cli ${cli_sources})
-target_precompile_headers(biopsy_cli REUSE_FROM biopsy)
+if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+  target_precompile_headers(biopsy_cli REUSE_FROM biopsy)
+endif()
 # To leave room for another run path, CMake would add empty entries, which mean the working directory.
 set_target_properties(biopsy_cli PROPERTIES OUTPUT_NAME biopsy INSTALL_RPATH "$ORIGIN/../lib" BUILD_WITH_INSTALL_RPATH ON)
 # Protobuf names ninety libraries, and loading them takes longer than many a command.
@@ -100,4 +101,15 @@ if(BIOPSY_TESTS)
   add_executable(fuzz EXCLUDE_FROM_ALL ${fuzz_sources})
   target_link_libraries(fuzz PRIVATE biopsy)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+endif()
+
+# With CMAKE_UNITY_BUILD, each folder is compiled as one file. That suits a build from nothing, which is mostly headers.
+foreach(source IN LISTS library_sources cli_sources test_sources fuzz_sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME group)
+  set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${group}")
+endforeach()
+set_target_properties(biopsy biopsy_cli PROPERTIES UNITY_BUILD_MODE GROUP)
+if(BIOPSY_TESTS)
+  set_target_properties(unit_tests fuzz PROPERTIES UNITY_BUILD_MODE GROUP)
 endif()

@@ -1,11 +1,14 @@
 """Drawings of parts and of large graphs, and the time that is left."""
 
+import os
+import pty
 import re
+import subprocess
 
 import pytest
 from models import encoder
 
-from support.cli import biopsy
+from support.cli import EXECUTABLE, biopsy
 from support.onnx_models import op_types, parse, save
 
 
@@ -41,3 +44,21 @@ def test_a_large_graph_is_folded(tmp_path, is_named):
     assert sum(counts) == len(op_types(model)) == len(boxes(model, "--unfolded")[0])
     biopsy("inspect", model, "--draw", tmp_path / "model.svg")
     assert "<svg" in (tmp_path / "model.svg").read_text()
+
+
+def test_a_value_that_every_layer_reads_makes_a_graph_large(tmp_path):
+    layers = " ".join(f"x{i + 1} = Add(x{i}, mask)" for i in range(300))
+    model = save(parse(f"g (float[2] x0, float[2] mask) => (float[2] x300) {{ {layers} }}"), tmp_path / "model.onnx")
+    assert "folds 300 nodes" in boxes(model)[1]
+
+
+def test_a_long_step_shows_the_time_left(tmp_path):
+    chain = " ".join(f"x{i + 1} = {op}(x{i})" for i, op in enumerate(["Sin", "Cos", "Abs", "Neg", "Tanh", "Exp"]))
+    model = save(parse(f"g (float[2] x0) => (float[2] x6) {{ {chain} }}"), tmp_path / "model.onnx")
+    (tmp_path / "slow.py").write_text(
+        "import time\ndef load(path):\n    time.sleep(0.3)\n    return lambda inputs: {}\n"
+    )
+    screen, terminal = pty.openpty()
+    command = [EXECUTABLE, "bench", model, "--per-op", "--seconds", "0.01", "--runner", tmp_path / "slow.py"]
+    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=terminal, check=True)
+    assert re.search(r"\d/6, about \d+ s left", os.read(screen, 1 << 16).decode())

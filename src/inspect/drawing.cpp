@@ -1,5 +1,6 @@
 #include "inspect/drawing.h"
 
+#include <algorithm>
 #include <map>
 #include <ranges>
 #include <set>
@@ -9,6 +10,7 @@
 #include "base/staging.h"
 #include "base/text.h"
 #include "graph/cache_ports.h"
+#include "graph/dataflow.h"
 #include "graph/print.h"
 #include "inspect/scopes.h"
 
@@ -16,8 +18,30 @@ namespace biopsy {
 namespace {
 
 // Graphviz lays these out in a few seconds. Scopes have more edges each.
-constexpr size_t kMostBoxes = 500;
+constexpr size_t kMostBoxes = 400;
 constexpr size_t kMostScopes = 200;
+constexpr size_t kMostBends = 2500;
+
+/// Graphviz places a hidden node wherever an edge passes a row, so a value that every layer reads costs it dearly.
+size_t count_bends(const Graph& graph) {
+  const Dataflow flow(graph);
+  std::vector<size_t> rows(graph.values.size());
+  size_t bends = 0;
+  for (RegionId region = 0; region < std::ssize(graph.regions); ++region) {
+    for (const NodeId id : flow.topological_order(region)) {
+      size_t row = 0;
+      for (const ValueId value : flow.reads(id)) row = std::max(row, rows[value]);
+      for (const ValueId value : flow.reads(id)) {
+        // What only this node reads is drawn next to it.
+        if (!graph.values[value].data && flow.readers(value).size() > 1) bends += row - rows[value];
+      }
+      for (const ValueId value : graph.nodes[id].outputs) {
+        if (value != kNone) rows[value] = row + 1;
+      }
+    }
+  }
+  return bends;
+}
 
 /// Graphviz gives a meaning to backslashes and to HTML entities, even inside quotes.
 std::string escaped(std::string_view text) {
@@ -123,7 +147,9 @@ class DotWriter {
 
 }  // namespace
 
-bool is_too_large_to_draw(const Graph& graph) { return graph.node_count() > kMostBoxes; }
+bool is_too_large_to_draw(const Graph& graph) {
+  return graph.node_count() > kMostBoxes || count_bends(graph) > kMostBends;
+}
 
 void draw(const Graph& graph, bool folds, const Path& path) {
   if (path.extension() == ".dot") return write_file(path, Bytes(DotWriter(graph, folds).run()));

@@ -9,8 +9,6 @@
 namespace biopsy {
 namespace {
 
-using Kind = Difference::Kind;
-
 double largest_finite(const Tensor& tensor) {
   double peak = 0;
   for (uint64_t first = 0; first < tensor.number_count(); first += kBlockOfNumbers) {
@@ -29,18 +27,18 @@ class Comparison {
   Difference run(const Datum& actual, const Datum& expected) && {
     compare(actual, expected);
     if (result_.wrong == one_step_off_ && one_step_off_ <= tolerance_.spare) {
-      result_.kind = Kind::kNone;
+      result_.kind = Difference::Kind::kNone;
       result_.wrong = 0;
       result_.first_wrong.clear();
       result_.tolerance_used = std::min(result_.tolerance_used, 1.0);
-    } else if (result_.kind != Kind::kValues || result_.tolerance_used <= 1) {
+    } else if (result_.kind != Difference::Kind::kValues || result_.tolerance_used <= 1) {
       result_.tolerance_used = std::numeric_limits<double>::infinity();
     }
     return std::move(result_);
   }
 
  private:
-  void add_wrong(Kind kind) {
+  void add_wrong(Difference::Kind kind) {
     constexpr size_t kMostListed = 6;
     result_.kind = std::max(result_.kind, kind);
     ++result_.wrong;
@@ -57,7 +55,7 @@ class Comparison {
     tally(got, result_.actual);
     tally(wanted, result_.expected);
     const bool agree = got == wanted || (std::isnan(got) && std::isnan(wanted));
-    if (!agree && std::isfinite(noise())) add_wrong(Kind::kNonFinite);
+    if (!agree && std::isfinite(noise())) add_wrong(Difference::Kind::kNonFinite);
   }
 
   void weigh(double error, double wanted, double fixed, bool floating) {
@@ -69,7 +67,7 @@ class Comparison {
     const double allowed = margin * (fixed + noise()) + relative;
     result_.tolerance_used = std::max(result_.tolerance_used, error / allowed);
     if (error <= allowed) return;
-    add_wrong(Kind::kValues);
+    add_wrong(Difference::Kind::kValues);
     result_.largest_excess = std::max(result_.largest_excess, error - relative);
     if (!floating && error <= 1) ++one_step_off_;
   }
@@ -113,7 +111,7 @@ class Comparison {
     const Tensor& wanted = expected.tensor;
     if (!wanted.strings || !got.strings) return compare_numbers(got, wanted);
     for (size_t i = 0; i < wanted.strings->size(); ++i, ++result_.count) {
-      if (got.strings->at(i) != (*wanted.strings)[i] && noise() == 0) add_wrong(Kind::kValues);
+      if (got.strings->at(i) != (*wanted.strings)[i] && noise() == 0) add_wrong(Difference::Kind::kValues);
     }
   }
 
@@ -128,7 +126,7 @@ class Comparison {
 Difference difference(const Datum& actual, const Datum& expected, const Tolerance& tolerance, double zero_point) {
   if (tolerance.is_unstable) return {};
   if (have_one_shape(actual, expected)) return Comparison(tolerance, zero_point).run(actual, expected);
-  return {.kind = Kind::kShape, .wrong = 1, .tolerance_used = std::numeric_limits<double>::infinity()};
+  return {.kind = Difference::Kind::kShape, .wrong = 1, .tolerance_used = std::numeric_limits<double>::infinity()};
 }
 
 bool have_one_shape(const Datum& first, const Datum& second) {

@@ -130,7 +130,9 @@ void read_test_data(const std::string& data) {
 }
 
 void read_input_json(const std::string& data) {
-  for (const Arrays& sample : read_input_file(as_file(data), {.format = &onnx_format()})) use_arrays(sample);
+  const Graph graph = {.format = &onnx_format(), .regions = {Region{}}};
+  std::vector<std::string> warnings;
+  for (const Arrays& sample : read_input_file(as_file(data), graph, Ports::kInputs, warnings)) use_arrays(sample);
 }
 
 void read_shader(const std::string& data) {

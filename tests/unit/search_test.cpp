@@ -66,13 +66,13 @@ Case network_case(const std::vector<int>& culprits) {
   return {graph, inputs, FakeExecutor::runner(), "unused"};
 }
 
-struct Result {
+struct Reduced {
   std::vector<int> nodes;
   uint64_t checks = 0;
-  bool operator==(const Result&) const = default;
+  bool operator==(const Reduced&) const = default;
 };
 
-Result reduce_network(const std::vector<int>& culprits, size_t jobs = 1) {
+Reduced reduce_network(const std::vector<int>& culprits, size_t jobs = 1) {
   FakeExecutor executor([&](const Case& subject) { return count_culprits(subject) >= culprits.size(); });
   Search search(executor, Journal(), {.jobs = jobs});
   EXPECT_TRUE(preflight(search, {network_case(culprits)}, {}, {}).has_value());
@@ -80,13 +80,13 @@ Result reduce_network(const std::vector<int>& culprits, size_t jobs = 1) {
   moves::reduce_structure(search, {});
   EXPECT_TRUE(moves::anonymize(search, OpaquePolicy::kRefuse).has_value());
   run_closing_control(search);
-  Result result = {.checks = search.checks() + kClosingChecks};
+  Reduced result = {.checks = search.checks() + kClosingChecks};
   for (const Node& node : search.best().graph.nodes) result.nodes.push_back(node.index);
   return result;
 }
 
 void expect_found_within(const std::vector<int>& culprits, uint64_t most_checks) {
-  const Result result = reduce_network(culprits);
+  const Reduced result = reduce_network(culprits);
   EXPECT_EQ(result.nodes, culprits);
   EXPECT_LE(result.checks, most_checks) << testing::PrintToString(culprits);
 }

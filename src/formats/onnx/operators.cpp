@@ -15,14 +15,13 @@
 namespace biopsy::onnx_io {
 namespace {
 
-using enum Role;
-
 void set_role(Facts& facts, size_t operand, Role role) {
   if (operand < facts.operands.size()) facts.operands[operand].role = role;
 }
 
 /// The operators whose name alone does not say how they use their operands.
 void refine_roles(const Graph& graph, const Node& node, Facts& facts) {
+  using enum Role;
   const auto value = [&](size_t i) { return node.input(i) == kNone ? nullptr : &graph.values[node.input(i)]; };
   const bool vendor = !is_default_domain(node.domain);
   if (node.op == "Attention") {
@@ -83,6 +82,7 @@ int64_t packed_bits(const Node& node) {
 }
 
 void add_quantized(const Node& node, Facts& facts) {
+  using enum Role;
   const auto add = [&](ValueId value, size_t scale) {
     facts.quantized.push_back({value, node.input(scale), node.input(scale + 1)});
   };
@@ -181,6 +181,7 @@ bool has_attribute_in_schema(const Node& node, const std::string& name) {
 }
 
 Facts facts(const Graph& graph, const Node& node) {
+  using enum Role;
   Facts result = {.operands = std::vector<Use>(node.inputs.size(), {node.callee != kNone ? kForwarded : kData})};
   result.unlisted = node.callee == kNone;
   const bool is_public =
