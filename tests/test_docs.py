@@ -60,6 +60,11 @@ def reducing_files(folder):
     (folder / "reply.txt").write_text("X__3 is wrong")
 
 
+def blaming_files(folder):
+    reducing_files(folder)
+    biopsy("repro", "model.onnx", "-o", "report", "--inputs", "inputs.npz", cwd=folder)
+
+
 def measuring_files(folder):
     demo_files(folder)
     tflite_models.quantised_cnn(folder / "model.tflite", layers=3)
@@ -104,6 +109,7 @@ def shaders_files(folder):
 
 FILES = {
     "reducing": reducing_files,
+    "blaming": blaming_files,
     "measuring": measuring_files,
     "converting": converting_files,
     "runners": runners_files,

@@ -71,6 +71,7 @@ def test_a_buried_failure_becomes_a_tiny_anonymous_folder(tmp_path, case, check,
     biopsy("audit", out, "--against", path)
 
 
+@pytest.mark.slow
 def test_the_bug_is_found_in_a_trained_model(tmp_path):
     model = onnx.load(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
     site = [node.output[0] for node in model.graph.node if node.op_type == "MatMul" and "output/dense" in node.name][5]

@@ -82,7 +82,7 @@ struct ReduceReport {
   /// With `all`, one for each distinct failure. The fields above then tell of the run as a whole.
   std::vector<ReduceReport> findings;
   uint64_t count = 1;                 ///< For one of those: in how many places of the model it occurs.
-  bool has_guessed_inputs = false;    ///< The user's file lacked an input, or one was resized.
+  bool has_generated_inputs = false;  ///< The user's file lacked an input, or one was resized.
   std::vector<std::string> warnings;  ///< About the inputs, by original name. Never written to the folder.
 };
 

@@ -288,7 +288,7 @@ class Reduction(Displayed):
     findings: list[Reduction] = field(default_factory=list)
     """With `all`, one for each distinct failure. Its `count` says in how many places of the model it occurs."""
     count: int = 1
-    has_guessed_inputs: bool = False
+    has_generated_inputs: bool = False
     warnings: list[str] = field(default_factory=list)
 
 

@@ -35,6 +35,7 @@ uint64_t size_of_folder(const Path& folder) {
 /// The choices that no smaller one matches.
 std::vector<MendReport::Point> curve_of(const Restoration& restoration) {
   std::vector<MendReport::Point> points;
+  points.reserve(restoration.tried.size());
   for (const auto& [choice, quality] : restoration.tried) {
     points.push_back({choice.size(), quality.bytes, quality.sqnr_db, choice == restoration.best});
   }

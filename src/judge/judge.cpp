@@ -106,6 +106,9 @@ Pending read_non_finite(const Evidence& evidence, const Criterion& criterion, Ju
   return std::nullopt;
 }
 
+/// How a runtime rejects inputs.
+bool is_error_while_running(const Failure& failure) { return failure.kind == Kind::kError && failure.phase == "run"; }
+
 bool seeks_more_than_a_run(const Criterion& criterion) {
   return criterion.seeks(Kind::kMismatch) || criterion.seeks(Kind::kNonFinite) || criterion.seeks(Kind::kSlow);
 }
@@ -117,7 +120,7 @@ Pending read_run(const Case& subject, const Evidence& evidence, const Criterion&
     result.remark = beyond_driver_message(subject.runner, *actual.failure);
     return std::nullopt;
   }
-  if (criterion.is_loading_enough && (!actual.failure || actual.failure->phase == "run")) return std::nullopt;
+  if (criterion.is_loading_enough && (!actual.failure || is_error_while_running(*actual.failure))) return std::nullopt;
   if (!actual.failure && !seeks_more_than_a_run(criterion)) return std::nullopt;
   if (!actual.failure && criterion.trusts_recording && agrees_with_recording(subject, actual, criterion, result)) {
     return std::nullopt;
@@ -175,7 +178,7 @@ Criterion locked_on(Criterion open, const Judgement& first) {
   open.needs_reference = first.reference_ran;
   if (!first.reference_ran) open.reference.reset();
   const auto& rejection = first.reference_failure;
-  open.has_unfit_inputs = first.failure->phase == "load" && rejection && rejection->phase == "run";
+  open.has_unfit_inputs = first.failure->phase == "load" && rejection && is_error_while_running(*rejection);
   if (kind == Kind::kMismatch && !open.is_group) {
     constexpr double kShareOfFirst = 0.01;
     constexpr double kLargestMargin = 10;

@@ -86,6 +86,7 @@ std::optional<Finding> Looks::most_telling(const Region& region, const std::vect
   constexpr int kMostOfOneOperator = 2;
   const Surveyed surveyed = survey(checker_, region.whole, region.flow, parts, criterion);
   std::vector<Part> doubted;
+  doubted.reserve(surveyed.wrong.size() + surveyed.signed_zeros.size());
   for (const size_t i : surveyed.wrong) doubted.push_back(parts[i]);
   for (const size_t i : surveyed.signed_zeros) doubted.push_back(with_readers(region.flow, parts[i]));
   std::map<std::string, int> tried;

@@ -44,7 +44,7 @@ std::vector<Case> Job::whole_cases() const {
 ReduceReport Job::blank_report() const {
   return {.before = {original.node_count(), original.constant_bytes()},
           .anonymous = anonymous,
-          .has_guessed_inputs = !options.inputs.file.empty() && inputs.are_guessed};
+          .has_generated_inputs = !options.inputs.file.empty() && inputs.are_guessed};
 }
 
 void Job::apply_budget() {

@@ -128,7 +128,8 @@ std::string markdown(const ReproContent& content) {
   std::string text =
       content.lead + "## Describe the issue\n\n" + code_block(report.statement + "\n" + report.failure.message);
   if (report.failure_rate < 1) text += fmt::format("It fails in about {:.0f}% of runs.\n\n", 100 * report.failure_rate);
-  if (report.has_guessed_inputs) text += "It was found with some inputs generated or resized, beside real ones.\n\n";
+  if (report.has_generated_inputs)
+    text += "It was found with some inputs generated, or of another size than the model declares.\n\n";
   if (!report.details.empty())
     text += "## Expected and actual\n\n" + code_block(fmt::format("{}", fmt::join(report.details, "\n")));
   if (report.failure.kind == Failure::Kind::kMismatch) text += describe_tolerance(content);
@@ -232,7 +233,7 @@ Json shareable_json(const ReduceReport& report) {
           {"failure_rate", report.failure_rate},
           {"details", report.details},
           {"changes_outputs", report.changes_outputs ? Json(*report.changes_outputs) : Json()},
-          {"has_guessed_inputs", report.has_guessed_inputs},
+          {"has_generated_inputs", report.has_generated_inputs},
           {"checks", report.checks},
           {"out_of_budget", report.out_of_budget},
           {"nodes", {{"before", report.before.nodes}, {"after", report.after.nodes}}},

@@ -14,7 +14,7 @@
 namespace biopsy {
 namespace {
 
-using Verdict = CompareReport::Verdict;
+using Standing = CompareReport::Verdict;
 using Location = CompareReport::Location;
 using Row = CompareReport::Node;
 using enum Column::Kind;
@@ -120,19 +120,19 @@ std::string headline(const CompareReport& report) {
   const size_t samples = report.samples.size();
   const std::string where = samples > 1 ? fmt::format(" on {} of {} samples", differing, samples) : "";
   switch (report.verdict) {
-    case Verdict::kAgree:
+    case Standing::kAgree:
       return samples > 1 ? fmt::format("The outputs agree on all {} samples.", samples) : "The outputs agree.";
-    case Verdict::kDiffer: return fmt::format("The outputs differ{}.", where);
-    case Verdict::kWrongNode:
+    case Standing::kDiffer: return fmt::format("The outputs differ{}.", where);
+    case Standing::kWrongNode:
       return differing > 0 ? fmt::format("The outputs differ{}.", where) : "The outputs agree, but a node is wrong.";
-    case Verdict::kDrift: return fmt::format("The outputs differ{} by accumulated drift.", where);
-    case Verdict::kRunnerFails: return "The runner fails, and the reference does not.";
-    case Verdict::kReferenceFails: return "Only the reference fails, which says nothing against the runner.";
-    case Verdict::kBothFail: return "The runner and the reference both fail.";
-    case Verdict::kOutOfBudget:
+    case Standing::kDrift: return fmt::format("The outputs differ{} by accumulated drift.", where);
+    case Standing::kRunnerFails: return "The runner fails, and the reference does not.";
+    case Standing::kReferenceFails: return "Only the reference fails, which says nothing against the runner.";
+    case Standing::kBothFail: return "The runner and the reference both fail.";
+    case Standing::kOutOfBudget:
       return fmt::format("{}The time ran out with the question open; give a larger --max-time.",
                          differing > 0 ? "The outputs differ. " : "");
-    case Verdict::kUndecided: return report.statement;
+    case Standing::kUndecided: return report.statement;
   }
   std::unreachable();
 }
@@ -176,9 +176,9 @@ void add_location(const CompareReport& report, const Location& location, std::ve
   const auto measured = std::ranges::count_if(location.nodes, [](const Row& node) { return node.own || node.failure; });
   if (location.first) {
     add_culprit(location, *location.first, findings);
-  } else if (report.verdict == Verdict::kDrift) {
+  } else if (report.verdict == Standing::kDrift) {
     findings.emplace_back("Each node is within its tolerance, and no small group of nodes explains the difference.");
-  } else if (report.verdict == Verdict::kAgree) {
+  } else if (report.verdict == Standing::kAgree) {
     findings.emplace_back("No node is past its tolerance.");
   } else if (!report.out_of_budget) {
     findings.emplace_back("No node and no prefix of the graph shows it. It may be random, or need the file as it is.");
@@ -228,7 +228,7 @@ void keep_most_telling(Table& table, const Location& location) {
 Page page_of(const CompareReport& report) {
   const std::string other = report.other.empty() ? "" : report.other + " on ";
   Page page = {.title = "biopsy compare: " + Path(report.model).filename().string(),
-               .negative = report.verdict != Verdict::kAgree,
+               .negative = report.verdict != Standing::kAgree,
                .findings = {headline(report)},
                .facts = {{"Runner", fmt::format("{} ({})", report.runner, report.runtime)},
                          {"Reference", fmt::format("{}{} ({})", other, report.reference, report.reference_runtime)},
@@ -245,7 +245,8 @@ Page page_of(const CompareReport& report) {
     add_location(report, *report.location, page.findings);
     page.tables.push_back(node_table(*report.location));
     page.chart = {Chart::Kind::kErrorAlongGraph, "Error along the graph, in multiples of the tolerance"};
-  } else if (report.other.empty() && (report.verdict == Verdict::kDiffer || report.verdict == Verdict::kRunnerFails)) {
+  } else if (report.other.empty() &&
+             (report.verdict == Standing::kDiffer || report.verdict == Standing::kRunnerFails)) {
     page.findings.emplace_back("--locate finds the node.");
   }
   return page;

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 FOLDER = Path(os.environ["BIOPSY_CORPUS"]) if os.environ.get("BIOPSY_CORPUS") else None
+SLOW = {"stft_loop_sequence", "functions_torchlib"}  # They take as long as half of the others together.
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,11 @@ def models(*formats):
 
 
 def each_model(*formats):
-    return pytest.mark.parametrize("model", models(*formats), ids=lambda model: model.path.name)
+    cases = [
+        pytest.param(model, id=model.path.name, marks=[pytest.mark.slow] if model.path.stem in SLOW else [])
+        for model in models(*formats)
+    ]
+    return pytest.mark.parametrize("model", cases)
 
 
 def named(file_name):
