@@ -13,7 +13,8 @@ from conversions.runtimes import first_outputs, sqnr_db, timed_json
 
 
 def is_fragile(case: Case, segment: dict[str, Any]) -> bool:
-    return all(node.startswith(case.fragile) for node in segment["nodes"])
+    nodes = [node for node in segment["nodes"] if node != case.fused]
+    return bool(nodes) and all(node.startswith(case.fragile) for node in nodes)
 
 
 def attempt(name: str, case: Case, folder: Path, biopsy: Path) -> bool:

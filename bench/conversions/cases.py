@@ -22,6 +22,7 @@ class Case(NamedTuple):
     build: Callable[[], Built]
     fragile: tuple[str, ...]  # Prefixes of the original's node names; for TFLite, of its operators' results.
     sqnr_db: float  # The target. Restoring the fragile layers gives about 3 dB more.
+    fused: str = ""  # A node that the converter fuses into a fragile one, so that no segment can be without it.
 
 
 def pair(g: Host, convert: Convert, inputs: Inputs) -> Built:
@@ -62,7 +63,7 @@ def resnet(convert: Convert, sqnr_db: float, stage: int, block: int) -> Case:
         uneven_channels(g, s)
         return pair(g, convert, {"image": picture(1, 3, SIDE, SIDE)})
 
-    return Case(build, (f"{s}/a/", f"{s}/b/"), sqnr_db)
+    return Case(build, (f"{s}/a/", f"{s}/b/"), sqnr_db, fused=f"{s}/Relu")
 
 
 def signed(file: bytes) -> bytes:
