@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/bisect.h"
+#include "base/hash.h"
 #include "base/text.h"
 
 namespace biopsy {
@@ -86,7 +87,18 @@ class CureSearch {
   const RunnerSpec& runner() const { return patient_.subject.runner; }
 
   bool cures(const Patient& patient, const RunnerSpec& changed) {
-    return search_.settle(patient.subject.on(changed), for_cure(patient.target)).verdict == Verdict::kPass;
+    const Case subject = patient.subject.on(changed);
+    const auto passes = [&](uint64_t conditions) {
+      return search_.settle(subject, for_cure(patient.target), conditions).verdict == Verdict::kPass;
+    };
+    if (search_.failure_rate() >= 1) return passes(0);
+    // A race comes and goes with the machine's load, so passes count only while the unchanged runner still fails.
+    constexpr uint64_t kRounds = 3;
+    for (uint64_t round = 0; round < kRounds; ++round) {
+      const uint64_t conditions = hash_text(changed.to_string(), round);
+      if (!passes(conditions) || !search_.settle(patient.subject, patient.target, conditions).is_same()) return false;
+    }
+    return true;
   }
 
   bool cures_original(const RunnerSpec& changed) {
