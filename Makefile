@@ -15,6 +15,8 @@ MINDSPORE_READY := $(ENV)/mindspore/.ready-$(MINDSPORE_VERSION)
 export BIOPSY_MINDSPORE_PYTHON ?= $(ENV)/mindspore/bin/python
 # Those that bench/bugs and its tests need beside the environment's own.
 ONNXRUNTIME_RELEASES := 1.24.2 1.32.0
+# OpenVINO, OpenCV and a second provider for onnxruntime.
+RUNTIMES_READY := $(ENV)/runtimes/.ready
 # Lets several checkouts share compiled objects.
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
@@ -37,7 +39,7 @@ CPP_FILES = $(filter-out tests/released/%,$(shell find include src tests example
 build: configure
 	cmake --build $(BUILD)
 
-test: build $(MINDSPORE_READY) $(ENV)/onnxruntime-1.24.2/.ready
+test: build $(MINDSPORE_READY) $(ENV)/onnxruntime-1.24.2/.ready $(ENV)/onnxruntime-gpu/.ready $(RUNTIMES_READY)
 	cmake --build $(BUILD) --target unit_tests
 	$(BUILD)/unit_tests --gtest_brief=1
 	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto -m 'not slow'
@@ -102,7 +104,7 @@ $(ENV)/peers/.ready: bench/peers.txt $(ENV)/.ready
 	touch $@
 
 # Real bugs of the runtimes. CASES="NAME ..." narrows it, and BIOPSY=PATH tries another executable.
-bugs: $(if $(BIOPSY),,build) $(ONNXRUNTIME_RELEASES:%=$(ENV)/onnxruntime-%/.ready)
+bugs: $(if $(BIOPSY),,build) $(ONNXRUNTIME_RELEASES:%=$(ENV)/onnxruntime-%/.ready) $(RUNTIMES_READY)
 	PYTHONPATH=bench:examples python -m bugs $(or $(BIOPSY),$(BUILD)/biopsy) $(CASES) --folder $(BUILD)/bugs
 
 # The networks that hold those bugs, without them. MODELS="MODEL[=INPUTS] ..." adds other models that work.
@@ -124,6 +126,18 @@ $(ENV)/converters/.ready: bench/conversions/requirements.txt $(ENV)/.ready
 	$(ENV)/bin/python -m venv --clear --system-site-packages $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	$(@D)/bin/pip install --quiet --no-deps ai-edge-quantizer==0.10.0
+	touch $@
+
+# Without their dependencies, which would replace the environment's NumPy.
+$(RUNTIMES_READY): tests/runtimes.txt $(ENV)/.ready
+	$(ENV)/bin/python -m venv --clear --system-site-packages $(@D)
+	$(@D)/bin/pip install --quiet --no-compile --no-deps --requirement $<
+	touch $@
+
+# For the test that a provider which cannot start is refused.
+$(ENV)/onnxruntime-gpu/.ready: $(ENV)/.ready
+	$(ENV)/bin/python -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --no-compile onnxruntime-gpu==1.26.0
 	touch $@
 
 $(ENV)/onnxruntime-%/.ready: $(ENV)/.ready

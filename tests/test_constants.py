@@ -10,7 +10,7 @@ from flatbuffers import flexbuffers
 from onnx import helper, numpy_helper
 
 from support import corpus, glow_models, tflite_models
-from support.cli import biopsy, biopsy_json
+from support.cli import EXECUTABLE, biopsy, biopsy_json
 from support.onnx_models import all_nodes, normal, parse, save
 from support.runtimes import run
 
@@ -395,3 +395,62 @@ def test_few_original_bytes_remain_and_the_report_counts_them(model, tmp_path):
     # Zero points and dropped content are uniform before and after, and tiny constants are equal by chance.
     telling = {data for data in constants_of(model.path) if len(data) >= 8 and len(set(data)) > 1}
     assert sum(map(len, telling & set(constants_of(out)))) <= reported
+
+
+IDS = np.array([713, 22, 981, 405], np.int32)
+
+
+def lite_lookup(b, op, ids):
+    """The operator with `ids` where its indices or keys go."""
+    values, size = b.constant("values", normal(4)), b.constant("size", np.array([1000], np.int32))
+    if op == "HASHTABLE_LOOKUP":
+        keys = b.constant("keys", np.sort(IDS) * 1_000_003)
+        return b.op(op, [ids, keys, values], [b.tensor("y", (4,)), b.tensor("hits", (4,), "uint8")])
+    operands = {
+        "SPARSE_TO_DENSE": [ids, size, values, b.constant("fill", np.float32(0))],
+        "SCATTER_ND": [ids, values, size],
+        "UNSORTED_SEGMENT_SUM": [values, ids, size],
+    }
+    return b.op(op, operands[op], [b.tensor("y", (1000,))])
+
+
+@pytest.mark.parametrize("op", ["HASHTABLE_LOOKUP", "SPARSE_TO_DENSE", "SCATTER_ND", "UNSORTED_SEGMENT_SUM"])
+@pytest.mark.parametrize("is_input", [False, True])
+def test_tflite_ids_and_keys_are_no_structure(tmp_path, op, is_input):
+    ids = IDS.reshape(4, 1) if op == "SCATTER_ND" else IDS
+    b = tflite_models.Builder()
+    b.graph.outputs = [lite_lookup(b, op, b.input("ids", ids.shape, "int32") if is_input else b.constant("ids", ids))]
+    model, out = b.save(tmp_path / "model.tflite"), tmp_path / "out"
+    np.savez(tmp_path / "inputs.npz", **({"ids": ids} if is_input else {}))
+    check = f"{EXECUTABLE} inspect {{model}} | grep -q {op} && exit 3; exit 0"
+    biopsy("repro", model, "-o", out, "--check", check, *(["--inputs", tmp_path / "inputs.npz"] if is_input else []))
+    shipped = b"".join(path.read_bytes() for path in out.iterdir())
+    assert IDS.tobytes() not in shipped
+    assert (np.sort(IDS) * 1_000_003).tobytes() not in shipped
+    assert np.isfinite(next(iter(run(out / "model.tflite", dict(np.load(out / "inputs.npz"))).values()))).all()
+
+
+def test_one_hot_ids_and_values_are_data(tmp_path):
+    values = np.array([0.0123457, 0.8888887], "f")
+    body = "h = OneHot(ids, depth, values)  rows = MatMul(h, table)  y = Add(rows, x)"
+    model = build("float[4,2] x", body, ids=IDS.astype("i8"), depth=np.int64(4100), values=values, table=TABLE)
+    result = Scrambled(model, tmp_path)
+    assert result.lacks(values)
+    assert result.lacks(IDS.astype("i8"))
+    result.run()
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "Relu<zofia_layer = [48213, 9921]>(x)",
+        'Pad<mode = "/home/zofia/falcon">(x, x)',
+        'StringNormalizer<locale = "/home/zofia/locales">(x)',
+        'Einsum<equation = "i->i # zofia">(x)',
+    ],
+)
+def test_a_standard_operator_with_foreign_text_is_opaque(tmp_path, node):
+    model = save(build("float[4] x", f"y = {node}"), tmp_path / "model.onnx")
+    assert "--opaque" in biopsy("scramble", model, "-o", tmp_path / "out.onnx", status=2).stderr
+    biopsy("scramble", model, "-o", tmp_path / "out.onnx", "--opaque", "drop")
+    assert b"zofia" not in (tmp_path / "out.onnx").read_bytes()

@@ -34,7 +34,8 @@ def files_with(pattern):
 
 def test_only_the_executor_starts_a_runtime():
     # The drawing starts Graphviz.
-    assert files_with(r"\bProcess\b") - {"inspect/drawing.cpp"} == {"run/executor.cpp", "run/worker_pool.cpp"}
+    assert files_with(r"\bProcess\b") - {"inspect/drawing.cpp"} == {"run/executor.cpp"}
+    assert files_with(r"\bWorker\b") == {"run/worker.cpp", "run/worker_pool.cpp"}
     assert files_with(r"\bWorkerPool\b") == {"run/executor.cpp", "run/worker_pool.cpp"}
 
 

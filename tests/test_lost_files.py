@@ -190,3 +190,19 @@ def test_a_second_repro_is_refused_while_the_first_goes_on(model, tmp_path):
             (tmp_path / "hold").unlink()
     assert first.returncode == 0
     assert {path.name for path in tmp_path.iterdir()} == {"model.onnx", "out", "out.private", "waiting"}
+
+
+@pytest.mark.parametrize("flag", ["--force", "--resume"])
+def test_edits_to_a_report_and_notes_beside_the_best_model_are_kept(model, tmp_path, flag):
+    out = tmp_path / "out"
+    command = ["repro", model, "-o", out, "--check", "grep -q Abs {model} && exit 3; exit 0"]
+    biopsy(*command)
+    assert "saved" not in biopsy(*command, flag).stderr
+    edited = (out / "REPORT.md").read_text() + "My edit."
+    (out / "REPORT.md").write_text(edited)
+    time.sleep(0.05)  # The file system's clock moves in steps.
+    (tmp_path / "out.private" / "best" / "notes.txt").write_text("mine")
+    warnings = biopsy(*command, flag).stderr
+    assert (tmp_path / "out.saved.1" / "REPORT.md").read_text() == edited
+    assert (tmp_path / "out.private" / "saved.1" / "best" / "notes.txt").read_text() == "mine"
+    assert warnings.count("saved.1") == 2

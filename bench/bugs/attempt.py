@@ -11,9 +11,10 @@ from pathlib import Path
 
 from bugs import contents
 from bugs.case import NEWER, Case
-from bugs.workspace import INPUTS, REPORT, Workspace, gist, stored
+from bugs.workspace import INPUTS, REPORT, SAMPLES, Workspace, gist, stored
 
 SPARE_NODES = 2  # How many more than the fewest a right repro may have.
+OTHER_RUNTIMES = Path(sys.prefix, "runtimes", "bin", "python")
 HINT = re.compile(r"\s(repro model\.\w+ .*--reference onnx-reference)")
 PRINTED_CHECKS = re.compile(r"in ([\d,]+) checks?")
 
@@ -44,7 +45,9 @@ def attempt(case: Case, folder: Path, biopsy: Path) -> Result:
     if case.shows and not case.shows(model):
         return Result(absent=True)
 
-    arguments = ["repro", model.name, "-o", REPORT, "--inputs", INPUTS]
+    arguments = ["repro", model.name, "-o", REPORT, "--inputs", SAMPLES if (folder / SAMPLES).exists() else INPUTS]
+    if case.runner:
+        arguments += ["--runner", f"{case.runner}{',' if ':' in case.runner else ':'}python={OTHER_RUNTIMES}"]
     if case.release:
         arguments += ["--runner", f"onnxruntime:python={python_with(case.release)}"]
     result = Result()
@@ -86,7 +89,8 @@ def graph_faults(case: Case, operators: list[str]) -> list[str]:
 def script_faults(case: Case, workspace: Workspace) -> list[str]:
     faults = []
     script = f"{REPORT}/run.py"
-    status = workspace.call(python_with(case.release), "-I", script).returncode
+    python = OTHER_RUNTIMES if case.runner else python_with(case.release)
+    status = workspace.call(python, "-I", script, *([case.runner] if ".py:" in case.runner else [])).returncode
     if status != 1:
         faults.append(f"run.py exits with {status}")
     if case.fixed:

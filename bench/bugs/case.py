@@ -16,6 +16,7 @@ class Built(NamedTuple):
     file_name: str
     model: bytes
     inputs: dict[str, np.ndarray]
+    earlier: tuple[dict[str, np.ndarray], ...] = ()  # For a bug that needs several runs: those before the last.
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Case:
     optimizers: str = ""  # Switching off any one of these cures the host.
     may_take_hint: bool = False  # No reference is trusted here, so `repro` may print a second command to run.
     shows: Callable[[Path], bool] | None = None  # For a bug that some processors lack: whether the model has it here.
+    runner: str = ""  # For a bug of another runtime, which the Makefile installs beside the environment.
 
 
 def picture(*shape: int) -> np.ndarray:

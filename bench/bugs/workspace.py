@@ -16,6 +16,7 @@ from bugs.case import Built
 
 REPORT = "report"
 INPUTS = "inputs.npz"
+SAMPLES = "samples"
 LOG = "log.txt"
 SOURCES = [Path(models.__file__), *Path(__file__).parent.glob("*.py")]
 
@@ -29,6 +30,9 @@ def stored(build: Callable[[], Built], folder: Path) -> Path:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         (folder / built.file_name).write_bytes(built.model)
+        for number, sample in enumerate([*built.earlier, built.inputs] if built.earlier else []):
+            (folder / SAMPLES).mkdir(exist_ok=True)
+            np.savez(folder / SAMPLES / f"{number}.npz", allow_pickle=False, **sample)
         np.savez(inputs, allow_pickle=False, **built.inputs)
     return next(folder.glob("model.*"))
 

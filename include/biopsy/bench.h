@@ -19,6 +19,7 @@ struct BenchOptions {
   uint64_t seed = 0;
   bool force = false;
   ProgressListener progress;
+  std::string via;  ///< A command, such as "ssh HOST", through which the runner's workers are started.
 };
 
 /// Measured over several rounds, each in a new process.

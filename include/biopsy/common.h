@@ -7,6 +7,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace biopsy {
@@ -86,6 +87,9 @@ struct Disclosure {
   std::vector<std::string> warnings;
   uint64_t original_bytes = 0;  ///< Of the constants, attribute data and real inputs that stayed as they were.
 };
+
+/// How many nodes each provider or engine of a runtime has taken. Empty where the runner has no choice.
+using Placement = std::vector<std::pair<std::string, uint64_t>>;
 
 /// How a run of a model went wrong.
 struct Failure {

@@ -26,6 +26,7 @@ struct CompareOptions {
   std::optional<double> max_seconds;  ///< Bounds the whole command.
   Path expected;                      ///< Outputs that are held to be right. They choose the reference.
   OutputChoice choice;                ///< With `other`: what counts in `figures` and `ranking`.
+  std::string via;  ///< A command, such as "ssh HOST", through which the runner's workers are started.
 };
 
 /// How far a value is from the reference's. The errors cover the places where both are finite.
@@ -113,6 +114,14 @@ struct CompareReport {
   std::string statement;                  ///< Why it is undecided.
   std::vector<OutputFigures> figures;     ///< For two models.
   std::optional<SegmentRanking> ranking;  ///< For two models, with `locate`.
+  Placement placement;                    ///< On the runner.
+  /// Each sample is right by itself, but one loaded model goes wrong on this run of it.
+  struct LaterRun {
+    size_t run = 0;  ///< Counted from 0.
+    size_t sample = 0;
+    Sample result;
+  };
+  std::optional<LaterRun> later_run;
 };
 
 /// Compares one model on two runners, or two models, on every sample. A runtime's failure is a result.

@@ -22,6 +22,7 @@ struct ExplodeOptions {
   size_t jobs = 0;  ///< 0 for all cores.
   bool force = false;
   ProgressListener progress;
+  std::string via;  ///< A command, such as "ssh HOST", through which the runner's workers are started.
 };
 
 struct ExplodeReport {

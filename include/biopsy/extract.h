@@ -22,6 +22,7 @@ struct ExtractOptions {
   uint64_t seed = 0;
   bool force = false;
   std::vector<std::string> types;  ///< "NAME=float32[1,3]", for values whose type nothing can infer.
+  std::string via;                 ///< A command, such as "ssh HOST", through which the runner's workers are started.
 };
 
 struct ExtractReport {

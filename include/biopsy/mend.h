@@ -21,6 +21,7 @@ struct MendOptions {
   size_t jobs = 0;  ///< Models run at once; 0 for all cores.
   bool force = false;
   ProgressListener progress;
+  std::string via;  ///< A command, such as "ssh HOST", through which the runner's workers are started.
 };
 
 struct MendReport {

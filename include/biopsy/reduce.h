@@ -18,6 +18,7 @@ struct FailureOptions {
   std::string check;                  ///< A shell command with {model}, and optionally {inputs}.
   std::vector<int> fail_codes;
   std::vector<std::string> fail_regexes;
+  std::string via;  ///< A command, such as "ssh HOST", through which the runner's workers are started.
 };
 
 struct ReduceOptions {
@@ -37,6 +38,7 @@ struct ReduceOptions {
   Path expected;        ///< Outputs that are held to be right. They choose the reference, and are never shipped.
   std::string command;  ///< The user's command line, if there is one, for a hint to repeat.
   bool all = false;     ///< Goes on after the first failure, and writes a numbered folder for each.
+  bool include_runner = false;  ///< Copies a custom runner into the folder, as it is.
 };
 
 struct ReduceReport {
@@ -84,6 +86,8 @@ struct ReduceReport {
   uint64_t count = 1;                 ///< For one of those: in how many places of the model it occurs.
   bool has_generated_inputs = false;  ///< The user's file lacked an input, or one was resized.
   std::vector<std::string> warnings;  ///< About the inputs, by original name. Never written to the folder.
+  uint64_t runs = 1;                  ///< Of one loaded model. The last shows the failure.
+  Placement placement;
 };
 
 /// Cuts a failing model down to a small one that fails in the same way, keeping names and weights.

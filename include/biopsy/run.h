@@ -14,6 +14,7 @@ struct RunOptions {
   std::optional<double> timeout_seconds;
   uint64_t seed = 0;
   bool force = false;
+  std::string via;  ///< A command, such as "ssh HOST", through which the runner's workers are started.
 };
 
 struct RunReport {
@@ -28,6 +29,7 @@ struct RunReport {
   std::optional<Failure> failure;  ///< Of the next sample. Nothing is written then.
   std::vector<Path> files;
   std::vector<std::string> warnings;
+  Placement placement;
 };
 
 /// Runs a model in a worker process. A crash, error or hang of the runtime is a result, not an exception.

@@ -44,6 +44,8 @@ class Invocation(contextlib.ExitStack):
             options[name] = self._samples_file(name, options.get(name))
         for slot, name in enumerate(("runner", "reference")):
             if callable(options.get(name)):
+                if name == "runner" and options.get("via"):
+                    raise BiopsyError("a function runs in this process, so it does not go with via. Give a .py file.")
                 options[name], variables = self.enter_context(serving_runner(options[name], slot))
                 self._variables |= variables
         if callable(options.get("check")):

@@ -217,6 +217,7 @@ class Run(Displayed):
     failure: Failure | None
     files: list[Path]
     warnings: list[str] = field(default_factory=list)
+    placement: dict[str, int] = field(default_factory=dict)
     _saved: list[bytes] = field(default_factory=list, repr=False, compare=False)
 
     @functools.cached_property
@@ -288,6 +289,8 @@ class Reduction(Displayed):
     findings: list[Reduction] = field(default_factory=list)
     """With `all`, one for each distinct failure. Its `count` says in how many places of the model it occurs."""
     count: int = 1
+    runs: int = 1
+    placement: dict[str, int] = field(default_factory=dict)
     has_generated_inputs: bool = False
     warnings: list[str] = field(default_factory=list)
 
@@ -312,6 +315,8 @@ class Comparison(Displayed):
     segments: list[Row] = field(default_factory=list)
     worst: list[Row] = field(default_factory=list)
     matching: dict[str, int] | None = None
+    placement: dict[str, int] = field(default_factory=dict)
+    later_run: Row | None = None
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,7 @@ PublicText::PublicText(const Graph& shipped) {
 }
 
 bool PublicText::is_public_identifier(std::string_view identifier) const {
-  static const RE2 numbered("[A-Z]__[0-9]+", RE2::Latin1);
+  static const RE2 numbered("([A-Z]__[0-9]+)", RE2::Latin1);
   static const RE2 plain("[A-Za-z0-9_]*", RE2::Latin1);
   static const RE2 small_part("[A-Za-z]|[0-9]{1,3}", RE2::Latin1);
   // Enough for Conv2D, f32 or float8_e4m3, and too few for a key or a hash.
@@ -72,8 +72,11 @@ bool PublicText::is_public_identifier(std::string_view identifier) const {
   if (shown_.contains(std::string(identifier)) || dtype_named(identifier)) return true;
   if (!RE2::FullMatch(identifier, plain)) return false;
   if (is_ordinary_word(identifier)) return true;
-  std::string rest(identifier);
-  RE2::GlobalReplace(&rest, numbered, "_");  // Runtimes derive names of their own from the model's.
+  // Runtimes derive names of their own from the model's.
+  const std::string rest = replace_each(identifier, numbered, [&](std::string_view name) {
+    const bool is_ours = shown_.contains(std::string(name)) || is_public_number(name.substr(name.rfind('_') + 1));
+    return std::string(is_ours ? "_" : name);
+  });
   int small_parts = 0;
   for (const std::string& part : parts_of(rest)) {
     if (RE2::FullMatch(part, small_part)) {
@@ -145,7 +148,9 @@ std::string PublicText::rebuild_line(std::string line) const {
   static const RE2 control(R"(\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f])", RE2::Latin1);
   // A URL, a login or a network address goes whole, though each of its parts may look harmless.
   static const RE2 address(
-      R"re([^\s'"`(<\[]*(?:@|://)[^\s'"`)>\]]*|\b[[:xdigit:]]{1,4}(?:::?[[:xdigit:]]{1,4}){3,}\b)re", RE2::Latin1);
+      R"re([^\s'"`(<\[]*(?:@|://)[^\s'"`)>\]]*|\b[[:xdigit:]]{1,4}(?:::?[[:xdigit:]]{1,4}){3,}\b)re"
+      R"re(|\b[23fF][[:xdigit:]]{3}(?::[[:xdigit:]]{1,4})*::[[:xdigit:]:]*)re",
+      RE2::Latin1);
   static const RE2 quoted(R"re(((?:^|\W)(?:'[^']*'|"[^"]*"|`[^`]*`)))re", RE2::Latin1);
   // A folder's name may hold spaces, so a path goes on while another word with a slash comes soon.
   static const RE2 spaced_path(

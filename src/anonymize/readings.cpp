@@ -168,7 +168,8 @@ class Tracer {
     const std::vector<Use>& operands = flow_.facts(id).operands;
     const auto is_table = [](const Use& use) { return use.role == Role::kForwarded || use.role == Role::kData; };
     const ValueId table = graph_.nodes[id].input(std::ranges::find_if(operands, is_table) - operands.begin());
-    const bool learned = table != kNone && holds_weights(table);
+    // Without a table, as in one-hot coding, they are ids that whatever follows may have learned about.
+    const bool learned = table == kNone || holds_weights(table);
     const int64_t size = operands[position].extent;
     return {.as_lookup = learned,
             .as_position = !learned,

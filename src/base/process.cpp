@@ -1,7 +1,6 @@
 #include "base/process.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -49,21 +48,22 @@ Process::Process(const std::vector<std::string>& arguments, const Path& log, boo
   if (channel) {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_errno(arguments[0], "talk to it");
-    channel_ = Descriptor(ends[0]);
+    channel_ = Channel(Descriptor(ends[0]));
     child_end = Descriptor(ends[1]);
   }
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
   if (channel) {
     posix_spawn_file_actions_adddup2(&actions, child_end.get(), STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, child_end.get(), STDOUT_FILENO);
   } else {
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
   }
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  posix_spawnattr_setflags(&attributes, channel ? POSIX_SPAWN_SETSID : POSIX_SPAWN_SETPGROUP);
 
   std::vector<char*> argv(arguments.size() + 1);
   std::ranges::transform(arguments, argv.begin(), [](const std::string& s) { return const_cast<char*>(s.c_str()); });
@@ -84,10 +84,11 @@ Process::Process(const std::vector<std::string>& arguments, const Path& log, boo
 
 Process::~Process() {
   if (pid_ < 0) return;
-  if (channel_.get() >= 0) {
+  if (channel_.is_open()) {
     // A worker takes the end of its channel as the sign to kill its own children and leave.
-    channel_ = Descriptor();
-    for (const auto start = Clock::now(); !has_exited() && seconds_since(start) < 1;) std::this_thread::sleep_for(1ms);
+    channel_ = Channel();
+    const auto start = Clock::now();
+    while (!has_exited() && seconds_since(start) < seconds_to_leave_) std::this_thread::sleep_for(1ms);
   }
   kill();
 }
@@ -119,34 +120,6 @@ ExitStatus Process::wait(double timeout_seconds, const std::stop_token& stop) {
     std::this_thread::sleep_for(std::clamp<Clock::duration>((Clock::now() - start) / 50, 200us, 20ms));
   }
   return kill();
-}
-
-void Process::send(const std::string& line) {
-  const std::string message = line + "\n";
-  for (std::string_view left = message; !left.empty();) {
-    const ssize_t count = ::send(channel_.get(), left.data(), left.size(), MSG_NOSIGNAL);
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) return;  // The child is gone, which `receive` reports.
-    left.remove_prefix(count);
-  }
-}
-
-std::optional<std::string> Process::receive(const std::stop_token& stop) {
-  constexpr int kPollMilliseconds = 20;
-  size_t end = received_.find('\n');
-  while (end == std::string::npos) {
-    check_stop(stop);
-    pollfd request{.fd = channel_.get(), .events = POLLIN};
-    if (poll(&request, 1, kPollMilliseconds) <= 0) continue;
-    std::array<char, 4096> block{};
-    const ssize_t count = read(channel_.get(), block.data(), block.size());
-    if (count <= 0) return std::nullopt;
-    received_.append(block.data(), count);
-    end = received_.find('\n', received_.size() - count);
-  }
-  std::string line = received_.substr(0, end);
-  received_.erase(0, end + 1);
-  return line;
 }
 
 }  // namespace biopsy

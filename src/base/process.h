@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/channel.h"
 #include "base/file.h"
 #include "base/janitor.h"
 
@@ -32,8 +33,8 @@ struct Cancelled : std::exception {};
 /// A child in a process group of its own. The whole group is killed with the object, or with this process.
 class Process {
  public:
-  /// Standard output and error go to `log`. With `channel`, standard input is a socket for `send` and `receive`,
-  /// and the child has to leave by itself when that closes.
+  /// Standard output and error go to `log`. With `channel`, standard input and output are that instead, and the
+  /// child has to leave by itself when it closes. Such a child has no terminal, on which it could wait for an answer.
   Process(const std::vector<std::string>& arguments, const Path& log, bool channel = false);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
@@ -43,16 +44,16 @@ class Process {
 
   /// Also reaps it.
   ExitStatus kill();
-  void send(const std::string& line);
-  /// The next line, or nothing once the child has closed the channel.
-  std::optional<std::string> receive(const std::stop_token& stop = {});
+  Channel& channel() { return channel_; }
+  /// How long the child may take to leave once its channel has closed.
+  void allow_to_leave(double seconds) { seconds_to_leave_ = seconds; }
 
  private:
   bool has_exited() const;
 
   pid_t pid_ = -1;
-  Descriptor channel_;
-  std::string received_;
+  Channel channel_;
+  double seconds_to_leave_ = 1;
   Janitor janitor_;
 };
 

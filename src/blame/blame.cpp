@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "blame/stored_repro.h"
 #include "cause/releases.h"
@@ -32,6 +33,10 @@ BlameReport blame(const BlameOptions& options) {
                             .expected = options.expected};
   std::optional<StoredRepro> stored;
   if (std::filesystem::is_directory(options.model)) stored.emplace(options.model).fill_in(question);
+
+  if (range && !question.failure.via.empty()) {
+    fail("--versions installs releases on this machine, so it does not go with --via. Run `blame` over there.");
+  }
 
   const Graph graph = load_typed_model(question.model);
   const Inputs inputs = make_inputs(graph, question.inputs, question.seed);

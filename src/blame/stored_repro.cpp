@@ -70,6 +70,15 @@ StoredRepro::StoredRepro(const Path& folder)
       report_(read_report(folder_)),
       provenance_(Provenance::read(private_folder_)) {
   model_ = model_in(folder_);
+  inputs_ = folder_ / "inputs.npz";
+  const size_t earlier = lookup<std::vector<std::string>>(report_, "/criterion/earlier").value_or(Names{}).size();
+  if (earlier == 0) return;
+  const Path& runs = runs_.emplace().path();  // As samples, which are run in order if each passes by itself.
+  for (size_t run = 0; run <= earlier; ++run) {
+    write_file(runs / fmt::format("{}.npz", run),
+               open_file(run < earlier ? folder_ / earlier_file_name(run) : inputs_));
+  }
+  inputs_ = runs;
 }
 
 /// The runner or the reference as the report names it.
@@ -90,9 +99,11 @@ void StoredRepro::fill_in(ReduceOptions& options) const {
   const Format& format = *load_model(model_).format;
   FailureOptions& failure = options.failure;
   options.model = model_;
-  if (options.inputs.file.empty()) options.inputs.file = folder_ / "inputs.npz";
+  if (options.inputs.file.empty()) options.inputs.file = inputs_;
   if (!failure.check.empty()) return;
-  const bool is_known_in_private = provenance_ && !provenance_->runner.empty();
+  const bool is_elsewhere = provenance_ && !failure.via.empty() && failure.via != provenance_->via;
+  const bool is_known_in_private = provenance_ && !provenance_->runner.empty() && !is_elsewhere;
+  if (failure.runner.empty() && is_known_in_private) failure.via = provenance_->via;
   if (failure.runner.empty()) failure.runner = is_known_in_private ? provenance_->runner : stated("runner", format);
   if (failure.reference.empty() && is_known_in_private) {
     failure.reference = provenance_->reference;
@@ -128,7 +139,7 @@ void StoredRepro::update(const RunnerSpec& runner, BlameReport& findings) const 
     }
     original = load_model(provenance_->original);
     NameMap map = NameMap::read(private_folder_);
-    map.withheld.append_range(withheld_settings(runner, load_model(model_)));
+    map.withheld.append_range(withheld_settings(runner, load_model(model_), fs::exists(folder_ / kIncludedRunner)));
     cause = public_cause(std::move(cause), runner, secrets.emplace(original, map));
   }
   // Only `repro` has the original's inputs, so what it found out about that stays.
@@ -146,6 +157,9 @@ void StoredRepro::update(const RunnerSpec& runner, BlameReport& findings) const 
 
   const ScratchFolder draft(fs::absolute(folder_).parent_path());
   write_file(draft.path() / "REPORT.md", Bytes(text));
+  if (lookup<std::string>(report_, "/checksums/REPORT.md") == checksum_of(folder_ / "REPORT.md")) {
+    report["checksums"]["REPORT.md"] = checksum_of(draft.path() / "REPORT.md");
+  }
   write_file(draft.path() / "report.json", Bytes(dump(report)));
   for (const Path& path : {draft.path(), folder_}) {
     if (const auto held = secrets ? hold_for_secrets(path, *secrets) : std::nullopt) return decline(held->reason);

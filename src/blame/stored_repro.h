@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "base/json.h"
+#include "base/staging.h"
 #include "biopsy/blame.h"
 #include "reduce/provenance.h"
 
@@ -28,6 +29,8 @@ class StoredRepro {
   Path folder_;
   Path private_folder_;
   Path model_;
+  Path inputs_;
+  std::optional<ScratchFolder> runs_;
   Json report_;
   std::optional<Provenance> provenance_;
 };

@@ -1,5 +1,7 @@
 #include "biopsy/blame.h"
 
+#include <algorithm>
+
 #include "cli/command.h"
 
 namespace biopsy::cli {
@@ -21,6 +23,12 @@ Command blame_command() {
         console.show(report);
         return report.fails ? kDone : kNegativeFinding;
       }};
+  // So that `--versions report` does not take the folder for a range.
+  command.respell = [](std::vector<std::string>& words) {
+    const auto flag = std::ranges::find(words, "--versions");
+    if (flag == words.end() || flag + 1 == words.end() || flag[1].starts_with('-')) return;
+    if (std::filesystem::exists(flag[1]) && flag[1] != "..") std::rotate(flag, flag + 1, flag + 2);
+  };
   command.add(failure_options(options->failure, options->expected));
   command.add(input_options(options->inputs));
   return command;

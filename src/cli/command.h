@@ -85,6 +85,7 @@ Option model_argument(Path& model);
 Option output_option(Path& output, std::string help, std::string value_name);
 Option force_option(bool& force);
 Option seed_option(uint64_t& seed);
+Option via_option(std::string& via);
 Option expected_option(Path& expected);
 Option opaque_option(OpaquePolicy& policy);
 std::vector<Option> input_options(InputOptions& inputs);

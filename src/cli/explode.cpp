@@ -37,6 +37,7 @@ Command explode_command() {
                          "strip makes weights inputs (default keep)"),
                   {"--record", &options->record, "Take types from a real run, and write each piece's values"},
                   {"--runner", &options->runner, "What records (default: the format's reference)", "RUNNER"},
+                  via_option(options->via),
                   {"-j,--jobs", &options->jobs, "Threads (default: all cores)", "N"},
                   seed_option(options->seed),
                   force_option(options->force)},

@@ -21,6 +21,7 @@ Command extract_command() {
                   {"--type", &options->types, "The type of a value that nothing can infer", "NAME=float32[1,3]"},
                   {"--record", &options->record, "Take types from a real run, and write its values beside the output"},
                   {"--runner", &options->runner, "What records (default: the format's reference)", "RUNNER"},
+                  via_option(options->via),
                   seed_option(options->seed),
                   force_option(options->force)},
       .run = [options](Console& console) {

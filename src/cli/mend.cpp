@@ -15,6 +15,7 @@ Command mend_command() {
                   output_option(options->output, "The model to write", "FILE"),
                   {"--sqnr", &options->sqnr_db, "What each output has to reach, in decibels", "DB", true},
                   {"--runner", &options->runner, "NAME[:key=value,...] or PATH.py (default: the format's)", "RUNNER"},
+                  via_option(options->via),
                   {"--reference", &options->reference, "What runs ORIGINAL (default: the runner)", "RUNNER"},
                   {"--timeout", &options->timeout_seconds, "Longer than this is a hang (default 300)", "SECONDS"},
                   {"-j,--jobs", &options->jobs, "Models to run at once (default: all cores)", "N"},

@@ -16,6 +16,11 @@ Option force_option(bool& force) { return {"--force", &force, "Replace existing 
 
 Option seed_option(uint64_t& seed) { return {"--seed", &seed, "Seeds all generated data (default 0)", "N"}; }
 
+Option via_option(std::string& via) {
+  return {"--via", &via, "Start the runner elsewhere through this, such as 'ssh HOST'; the weights go there",
+          "COMMAND"};
+}
+
 Option expected_option(Path& expected) {
   return {"--expected", &expected, "The outputs that you hold to be right; they choose the reference", "PATH"};
 }
@@ -35,6 +40,7 @@ std::vector<Option> input_options(InputOptions& inputs) {
 std::vector<Option> failure_options(FailureOptions& failure, Path& expected) {
   return {
       {"--runner", &failure.runner, "NAME[:key=value,...] or PATH.py (default: the format's)", "RUNNER"},
+      via_option(failure.via),
       {"--reference", &failure.reference, "What is taken to be right, and records values", "RUNNER"},
       expected_option(expected),
       {"--rtol", &failure.rtol, "Relative tolerance (default: measured for each number)", "X"},

@@ -10,6 +10,7 @@ Command search_command(const std::shared_ptr<ReduceOptions>& options, ReduceRepo
       .options = {model_argument(options->model),
                   output_option(options->output, "The folder to write; what is private goes to DIR.private", "DIR"),
                   {"--all", &options->all, "Go on after the first failure, and write DIR/01, DIR/02 and so on"},
+                  {"--include-runner", &options->include_runner, "Copy your own runner into the folder, as it is"},
                   {"--max-checks", &options->max_checks, "Stop searching after this many checks", "N"},
                   {"--max-time", &options->max_seconds, "Stop after this long, but for up to 10 closing checks",
                    "SECONDS"},

@@ -297,7 +297,7 @@ MendReport mend(const MendOptions& options) {
     fail("{}: {} models cannot be mended. `biopsy compare --locate` names the layers to leave out of the conversion.",
          options.converted.string(), format.name());
   }
-  converted.runner = RunnerSpec::parse(options.runner, format);
+  converted.runner = RunnerSpec::parse(options.runner, format, options.via);
   original.runner = options.reference.empty() ? converted.runner : RunnerSpec::parse(options.reference, format);
   const std::vector<Path> others = {options.inputs.file, runner_script(options.runner),
                                     runner_script(options.reference)};

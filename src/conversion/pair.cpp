@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "graph/cut.h"
 #include "run/failure.h"
+#include "run/state.h"
 
 namespace biopsy::conversion {
 namespace {
@@ -63,16 +64,13 @@ Case recorded(Checker& checker, Case model, const Recording& inputs, double time
 
 void check_stateless(const Case& model) {
   const Dataflow flow(model.graph);
-  bool has_state = std::ranges::any_of(model.graph.values, &Value::is_state);
   for (NodeId node = 0; node < std::ssize(model.graph.nodes); ++node) {
-    const Facts& facts = flow.facts(node);
-    has_state |= facts.writes_state;
-    if (facts.random) {
+    if (flow.facts(node).random) {
       fail("{}: it draws random numbers, so no two runs agree. Cut that part off with `biopsy extract`.",
            model.file.string());
     }
   }
-  if (has_state) {
+  if (declares_state(flow)) {
     fail(
         "{}: it keeps state between runs, so its parts cannot be run alone. Export it with its state as inputs and "
         "outputs.",

@@ -120,6 +120,11 @@ Pending read_run(const Case& subject, const Evidence& evidence, const Criterion&
     result.remark = beyond_driver_message(subject.runner, *actual.failure);
     return std::nullopt;
   }
+  if (actual.failure && actual.failure->phase == "run" && actual.earlier_outputs.size() < subject.earlier.size()) {
+    result.verdict = Verdict::kInvalid;  // Nothing vouches for the inputs of that run.
+    result.remark = "the runner fails in an earlier run already";
+    return std::nullopt;
+  }
   if (criterion.is_loading_enough && (!actual.failure || is_error_while_running(*actual.failure))) return std::nullopt;
   if (!actual.failure && !seeks_more_than_a_run(criterion)) return std::nullopt;
   if (!actual.failure && criterion.trusts_recording && agrees_with_recording(subject, actual, criterion, result)) {

@@ -6,13 +6,16 @@
 #include "conversion/diagnosis.h"
 #include "conversion/float16.h"
 #include "formats/load.h"
+#include "graph/print.h"
 #include "judge/outputs.h"
 #include "measure/deviation.h"
+#include "measure/later_runs.h"
 #include "measure/locate.h"
 #include "measure/measure.h"
 #include "measure/parts.h"
 #include "measure/references.h"
 #include "run/expected.h"
+#include "run/placement.h"
 
 namespace biopsy {
 namespace {
@@ -56,7 +59,7 @@ class Comparer {
         graph_(load_typed_model(options.model)),
         baseline_(has_other() ? load_typed_model(options.other) : graph_),
         samples_(graph_, has_other() ? baseline_ : graph_, options.inputs, options.seed),
-        runner_(RunnerSpec::parse(options.runner, *graph_.format)),
+        runner_(RunnerSpec::parse(options.runner, *graph_.format, options.via)),
         checker_(executor_, Journal(), {.jobs = options.jobs, .progress = options.progress}) {
     using enum Failure::Kind;
     if (has_other() && options.locate) {
@@ -128,7 +131,8 @@ class Comparer {
   }
 
   void compare_samples() {
-    if (!has_other() && report_.runner == report_.reference && runner_.python == criterion_.reference->python) {
+    const bool is_in_one_place = runner_.python == criterion_.reference->python && runner_.via.empty();
+    if (!has_other() && report_.runner == report_.reference && is_in_one_place) {
       report_.warnings.emplace_back("the runner is its own reference; choose another with --runner or --reference");
     }
     if (has_random_node(Dataflow(baseline_))) {
@@ -144,11 +148,36 @@ class Comparer {
       worst_severity = severity(seen);
       report_.verdict = standing_of(seen);
     }
+    if (!has_other() && report_.verdict == Standing::kAgree && differs_in_later_run()) return;
     if (options_.locate && has_other()) {
       rank_segments();
     } else if (options_.locate) {
       locate_on(worst);
     }
+  }
+
+  bool differs_in_later_run() {
+    std::vector<Case> cases;
+    for (size_t i = 0; i < std::min(samples_.size(), kMostSamplesInOrder); ++i) cases.push_back(baseline_on(i));
+    const auto found = look_at_later_runs(checker_, cases, criterion_);
+    if (!found) return false;
+    const Judgement& seen = found->judgement;
+    const size_t run = found->subject.earlier.size();
+    CompareReport::LaterRun later = {.run = run, .sample = std::min(run, cases.size() - 1)};
+    if (seen.failure->kind != Failure::Kind::kMismatch) later.result.failure = seen.failure;
+    for (const ComparedOutput& output : seen.outputs)
+      later.result.outputs.push_back({output.name, deviation_of(output)});
+    report_.verdict = standing_of(seen);
+    report_.later_run = std::move(later);
+    if (!options_.locate || report_.verdict != Standing::kDiffer) return true;
+    checker_.set_recorder({&executor_, *criterion_.reference, options_.seed, criterion_.timeout_seconds});
+    if (const NodeId id = first_wrong_node(checker_, *found); id != kNone) {
+      const Node& node = graph_.nodes[id];
+      const CompareReport::Node row = {node.name, graph_.op_of(node), 0, node.index, to_string(graph_, node)};
+      report_.location = {.sample = report_.later_run->sample, .nodes = {row}, .first = 0};
+      report_.verdict = Standing::kWrongNode;
+    }
+    return true;
   }
 
   /// Runs the first model, and has its outputs judged as if the baseline had given them.
@@ -157,8 +186,10 @@ class Comparer {
     const std::vector<ValueId>& outputs = graph_.main().outputs;
     const std::vector<ValueId> matches = counterparts(graph_, outputs, baseline_, baseline_.main().outputs, "output");
     const Case baseline = baseline_on(number);
-    const RunLimits limits = {.timeout_seconds = criterion_.timeout_seconds};
+    const RunLimits limits = {.timeout_seconds = criterion_.timeout_seconds, .wants_placement = number == 0};
     Outcome actual = within_driver(executor_.run({graph_, inputs, runner_, options_.model}, limits), runner_);
+    if (number == 0) report_.placement = actual.placement;
+    report_.warnings.append_range(idle_providers(actual.placement));
     Recording got;
     add_outputs(graph_, actual.outputs, got);
     Recording translated;

@@ -61,7 +61,7 @@ std::optional<double> Timings::ratio() const {
 
 Stopwatch::Stopwatch(Executor& executor, const BenchOptions& options, const Format& format)
     : executor_(executor),
-      runner_(RunnerSpec::parse(options.runner, format)),
+      runner_(RunnerSpec::parse(options.runner, format, options.via)),
       timeout_seconds_(options.timeout_seconds.value_or(kDefaultTimeoutSeconds)) {
   if (!options.reference.empty()) reference_ = RunnerSpec::parse(options.reference, format);
 }

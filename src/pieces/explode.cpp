@@ -100,7 +100,7 @@ class Exploder {
   }
 
   RunnerSpec start_runner(const Format& format) {
-    RunnerSpec runner = recording_runner(options_.runner, format);
+    RunnerSpec runner = recording_runner(options_.runner, format, options_.via);
     if (!executor_) executor_.emplace();
     executor_->start(runner);
     if (recorded_formats_.insert(&format).second) {

@@ -74,7 +74,7 @@ ExtractReport extract(const ExtractOptions& options) {
   std::vector<std::string> warnings;
   if (options.record) {
     inputs = first_sample(make_inputs(graph, options.inputs, options.seed), warnings);
-    recorder.runner = recording_runner(options.runner, *graph.format);
+    recorder.runner = recording_runner(options.runner, *graph.format, options.via);
     recorder.executor = &executor.emplace();
     executor->start(recorder.runner);
   }

@@ -5,10 +5,11 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "graph/cut.h"
-#include "measure/looks.h"
+#include "measure/later_runs.h"
 #include "measure/references.h"
 #include "reduce/moves/moves.h"
 #include "run/expected.h"
+#include "run/placement.h"
 
 namespace biopsy {
 namespace {
@@ -66,7 +67,7 @@ class Preflight {
 
   Result run() && {
     const Finding whole = look_at_whole();
-    if (!whole.judgement.is_same()) return look_at_parts(whole.judgement);
+    if (!whole.judgement.is_same()) return look_further(whole.judgement);
     if (rejects_generated_inputs(whole.judgement)) {
       return undecided(fmt::format(
           "It cannot be told whether the model fails: the runner and the reference both reject the inputs that biopsy "
@@ -125,6 +126,22 @@ class Preflight {
     if (!opinion) return std::nullopt;
     auto finding = Looks(search_, whole.subject, open_).at_nodes(*opinion, /*is_trusted=*/false, first.suspects[0]);
     return finding && finding->changes_outputs != false ? finding : std::nullopt;
+  }
+
+  Result look_further(const Judgement& whole) {
+    if (runner().is_command() || open_.slower_than) return look_at_parts(whole);
+    const auto later = look_at_later_runs(search_, samples_, open_);
+    if (later) return start_on(*later);
+    Result result = look_at_parts(whole);
+    if (result) return result;
+    std::vector<std::string>& details = result.error().details;
+    details.insert(details.begin(), later.error());
+    if (const Placement placement = find_placement(search_.executor(), samples_[0], open_.timeout_seconds);
+        !placement.empty()) {
+      details.push_back(describe(placement));
+      for (const std::string& idle : idle_providers(placement)) result.error().statement += " But " + idle + ".";
+    }
+    return result;
   }
 
   Result look_at_parts(const Judgement& whole) {

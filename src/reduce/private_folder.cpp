@@ -1,5 +1,7 @@
 #include "reduce/private_folder.h"
 
+#include <sys/stat.h>
+
 #include <array>
 
 #include "base/error.h"
@@ -21,6 +23,32 @@ void move_search(const Path& from, const Path& to) {
   for (const char* part : kPartsOfSearch) fs::rename(from / part, to / part, absent);
 }
 
+/// Unlike the time of the last write, this also moves on when a file is renamed.
+std::pair<int64_t, int64_t> last_change(const Path& path) {
+  struct stat status{};
+  lstat(path.c_str(), &status);
+  return {status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+}
+
+/// A search replaces its models as it goes, and writes each before the journal's line on it. What is later is not its.
+std::vector<std::string> save_what_the_user_changed(const Path& folder) {
+  const auto last_verdict = last_change(folder / "journal.jsonl");
+  Path saved = folder / "saved.1";
+  for (int number = 2; fs::exists(saved); ++number) saved = folder / fmt::format("saved.{}", number);
+  for (const char* part : {"best", "other"}) {
+    std::error_code absent;
+    for (const auto& entry : fs::recursive_directory_iterator(folder / part, absent)) {
+      if (!entry.is_regular_file() || last_change(entry.path()) <= last_verdict) continue;
+      const Path copy = saved / entry.path().lexically_relative(folder);
+      fs::create_directories(copy.parent_path());
+      fs::copy_file(entry.path(), copy);
+    }
+  }
+  if (!fs::exists(saved)) return {};
+  return {fmt::format("files in {} had changed since the last search, and were copied to {}", folder.string(),
+                      saved.string())};
+}
+
 }  // namespace
 
 PrivateFolder::PrivateFolder(const ReduceOptions& options, const std::vector<Path>& inputs)
@@ -38,6 +66,7 @@ PrivateFolder::PrivateFolder(const ReduceOptions& options, const std::vector<Pat
   if (error) fail("{}: cannot create this folder: {}", path().string(), error.message());
   fs::permissions(path(), fs::perms::owner_all);
   scratch_.emplace(path());
+  warnings_ = save_what_the_user_changed(path());
   if (keep_) return;
   // If there is one already, a run was killed before its search was worth keeping.
   if (fs::create_directory(earlier_search())) move_search(path(), earlier_search());
@@ -47,7 +76,11 @@ PrivateFolder::PrivateFolder(const ReduceOptions& options, const std::vector<Pat
 
 PrivateFolder::~PrivateFolder() {
   scratch_.reset();
-  if (keep_) return;
+  if (keep_) {
+    std::error_code ignored;
+    fs::last_write_time(journal(), fs::file_time_type::clock::now(), ignored);  // All before this is ours.
+    return;
+  }
   remove_search(path());
   move_search(earlier_search(), path());
   std::error_code not_empty;

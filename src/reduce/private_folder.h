@@ -25,6 +25,7 @@ class PrivateFolder {
   Path journal() const { return path() / "journal.jsonl"; }
   Path best() const { return path() / "best"; }
   const OutputLock& output() const { return output_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
   /// This search is worth resuming, so it replaces any earlier one.
   void keep();
   /// An older map becomes names.N.json. One of several failures has a `subfolder`.
@@ -37,6 +38,7 @@ class PrivateFolder {
   OutputLock lock_;
   std::optional<ScratchFolder> scratch_;
   bool keep_ = false;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace biopsy

@@ -34,7 +34,8 @@ std::optional<Provenance> Provenance::read(const Path& private_folder) {
                       .runner = is_our_own ? json.at("runner") : "",
                       .reference = is_our_own ? json.at("reference") : "",
                       .cause_text = json.at("cause_text"),
-                      .releases_text = json.at("releases_text")};
+                      .releases_text = json.at("releases_text"),
+                      .via = is_our_own ? json.value("via", "") : ""};
   } catch (const Json::exception& error) {
     fail("{}: it is damaged ({}). Remove it, or run `repro` again.", path.string(), printable(error.what()));
   }
@@ -48,13 +49,18 @@ void Provenance::write(const Path& private_folder) const {
                                         {"runner", runner},
                                         {"reference", reference},
                                         {"cause_text", cause_text},
-                                        {"releases_text", releases_text}})));
+                                        {"releases_text", releases_text},
+                                        {"via", via}})));
   staged.commit();
 }
 
 std::string absolute_spec(RunnerSpec runner) {
   if (runner.is_command()) return "";
   if (!runner.builtin) runner.name = fs::absolute(runner.name);
+  if (!runner.via.empty()) {  // The other paths lie on another machine.
+    runner.keys.emplace_back("python", runner.python);
+    return runner.to_string();
+  }
   for (auto& key : runner.keys) {
     std::error_code no_path;
     if (runner.is_local(key) && fs::is_regular_file(key.second, no_path)) key.second = fs::absolute(key.second);

@@ -18,6 +18,7 @@ struct Provenance {
   /// The start of REPORT.md as biopsy wrote it, so that nothing of the user's own is ever replaced.
   std::string cause_text;
   std::string releases_text;
+  std::string via;
 
   /// Nothing if the folder has none.
   static std::optional<Provenance> read(const Path& private_folder);

@@ -26,6 +26,7 @@ ReduceReport run_job(const ReduceOptions& options, bool anonymous) {
   ReduceReport report = options.all ? reduce_all_failures(job) : reduce_first_failure(job);
   report.disclosure.warnings.append_range(job.setup.warnings);
   report.warnings = job.inputs.warnings;
+  report.warnings.append_range(job.folder.warnings());
   return report;
 }
 

@@ -55,7 +55,7 @@ std::optional<ReduceReport> Reduction::look_at(const std::vector<Case>& samples,
   suspects_ = found_.first.suspects;
   if (report_.failure.kind == Failure::Kind::kCheck) has_control_ = run_opening_control(search_);
   if (report_.failure.kind != Failure::Kind::kMismatch || !search_.base().fully_recorded) return std::nullopt;
-  if (found_.is_few_nodes || search_.failure_rate() < 1) return std::nullopt;
+  if (found_.is_few_nodes || !found_.subject.earlier.empty() || search_.failure_rate() < 1) return std::nullopt;
   const DriftFinding drift = look_for_drift(search_, search_.base(), search_.flow(), found_.open);
   suspects_ = drift.suspects;
   if (!drift.drifts) return std::nullopt;
@@ -162,7 +162,7 @@ std::expected<Reduction::Result, std::string> Reduction::anonymize_and_ship(cons
   auto shipped = ship(search_, {options_, job_.original, job_.inputs.samples, found_, anonymization}, folder, report);
   if (!shipped) {
     std::filesystem::remove_all(folder);
-    if (!shipped.error().by_audit) return std::unexpected(shipped.error().reason);
+    if (!shipped.error().is_final) return std::unexpected(shipped.error().reason);
     return Result{end(Ending::kCannotBeShared,
                       fmt::format("No shareable folder was written: {}. {}", shipped.error().reason, where_best_is_))};
   }

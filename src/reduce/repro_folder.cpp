@@ -15,11 +15,14 @@
 #include "formats/load.h"
 #include "reduce/lead.h"
 #include "reduce/script.h"
+#include "run/placement.h"
 
 namespace biopsy {
 namespace {
 
-std::string public_system() {
+/// Of the machine on which the runner ran.
+std::string public_system(const RuntimeVersions& runtime) {
+  if (!runtime.system.empty()) return public_version(runtime.system);
   utsname system{};
   uname(&system);
   // A kernel's suffix can name a company's own build.
@@ -30,8 +33,9 @@ std::string public_system() {
 Properties versions(const ReproContent& content) {
   Properties result;
   if (!content.subject.runner.is_command()) {
+    const std::string runtime = shown_runtime(content.versions, content.subject.runner);
     result = {{"runner", content.subject.runner.shareable()},
-              {"runtime", public_version(content.versions.runtime)},
+              {"runtime", runtime.empty() ? std::string(kUnnamedRuntime) : runtime},
               {"python", public_version(content.versions.python)},
               {"numpy", public_version(content.versions.numpy)}};
   }
@@ -39,7 +43,7 @@ Properties versions(const ReproContent& content) {
     result.emplace_back("reference", fmt::format("{} ({})", reference->shareable(),
                                                  public_version(content.reference_versions.runtime)));
   }
-  result.emplace_back("system", public_system());
+  result.emplace_back("system", public_system(content.versions));
   result.emplace_back("biopsy", version());
   return result;
 }
@@ -53,7 +57,7 @@ std::string table(const Properties& properties) {
 std::string tracker_fields(const RuntimeVersions& runtime) {
   std::string lines;
   for (const auto& [label, value] : runtime.tracker_fields) {
-    lines += fmt::format("- **{}:** {}\n", label, value == "{system}" ? public_system() : public_version(value));
+    lines += fmt::format("- **{}:** {}\n", label, value == "{system}" ? public_system(runtime) : public_version(value));
   }
   return lines.empty() ? "" : "## System information\n\n" + lines + "\n";
 }
@@ -94,18 +98,43 @@ std::string list_inputs(const Case& subject) {
     if (datum.kind != Datum::Kind::kTensor || datum.tensor.count() > kMostNumbers) return;
     lines += fmt::format("{}: {} = {}\n", name, to_string(datum.type()), preview(datum.tensor, kMostNumbers));
   };
-  for (const auto& [name, datum] : input_arrays(subject.graph, subject.values)) add(name, datum);
+  const std::vector<const Recording*> runs = subject.runs();
+  for (size_t run = 0; run < runs.size(); ++run) {
+    const std::string prefix = runs.size() > 1 ? fmt::format("run {}, ", run + 1) : "";
+    for (const auto& [name, datum] : input_arrays(subject.graph, *runs[run])) add(prefix + name, datum);
+  }
   return lines.empty() ? "" : "## The inputs\n\n" + code_block(lines);
+}
+
+/// A private build may have a name of its own.
+std::string public_requirement(std::string requirement) {
+  const bool is_series = requirement.ends_with(".*");
+  requirement = replace_all(replace_all(std::move(requirement), ".*", ""), "==", " ");
+  return replace_all(public_version(requirement), " ", "==") + (is_series ? ".*" : "");
+}
+
+std::vector<std::string> requirements(const ReproContent& content) {
+  const RunnerSpec& runner = content.subject.runner;
+  std::vector<std::string> all = {"numpy==" + public_version(content.versions.numpy)};
+  if (!runner.builtin) all.append_range(content.versions.packages);  // The user has stated them for this purpose.
+  if (!embedded_runner(content)) return all;
+  const RuntimeVersions& embedded = runner.builtin ? content.versions : content.reference_versions;
+  // Unless it says otherwise, a runtime names itself as its package, then its version.
+  for (const std::string& package : embedded.packages.empty() ? std::vector{embedded.runtime} : embedded.packages) {
+    all.push_back(public_requirement(package));
+  }
+  return all;
 }
 
 std::string how_to_run(const ReproContent& content) {
   std::string commands;
   if (!content.subject.runner.is_command()) {
-    // A runtime names itself as its package, then its version.
-    const RuntimeVersions& embedded = content.subject.runner.builtin ? content.versions : content.reference_versions;
-    const std::string runtime =
-        embedded_runner(content) ? " " + replace_all(public_version(embedded.runtime), " ", "==") : "";
-    commands = fmt::format("pip install numpy=={}{}\n", public_version(content.versions.numpy), runtime);
+    commands = "pip install";
+    for (const std::string& requirement : requirements(content)) {
+      const bool is_plain = requirement.find_first_of("*<>[ ;&|$`'\"()\\") == std::string::npos;
+      commands += " " + (is_plain ? requirement : shell_quote(requirement));
+    }
+    commands += "\n";
   }
   std::vector<std::string> arguments;
   for (const ScriptArgument& argument : script_arguments(content)) arguments.push_back(argument.shown);
@@ -186,6 +215,13 @@ std::vector<Path> own_input_files(const Path& model) {
 
 }  // namespace
 
+std::string shown_runtime(const RuntimeVersions& versions, const RunnerSpec& runner) {
+  if (runner.builtin) return public_version(versions.runtime);
+  return versions.runtime == kUnnamedRuntime ? "" : printable(versions.runtime);
+}
+
+std::string checksum_of(const Path& file) { return fmt::format("{:016x}", open_file(file).content_hash()); }
+
 void write_repro_files(const Path& folder, const ReproContent& content) {
   // A custom reference may return more than the model's outputs.
   const Graph& graph = content.subject.graph;
@@ -194,10 +230,14 @@ void write_repro_files(const Path& folder, const ReproContent& content) {
   std::erase_if(expected, [&](const NamedDatum& one) { return !std::ranges::contains(outputs, one.name); });
   if (!expected.empty()) write_npz(folder / "expected.npz", expected);
   write_file(folder / "run.py", Bytes(script_text(content)));
+  if (content.includes_runner) write_file(folder / kIncludedRunner, open_file(content.subject.runner.name));
   write_file(folder / "REPORT.md", Bytes(markdown(content)));
   Json json = shareable_json(content.report);
   for (const auto& [name, value] : versions(content)) json["versions"][name] = value;
   json["criterion"] = script_criterion(content);
+  for (const Path& file : std::set<Path>(std::filesystem::directory_iterator(folder), {})) {
+    if (std::filesystem::is_regular_file(file)) json["checksums"][file.filename().string()] = checksum_of(file);
+  }
   write_file(folder / "report.json", Bytes(dump(json)));
 }
 
@@ -206,6 +246,11 @@ std::set<Path> files_of_repro_folder(const Path& folder) {
   if (report.is_null()) return {};
   if (!report.contains("disclosure")) return files_of_index(folder, report["findings"]);
   std::set<Path> files = {"report.json", "REPORT.md", "run.py", "inputs.npz", "expected.npz"};
+  const Json criterion = report.value("criterion", Json::object());
+  for (size_t run = 0; criterion.contains("earlier") && run < criterion["earlier"].size(); ++run) {
+    files.insert(earlier_file_name(run));
+  }
+  if (criterion.contains(Json::json_pointer("/sides/0/included"))) files.insert(kIncludedRunner);
   // The first release names its model only in REPORT.md.
   std::string text = read_file(folder / "report.json");
   if (std::filesystem::is_regular_file(folder / "REPORT.md")) text += read_file(folder / "REPORT.md");
@@ -216,6 +261,11 @@ std::set<Path> files_of_repro_folder(const Path& folder) {
     files.insert_range(own_input_files(folder / model));
     add_companions(folder, {model}, files);
   }
+  const Json checksums = report.value("checksums", Json::object());
+  std::erase_if(files, [&](const Path& file) {  // One that the user has edited is theirs.
+    const bool has_checksum = checksums.contains(file.string()) && std::filesystem::is_regular_file(folder / file);
+    return has_checksum && checksums[file.string()] != checksum_of(folder / file);
+  });
   return files;
 }
 
@@ -234,6 +284,8 @@ Json shareable_json(const ReduceReport& report) {
           {"details", report.details},
           {"changes_outputs", report.changes_outputs ? Json(*report.changes_outputs) : Json()},
           {"has_generated_inputs", report.has_generated_inputs},
+          {"runs", report.runs},
+          {"placement", json_of(report.placement)},
           {"checks", report.checks},
           {"out_of_budget", report.out_of_budget},
           {"nodes", {{"before", report.before.nodes}, {"after", report.after.nodes}}},

@@ -20,13 +20,22 @@ struct ReproContent {
   RuntimeVersions versions;
   RuntimeVersions reference_versions;
   std::string lead;  ///< What REPORT.md starts with.
+  bool includes_runner = false;
 };
+
+constexpr std::string_view kIncludedRunner = "runner.py";
+
+/// "onnxruntime 1.26.0", as a report may give it. Empty where that is not known.
+std::string shown_runtime(const RuntimeVersions& versions, const RunnerSpec& runner);
 
 /// Adds `expected.npz`, `run.py`, `REPORT.md` and `report.json` to a folder that holds the model and its inputs.
 void write_repro_files(const Path& folder, const ReproContent& content);
 
 /// The files that the report in `folder` accounts for, relative to it. None if it has no report of ours.
 std::set<Path> files_of_repro_folder(const Path& folder);
+
+/// As report.json lists it.
+std::string checksum_of(const Path& file);
 
 /// Without paths and original names.
 Json shareable_json(const ReduceReport& report);

@@ -142,7 +142,7 @@ std::vector<ScriptArgument> script_arguments(const ReproContent& content, const 
   bool is_reference = false;
   for (const RunnerSpec& side : sides_of(content)) {
     const std::string prefix = is_reference ? "reference." : "";
-    if (!is_embedded(side, content)) {
+    if (!is_embedded(side, content) && (is_reference || !content.includes_runner)) {
       const Path driver = side.builtin ? scratch / side.builtin->driver : std::filesystem::absolute(side.name);
       if (side.builtin && !scratch.empty()) write_file(driver, Bytes(std::string(resource(side.builtin->driver))));
       arguments.push_back({is_reference ? "REFERENCE.py" : "RUNNER.py", driver});
@@ -151,7 +151,8 @@ std::vector<ScriptArgument> script_arguments(const ReproContent& content, const 
       if (side.is_local(key))
         arguments.push_back({prefix + shown_key(key.first) + "=...", prefix + key.first + "=" + key.second});
     }
-    if (side.python != runner.python) arguments.push_back({prefix + "python=...", prefix + "python=" + side.python});
+    if (side.python != runner.python && runner.via.empty())
+      arguments.push_back({prefix + "python=...", prefix + "python=" + side.python});
     is_reference = true;
   }
   return arguments;
@@ -181,6 +182,9 @@ Json script_criterion(const ReproContent& content) {
     }
     criterion["sides"].push_back({{"custom", !is_embedded(side, content)}, {"keys", keys}});
   }
+  if (content.includes_runner) criterion["sides"][0].update({{"custom", false}, {"included", kIncludedRunner}});
+  for (size_t run = 0; run < content.subject.earlier.size(); ++run)
+    criterion["earlier"].push_back(earlier_file_name(run));
   if (failure.kind == Kind::kMismatch) {
     criterion["difference"] = kind_of_mismatch(content.judgement);
     criterion["outputs"] = output_rules(content);

@@ -7,6 +7,7 @@
 #include "formats/load.h"
 #include "graph/fingerprint.h"
 #include "measure/references.h"
+#include "run/runner_script.h"
 
 namespace biopsy {
 
@@ -18,6 +19,10 @@ void set_up_command(Executor& executor, const FailureOptions& options, const For
     fail(
         "--check decides by itself, so --runner, --rtol, --atol and --slower-than do not go with it. --reference "
         "chooses what records values.");
+  }
+  if (!options.via.empty()) {
+    fail(
+        "--via starts a runner's workers, and --check has none. Let the check command reach the other machine itself.");
   }
   setup.runner = RunnerSpec::of_command(options.check);
   setup.open.timeout_seconds = options.timeout_seconds.value_or(kFirstTimeoutSeconds);
@@ -38,7 +43,7 @@ void set_up_runner(Executor& executor, const FailureOptions& options, const Grap
   if (!options.fail_codes.empty() || !options.fail_regexes.empty()) {
     fail("--fail-code and --fail-regex narrow a --check, but none was given.");
   }
-  setup.runner = RunnerSpec::parse(options.runner, format);
+  setup.runner = RunnerSpec::parse(options.runner, format, options.via);
   executor.start(setup.runner);
   Criterion& open = setup.open;
   if (!options.reference.empty() || !format.default_reference().empty()) {
@@ -77,7 +82,7 @@ uint64_t conditions_of(Executor& executor, const Setup& setup) {
   std::string conditions = fmt::format("{} {}", version(), setup.open.timeout_seconds);
   for (const auto& runner : {std::optional(setup.runner), setup.open.reference}) {
     if (!runner || runner->is_command()) continue;
-    conditions += fmt::format(" {:?} {:?}", runner->python, executor.start(*runner).runtime);
+    conditions += fmt::format(" {:?} {:?}{}", runner->python, executor.start(*runner).runtime, runner->via);
     if (!runner->builtin) conditions += read_file(runner->name);
   }
   return hash_text(conditions);
@@ -110,6 +115,10 @@ Setup::Setup(Executor& executor, const ReduceOptions& options, const Graph& orig
   if (!(failure.rtol.value_or(0) >= 0 && failure.atol.value_or(0) >= 0)) fail("--rtol and --atol cannot be negative.");
   open.has_fixed_timeout = failure.timeout_seconds.has_value();
   recorder.seed = options.seed;
+  executor.set_deadline(Clock::now(), options.max_seconds);  // A worker may wait in a cluster's queue.
+  if (options.include_runner && runner_script(failure.runner).empty()) {
+    fail("--include-runner copies a runner of your own, and none was given. Name it with --runner PATH.py.");
+  }
   if (failure.check.empty()) {
     set_up_runner(executor, failure, original, *this);
   } else if (options.expected.empty()) {

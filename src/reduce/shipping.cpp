@@ -14,6 +14,8 @@
 #include "reduce/lead.h"
 #include "reduce/script.h"
 #include "run/expected.h"
+#include "run/placement.h"
+#include "run/runner_script.h"
 
 namespace biopsy {
 namespace {
@@ -49,6 +51,7 @@ class Shipper {
     if (!seen) return std::unexpected(Held{.reason = "it did not fail again when it was checked as written"});
     describe_failure(*seen);
     const std::optional<Secrets> secrets = disclose_result();
+    disclose_runner();
     report_.checks = search_.checks() + kVerifications - 1;
 
     Shipped shipped = {.public_report = report_};
@@ -105,8 +108,20 @@ class Shipper {
   }
 
   /// Empty where biopsy does not know it.
-  std::string runtime() const {
-    return subject_.runner.builtin ? public_version(search_.executor().start(subject_.runner).runtime) : "";
+  std::string runtime() const { return shown_runtime(search_.executor().start(subject_.runner), subject_.runner); }
+
+  void describe_runs() {
+    report_.runs = subject_.earlier.size() + 1;
+    if (report_.runs > 1) {
+      report_.title += fmt::format(", in run {} of one loaded model", report_.runs);
+      report_.details.push_back(
+          fmt::format("The model is loaded once. It is run on {}{}, and then goes wrong on inputs.npz.{}",
+                      earlier_file_name(0), report_.runs > 2 ? " up to " + earlier_file_name(report_.runs - 2) : "",
+                      criterion_.reference ? " The reference is loaded afresh for that last run." : ""));
+    }
+    report_.placement = find_placement(search_.executor(), subject_, criterion_.timeout_seconds);
+    for (auto& [name, count] : report_.placement) name = public_version(name);
+    if (!report_.placement.empty()) report_.details.push_back(describe(report_.placement));
   }
 
   void describe_failure(const Judgement& seen) {
@@ -119,6 +134,7 @@ class Shipper {
     report_.failure_rate = search_.failure_rate();
     report_.details = seen.details;
     if (const auto line = about_reference(seen.failure->kind)) report_.details.push_back(*line);
+    describe_runs();
     const Found& found = shipment_.found;
     report_.changes_outputs = found.is_whole_model ? true : found.changes_outputs;
     if (found.first.failure->kind != seen.failure->kind) {
@@ -166,7 +182,8 @@ class Shipper {
       return std::nullopt;
     }
     map_ = {anonymization->names, kept_on_purpose(subject_.graph, anonymization->ledger),
-            withheld_settings(subject_.runner, subject_.graph)};
+            withheld_settings(subject_.runner, subject_.graph, options_.include_runner)};
+    map_.withheld.append_range(search_.executor().start(subject_.runner).far_identity);
     if (criterion_.reference) map_.withheld.append_range(withheld_settings(*criterion_.reference, subject_.graph));
     Secrets secrets = gather_secrets(*anonymization, map_);
     map_.kept.append_range(secrets.allow(anonymization->ledger));
@@ -175,6 +192,17 @@ class Shipper {
     report_.disclosure = disclose(subject_.graph, anonymization->ledger, {});
     report_.disclosure.visible.append_range(moves::describe_numbers(subject_, anonymization->derived));
     return secrets;
+  }
+
+  void disclose_runner() {
+    if (options_.include_runner) {
+      report_.disclosure.visible.push_back(
+          fmt::format("{}, YOUR OWN CODE as it is, which is not anonymised", kIncludedRunner));
+    }
+    const RuntimeVersions stated = search_.executor().start(subject_.runner);
+    if (!subject_.runner.builtin && (!runtime().empty() || !stated.packages.empty())) {
+      report_.disclosure.visible.emplace_back("the version and the packages that the runner states");
+    }
   }
 
   Provenance provenance_of(const ReduceReport& shown) const {
@@ -187,7 +215,8 @@ class Shipper {
             .runner = absolute_spec(subject_.runner),
             .reference = is_default ? "" : absolute_spec(*reference),
             .cause_text = cause_section(shown.title, shown.cause),
-            .releases_text = releases_section(runtime(), std::nullopt)};
+            .releases_text = releases_section(runtime(), std::nullopt),
+            .via = subject_.runner.via};
   }
 
   ReproContent content_of(const Shipped& shipped, const Judgement& seen) const {
@@ -200,7 +229,8 @@ class Shipper {
             .timeout_seconds = shipment_.found.open.timeout_seconds,
             .versions = executor.start(subject_.runner),
             .reference_versions = criterion_.reference ? executor.start(*criterion_.reference) : RuntimeVersions{},
-            .lead = shipped.provenance.cause_text + shipped.provenance.releases_text};
+            .lead = shipped.provenance.cause_text + shipped.provenance.releases_text,
+            .includes_runner = options_.include_runner};
   }
 
   std::optional<Held> verify_by_script(const ReproContent& content) {
@@ -213,7 +243,7 @@ class Shipper {
       arguments.push_back(argument.here);
     const double timeout = (content.timeout_seconds + kStartUpSeconds) / search_.failure_rate();
     for (uint64_t run = 1; run < kVerifications; ++run) {
-      const Outcome outcome = executor.run_script(subject_.runner.python, folder_, arguments, timeout);
+      const Outcome outcome = executor.run_script(subject_, arguments, timeout);
       remove_all_but(folder_, ours);
       report_.ran_script = outcome.status != 126 && outcome.status != 127;
       if (!report_.ran_script) {  // A check command needs no Python, and so there may be none.
@@ -223,7 +253,13 @@ class Shipper {
       search_.count_check();
       if (outcome.status != kReproduced || !outcome.log.contains("FAILURE REPRODUCED")) {
         const std::string_view last_line = trim(outcome.log).substr(trim(outcome.log).rfind('\n') + 1);
-        return Held{.reason = "its run.py did not show the failure: " + quote(last_line)};
+        const std::string reason = "its run.py did not show the failure: " + quote(last_line);
+        const auto modules = options_.include_runner ? modules_beside(subject_.runner.name) : std::vector<Path>{};
+        if (modules.empty()) return Held{.reason = reason};
+        return Held{.is_final = true,
+                    .reason = fmt::format("{}. The runner imports {}, and --include-runner copies no other file. Move "
+                                          "that code into the runner, or leave the flag out, and add --resume",
+                                          reason, modules[0].string())};
       }
     }
     return std::nullopt;
@@ -245,13 +281,18 @@ std::expected<Shipped, Held> ship(Search& search, const Shipment& shipment, cons
   return Shipper(search, shipment, folder, report).run();
 }
 
-std::vector<std::string> withheld_settings(const RunnerSpec& runner, const Graph& shipped) {
+std::vector<std::string> withheld_settings(const RunnerSpec& runner, const Graph& shipped, bool is_included) {
   if (runner.is_command()) return {};
   std::vector<std::string> texts;
-  if (!runner.builtin) texts.push_back(Path(runner.name).stem());
+  // A runner's source may well say what it is called and which keys it takes.
+  if (!runner.builtin && !is_included) texts.push_back(Path(runner.name).stem());
   for (const auto& setting : runner.keys) {
-    if (!is_public_key(setting.first)) texts.push_back(setting.first);
+    if (!is_public_key(setting.first) && !is_included) texts.push_back(setting.first);
     if (runner.is_local(setting)) texts.push_back(setting.second);
+  }
+  if (!runner.via.empty()) texts.append_range(std::array{runner.via, runner.python});
+  for (const std::string& word : split(runner.via, " \t'\"@:=,")) {
+    if (!word.starts_with('-') && !parse_number<uint64_t>(word)) texts.push_back(word);
   }
   const PublicText known(shipped);
   std::erase_if(texts, [&](const std::string& text) { return known.is_public(text); });
@@ -261,7 +302,7 @@ std::vector<std::string> withheld_settings(const RunnerSpec& runner, const Graph
 std::optional<Held> hold_for_secrets(const Path& path, const Secrets& secrets) {
   const std::vector<AuditReport::Hit> hits = audit_path(path, secrets).hits;
   if (hits.empty()) return std::nullopt;
-  return Held{.by_audit = true, .reason = fmt::format("the audit found {} in {}", hits[0].secret, hits[0].file)};
+  return Held{.is_final = true, .reason = fmt::format("the audit found {} in {}", hits[0].secret, hits[0].file)};
 }
 
 }  // namespace biopsy

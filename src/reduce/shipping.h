@@ -27,7 +27,7 @@ struct Shipped {
 };
 
 struct Held {
-  bool by_audit = false;  ///< Else the files did not show the failure.
+  bool is_final = false;  ///< Else the files did not show the failure, which a further search may mend.
   std::string reason;
 };
 
@@ -35,7 +35,7 @@ struct Held {
 std::expected<Shipped, Held> ship(Search& search, const Shipment& shipment, const Path& folder, ReduceReport& report);
 
 /// What of a runner's settings and file stays out of the folder, and could not be there by chance.
-std::vector<std::string> withheld_settings(const RunnerSpec& runner, const Graph& shipped);
+std::vector<std::string> withheld_settings(const RunnerSpec& runner, const Graph& shipped, bool is_included = false);
 
 /// Audits a file or a folder.
 std::optional<Held> hold_for_secrets(const Path& path, const Secrets& secrets);

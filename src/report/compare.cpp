@@ -10,6 +10,7 @@
 #include "report/page.h"
 #include "report/render.h"
 #include "run/failure.h"
+#include "run/placement.h"
 
 namespace biopsy {
 namespace {
@@ -119,6 +120,11 @@ std::string headline(const CompareReport& report) {
   const auto differing = std::ranges::count_if(report.samples, differs);
   const size_t samples = report.samples.size();
   const std::string where = samples > 1 ? fmt::format(" on {} of {} samples", differing, samples) : "";
+  if (const auto& later = report.later_run) {
+    return fmt::format("Each sample is right in a freshly loaded model, but run {} of one model, on sample {}, {}.",
+                       later->run + 1, later->sample,
+                       later->result.failure ? describe(*later->result.failure) : "gives other outputs");
+  }
   switch (report.verdict) {
     case Standing::kAgree:
       return samples > 1 ? fmt::format("The outputs agree on all {} samples.", samples) : "The outputs agree.";
@@ -225,6 +231,19 @@ void keep_most_telling(Table& table, const Location& location) {
 
 }  // namespace
 
+Page with_later_run(const CompareReport& report, Page page) {
+  const CompareReport::LaterRun& later = *report.later_run;
+  if (later.result.failure && !later.result.failure->message.empty())
+    page.findings.push_back(later.result.failure->message);
+  Table table = output_table({.samples = {later.result}});
+  table.name = "later_outputs";
+  table.title = fmt::format("Outputs of run {}", later.run + 1);
+  if (!table.rows.empty()) page.tables.push_back(std::move(table));
+  if (report.location && report.location->first) add_culprit(*report.location, *report.location->first, page.findings);
+  page.findings.emplace_back("`biopsy repro` cuts it down, with the runs that it needs.");
+  return page;
+}
+
 Page page_of(const CompareReport& report) {
   const std::string other = report.other.empty() ? "" : report.other + " on ";
   Page page = {.title = "biopsy compare: " + Path(report.model).filename().string(),
@@ -235,7 +254,9 @@ Page page_of(const CompareReport& report) {
                          {"Tolerance", tolerance_text(report)}},
                .warnings = report.warnings,
                .tables = {output_table(report)}};
+  if (!report.placement.empty()) page.facts.emplace_back("Placement", describe(report.placement));
   add_failures(report, page.findings);
+  if (report.later_run) return with_later_run(report, std::move(page));
   if (!report.figures.empty()) page.tables.push_back(figures_table(report.figures));
   if (report.ranking) {
     page.findings.append_range(findings_of(*report.ranking));
@@ -283,7 +304,13 @@ std::string to_json(const CompareReport& report) {
                {"samples", Json::array()},
                {"warnings", report.warnings},
                {"files", report.files},
+               {"placement", json_of(report.placement)},
+               {"later_run", Json()},
                {"first", Json()}};
+  if (const auto& later = report.later_run) {
+    json["later_run"] = {
+        {"run", later->run}, {"sample", later->sample}, {"failure", json_or_null(later->result.failure)}};
+  }
   for (const CompareReport::Sample& sample : report.samples) {
     json["samples"].push_back(
         {{"failure", json_or_null(sample.failure)}, {"reference_failure", json_or_null(sample.reference_failure)}});

@@ -10,6 +10,7 @@
 #include "report/common.h"
 #include "report/render.h"
 #include "run/failure.h"
+#include "run/placement.h"
 
 namespace biopsy {
 namespace {
@@ -51,6 +52,7 @@ std::string to_text(const RunReport& report) {
                         1e3 * sample.load_seconds, 1e3 * sample.run_seconds);
     text += describe_outputs(sample.outputs);
   }
+  if (!report.placement.empty()) text += describe(report.placement) + "\n";
   if (report.failure) {
     text += fmt::format("{} ({}) {}.\n", report.runner, report.runtime, describe(*report.failure)) +
             indented(report.failure->message);
@@ -73,6 +75,7 @@ std::string to_json(const RunReport& report) {
                {"samples", samples},
                {"failure", report.failure ? json_of(*report.failure) : Json()},
                {"files", report.files},
+               {"placement", json_of(report.placement)},
                {"warnings", report.warnings}});
 }
 

@@ -1,5 +1,7 @@
 #include "run/case.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/hash.h"
@@ -21,6 +23,22 @@ Arrays port_arrays(const Graph& graph, const std::vector<ValueId>& ports, std::s
   return arrays;
 }
 
+Recording of_use_to(const Graph& graph, const Recording& recording) {
+  Recording result;
+  for (const Value& value : graph.values) {
+    if (const auto found = recording.find(value.key); found != recording.end()) result.insert(*found);
+  }
+  return result;
+}
+
+Recording inputs_among(const Graph& graph, const Recording& recording) {
+  Recording result;
+  for (const ValueId id : graph.main().inputs) {
+    if (const auto found = recording.find(graph.values[id].key); found != recording.end()) result.insert(*found);
+  }
+  return result;
+}
+
 /// Runtimes refuse data files behind links, which is how a Hugging Face cache keeps them.
 bool has_linked_data(const Case& subject) {
   return std::ranges::any_of(subject.graph.data_files, [&](const Path& file) {
@@ -32,9 +50,8 @@ bool has_linked_data(const Case& subject) {
 
 Case Case::with(Graph other) const {
   Case result = {.graph = std::move(other), .runner = runner, .stale = stale, .fully_recorded = fully_recorded};
-  for (const Value& value : result.graph.values) {
-    if (const auto found = values.find(value.key); found != values.end()) result.values.insert(*found);
-  }
+  result.values = of_use_to(result.graph, values);
+  for (const Recording& run : earlier) result.earlier.push_back(of_use_to(result.graph, run));
   return result;
 }
 
@@ -45,23 +62,38 @@ Case Case::on(RunnerSpec other) const {
 }
 
 bool Case::is_fed() const {
-  return std::ranges::all_of(graph.required_inputs(),
-                             [&](ValueId id) { return values.contains(graph.values[id].key); });
+  for (const ValueId id : graph.required_inputs()) {
+    const auto lacks_it = [&](const Recording* run) { return !run->contains(graph.values[id].key); };
+    if (std::ranges::any_of(runs(), lacks_it)) return false;
+  }
+  return true;
 }
 
-Recording Case::inputs() const {
-  Recording result;
-  for (const ValueId id : graph.main().inputs) {
-    if (const auto found = values.find(graph.values[id].key); found != values.end()) result.insert(*found);
-  }
-  return result;
+Recording Case::inputs() const { return inputs_among(graph, values); }
+
+std::vector<Recording*> Case::runs() {
+  std::vector<Recording*> all;
+  all.reserve(earlier.size() + 1);
+  for (Recording& run : earlier) all.push_back(&run);
+  all.push_back(&values);
+  return all;
+}
+
+std::vector<const Recording*> Case::runs() const {
+  const std::vector<Recording*> all = const_cast<Case*>(this)->runs();
+  return {all.begin(), all.end()};
+}
+
+void Case::forget_results() {
+  for (Recording* run : runs()) *run = inputs_among(graph, *run);
+  stale = true;
 }
 
 uint64_t fingerprint(const Case& subject) {
   uint64_t hash = hash_text(subject.runner.to_string(), exact_fingerprint(subject.graph));
-  hash = combine(hash, subject.file.empty() ? 0 : 1);
-  for (const NamedDatum& input : input_arrays(subject.graph, subject.values)) {
-    hash = combine(hash, fingerprint(input.datum));
+  for (const Recording* run : subject.runs()) {
+    hash = combine(hash, subject.file.empty() ? 0 : 1);
+    for (const NamedDatum& input : input_arrays(subject.graph, *run)) hash = combine(hash, fingerprint(input.datum));
   }
   return hash;
 }
@@ -89,6 +121,8 @@ std::optional<Datum> known_value(const Value& value, const Recording& recording)
   return std::nullopt;
 }
 
+std::string earlier_file_name(size_t run) { return fmt::format("earlier_{}.npz", run + 1); }
+
 CaseFiles write_case(const Case& subject, const Path& folder) {
   const Format& format = *subject.graph.format;
   CaseFiles files = {.model = subject.file, .inputs = folder / "inputs.npz"};
@@ -101,6 +135,10 @@ CaseFiles write_case(const Case& subject, const Path& folder) {
   NamedTensors tensors;
   for (const auto& [name, datum] : arrays) tensors.emplace_back(name, datum.tensor);
   format.write_inputs(subject.graph, tensors, folder);
+  for (const Recording& run : subject.earlier) {
+    files.earlier.push_back(folder / earlier_file_name(files.earlier.size()));
+    write_npz(files.earlier.back(), input_arrays(subject.graph, run));
+  }
   return files;
 }
 

@@ -23,13 +23,21 @@ struct Case {
   /// An edit has changed what the nodes compute, so only the inputs in `values` still hold.
   bool stale = false;
   bool fully_recorded = false;
+  /// Like `values`, for the runs that the same loaded model makes first. Only the last run is judged.
+  std::vector<Recording> earlier;
 
   /// A cut or an edit of this case's graph, on the same runner and with those of the values that it has a use for.
   Case with(Graph other) const;
   Case on(RunnerSpec other) const;
-  /// Whether `values` holds every input that has to be fed.
+  /// Whether each run has every input that has to be fed.
   bool is_fed() const;
+  /// Of the last run.
   Recording inputs() const;
+  /// The values of each run, in order.
+  std::vector<Recording*> runs();
+  std::vector<const Recording*> runs() const;
+  /// Keeps only the inputs of each run.
+  void forget_results();
 };
 
 /// Changes with anything that a run could see, the interpreter aside.
@@ -48,10 +56,14 @@ std::optional<Datum> known_value(const Value& value, const Recording& recording)
 struct CaseFiles {
   Path model;
   Path inputs;
+  std::vector<Path> earlier;
 };
 
-/// Writes `model.<ext>` unless the case has a file that runtimes accept, `inputs.npz`, and the inputs in the format's
-/// own form if it has one.
+/// "earlier_1.npz" for the first of a case's earlier runs.
+std::string earlier_file_name(size_t run);
+
+/// Writes `model.<ext>` unless the case has a file that runtimes accept, `inputs.npz`, the inputs in the format's
+/// own form if it has one, and those of the earlier runs.
 CaseFiles write_case(const Case& subject, const Path& folder);
 
 }  // namespace biopsy

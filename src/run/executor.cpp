@@ -32,23 +32,22 @@ void Executor::set_deadline(Clock::time_point start, std::optional<double> secon
 double Executor::seconds_left() const { return most_seconds_ ? *most_seconds_ - seconds_since(start_) : HUGE_VAL; }
 
 WorkerPool& Executor::pool_for(const RunnerSpec& runner) {
-  // Workers that differ only in their optimisers would each import the runtime again.
-  const std::string settings = with_keys(runner, {{"disable", ""}}).to_string();
   const std::scoped_lock lock(mutex_);
-  std::unique_ptr<WorkerPool>& pool = pools_[{settings, runner.python}];
-  if (!pool) pool = std::make_unique<WorkerPool>(runner, scratch());
+  std::unique_ptr<WorkerPool>& pool = pools_[{runner.name, runner.python, runner.via}];
+  if (!pool) pool = std::make_unique<WorkerPool>(runner, scratch(), [this] { return seconds_left(); });
   return *pool;
 }
 
 RuntimeVersions Executor::start(const RunnerSpec& runner) {
-  return runner.is_command() ? RuntimeVersions{} : pool_for(runner).versions();
+  return runner.is_command() ? RuntimeVersions{} : pool_for(runner).describe(runner);
 }
 
 Variations Executor::variations(const RunnerSpec& runner) {
   if (runner.is_command()) return {};
   WorkerPool& pool = pool_for(runner);
+  pool.describe(runner);
   try {
-    return Variations::from(pool.ask_for_variations(std::min(seconds_left(), kDefaultTimeoutSeconds)));
+    return Variations::from(pool.ask_for_variations(runner, std::min(seconds_left(), kDefaultTimeoutSeconds)));
   } catch (const Error& error) {
     if (seconds_left() <= 0) throw OutOfBudget();
     fail("runner {} cannot tell its variations(): {}", quote(runner.name), error.what());
@@ -73,14 +72,15 @@ Outcome Executor::run(const Case& subject, const CaseFiles& files, const RunnerS
 
 Outcome Executor::execute(const Case& /*subject*/, const CaseFiles& files, const RunnerSpec& runner,
                           const RunLimits& limits) {
-  if (!runner.is_command()) return pool_for(runner).run(files, runner.keys, limits);
+  if (!runner.is_command()) return pool_for(runner).run(files, runner, limits);
   const std::string command = expand(expand(runner.command, "{model}", files.model), "{inputs}", files.inputs);
   return run_program({"/bin/sh", "-c", command}, limits);
 }
 
-Outcome Executor::run_script(const std::string& python, const Path& folder, const std::vector<std::string>& arguments,
-                             double timeout_seconds) {
-  std::vector<std::string> words = {python, "-B", folder / "run.py"};
+Outcome Executor::run_script(const Case& shipped, const std::vector<std::string>& arguments, double timeout_seconds) {
+  const RunnerSpec& runner = shipped.runner;
+  if (!runner.via.empty()) return pool_for(runner).run_script(shipped.file, arguments, timeout_seconds);
+  std::vector<std::string> words = {runner.python, "-B", shipped.file.parent_path() / "run.py"};
   words.append_range(arguments);
   return run_program(std::move(words), {.timeout_seconds = timeout_seconds});
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -16,6 +17,11 @@ struct Variations;
 
 /// Thrown out of whatever is under way when the time, or the number of checks, is spent.
 struct OutOfBudget : std::exception {};
+
+/// The connection to a worker has broken again and again during one run, which says nothing of the model.
+struct ConnectionLost : Error {
+  using Error::Error;
+};
 
 /// Turns a case into an outcome. Nothing else starts a runtime, a check command or a repro's script, so its deadline
 /// bounds them all. Threads may share one.
@@ -43,9 +49,8 @@ class Executor {
   /// For a case that has been written already, perhaps on another runner than its own.
   Outcome run(const Case& subject, const CaseFiles& files, const RunnerSpec& runner, RunLimits limits);
 
-  /// Runs the `run.py` of a repro folder.
-  Outcome run_script(const std::string& python, const Path& folder, const std::vector<std::string>& arguments,
-                     double timeout_seconds);
+  /// Runs the `run.py` beside the case's file, where its runner is.
+  Outcome run_script(const Case& shipped, const std::vector<std::string>& arguments, double timeout_seconds);
   Outcome run_program(std::vector<std::string> arguments, const RunLimits& limits) const;
 
  protected:
@@ -61,7 +66,7 @@ class Executor {
   Clock::time_point start_;
   std::optional<double> most_seconds_;
   std::mutex mutex_;
-  std::map<std::pair<std::string, std::string>, std::unique_ptr<WorkerPool>> pools_;  // By runner and interpreter.
+  std::map<std::array<std::string, 3>, std::unique_ptr<WorkerPool>> pools_;  // By driver, interpreter and `via`.
 };
 
 std::string beyond_driver_message(const RunnerSpec& runner, const Failure& failure);

@@ -28,6 +28,19 @@ Graph exposed_prefix(const Dataflow& flow, const std::vector<NodeId>& nodes, siz
   return cut(flow, selection);
 }
 
+/// So that the types hold for this run too.
+void free_sizes_that_differ(Graph& graph, const Recording& run) {
+  for (Value& value : graph.values) {
+    const auto found = run.find(value.key);
+    if (found == run.end() || value.data || !value.type.dims) continue;
+    const Shape& shape = found->second.tensor.shape;
+    for (size_t axis = 0; axis < std::min(shape.size(), value.type.dims->size()); ++axis) {
+      Dim& dim = (*value.type.dims)[axis];
+      if (dim.known() && dim.size != shape[axis]) dim = {.nominal = dim.size};
+    }
+  }
+}
+
 }  // namespace
 
 Recorded record(const Graph& graph, const Recording& inputs, const Recorder& recorder) {
@@ -62,12 +75,16 @@ Graph with_values_exposed(const Graph& graph) {
 
 void refresh(Case& subject, const Recorder& recorder) {
   Graph& graph = subject.graph;
-  Recorded recorded = record(graph, subject.values, recorder);
-  subject.values = std::move(recorded.values);
-  subject.fully_recorded = recorder.can_run() && !recorded.failure;
+  subject.fully_recorded = recorder.can_run();
+  for (Recording* run : subject.runs()) {
+    Recorded recorded = record(graph, *run, recorder);
+    *run = std::move(recorded.values);
+    if (recorded.failure) subject.fully_recorded = false;
+  }
   subject.stale = false;
   const auto is_fixed = [&](ValueId id) { return graph.values[id].type.static_shape().has_value(); };
   apply_types(graph, subject.values, std::ranges::all_of(graph.required_inputs(), is_fixed));
+  for (const Recording& run : subject.earlier) free_sizes_that_differ(graph, run);
 }
 
 void apply_types(Graph& graph, const Recording& recording, bool pin) {

@@ -4,6 +4,7 @@
 #include "formats/load.h"
 #include "inspect/summary.h"
 #include "run/inputs.h"
+#include "run/placement.h"
 #include "run/runner_script.h"
 
 namespace biopsy {
@@ -16,14 +17,19 @@ RunReport run(const RunOptions& options) {
     staged.emplace(options.output, options.force,
                    input_files(options.model, graph, {options.inputs.file, runner_script(options.runner)}));
   }
-  const RunnerSpec runner = RunnerSpec::parse(options.runner, *graph.format);
-  const RunLimits limits = {.timeout_seconds = options.timeout_seconds.value_or(kDefaultTimeoutSeconds)};
+  const RunnerSpec runner = RunnerSpec::parse(options.runner, *graph.format, options.via);
+  const RunLimits limits = {.timeout_seconds = options.timeout_seconds.value_or(kDefaultTimeoutSeconds),
+                            .wants_placement = true};
   Executor executor;
 
   RunReport report = {.runner = runner.to_string(), .runtime = executor.start(runner).runtime, .warnings = warnings};
   std::vector<Path> files;
   for (const Recording& inputs : samples) {
     const Outcome result = within_driver(executor.run({graph, inputs, runner, options.model}, limits), runner);
+    if (report.samples.empty()) {
+      report.placement = result.placement;
+      report.warnings.append_range(idle_providers(result.placement));
+    }
     report.failure = result.failure;
     if (report.failure) return report;
 

@@ -1,15 +1,17 @@
+// The file of a user's own runner.
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "biopsy/common.h"
 
 namespace biopsy {
 
 /// The user's own file that a runner specification names, which is an input like the model. Empty if there is none.
-inline Path runner_script(const std::string& spec) {
-  if (const size_t end = spec.find(".py:"); end != std::string::npos) return spec.substr(0, end) + ".py";
-  return spec.ends_with(".py") ? spec : "";
-}
+Path runner_script(const std::string& spec);
+
+/// The Python files beside `script` that it imports, itself or through them, relative to its folder.
+std::vector<Path> modules_beside(const Path& script);
 
 }  // namespace biopsy

@@ -27,7 +27,7 @@ RunnerSpec RunnerSpec::of_command(const std::string& command) {
   return {.name = "the check command", .python = default_python(), .command = command};
 }
 
-RunnerSpec RunnerSpec::parse(const std::string& text, const Format& format) {
+RunnerSpec RunnerSpec::parse(const std::string& text, const Format& format, const std::string& via) {
   const std::vector<BuiltinRunner> builtins = format.runners();
   if (text.empty() && builtins.empty()) {
     fail("there is no built-in runner for {} models. Give your own with --runner PATH.py, or use --check.",
@@ -36,7 +36,8 @@ RunnerSpec RunnerSpec::parse(const std::string& text, const Format& format) {
   const size_t script_end = text.ends_with(".py") && !text.contains('=') ? text.size() : text.find(".py:");
   const size_t colon = script_end == std::string::npos ? text.find(':') : text.find(':', script_end);
   RunnerSpec spec = {.name = text.empty() ? std::string(builtins[0].name) : text.substr(0, colon),
-                     .python = default_python()};
+                     .python = via.empty() ? default_python() : "python3",
+                     .via = via};
   for (const std::string& pair : split(colon == std::string::npos ? "" : text.substr(colon + 1), ",")) {
     const size_t equals = pair.find('=');
     if (equals == std::string::npos) fail("runner {}: {} is not of the form key=value.", quote(text), quote(pair));
@@ -68,7 +69,7 @@ std::string RunnerSpec::to_string() const {
 }
 
 bool RunnerSpec::is_local(const std::pair<std::string, std::string>& key) const {
-  return !builtin || key.first == "custom_ops" || key.first == "delegate" || !is_public_setting(key.first, key.second);
+  return !builtin || is_one_of(key.first, "custom_ops delegate plugin") || !is_public_setting(key.first, key.second);
 }
 
 std::string RunnerSpec::shareable() const {
@@ -83,7 +84,7 @@ std::string RunnerSpec::shareable() const {
 
 RunnerSpec reference_for(const RunnerSpec& runner, const std::string& text, const Format& format) {
   RunnerSpec reference = RunnerSpec::parse(text.empty() ? std::string(format.default_reference()) : text, format);
-  if (!text.empty() || reference.name != runner.name) return reference;
+  if (!text.empty() || reference.name != runner.name || !runner.via.empty()) return reference;
   reference.python = runner.python;
   std::ranges::copy_if(runner.keys, std::back_inserter(reference.keys),
                        [](const auto& key) { return key.first == "custom_ops"; });
@@ -93,7 +94,7 @@ RunnerSpec reference_for(const RunnerSpec& runner, const std::string& text, cons
 std::vector<RunnerSpec> second_opinions_for(const RunnerSpec& runner, const Format& format) {
   if (format.second_opinion().empty()) return {};
   std::vector<RunnerSpec> choices = {RunnerSpec::parse(std::string(format.second_opinion()), format)};
-  if (choices[0].python == runner.python) return choices;
+  if (choices[0].python == runner.python || !runner.via.empty()) return choices;
   choices.push_back(choices[0]);
   choices[0].python = runner.python;
   return choices;
@@ -103,8 +104,8 @@ bool is_second_opinion(const RunnerSpec& runner, const Format& format) {
   return runner.to_string() == format.second_opinion();
 }
 
-RunnerSpec recording_runner(const std::string& spec, const Format& format) {
-  return RunnerSpec::parse(spec.empty() ? std::string(format.default_reference()) : spec, format);
+RunnerSpec recording_runner(const std::string& spec, const Format& format, const std::string& via) {
+  return RunnerSpec::parse(spec.empty() ? std::string(format.default_reference()) : spec, format, via);
 }
 
 }  // namespace biopsy

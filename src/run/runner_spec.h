@@ -14,11 +14,12 @@ struct RunnerSpec {
   std::string python;                    ///< The interpreter.
   std::optional<BuiltinRunner> builtin;  ///< Nothing for a user's driver.
   std::string command;                   ///< For a shell, with {model} and perhaps {inputs}.
+  std::string via;                       ///< Starts the workers elsewhere. `python` and the keys' paths lie there.
 
   static RunnerSpec of_command(const std::string& command);
   bool is_command() const { return !command.empty(); }
   /// An empty text gives the format's default.
-  static RunnerSpec parse(const std::string& text, const Format& format);
+  static RunnerSpec parse(const std::string& text, const Format& format, const std::string& via = "");
   std::string to_string() const;
 
   /// Whether a key's value may be a local path or a private setting. A report asks for such a key, and never holds it.
@@ -27,7 +28,8 @@ struct RunnerSpec {
   std::string shareable() const;
 };
 
-/// The reference that `text` names. The format's default takes over the runner's interpreter and custom operators.
+/// The reference that `text` names. The format's default takes over the runner's interpreter and custom operators,
+/// unless those lie on another machine.
 RunnerSpec reference_for(const RunnerSpec& runner, const std::string& text, const Format& format);
 
 /// The format's second opinion, in the interpreters that may have it: the runner's, then the default one.
@@ -36,6 +38,6 @@ std::vector<RunnerSpec> second_opinions_for(const RunnerSpec& runner, const Form
 bool is_second_opinion(const RunnerSpec& runner, const Format& format);
 
 /// The runner that records: the one that `spec` names, else the format's reference, else its default.
-RunnerSpec recording_runner(const std::string& spec, const Format& format);
+RunnerSpec recording_runner(const std::string& spec, const Format& format, const std::string& via = "");
 
 }  // namespace biopsy

@@ -23,22 +23,21 @@ std::optional<Failure> run_series(Executor& executor, Case subject, const Series
   }
   for (size_t first = 0; first < series.count; first += kRunsPerLoad) {
     const size_t runs = std::min(kRunsPerLoad, series.count - first);
-    // Given a folder, the worker answers each N.in.npz with N.out.npz.
-    const Path exchange = folder.path() / "runs";
-    std::filesystem::create_directory(exchange);
+    const ScratchFolder inputs(folder.path());
+    CaseFiles files = {.model = subject.file};
     for (size_t i = 0; i < runs; ++i) {
-      write_npz(exchange / fmt::format("{}.in.npz", i), input_arrays(subject.graph, series.inputs(first + i)));
+      if (i > 0) files.earlier.push_back(files.inputs);
+      files.inputs = inputs.path() / fmt::format("{}.npz", i);
+      write_npz(files.inputs, input_arrays(subject.graph, series.inputs(first + i)));
     }
     const RunLimits limits = {.timeout_seconds = timeout_seconds * static_cast<double>(runs)};
-    const Outcome outcome =
-        within_driver(executor.run(subject, {subject.file, exchange}, subject.runner, limits), subject.runner);
+    const Outcome outcome = within_driver(executor.run(subject, files, subject.runner, limits), subject.runner);
     if (outcome.failure) return outcome.failure;
     for (size_t i = 0; i < runs; ++i) {
       Recording outputs;
-      add_outputs(subject.graph, read_npz(open_file(exchange / fmt::format("{}.out.npz", i))), outputs);
+      add_outputs(subject.graph, i + 1 < runs ? outcome.earlier_outputs[i] : outcome.outputs, outputs);
       series.take_outputs(first + i, std::move(outputs));
     }
-    std::filesystem::remove_all(exchange);
   }
   return std::nullopt;
 }

@@ -1,39 +1,55 @@
 #pragma once
 
-#include <memory>
+#include <list>
+#include <map>
 #include <mutex>
-#include <vector>
 
-#include "base/json.h"
-#include "base/process.h"
 #include "run/case.h"
 #include "run/outcome.h"
+#include "run/worker.h"
 
 namespace biopsy {
 
-/// The executor's processes for one runner. Threads may share it; each run in progress takes a worker of its own.
+/// The executor's workers for one driver in one interpreter, whatever the keys. Threads may share it; each job in
+/// progress has a worker to itself.
 class WorkerPool {
  public:
-  /// Starts a first worker, and throws an `Error` with the `pip install` line if the runtime is missing.
-  WorkerPool(RunnerSpec spec, const Path& scratch_parent);
+  /// Starts a first worker, and does not wait for it. `seconds_left` bounds the waiting for another machine.
+  WorkerPool(RunnerSpec runner, const Path& scratch_parent, std::function<double()> seconds_left);
 
-  const RuntimeVersions& versions() const { return versions_; }
-  Outcome run(const CaseFiles& files, const Properties& keys, const RunLimits& limits);
+  /// Throws an `Error` if the runtime is missing, with the `pip install` line, or if the keys do not work.
+  RuntimeVersions describe(const RunnerSpec& runner);
+  Outcome run(const CaseFiles& files, const RunnerSpec& runner, const RunLimits& limits);
   /// What the driver's `variations` returns.
-  Json ask_for_variations(double timeout_seconds);
+  Json ask_for_variations(const RunnerSpec& runner, double timeout_seconds);
+  /// Runs the `run.py` beside the model in the worker's interpreter.
+  Outcome run_script(const Path& model, const std::vector<std::string>& arguments, double timeout_seconds);
 
  private:
-  const Path& scratch() const { return scratch_.path(); }
-  std::unique_ptr<Process> start_worker(RuntimeVersions& versions) const;
-  std::unique_ptr<Process> take_worker();
-  /// Returns all that the job's child and the worker have told of it.
-  Json perform(Json job, const Path& folder, const RunLimits& limits);
+  /// One worker, in a list so that it moves between threads without being moved.
+  using Lease = std::list<Worker>;
 
-  RunnerSpec spec_;
+  Json perform(const Errand& errand, const Path& folder);
+  Lease take_worker(const std::stop_token& stop);
+  Lease find_ready_worker();
+  void handle_failed_start(const Worker& worker);
+  void keep_to_deadline() const;
+  std::string advice() const;
+
+  RunnerSpec runner_;
   ScratchFolder scratch_;
-  RuntimeVersions versions_;
+  std::function<double()> seconds_left_;
+
+  std::mutex describing_;
+  std::map<std::string, RuntimeVersions> described_;
+
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Process>> idle_;
+  std::list<Worker> free_;  // Idle, or still starting.
+  size_t waiting_ = 0;      // Threads that want one.
+  size_t busy_ = 0;
+  Json hello_;             // Of the first worker.
+  int failed_starts_ = 0;  // In a row.
+  Clock::time_point next_start_;
 };
 
 }  // namespace biopsy

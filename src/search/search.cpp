@@ -60,7 +60,11 @@ void Search::run(Attempt& attempt, const std::stop_token& stop) const {
   uint64_t passes_in_a_row = 0;
   while (failures < attempt.failures_needed) {
     std::optional<Judgement> seen = journal().find(combine(attempt.identity, attempt.judgements.size()));
-    if (!seen) seen = attempt.trial.run(stop);
+    try {
+      if (!seen) seen = attempt.trial.run(stop);
+    } catch (const ConnectionLost&) {
+      seen = {.verdict = Verdict::kUnresolved};  // This very case may take the other machine down.
+    }
     attempt.judgements.push_back(*seen);
     if (seen->is_same()) {
       ++failures;
@@ -151,8 +155,7 @@ void Search::adopt(Case subject, const Path& files) {
   base_.reset();
   if (has_best()) {
     // A recording can take gigabytes, and going back is rare enough to make it again.
-    accepted_.back().values = best().inputs();
-    accepted_.back().stale = true;
+    accepted_.back().forget_results();
   }
   accepted_.push_back(std::move(subject));
   // While a journal is replayed there are no files, and the folder already holds a later best.

@@ -34,6 +34,7 @@ const CaseFiles& Trial::files() {
 /// The outcome has the variant's own outputs, whatever else was exposed.
 Outcome Trial::run_reference(Case variant) const {
   variant.runner = *criterion_.reference;
+  variant.earlier.clear();
   if (!criterion_.exposes_values) return executor_.run(variant, limits());
   const Case exposed = variant.with(with_values_exposed(variant.graph));
   Outcome outcome = executor_.run(exposed, limits());
@@ -45,11 +46,14 @@ Outcome Trial::run_reference(Case variant) const {
 
 void Trial::fetch(Need need) {
   switch (need) {
-    case Need::kReference:
+    case Need::kReference: {
+      // A reference that has run before may go wrong in the same way.
+      const CaseFiles last_run = {files().model, files().inputs};
       evidence_.expected = criterion_.exposes_values
                                ? run_reference(subject_)
-                               : executor_.run(subject_, files(), *criterion_.reference, limits());
+                               : executor_.run(subject_, last_run, *criterion_.reference, limits());
       return;
+    }
     case Need::kShakenRuns: {
       const double share = arithmetic_for(Dataflow(subject_.graph), criterion_).shake();
       evidence_.shaken.push_back(run_reference(shaken(subject_, share, evidence_.shaken.size())));

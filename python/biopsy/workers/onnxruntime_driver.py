@@ -1,6 +1,8 @@
 """The `onnxruntime` runner."""
 
 import ctypes
+import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +11,7 @@ import onnxruntime as ort
 
 LEVELS = {"all": "ENABLE_ALL", "extended": "ENABLE_EXTENDED", "basic": "ENABLE_BASIC", "none": "DISABLE_ALL"}
 ONLY_ERRORS = 3
+CPU = "CPUExecutionProvider"
 # The types that NumPy lacks: onnxruntime's name to ours, ONNX's number and the width in bits.
 SPECIAL = {
     "tensor(bfloat16)": ("bfloat16", 16, 16),
@@ -29,50 +32,104 @@ class CannotPassError(Exception):
     """A limit of this driver, and no fault of the model or the runtime."""
 
 
-def open_session(model: str | bytes, log_level: int, opt: str = "all", provider: str = "CPU", **keys: str) -> Any:
-    def group(prefix: str) -> dict[str, str]:
-        return {key.removeprefix(prefix): value for key, value in keys.items() if key.startswith(prefix)}
+class UnusableRunnerError(Exception):
+    """The runner is not what it was asked to be, whatever the model."""
 
+
+def key_group(keys: dict[str, str], prefix: str) -> dict[str, str]:
+    return {key.removeprefix(prefix): value for key, value in keys.items() if key.startswith(prefix)}
+
+
+def short_name(provider: str) -> str:
+    return provider.replace("ExecutionProvider", "")
+
+
+@functools.cache
+def register_plugin(library: str) -> None:
+    ort.register_execution_provider_library("plugin", os.path.abspath(library))
+
+
+def provider_chain(provider: str = "", plugin: str = "", **keys: str) -> list[tuple[str, dict[str, str]]]:
+    """Each provider's full name, with its options. A plugin without a provider stands for the one that it brings."""
+    if plugin:
+        register_plugin(plugin)
+    brought = [device.ep_name for device in plugin_devices()] if plugin else []
+    known = {short_name(name).lower(): name for name in [*ort.get_available_providers(), *brought]}
+    if plugin and not brought:
+        raise UnusableRunnerError("its plugin loads, but finds no device")
+    asked = provider.split("+") if provider else brought[:1] or ["CPU"]
+    if any(short_name(name).lower() not in known for name in asked):
+        raise UnusableRunnerError(f"the installed providers are {', '.join(known.values())}")
+    keys = {key: value for key, value in keys.items() if value}
+    options = [key_group(keys, f"provider.{name}.") for name in asked]
+    prefixes = tuple(f"{name}." for name in asked)
+    options[0] |= {key: value for key, value in key_group(keys, "provider.").items() if not key.startswith(prefixes)}
+    return [(known[short_name(name).lower()], own) for name, own in zip(asked, options, strict=True)]
+
+
+def plugin_devices() -> list[Any]:
+    return [device for device in ort.get_ep_devices() if "library_path" in device.ep_metadata]
+
+
+def open_session(model: str | bytes, log_level: int, opt: str = "all", **keys: str) -> Any:
     options = ort.SessionOptions()
     options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, "ORT_" + LEVELS[opt])
     options.intra_op_num_threads = int(keys.get("threads", 0))
     options.log_severity_level = log_level
-    for key, value in group("config.").items():
+    for key, value in key_group(keys, "config.").items():
         options.add_session_config_entry(key, value)
     if "custom_ops" in keys:
         options.register_custom_ops_library(keys["custom_ops"])
-    provider = provider.removesuffix("ExecutionProvider") + "ExecutionProvider"
+    chain = provider_chain(**keys)
+    asked = [name for name, _ in chain]
+    if asked != [CPU]:
+        options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    if "CUDAExecutionProvider" in asked and hasattr(ort, "preload_dlls"):
+        ort.preload_dlls()  # Finds the CUDA libraries that pip has installed.
+    devices = {device.ep_name: device for device in reversed(ort.get_ep_devices())} if keys.get("plugin") else {}
+    for name, own_options in chain if devices else []:
+        if name not in devices:
+            raise UnusableRunnerError(f"{name} has no device, and so cannot be in a chain with a plugin")
+        options.add_provider_for_devices([devices[name]], own_options)
     disabled = keys["disable"].split("+") if keys.get("disable") else []
-    providers = [(provider, group("provider."))]
     # The environment can ask for the settings in the model's metadata, which would replace the level.
     exactly = {"enable_fallback": False, "read_config_from_model": False}
-    session = ort.InferenceSession(model, options, providers, disabled_optimizers=disabled, **exactly)
+    session = ort.InferenceSession(model, options, None if devices else chain, disabled_optimizers=disabled, **exactly)
     session.disable_fallback()  # Older releases ignore the keyword, and repeat a failed run on the CPU.
+    for name in asked:  # One that does not start is left out, with only a warning.
+        if name.partition(".")[0] not in [started.partition(".")[0] for started in session.get_providers()]:
+            raise UnusableRunnerError(f"{name} does not start, so the model would run without it")
     return session
 
 
-def load(path: str, **keys: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
-    session = open_session(path, ONLY_ERRORS, **keys)
-    names = [output.name for output in session.get_outputs()]
-    ports = session.get_inputs() + session.get_overridable_initializers() + session.get_outputs()
-    types = {port.name: port.type for port in ports}
-    for type_name in types.values():
-        if type_name not in SPECIAL and any(special in type_name for special in SPECIAL):
-            raise CannotPassError(f"onnxruntime's Python interface takes and gives no {type_name}")
-    if not {*SPECIAL, "tensor(string)"} & {*types.values()}:
-        return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
+class Loaded:
+    def __init__(self, session: Any) -> None:
+        self.session = session
+        self.names = [output.name for output in session.get_outputs()]
+        ports = session.get_inputs() + session.get_overridable_initializers() + session.get_outputs()
+        self.types = {port.name: port.type for port in ports}
+        self.is_plain = not {*SPECIAL, "tensor(string)"} & {*self.types.values()}
+        for type_name in self.types.values():
+            if type_name not in SPECIAL and any(special in type_name for special in SPECIAL):
+                raise CannotPassError(f"onnxruntime's Python interface takes and gives no {type_name}")
 
-    def run_special(inputs: dict[str, Any]) -> dict[str, Any]:
-        values = {name: to_feed(x, types.get(name, "")) for name, x in inputs.items()}
-        if not any(types[name] in SPECIAL for name in names):
-            return dict(zip(names, session.run(names, values), strict=True))
+    def __call__(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        outputs = self.session.run(self.names, inputs) if self.is_plain else self.run_special(inputs)
+        return dict(zip(self.names, outputs, strict=True))
+
+    def run_special(self, inputs: dict[str, Any]) -> Any:
+        types = self.types
+        if not any(types[name] in SPECIAL for name in self.names):
+            return self.session.run(self.names, {name: to_feed(x, types.get(name, "")) for name, x in inputs.items()})
         for type_name in types.values():
             if not type_name.startswith("tensor("):
                 raise CannotPassError(f"a {type_name} cannot be passed along with an output type that NumPy lacks")
         values = {name: to_value(array, types.get(name, "")) for name, array in inputs.items()}
-        return dict(zip(names, map(from_value, session.run_with_ort_values(names, values)), strict=True))
+        return map(from_value, self.session.run_with_ort_values(self.names, values))
 
-    return run_special
+
+def load(path: str, **keys: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
+    return Loaded(open_session(path, ONLY_ERRORS, **keys))
 
 
 def to_feed(array: Any, type_name: str) -> Any:
@@ -129,24 +186,76 @@ def from_value(value: Any) -> Any:
 # The rest is not part of run.py.
 
 
-def describe(opt: str = "all", provider: str = "CPU", threads: str = "0", **keys: str) -> str:
-    """The runtime's name and version. Raises ValueError for a key that `load` would not accept."""
+# y = Relu(x), for IR 7 and opset 13.
+TINY_MODEL = bytes.fromhex(
+    "08073a350a0e0a0178120179220452656c753a001201675a0f0a0178120a0a08080112040a020801"
+    "620f0a0179120a0a08080112040a02080142040a00100d"
+)
+
+
+def logged(work: Callable[[], Any]) -> tuple[str, Exception | None]:
+    """What onnxruntime logs meanwhile, without colours, and what it raises."""
+    import re
+    import tempfile
+
+    raised = None
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        standard_error = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            work()
+        except Exception as error:
+            raised = error
+        os.dup2(standard_error, 2)
+        log.seek(0)
+        return re.sub(r"\x1b\[[\d;]*m", "", log.read()), raised
+
+
+def describe(opt: str = "all", threads: str = "0", **keys: str) -> str:
+    """The runtime's name and version. Raises ValueError for keys that do not work here."""
+    import re
+
     if opt not in LEVELS:
         raise ValueError(f"opt is one of {', '.join(LEVELS)}")
     if not threads.isdigit():
         raise ValueError("threads is a number")
-    if provider.removesuffix("ExecutionProvider") + "ExecutionProvider" not in ort.get_available_providers():
-        raise ValueError(f"the installed providers are {', '.join(ort.get_available_providers())}")
-    if any(key not in ("custom_ops", "disable") and not key.startswith(("provider.", "config.")) for key in keys):
+    plain_keys = ("provider", "plugin", "custom_ops", "disable")
+    if any(key not in plain_keys and not key.startswith(("provider.", "config.")) for key in keys):
         raise ValueError(
-            "the keys are opt, disable, provider, provider.KEY, config.KEY, custom_ops, threads and python"
+            "the keys are opt, disable, provider, provider.KEY, plugin, config.KEY, custom_ops, threads and python"
         )
     if "custom_ops" in keys:
         try:
             ort.SessionOptions().register_custom_ops_library(keys["custom_ops"])
         except Exception as error:
             raise ValueError(f"its custom_ops library does not load: {error}") from error
+    if places_nodes(**keys):
+        # A provider is listed if it was compiled in. Only a session shows whether it works.
+        provider_keys = {key: value for key, value in keys.items() if key.startswith(("provider", "plugin"))}
+        log, raised = logged(lambda: open_session(TINY_MODEL, ONLY_ERRORS, **provider_keys))
+        if raised:
+            reasons = re.findall(r"\[[EW]:onnxruntime[^]]*\] (.*)", log)
+            raise ValueError("\n".join([str(raised).strip(), *reasons]))
     return f"onnxruntime {ort.__version__}"
+
+
+def places_nodes(provider: str = "CPU", plugin: str = "", **_: str) -> bool:
+    return short_name(provider).upper() != "CPU" or bool(plugin)
+
+
+def placement(model: Loaded, path: str, **keys: str) -> dict[str, int]:
+    """How many nodes each provider has taken."""
+    import re
+
+    counts = {name: 0 for name, _ in provider_chain(**keys)}
+    if hasattr(model.session, "get_provider_graph_assignment_info"):
+        parts = [(part.ep_name, len(part.get_nodes())) for part in model.session.get_provider_graph_assignment_info()]
+    else:  # Before release 1.24 only the verbose log tells, and it counts a compiled part as one node.
+        log, _ = logged(lambda: open_session(path, 0, **keys))
+        parts = [(name, int(n)) for name, n in re.findall(r"placed on \[([\w.]+)\]\. Number of nodes: (\d+)", log)]
+    for name, count in parts:
+        counts[name] = counts.get(name, 0) + count
+    return {short_name(name): count for name, count in counts.items()}
 
 
 def distribution() -> Any:
@@ -156,12 +265,20 @@ def distribution() -> Any:
     return next(Path(ort.__file__).parents[1].glob(f"onnxruntime*-{ort.__version__}*.dist-info"), None)
 
 
-def tracker_fields(provider: str = "CPU", **_: str) -> dict[str, str]:
+def package() -> str:
+    return distribution().name.split("-")[0].replace("_", "-") if distribution() else "onnxruntime"
+
+
+def runtime_info(**_: str) -> dict[str, Any]:
+    return {"packages": [f"{package()}=={ort.__version__}"]}
+
+
+def tracker_fields(**keys: str) -> dict[str, str]:
     """What onnxruntime's bug template asks for, in its words."""
     import platform
 
     is_from_index = distribution() and not (distribution() / "direct_url.json").exists()
-    provider = provider.removesuffix("ExecutionProvider")
+    provider = " + ".join(short_name(name) for name, _ in provider_chain(**keys))
     return {
         "Platform": platform.system(),
         "OS Version": "{system}",
@@ -175,24 +292,10 @@ def tracker_fields(provider: str = "CPU", **_: str) -> dict[str, str]:
 
 def logged_transformers(**keys: str) -> list[str]:
     """The verbose log names each transformer as it runs, whatever the model."""
-    import os
     import re
-    import tempfile
 
-    # y = Relu(x), for IR 7 and opset 13.
-    model = bytes.fromhex(
-        "08073a350a0e0a0178120179220452656c753a001201675a0f0a0178120a0a08080112040a020801"
-        "620f0a0179120a0a08080112040a02080142040a00100d"
-    )
-    with tempfile.TemporaryFile("w+", errors="replace") as log:
-        standard_error = os.dup(2)
-        os.dup2(log.fileno(), 2)
-        try:
-            open_session(model, 0, **keys)
-        finally:
-            os.dup2(standard_error, 2)
-        log.seek(0)
-        return re.findall(r"GraphTransformer (\w+) modified", log.read())
+    log, _ = logged(lambda: open_session(TINY_MODEL, 0, **keys))
+    return re.findall(r"GraphTransformer (\w+) modified", log)
 
 
 def names_in_library() -> list[str]:
@@ -205,24 +308,28 @@ def names_in_library() -> list[str]:
     return sorted(filter(re.compile("Fus|Elim|Rewrit|Transformer|Optimizer|Remov|Propagat|Fold|Shar").search, words))
 
 
-def variations(opt: str = "all", provider: str = "CPU", threads: str = "0", **keys: str) -> dict[str, Any]:
+def variations(opt: str = "all", threads: str = "0", **keys: str) -> dict[str, Any]:
     """What `blame` may change."""
     # A transformer that runs early tends only to prepare the ground for the guilty one.
-    transformers = logged_transformers(opt=opt, provider=provider, **keys)[::-1]
+    transformers = logged_transformers(opt=opt, **keys)[::-1]
     rules = [name for name in names_in_library() if name not in transformers]
     lower_levels = list(LEVELS)[list(LEVELS).index(opt) + 1 :]
     set_level = "options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_"
     settings = [{"keys": {"opt": level}, "workaround": set_level + LEVELS[level]} for level in lower_levels]
     if threads != "1":
         settings.append({"keys": {"threads": "1"}, "workaround": "options.intra_op_num_threads = 1"})
-    if provider.removesuffix("ExecutionProvider") != "CPU":
-        on_cpu = 'ort.InferenceSession(path, providers=["CPUExecutionProvider"])'
-        settings.append({"keys": {"provider": "CPU"}, "workaround": on_cpu})
+    chain = [name for name, _ in provider_chain(**keys) if name != CPU]
+    for first in range(1, len(chain) + 1):
+        rest = [*chain[first:], CPU]
+        # The options of the first provider mean nothing to the next.
+        cleared = {key: "" for key in keys if key.startswith("provider.")}
+        shorter = {"provider": "+".join(map(short_name, rest))} | cleared
+        settings.append({"keys": shorter, "workaround": f"ort.InferenceSession(path, providers={rest})"})
     return {
         # A rule-based transformer only holds rules, and switching it off does not switch those off.
         "optimizers": [name for name in dict.fromkeys(rules + transformers) if "RuleBased" not in name],
         "disabling": "ort.InferenceSession(path, disabled_optimizers={})",
         "settings": settings,
-        "packages": [distribution().name.split("-")[0].replace("_", "-") if distribution() else "onnxruntime"],
+        "packages": [package()],
         "version": ort.__version__,
     }

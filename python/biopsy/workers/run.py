@@ -130,11 +130,16 @@ def be_child(criterion: Facts, side: Facts) -> NoReturn:
     if side["file"]:
         sys.path.insert(0, os.path.dirname(os.path.abspath(side["file"])))
     load_model = runpy.run_path(side["file"], run_name="biopsy_runner")["load"] if side["file"] else load
-    inputs = load_values(os.path.join(FOLDER, "inputs.npz"))
+    *earlier, inputs = (
+        load_values(os.path.join(FOLDER, name)) for name in [*criterion.get("earlier", []), "inputs.npz"]
+    )
     faulthandler.dump_traceback_later(criterion["timeout"], exit=True)
     try:
         tell(phase="load")
         model = load_model(os.path.join(FOLDER, criterion["model"]), **side["keys"])
+        tell(phase="earlier run")
+        for earlier_inputs in earlier:
+            model(earlier_inputs)
         tell(phase="run")
         outputs = model(inputs)
         if criterion["kind"] == "slow":
@@ -198,9 +203,9 @@ def read_sides(arguments: list[str], criterion: Facts) -> list[Facts]:
     for file in files:
         if not os.path.isfile(file):
             finish(OTHER, f"there is no runner {file}")
-    if len(words) < len(criterion["arguments"]) or len(files) < sum(side["custom"] for side in criterion["sides"]):
-        show_usage(criterion)
     sides = [dict(side) for side in criterion["sides"]]
+    if len(words) < len(criterion["arguments"]) or len(files) < sum(side["custom"] for side in sides):
+        show_usage(criterion)
     for word in words:
         if word not in files:
             key, _, value = word.partition("=")
@@ -208,6 +213,8 @@ def read_sides(arguments: list[str], criterion: Facts) -> list[Facts]:
             side["keys"] = side["keys"] | {key.removeprefix("reference."): value}
     for side in sides:
         side["file"] = files.pop(0) if side["custom"] else ""
+        if side.get("included"):
+            side["file"] = os.path.join(FOLDER, side["included"])
         side["python"] = side["keys"].pop("python", sys.executable)
     return sides
 

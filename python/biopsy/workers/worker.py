@@ -1,9 +1,9 @@
-"""Runs models for biopsy, each in a child process, so that a crash or a hang is only a result.
+"""Does jobs for biopsy, each in a child process, so that a crash or a hang is only a result.
 
-Usage: worker.py DRIVER.py builtin|custom KEYS_JSON
+Usage: worker.py DRIVER.py builtin|custom here|far
 
-Standard input is a socket. The worker sends one line of JSON about its runtime, then answers each job with one line.
-It decides nothing: it loads, runs and times. A job without a model asks what can be varied about the runner.
+The worker tells of itself, then answers each job with one message. It decides nothing. Its own process only imports
+the driver and never calls the runtime, because a device that has been opened does not survive a fork.
 """
 
 import contextlib
@@ -12,150 +12,146 @@ import os
 import platform
 import resource
 import runpy
-import select
 import signal
-import socket
 import sys
 import time
-from collections.abc import Callable
-from typing import Any
 
-Message = dict[str, Any]
+from channel import Channel, Message
+from far_side import Depot, identity
+from jobs import TASKS
 
-
-def tell_variations(load_driver: Callable[[], Message], job: Message, tell: Callable[..., None]) -> None:
-    from importlib import metadata
-
-    ask = load_driver().get("variations")
-    variations = ask(**job["keys"]) if callable(ask) else {}
-    if variations.get("packages"):
-        with contextlib.suppress(metadata.PackageNotFoundError):
-            variations.setdefault("version", metadata.version(variations["packages"][0]))
-    tell(phase="done", variations=variations)
+HEARTBEAT_SECONDS = 5
+LOG_BYTES = 1 << 16
 
 
-def run_job(load_driver: Callable[[], Message], job: Message, tell: Callable[..., None]) -> None:
-    from npz_files import load_values, save_values
+class Driver:
+    """A user's driver may start threads or open a device as it is imported, so each child imports it by itself."""
 
-    tell(phase="setup")
-    load = load_driver()["load"]
-    if os.path.isdir(job["inputs"]):
-        tell(phase="load")
-        run_series(load(job["model"], **job["keys"]), job, tell)
-        return
-    inputs = load_values(job["inputs"])
+    def __init__(self, path: str, is_builtin: bool) -> None:
+        self.path = path
+        self.is_builtin = is_builtin
+        self.names = runpy.run_path(path) if is_builtin else {}
+        self.prepared: list[Message] = []
 
-    tell(phase="load")
-    start = time.perf_counter()
-    model = load(job["model"], **job["keys"])
-    tell(phase="run", load_seconds=time.perf_counter() - start)
+    def imported(self) -> Message:
+        if not self.names:
+            sys.path.insert(0, os.path.dirname(self.path))
+            self.names = runpy.run_path(self.path, run_name="biopsy_runner")
+        return self.names
 
-    seconds: list[float] = []
-    first_outputs = None
-    end = time.perf_counter() + job["most_seconds"]
-    while len(seconds) < job["least_runs"] or (len(seconds) < job["most_runs"] and time.perf_counter() < end):
-        start = time.perf_counter()
-        outputs = model(inputs)
-        seconds.append(time.perf_counter() - start)
-        first_outputs = outputs if first_outputs is None else first_outputs
-
-    tell(phase="save", run_seconds=seconds)
-    if not isinstance(first_outputs, dict):
-        raise TypeError(f"the model's function returned {type(first_outputs).__name__}, not a dict of arrays")
-    save_values(job["outputs"], first_outputs)
-    tell(phase="done")
+    def warm_up(self, job: Message) -> None:
+        """Does once what every child would otherwise do again."""
+        if job.get("is_fork_safe"):
+            self.imported()
+        if self.is_builtin and "prepare" in self.names and job["task"] == "run" and job["keys"] not in self.prepared:
+            self.prepared.append(job["keys"])
+            self.names["prepare"](**job["keys"])
 
 
-def run_series(model: Callable[[Message], Any], job: Message, tell: Callable[..., None]) -> None:
-    """Answers each N.in.npz in the folder of inputs with N.out.npz."""
-    from npz_files import load_values, save_values
-
-    for number in range(len(os.listdir(job["inputs"]))):
-        stem = os.path.join(job["inputs"], str(number))
-        tell(phase="setup")
-        inputs = load_values(f"{stem}.in.npz")
-        tell(phase="run")
-        outputs = model(inputs)
-        tell(phase="save")
-        if not isinstance(outputs, dict):
-            raise TypeError(f"the model's function returned {type(outputs).__name__}, not a dict of arrays")
-        save_values(f"{stem}.out.npz", outputs)
-    save_values(job["outputs"], {})
-    tell(phase="done")
-
-
-def be_child(load_driver: Callable[[], Message], job: Message) -> None:
+def be_child(driver: Driver, job: Message) -> None:
     os.setpgid(0, 0)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(os.open(job["log"], os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), 1)
+    os.dup2(os.open(os.path.join(job["folder"], "log"), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), 1)
     os.dup2(1, 2)
-    with open(job["status"], "w") as status:
+    with open(os.path.join(job["folder"], "status"), "w") as status:
 
-        def tell(**news: Any) -> None:
+        def tell(**news: object) -> None:
             print(json.dumps(news), file=status, flush=True)
 
         try:
-            perform = run_job if "model" in job else tell_variations
-            perform(load_driver, job, tell)
+            TASKS[job["task"]](driver, job, tell)
         except Exception as error:
             # By its name, since each driver stands alone.
-            tell(error=f"{type(error).__name__}: {error}", beyond_driver=type(error).__name__ == "CannotPassError")
+            tell(error=f"{type(error).__name__}: {error}", error_type=type(error).__name__)
 
 
-def wait_for(child: int, channel: socket.socket, timeout: float) -> Message:
-    """Waits until the child ends, its time is up or biopsy is gone, then kills all that it started."""
-    start = time.monotonic()
+def wait_for(child: int, channel: Channel, timeout: float) -> Message:
+    """Waits until the child ends, its time is up, or biopsy cancels it or is gone. Then kills all that it started."""
+    start = last_heartbeat = time.monotonic()
     timed_out = False
-    while not os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-        waited = time.monotonic() - start
-        timed_out = waited > timeout
-        if timed_out or select.select([channel], [], [], min(max(waited / 50, 0.0005), 0.02))[0]:
-            os.kill(child, signal.SIGKILL)
-            break
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(child, signal.SIGKILL)
+    try:
+        while not os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            waited = time.monotonic() - start
+            timed_out = waited > timeout
+            if timed_out or channel.has_input(min(max(waited / 50, 0.0005), 0.02)):
+                break
+            if time.monotonic() - last_heartbeat > HEARTBEAT_SECONDS:
+                last_heartbeat = time.monotonic()
+                channel.write(b"\n")
+    finally:
+        os.kill(child, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(child, signal.SIGKILL)
     return {"exit_code": os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), "timed_out": timed_out}
 
 
-def serve(channel: socket.socket, path: str, builtin: bool, keys: Message) -> None:
-    def send(message: Message) -> None:
-        channel.sendall(json.dumps(message).encode() + b"\n")
+def news_in(folder: str) -> Message:
+    """The child adds a line to its status at each step, so that tells how far it got."""
+    news: Message = {"phase": "setup", "log": ""}
+    with contextlib.suppress(OSError, ValueError), open(os.path.join(folder, "status")) as status:
+        for line in status:
+            news.update(json.loads(line))
+    with contextlib.suppress(OSError), open(os.path.join(folder, "log"), "rb") as log:
+        log.seek(max(os.path.getsize(log.name) - LOG_BYTES, 0))
+        news["log"] = log.read().decode(errors="replace")
+    return news
 
+
+def perform(driver: Driver, job: Message, channel: Channel) -> Message:
+    driver.warm_up(job)
+    sys.stdout.flush()
+    child = os.fork()
+    if child == 0:
+        try:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            signal.signal(signal.SIGHUP, signal.SIG_DFL)
+            channel.close()
+            be_child(driver, job)
+        finally:
+            os._exit(0)
+    ending = wait_for(child, channel, job["timeout"])
+    return news_in(job["folder"]) | ending
+
+
+def serve(channel: Channel, path: str, is_builtin: bool, depot: Depot | None) -> None:
     try:
         import npz_files  # noqa: F401
         import numpy as np
 
-        # A user's driver may start threads or devices as it is imported, which would not survive a fork.
-        driver = runpy.run_path(path) if builtin else {}
-        runtime = driver["describe"](**keys) if builtin else "a custom runner"
+        driver = Driver(path, is_builtin)
     except ImportError as error:
-        return send({"missing": str(error)})
-    except (TypeError, ValueError) as error:
-        return send({"refused": str(error)})
-    fields = list(driver["tracker_fields"](**keys).items()) if "tracker_fields" in driver else []
-    send({"runtime": runtime, "python": platform.python_version(), "numpy": np.__version__, "tracker_fields": fields})
+        return channel.send({"missing": str(error)})
+    # A kernel's suffix can name a company's own build.
+    system = f"{platform.system()} {platform.release().partition('-')[0]} {platform.machine()}"
+    hello = {"python": platform.python_version(), "numpy": np.__version__, "system": system}
+    channel.send(hello | ({"folder": depot.folder, "identity": identity(depot.folder)} if depot else {}))
 
-    def load_driver() -> Message:
-        sys.path.insert(0, os.path.dirname(path))
-        return driver or runpy.run_path(path, run_name="biopsy_runner")
+    while True:
+        job = channel.receive()
+        if job["task"] == "cancel":  # Its arrival has done that already.
+            continue
+        if depot:
+            depot.unpack(job, channel)
+            depot.send_back(job, perform(driver, job, channel), channel)
+        else:
+            channel.send(perform(driver, job, channel))
 
-    for line in channel.makefile():
-        job = json.loads(line)
-        child = os.fork()
-        if child == 0:
-            try:
-                channel.close()
-                be_child(load_driver, job)
-            finally:
-                os._exit(0)
-        send(wait_for(child, channel, job["timeout"]))
-    return None
+
+def main() -> None:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    for number in signal.SIGTERM, signal.SIGHUP:
+        signal.signal(number, lambda *_: sys.exit())
+    path, kind, place = sys.argv[1:]
+    channel = Channel()
+    depot = Depot(os.path.dirname(os.path.abspath(__file__))) if place == "far" else None
+    try:
+        with contextlib.suppress(EOFError, ConnectionError, SystemExit):
+            serve(channel, path, kind == "builtin", depot)
+    finally:
+        if depot:
+            depot.remove()
+    os._exit(0)  # Tearing a runtime down takes longer than most jobs.
 
 
 if __name__ == "__main__":
-    sys.dont_write_bytecode = True
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    with contextlib.suppress(BrokenPipeError):
-        serve(socket.socket(fileno=os.dup(0)), sys.argv[1], sys.argv[2] == "builtin", json.loads(sys.argv[3]))
-    os._exit(0)  # Tearing a runtime down takes longer than most jobs.
+    main()

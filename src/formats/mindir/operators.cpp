@@ -34,7 +34,7 @@ const OperatorTable& table() {
        kVariadic},
       {"Range Arange Zeros Ones Eye ScalarAdd ScalarSub ScalarMul ScalarDiv ScalarFloorDiv", {kStructure}, kVariadic},
       {"FillV2", {kStructure, kForwarded}},
-      {"OneHot OneHotExt", {kIndex, kStructure, kStructure, kStructure}},
+      {"OneHot OneHotExt", {kIndex, kStructure, kAddend, kAddend, kStructure}},
       {"TopK TopkExt", {kData, kStructure}, kDecides},
       {"Argmax Argmin ArgMaxExt ArgMaxWithValue ArgMinWithValue Equal NotEqual Less LessEqual Greater GreaterEqual "
        "NonZero IsNan IsInf Unique Sort",

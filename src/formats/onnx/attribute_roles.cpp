@@ -34,8 +34,20 @@ constexpr std::string_view kVendorKeywordNames =
 /// Fractions that no training sets, and those that decide a shape.
 constexpr std::string_view kSettingNames = "epsilon momentum seed scales height_scale width_scale";
 
+/// A broken model may hold any text where a keyword belongs.
+bool holds_only_keywords(const Attribute& attribute) {
+  static const RE2 keyword(R"([\w.-]{0,32}|.{0,2})", RE2::Latin1);
+  static const RE2 equation("(?: *(?:[A-Za-z]|\\.\\.\\.|,|->))* *", RE2::Latin1);
+  const std::optional<Tensor> texts = as_tensor(attribute.value);
+  if (!texts || !texts->strings) return true;
+  return std::ranges::all_of(*texts->strings, [&](const std::string& text) {
+    return RE2::FullMatch(text, attribute.name == "equation" ? equation : keyword);
+  });
+}
+
 /// For an attribute that is known to belong to its operator.
 AttributeRole setting_role(const Attribute& attribute) {
+  if (!holds_only_keywords(attribute)) return kOpaque;
   return holds_fractions(attribute.value) && !is_one_of(attribute.name, kSettingNames) ? kTunable : kKeep;
 }
 
@@ -84,20 +96,30 @@ AttributeRole vendor_role(const Node& node, const Attribute& attribute) {
   const bool is_runtimes =
       is_runtime_domain(node.domain) || (is_default_domain(node.domain) && node.op.ends_with("_TRT"));
   if (!is_runtimes) return role_by_type(attribute.value);
-  const bool is_known = is_one_of(name, kVendorKeywordNames) ||
-                        is_one_of(name, "activation_params activation_alpha activation_beta") ||
-                        (node.op == "Tokenizer" && is_wordless(attribute.value));
+  const bool is_known =
+      is_one_of(name, kVendorKeywordNames) || is_one_of(name, "activation_params activation_alpha activation_beta");
+  if (node.op == "Tokenizer" && is_wordless(attribute.value)) return kKeep;
   return is_known ? setting_role(attribute) : role_by_type(attribute.value);
 }
 
-AttributeRole operator_role(const Node& node, const Attribute& attribute) {
+bool is_newer_than_our_schemas(const Graph& graph) {
+  const auto& ranges = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map();
+  return std::ranges::any_of(graph.imports, [&](const Import& import) {
+    const auto known = ranges.find(is_default_domain(import.domain) ? "" : import.domain);
+    return known != ranges.end() && import.version > known->second.second;
+  });
+}
+
+AttributeRole operator_role(const Graph& graph, const Node& node, const Attribute& attribute) {
   const std::string& name = attribute.name;
   if (is_one_of(name, "group kernel_shape hidden_size split shape")) {
     if (role_by_type(attribute.value) == kKeep) return kExtent;
   }
   if (node.op == "EPContext" && is_one_of(name, "onnx_model_filename partition_name notes")) return kText;
   if (!is_standard(node)) return vendor_role(node, attribute);
-  if (!has_attribute_in_schema(node, name)) return role_by_type(attribute.value);
+  // Unless a later standard has added it, even its name is the user's own.
+  if (!has_attribute_in_schema(node, name))
+    return is_newer_than_our_schemas(graph) ? role_by_type(attribute.value) : kOpaque;
   if (node.domain == "ai.onnx.ml") return machine_learning_role(node, attribute);
   if (is_one_of(node.op, "Constant ConstantOfShape")) return kConstant;
   if (node.op == "Clip") return name == "min" ? kNegative : kPositive;
@@ -108,24 +130,23 @@ AttributeRole operator_role(const Node& node, const Attribute& attribute) {
 
 /// A standard that is later than our schemas gives more operators the settings that others have, each a short word.
 bool is_newer_keyword(const Graph& graph, const Node& node, const Attribute& attribute) {
-  const int64_t latest = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
-  const bool is_newer = std::ranges::any_of(
-      graph.imports, [&](const Import& import) { return is_default_domain(import.domain) && import.version > latest; });
   const bool is_setting = is_one_of(attribute.name, kVendorKeywordNames) ||
                           is_one_of(attribute.name, "reduction round_mode keep_aspect_ratio_policy");
   static const RE2 keyword("[A-Za-z_]{1,20}");
   const auto* text = std::get_if<std::string>(&attribute.value);
-  return is_newer && is_default_domain(node.domain) && is_setting && text != nullptr && RE2::FullMatch(*text, keyword);
+  return is_default_domain(node.domain) && is_setting && text != nullptr && RE2::FullMatch(*text, keyword) &&
+         is_newer_than_our_schemas(graph);
 }
 
 }  // namespace
 
 AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribute& attribute) {
-  if (node.callee == kNone) return is_newer_keyword(graph, node, attribute) ? kKeep : operator_role(node, attribute);
+  if (node.callee == kNone)
+    return is_newer_keyword(graph, node, attribute) ? kKeep : operator_role(graph, node, attribute);
   // A function's parameter is what the operators that take it make of it.
   std::optional<AttributeRole> role;
   for (const ParameterUse& use : find_parameter_uses(graph, node.callee, attribute.name)) {
-    const AttributeRole there = operator_role(graph.nodes[use.node], {use.attribute, attribute.value});
+    const AttributeRole there = operator_role(graph, graph.nodes[use.node], {use.attribute, attribute.value});
     role = more_private(role.value_or(there), there);
   }
   return role.value_or(kConstant);

@@ -47,7 +47,9 @@ class Onnx final : public Format {
   std::string_view extension() const override { return ".onnx"; }
   std::vector<BuiltinRunner> runners() const override {
     return {{"onnxruntime", "onnxruntime_driver.py", "onnxruntime"},
-            {"onnx-reference", "onnx_reference_driver.py", "onnx"}};
+            {"onnx-reference", "onnx_reference_driver.py", "onnx"},
+            {"openvino", "openvino_driver.py", "openvino"},
+            {"opencv", "opencv_driver.py", "opencv-python-headless"}};
   }
   std::string_view default_reference() const override { return "onnxruntime:opt=none"; }
   std::string_view second_opinion() const override { return "onnx-reference"; }

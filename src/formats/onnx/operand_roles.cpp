@@ -25,7 +25,7 @@ const OperatorTable& operand_roles() {
       {"Range ConstantOfShape HannWindow HammingWindow BlackmanWindow MelWeightMatrix If", {kStructure}, kVariadic},
       {"Loop", {kStructure, kStructure, kForwarded}, kVariadic},
       {"Scan", {kForwarded}, kVariadic},
-      {"OneHot", {kIndex, kStructure, kStructure}},
+      {"OneHot", {kIndex, kStructure, kAddend}},
       {"TopK", {kData, kStructure}, kDecides},
       {"NonMaxSuppression", {kData, kData, kStructure}, kVariadic | kDecides},
       {"ArgMax ArgMin Equal Less LessOrEqual Greater GreaterOrEqual NonZero IsNaN IsInf Unique", {}, kDecides},

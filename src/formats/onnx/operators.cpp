@@ -67,6 +67,7 @@ int64_t index_bound(const Graph& graph, const Node& node, size_t operand) {
   if (is_one_of(node.op, "Gather GatherElements Scatter ScatterElements")) {
     return size_along(graph, node.input(0), node.get<int64_t>("axis", 0));
   }
+  if (node.op == "OneHot") return size_along(graph, node.output(0), node.get<int64_t>("axis", -1));
   if (node.op == "GatherBlockQuantized") return size_along(graph, node.input(0), node.get<int64_t>("gather_axis", 0));
   if (is_one_of(node.op, "RoiAlign CropAndResize TorchEmbedding")) return size_along(graph, node.input(0), 0);
   if (node.op == "ArrayFeatureExtractor") return size_along(graph, node.input(0), -1);

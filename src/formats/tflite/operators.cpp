@@ -2,6 +2,7 @@
 
 #include <flatbuffers/flexbuffers.h>
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 
@@ -44,10 +45,11 @@ const OperatorTable& table() {
        kVariadic},
       {"PADV2", {kForwarded, kStructure, kAddend}},
       {"SPLIT FILL", {kStructure, kForwarded}},
-      {"MEAN SUM REDUCE_PROD REDUCE_MAX REDUCE_MIN REDUCE_ANY REDUCE_ALL CUMSUM SEGMENT_SUM RFFT2D "
-       "UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_SUM UNSORTED_SEGMENT_MIN REDUCE_WINDOW",
+      {"MEAN SUM REDUCE_PROD REDUCE_MAX REDUCE_MIN REDUCE_ANY REDUCE_ALL CUMSUM SEGMENT_SUM RFFT2D REDUCE_WINDOW",
        {kData, kStructure},
        kVariadic},
+      {"UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_SUM UNSORTED_SEGMENT_MIN",
+       {kData, kIndex, kStructure}},
       {"ARG_MAX ARG_MIN TOPK_V2", {kData, kStructure}, kDecides},
       {"NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5", {kData, kData, kStructure}, kVariadic | kDecides},
       {"LESS LESS_EQUAL GREATER GREATER_EQUAL EQUAL NOT_EQUAL WHERE UNIQUE STABLEHLO_COMPARE", {}, kDecides},
@@ -56,14 +58,12 @@ const OperatorTable& table() {
       {"MAXIMUM STABLEHLO_MAXIMUM", {kLowerBound}, kVariadic},
       {"MINIMUM STABLEHLO_MINIMUM", {kUpperBound}, kVariadic},
       {"RANGE BROADCAST_ARGS", {kStructure}, kVariadic},
-      {"ONE_HOT", {kIndex, kStructure}, kVariadic},
-      {"SPARSE_TO_DENSE", {kStructure, kStructure}},
-      {"SCATTER_ND", {kStructure, kForwarded, kStructure}},
+      {"ONE_HOT SPARSE_TO_DENSE", {kIndex, kStructure, kAddend, kAddend}},
+      {"SCATTER_ND", {kIndex, kForwarded, kStructure}},
       {"DYNAMIC_UPDATE_SLICE STABLEHLO_DYNAMIC_UPDATE_SLICE", {kForwarded, kForwarded, kStructure}, kVariadic},
       {"GATHER GATHER_ND STABLEHLO_GATHER STABLEHLO_SCATTER", {kForwarded, kIndex}},
       {"EMBEDDING_LOOKUP", {kIndex, kForwarded}},
       {"EMBEDDING_LOOKUP_SPARSE", {kIndex, kStructure, kStructure}},
-      {"HASHTABLE_LOOKUP", {kStructure, kStructure}},
       {"SELECT SELECT_V2 STABLEHLO_SELECT", {kMask, kForwarded, kForwarded}},
       {"ADD ADD_N SQUARED_DIFFERENCE STABLEHLO_ADD", {kAddend}, kVariadic},
       {"SUB STABLEHLO_SUBTRACT", {kAddend, kAddend}, kSubtracts},
@@ -88,7 +88,8 @@ const OperatorTable& table() {
       {"ethos-u edgetpu-custom-op DISPATCH_OP", {kOpaque}, kVariadic},
       // Any numbers suit these, or `facts` gives their roles by more than their name.
       {"LOGICAL_AND LOGICAL_OR BITWISE_XOR ATAN2 MATRIX_SET_DIAG LSH_PROJECTION CONCAT_EMBEDDINGS ASSIGN_VARIABLE "
-       "HASHTABLE_IMPORT HASHTABLE_FIND POW STABLEHLO_POWER STABLEHLO_AND STABLEHLO_OR STABLEHLO_PAD STABLEHLO_REDUCE "
+       "HASHTABLE_IMPORT HASHTABLE_FIND HASHTABLE_LOOKUP "
+       "POW STABLEHLO_POWER STABLEHLO_AND STABLEHLO_OR STABLEHLO_PAD STABLEHLO_REDUCE "
        "STABLEHLO_REDUCE_WINDOW STABLEHLO_SORT",
        {}},
   };
@@ -105,6 +106,11 @@ int64_t fan_in(const Graph& graph, const Node& node, ValueId kernel) {
 int64_t index_bound(const Graph& graph, const Node& node) {
   if (node.op == "GATHER") return size_along(graph, node.input(0), node.get<int64_t>("axis", 0));
   if (node.op == "GATHER_ND") return smallest_size(graph, node.input(0), size_along(graph, node.input(1), -1));
+  if (node.op == "ONE_HOT") return size_along(graph, node.output(0), node.get<int64_t>("axis", -1));
+  if (node.op.starts_with("UNSORTED_SEGMENT")) return size_along(graph, node.output(0), 0);
+  if (is_one_of(node.op, "SCATTER_ND SPARSE_TO_DENSE")) {
+    return smallest_size(graph, node.output(0), std::max<int64_t>(size_along(graph, node.input(0), -1), 1));
+  }
   return node.op == "EMBEDDING_LOOKUP" ? size_along(graph, node.input(1), 0) : 0;
 }
 
@@ -153,6 +159,15 @@ bool holds_only_settings(const flexbuffers::Reference& value) {
 /// Delegates match the public composites by name, and read their settings.
 bool is_public_composite(const Node& node) { return node.get<std::string>("name", "").starts_with("odml."); }
 
+/// A buffer may hold bytes that nothing in it refers to.
+bool has_stray_text(std::string buffer, const flexbuffers::Map& settings) {
+  static const RE2 text("[ -~]{8}", RE2::Latin1);
+  for (size_t i = 0; i < settings.size(); ++i) {
+    buffer = replace_all(std::move(buffer), settings.Keys()[i].AsKey() + std::string(1, '\0'), "\n");
+  }
+  return RE2::PartialMatch(buffer, text);
+}
+
 bool are_composite_settings(const Bytes& attributes) {
   constexpr uint64_t kLongest = 256;  // Room for some ten named numbers.
   if (attributes.size() > kLongest) return false;
@@ -161,7 +176,7 @@ bool are_composite_settings(const Bytes& attributes) {
   std::vector<uint8_t> visited;
   if (!flexbuffers::VerifyBuffer(buffer.data(), buffer.size(), &visited)) return false;
   const flexbuffers::Reference root = flexbuffers::GetRoot(buffer);
-  return root.IsMap() && holds_only_settings(root);
+  return root.IsMap() && holds_only_settings(root) && !has_stray_text(text, root.AsMap());
 }
 
 }  // namespace

@@ -19,7 +19,9 @@ class Tflite final : public Format {
  public:
   std::string_view name() const override { return "tflite"; }
   std::string_view extension() const override { return ".tflite"; }
-  std::vector<BuiltinRunner> runners() const override { return {{"litert", "litert_driver.py", "ai-edge-litert"}}; }
+  std::vector<BuiltinRunner> runners() const override {
+    return {{"litert", "litert_driver.py", "ai-edge-litert"}, {"openvino", "openvino_driver.py", "openvino"}};
+  }
   bool resizes_inputs() const override { return true; }
   std::string_view default_reference() const override { return "litert:kernels=builtin"; }
   std::string_view second_opinion() const override { return "litert:kernels=reference"; }

@@ -25,25 +25,43 @@ bool is_shape_or_condition(const Tensor& tensor, const Use& use) {
   return use.role == Role::kStructure && (is_shape || (tensor.dtype == DType::kBool && tensor.count() == 1));
 }
 
-void replace_inputs(const DataPolicy& policy, Outliers outliers, Renamer& renamer, Anonymous& result) {
+/// Runs that were given the same data get the same stand-in, and others another one.
+uint64_t seed_for_run(const Case& real, size_t run, Key key, uint64_t seed) {
+  const std::vector<const Recording*> runs = real.runs();
+  const auto content = [&](size_t i) {
+    uint64_t hash = 0;
+    if (!runs[i]->contains(key)) return hash;
+    for_each_tensor(runs[i]->at(key), [&](const Tensor& data) { hash = combine(hash, fingerprint(data, true)); });
+    return hash;
+  };
+  size_t first = 0;
+  while (first < run && content(first) != content(run)) ++first;
+  return first == 0 ? combine(seed, key) : combine(combine(seed, key), first);
+}
+
+void replace_inputs(const Case& real, const DataPolicy& policy, Outliers outliers, Renamer& renamer,
+                    Anonymous& result) {
   const Graph& graph = result.candidate.graph;
   const std::vector<Use> uses = find_uses(Dataflow(graph));
+  const std::vector<Recording*> runs = result.candidate.runs();
   Ledger& ledger = result.record.ledger;
   for (const ValueId id : graph.main().inputs) {
     const Value& input = graph.values[id];
-    if (!result.candidate.values.contains(input.key)) continue;
     const bool spared = policy.spared.contains(item_key(input));
-    uint64_t seed = combine(policy.seed, input.key);
     bool replaced = false;
-    for_each_tensor(result.candidate.values[input.key], [&](Tensor& tensor) {
-      if (spared || is_shape_or_condition(tensor, uses[id])) {
-        return ledger.kept.push_back(
-            {{id}, spared ? Ledger::Reason::kSpared : Ledger::Reason::kRealShape, searchable_content(tensor)});
-      }
-      result.record.replaced_inputs.emplace_back(label(graph, id), tensor);
-      tensor = stand_in_activation(tensor, uses[id], outliers, ++seed, renamer);
-      replaced = true;
-    });
+    for (size_t run = 0; run < runs.size(); ++run) {
+      if (!runs[run]->contains(input.key)) continue;
+      uint64_t seed = seed_for_run(real, run, input.key, policy.seed);
+      for_each_tensor(runs[run]->at(input.key), [&](Tensor& tensor) {
+        if (spared || is_shape_or_condition(tensor, uses[id])) {
+          return ledger.kept.push_back(
+              {{id}, spared ? Ledger::Reason::kSpared : Ledger::Reason::kRealShape, searchable_content(tensor)});
+        }
+        result.record.replaced_inputs.emplace_back(label(graph, id), tensor);
+        tensor = stand_in_activation(tensor, uses[id], outliers, ++seed, renamer);
+        replaced = true;
+      });
+    }
     if (replaced) ledger.inputs.push_back({id});
   }
 }
@@ -69,14 +87,14 @@ void narrow_kernels(const Graph& real, Outliers outliers, Anonymous& result) {
 constexpr std::array kVariants = {Outliers::kNone, Outliers::kLarge, Outliers::kReal, Outliers::kNone};
 
 Anonymous make_anonymous(const Case& base, DataPolicy policy, uint64_t variant) {
-  Anonymous result = {
-      .candidate = {.graph = base.graph, .values = base.inputs(), .runner = base.runner, .stale = true}};
+  Anonymous result = {.candidate = base.with(base.graph)};
+  result.candidate.forget_results();
   policy.seed = combine(policy.seed, variant);
   Renamer renamer(NamingMethod::kTag, policy.seed);
   Graph& graph = result.candidate.graph;
   result.record.ledger = replace_data(graph, policy, renamer);
   narrow_kernels(base.graph, kVariants[variant], result);
-  replace_inputs(policy, kVariants[variant], renamer, result);
+  replace_inputs(base, policy, kVariants[variant], renamer, result);
   rename_all(graph, renamer);
   graph.anonymous = true;
   result.record.names = renamer.entries();
@@ -114,8 +132,10 @@ void list_numbers(Search& search, const Case& base, std::unordered_set<ItemKey>&
     if (!record.derived.cleared.contains(value.key)) continue;
     spared.erase(item_key(value));
     std::erase_if(record.ledger.kept, [&](const Ledger::Kept& kept) { return kept.item.value == id; });
-    const Tensor* data = data_of(base, id);
-    if (!value.data && data != nullptr) record.replaced_inputs.emplace_back(label(base.graph, id), *data);
+    if (value.data) continue;
+    Case real = base;
+    for (const Tensor* data : data_of_each_run(real, id))
+      record.replaced_inputs.emplace_back(label(base.graph, id), *data);
   }
 }
 

@@ -35,11 +35,20 @@ Graph without_unused_results(const Dataflow& flow, Graph part) {
   return cut(part_flow, selection);
 }
 
+bool is_alike_in_all_runs(const Case& recorded, Key key) {
+  const auto content = [&](const Recording& run) { return fingerprint(run.at(key).tensor, /*by_content=*/true); };
+  return std::ranges::all_of(recorded.earlier, [&](const Recording& run) {
+    return run.contains(key) && content(run) == content(recorded.values);
+  });
+}
+
 }  // namespace
 
 std::optional<Case> fed(Case subject, uint64_t seed) {
   if (subject.is_fed()) return subject;
-  if (!complete_inputs(subject.graph, subject.values, seed)) return std::nullopt;
+  for (Recording* run : subject.runs()) {
+    if (!complete_inputs(subject.graph, *run, seed)) return std::nullopt;
+  }
   subject.stale = true;
   return subject;
 }
@@ -94,7 +103,8 @@ std::optional<Case> keep_nodes(const Case& recorded, const Dataflow& flow, std::
   for (const ValueId id : part.required_inputs()) {
     const Key key = part.values[id].key;
     const auto found = recorded.values.find(key);
-    if (derived.contains(key) && found != recorded.values.end() && part.values[id].type.kind == Type::Kind::kTensor) {
+    if (!derived.contains(key) || found == recorded.values.end()) continue;
+    if (part.values[id].type.kind == Type::Kind::kTensor && is_alike_in_all_runs(recorded, key)) {
       freeze(part, kMainRegion, id, found->second.tensor);
     }
   }

@@ -22,12 +22,14 @@ bool is_small_enough(const Case& subject) {
   return total <= 1024;
 }
 
-std::set<int64_t, std::greater<>> sizes_in(const Case& subject, const std::vector<Use>& uses) {
+std::set<int64_t, std::greater<>> sizes_in(Case subject, const std::vector<Use>& uses) {
   std::set<int64_t, std::greater<>> sizes;
   for (ValueId id = 0; id < std::ssize(subject.graph.values); ++id) {
-    const Tensor* data = data_of(subject, id);
-    if (data == nullptr || (uses[id].role == Role::kStructure && data->shape.size() <= 1)) continue;
-    std::ranges::copy_if(data->shape, std::inserter(sizes, sizes.end()), [](int64_t size) { return size > kSmallest; });
+    for (const Tensor* data : data_of_each_run(subject, id)) {
+      if (uses[id].role == Role::kStructure && data->shape.size() <= 1) continue;
+      std::ranges::copy_if(data->shape, std::inserter(sizes, sizes.end()),
+                           [](int64_t size) { return size > kSmallest; });
+    }
   }
   return sizes;
 }

@@ -31,6 +31,9 @@ void drop_outputs(Search& search);
 /// Drops the other entry points that the failure does not need.
 void drop_entry_points(Search& search);
 
+/// Drops the earlier runs that the failure does not need.
+void drop_runs(Search& search);
+
 /// Lets loops run fewer times.
 void lower_trip_counts(Search& search);
 
@@ -62,6 +65,9 @@ std::vector<RegionId> other_entry_points(const Dataflow& flow);
 /// The tensor that a constant or an input holds; else null.
 const Tensor* data_of(const Case& subject, ValueId value);
 Tensor* data_of(Case& subject, ValueId value);
+
+/// The same for each run, in order. A constant is there once.
+std::vector<Tensor*> data_of_each_run(Case& subject, ValueId value);
 
 /// The nodes of one of the best case's regions, without constants, in topological order.
 std::vector<Key> node_keys(Search& search, RegionId region = kMainRegion);

@@ -22,11 +22,26 @@ ValueId id_of(const Case& subject, Key key) {
   return static_cast<ValueId>(std::ranges::find(values, key, &Value::key) - values.begin());
 }
 
-const Tensor& tensor_of(const Case& subject, Key key) { return *data_of(subject, id_of(subject, key)); }
+/// An input of several runs is taken as one tensor: with the runs on its first axis, or flat if their shapes differ.
+Tensor tensor_of(const Case& subject, Key key) {
+  const ValueId id = id_of(subject, key);
+  if (subject.earlier.empty()) return *data_of(subject, id);
+  Case copy = subject;
+  const std::vector<Tensor*> runs = data_of_each_run(copy, id);
+  if (runs.size() == 1) return *runs[0];
+  Bits bits;
+  for (const Tensor* run : runs) bits.append_range(run->bits());
+  Shape shape = runs[0]->shape;
+  const bool are_alike = std::ranges::all_of(runs, [&](const Tensor* run) { return run->shape == shape; });
+  shape.insert(shape.begin(), std::ssize(runs));
+  return Tensor::of_bits(runs[0]->dtype, are_alike ? shape : Shape{std::ssize(bits)}, bits);
+}
 
-Case with_bits(Case subject, Key key, const Bits& bits) {
-  Tensor& data = *data_of(subject, id_of(subject, key));
-  data = Tensor::of_bits(data.dtype, data.shape, bits);
+Case with_bits(Case subject, Key key, std::span<const uint64_t> bits) {
+  for (Tensor* data : data_of_each_run(subject, id_of(subject, key))) {
+    *data = Tensor::of_bits(data->dtype, data->shape, bits.first(data->count()));
+    bits = bits.subspan(data->count());
+  }
   subject.stale = true;
   return subject;
 }
@@ -107,7 +122,7 @@ class Elements {
  public:
   Elements(Case subject, const std::vector<Key>& values) : subject_(std::move(subject)) {
     for (const Key key : values) {
-      const Tensor& data = tensor_of(subject_, key);
+      const Tensor data = tensor_of(subject_, key);
       tensors_.push_back({key, data.dtype, data.bits(), background_of(data), count_});
       count_ += data.count();
     }
@@ -204,7 +219,7 @@ bool round_quantization(Search& search, Key key) {
 
 /// A quantised value is spared together with its data, which the failure may not need.
 bool redraw(Search& search, Key key) {
-  const Tensor& data = tensor_of(search.best(), key);
+  const Tensor data = tensor_of(search.best(), key);
   const Tensor seeded =
       random_tensor(data.dtype, data.shape, range_of(data.dtype), combine(search.recorder().seed, key));
   return search.accepts(with_bits(search.best(), key, seeded.bits()));
@@ -272,7 +287,7 @@ std::vector<std::string> describe_numbers(const Case& subject, const Derived& de
                     label(subject.graph, id), quantization.scales[0], quantization.zero_points[0]));
   }
   for (const auto& [key, fill] : derived.fills) {
-    const Tensor& data = tensor_of(subject, key);
+    const Tensor data = tensor_of(subject, key);
     const Bits bits = data.bits();
     std::vector<std::string> parts;
     for (size_t i = 0; i < bits.size(); ++i) {

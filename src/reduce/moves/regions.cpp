@@ -20,11 +20,14 @@ std::optional<Case> region_alone(const Case& recorded, const Dataflow& flow, Reg
                                  const Recorder& recorder) {
   RegionView view = view_region({recorded.graph, recorded.values}, flow, region, recorder);
   const bool is_recorded = recorder.can_run() && !view.problem;
-  return fed({.graph = std::move(view.graph),
-              .values = std::move(view.values),
-              .runner = recorded.runner,
-              .fully_recorded = is_recorded},
-             recorder.seed);
+  Case alone = {.graph = std::move(view.graph),
+                .values = std::move(view.values),
+                .runner = recorded.runner,
+                .fully_recorded = is_recorded};
+  for (const Recording& run : recorded.earlier) {
+    alone.earlier.push_back(view_region({recorded.graph, run}, flow, region, recorder).values);
+  }
+  return fed(std::move(alone), recorder.seed);
 }
 
 bool open_region(Search& search) {

@@ -113,26 +113,37 @@ const Tensor* data_of(const Case& subject, ValueId value) {
 
 Tensor* data_of(Case& subject, ValueId value) { return const_cast<Tensor*>(data_of(std::as_const(subject), value)); }
 
+std::vector<Tensor*> data_of_each_run(Case& subject, ValueId value) {
+  Tensor* last = data_of(subject, value);
+  if (last == nullptr) return {};
+  std::vector<Tensor*> all;
+  const Key key = subject.graph.values[value].key;
+  for (Recording& run : subject.earlier) {
+    if (run.contains(key) && std::ranges::contains(subject.graph.main().inputs, value)) all.push_back(&run[key].tensor);
+  }
+  all.push_back(last);
+  return all;
+}
+
 std::optional<Case> resized(Search& search, const Resize& resize) {
   const std::vector<Use> uses = find_uses(search.flow());
   const bool is_everywhere = !resize.axis_from_end;
   Case candidate = search.base();
   for (ValueId id = 0; id < std::ssize(uses); ++id) {
     const Use& use = uses[id];
-    Tensor* data = data_of(candidate, id);
-    if (data != nullptr && !is_whole(*data)) return std::nullopt;
-    const bool is_shape = data != nullptr && use.role == Role::kStructure && data->shape.size() <= 1;
-    if (is_shape) {
-      if (is_everywhere && is_integer(data->dtype)) {
+    const std::vector<Tensor*> all = data_of_each_run(candidate, id);
+    const bool is_shape = !all.empty() && use.role == Role::kStructure && all[0]->shape.size() <= 1;
+    if (!is_shape) resize_value(candidate.graph.values[id], resize);
+    for (Tensor* data : all) {
+      if (!is_whole(*data)) return std::nullopt;
+      if (!is_shape) {
+        *data = new_tensor(*data, resize);
+      } else if (is_everywhere && is_integer(data->dtype)) {
         *data = Tensor::of_integers(data->dtype, data->shape, new_sizes(data->integers(), resize));
       }
-      continue;
-    }
-    resize_value(candidate.graph.values[id], resize);
-    if (data == nullptr) continue;
-    *data = new_tensor(*data, resize);
-    if (is_everywhere && use.role == Role::kIndex && resize.sizes.contains(use.extent)) {
-      wrap_indices(*data, use.extent, resize.sizes.at(use.extent));
+      if (is_everywhere && use.role == Role::kIndex && resize.sizes.contains(use.extent)) {
+        wrap_indices(*data, use.extent, resize.sizes.at(use.extent));
+      }
     }
   }
   if (is_everywhere) resize_attributes(candidate.graph, resize);

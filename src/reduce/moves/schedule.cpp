@@ -6,6 +6,7 @@ void reduce_structure(Search& search, const std::vector<Key>& suspects) {
   // A function that calls itself could be inlined for ever.
   constexpr int kMostOpenings = 1000;
   int openings = 0;
+  drop_runs(search);
   drop_entry_points(search);
   guess(search, suspects);
   while (true) {
@@ -18,6 +19,7 @@ void reduce_structure(Search& search, const std::vector<Key>& suspects) {
     if (search.depth() == before) break;
   }
   drop_outputs(search);
+  drop_runs(search);
   lower_trip_counts(search);
 }
 

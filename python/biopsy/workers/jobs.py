@@ -1,0 +1,110 @@
+"""What a worker's child can be asked to do. Each task tells of every step, since any may be its last."""
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from channel import Message
+
+Tell = Callable[..., None]
+
+
+class Importable(Protocol):
+    path: str
+    is_builtin: bool
+
+    def imported(self) -> Message: ...
+
+
+def installed(packages: list[str]) -> list[str]:
+    """As pip takes them, with the versions that are installed here."""
+    from importlib import metadata
+
+    pinned = []
+    for package in packages:
+        try:
+            pinned.append(package if "==" in package else f"{package}=={metadata.version(package)}")
+        except metadata.PackageNotFoundError:
+            pinned.append(package)
+    return pinned
+
+
+def describe(driver: Importable, job: Message, tell: Tell) -> None:
+    keys = job["keys"]
+    if not driver.is_builtin:
+        with open(driver.path, "rb") as file:
+            source = file.read()
+        # Importing a runtime may take many seconds, which a runner that has nothing to tell is spared.
+        if b"runtime_info" not in source and b"FORK_SAFE" not in source:
+            return tell(phase="done")
+    names = driver.imported()
+    if driver.is_builtin:
+        tell(runtime=names["describe"](**keys))
+        tell(tracker_fields=list(names["tracker_fields"](**keys).items()) if "tracker_fields" in names else [])
+        tell(places_nodes="places_nodes" in names and names["places_nodes"](**keys))
+    if "runtime_info" in names:
+        info = names["runtime_info"](**keys)
+        if "runtime" in info:
+            tell(runtime=str(info["runtime"]))
+        tell(packages=installed(info.get("packages", [])))
+    return tell(phase="done", is_fork_safe=bool(names.get("FORK_SAFE")))
+
+
+def variations(driver: Importable, job: Message, tell: Tell) -> None:
+    from importlib import metadata
+
+    ask = driver.imported().get("variations")
+    answer = ask(**job["keys"]) if callable(ask) else {}
+    if answer.get("packages"):
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            answer.setdefault("version", metadata.version(answer["packages"][0]))
+    tell(phase="done", variations=answer)
+
+
+def timed_runs(model: Callable[[Message], Any], inputs: Message, job: Message) -> tuple[Any, list[float]]:
+    """The outputs of the first run, and the time of each."""
+    seconds: list[float] = []
+    first_outputs = None
+    end = time.perf_counter() + job["most_seconds"]
+    while len(seconds) < job["least_runs"] or (len(seconds) < job["most_runs"] and time.perf_counter() < end):
+        start = time.perf_counter()
+        outputs = model(inputs)
+        seconds.append(time.perf_counter() - start)
+        first_outputs = outputs if first_outputs is None else first_outputs
+    return first_outputs, seconds
+
+
+def run(driver: Importable, job: Message, tell: Tell) -> None:
+    """Loads the model once, runs it on each file of inputs, and writes 0.npz, 1.npz and so on."""
+    from npz_files import load_values, save_values
+
+    names = driver.imported()
+    load = names["load"]
+    tell(phase="load")
+    start = time.perf_counter()
+    model = load(job["model"], **job["keys"])
+    tell(load_seconds=time.perf_counter() - start)
+    if job["wants_placement"]:
+        tell(placement=list(names["placement"](model, job["model"], **job["keys"]).items()))
+
+    for number, path in enumerate(job["inputs"]):
+        tell(phase="setup")
+        inputs = load_values(path)
+        tell(phase="run")
+        outputs, seconds = timed_runs(model, inputs, job)
+        tell(phase="save", run_seconds=seconds)
+        if not isinstance(outputs, dict):
+            raise TypeError(f"the model's function returned {type(outputs).__name__}, not a dict of arrays")
+        save_values(os.path.join(job["folder"], f"{number}.npz"), outputs)
+        tell(runs_done=number + 1)
+    tell(phase="done")
+
+
+def script(_: Importable, job: Message, __: Tell) -> None:
+    os.execv(sys.executable, [sys.executable, "-B", *job["arguments"]])
+
+
+TASKS = {"describe": describe, "variations": variations, "run": run, "script": script}
