@@ -102,7 +102,7 @@ def test_a_report_leads_with_the_cause_and_gains_the_releases(report):
     with open(report / "REPORT.md", "a") as file:
         file.write("A remark of my own.\n")
 
-    found = biopsy_json("blame", report, "--versions")["cause"]
+    found = biopsy_json("blame", "--versions", report)["cause"]
     assert (found["first_bad"], found["first_fixed"]) == (None, "1.30.0")
     assert len(found["releases"]) - 1 <= 10
     biopsy("blame", report)

@@ -454,3 +454,14 @@ def test_a_standard_operator_with_foreign_text_is_opaque(tmp_path, node):
     assert "--opaque" in biopsy("scramble", model, "-o", tmp_path / "out.onnx", status=2).stderr
     biopsy("scramble", model, "-o", tmp_path / "out.onnx", "--opaque", "drop")
     assert b"zofia" not in (tmp_path / "out.onnx").read_bytes()
+
+
+def test_text_in_the_padding_of_a_composites_settings_is_opaque(tmp_path):
+    schema, b = tflite_models.schema, tflite_models.Builder()
+    attributes = b"zofia@falcon.example\0\0\0\0" + bytes(flexbuffers.Dumps({"epsilon": 0.5}))
+    b.graph.outputs = [b.op("STABLEHLO_COMPOSITE", [b.input("x", [2])], [b.tensor("y", [2])])]
+    b.graph.operators[0].builtinOptions2Type = schema.BuiltinOptions2.StableHLOCompositeOptions
+    b.graph.operators[0].builtinOptions2 = schema.StableHLOCompositeOptionsT("odml.rms_norm", 1, list(attributes))
+    b.subgraph("body")
+    b.graph.outputs = [b.op("TANH", [b.input("i", [2])], [b.tensor("o", [2])])]
+    assert "--opaque" in biopsy("scramble", b.save(tmp_path / "m.tflite"), "-o", tmp_path / "o.tflite", status=2).stderr

@@ -229,6 +229,18 @@ def test_only_the_fragile_layers_are_restored(tmp_path, form, fragile):
     assert onnx.load(mended).graph.output == converted.graph.output
 
 
+def test_the_runtime_does_not_quantise_a_restored_layer_again(tmp_path):
+    weights = normal(WIDTH, WIDTH) / 6
+    weights[0, 0] = 90  # It sets the range, and meets only zeros.
+    text = f"g (float[24,{WIDTH}] x) => (float[24,{WIDTH}] y) {{ [layer] a = Gemm(x, w)  y = Tanh(a) }}"
+    original = parse(text, w=weights)
+    inputs = {"x": normal(24, WIDTH) * (np.arange(WIDTH) > 0)}
+    converted = qdq(original, calibrated(original, tmp_path, inputs))
+    report, mended = mend(write_pair(tmp_path, converted, original, inputs), 26)
+    assert report["exclude"] == ["layer"]
+    assert np.allclose(*(runtimes.run(mended, inputs, opt=level)["y"] for level in ("all", "none")), atol=0.02)
+
+
 def test_an_int8_tflite_model_keeps_its_interface_and_takes_the_inputs_of_the_original(tmp_path):
     inputs = {"x": sample()["x"].reshape(-1, WIDTH)}
     np.savez(tmp_path / "inputs.npz", **inputs)

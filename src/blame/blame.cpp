@@ -62,7 +62,7 @@ BlameReport blame(const BlameOptions& options) {
   report.details = found->first.details;
 
   const Variations variations = executor.variations(setup.runner);
-  report.cause = find_cause(search, found->patient(), variations);
+  report.cause = find_cause(search, found->patient(), variations, found->whole);
   if (range) report.cause.releases = find_releases(search, found->patient(), variations, *range);
   report.checks = search.checks();
   if (stored) stored->update(setup.runner, report);

@@ -161,6 +161,7 @@ class Rewiring {
     std::vector<RegionId> entry_points = pair_.converted.flow.entry_points();
     std::erase(entry_points, kMainRegion);
     Graph result = compact(graph_, entry_points);
+    splicing_.shield_floats(result);
     separate_names(result);
     return result;
   }

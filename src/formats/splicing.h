@@ -25,6 +25,8 @@ class Splicing {
   virtual Node recoding_node(const Graph& graph, const Recoding& recoding) const = 0;
   /// Why a node of `donor` would not mean the same in `host`, if it would not.
   virtual std::optional<std::string> obstacle(const Graph& donor, const Node& node, const Graph& host) const = 0;
+  /// Keeps a runtime from quantising the restored nodes again by itself.
+  virtual void shield_floats(Graph& /*graph*/) const {}
   /// The argument by which the format's usual converter is told to leave nodes alone.
   virtual std::string_view exclude_option(bool is_float16) const = 0;
 };

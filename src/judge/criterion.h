@@ -31,6 +31,8 @@ struct Criterion {
   std::optional<double> atol;
   /// Noise comes on top of `rtol` and `atol`, which the user gave with another reference in mind.
   bool always_measures = false;
+  /// The fixed tolerance stands in for the noise, which takes several copies of the weights to measure.
+  bool is_rough = false;
   std::optional<Arithmetic> arithmetic;  ///< By default that of the case.
   /// A smaller case has to be this far past the tolerance, or a search would settle on the edge of the noise.
   double margin = 1;

@@ -159,7 +159,7 @@ Pending read_run(const Case& subject, const Evidence& evidence, const Criterion&
 }  // namespace
 
 std::expected<Judgement, Need> judge(const Case& subject, const Evidence& evidence, const Criterion& criterion) {
-  Judgement result;
+  Judgement result = {.actual = evidence.actual.outputs};
   if (subject.runner.is_command() && !evidence.actual.failure) {
     read_command(evidence.actual, criterion, result);
   } else if (const Pending need = read_run(subject, evidence, criterion, result)) {

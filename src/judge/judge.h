@@ -62,6 +62,7 @@ struct Judgement {
 
   // Only for reports, so a journal does not keep them.
   std::vector<ComparedOutput> outputs;
+  Arrays actual;
   Arrays expected;
   std::vector<std::string> details;
 

@@ -173,7 +173,8 @@ Arithmetic arithmetic_for(const Dataflow& flow, const Criterion& criterion) {
 
 bool measures_noise(const Arithmetic& arithmetic, const Criterion& criterion) {
   // A shake moves a quantised number by a whole step or not at all, which measures nothing.
-  return !arithmetic.is_quantized() && (criterion.always_measures || (!criterion.rtol && !criterion.atol));
+  if (arithmetic.is_quantized() || criterion.is_rough) return false;
+  return criterion.always_measures || (!criterion.rtol && !criterion.atol);
 }
 
 std::string mismatch_signature(Difference::Kind worst) {

@@ -26,7 +26,6 @@ std::expected<Finding, std::string> look_at_later_runs(Checker& checker, std::sp
   }
   checker.set_stage("running it again");
   criterion.compares_random = false;
-  criterion.trusts_recording = false;
   samples = samples.first(std::min(samples.size(), kMostSamplesInOrder));
   const Case all = up_to_run(samples, samples.size());
   // With one later run, there is no need to find out which.

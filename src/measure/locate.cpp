@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "base/text.h"
@@ -19,6 +20,13 @@ namespace {
 
 using Row = CompareReport::Node;
 using Whole = LocateSettings::Whole;
+
+bool can_share_a_batch(const Dataflow& flow, NodeId node) {
+  const Facts& facts = flow.facts(node);
+  const bool has_state = facts.writes_state || !flow.state_dependencies(node).empty();
+  if (facts.random || !facts.bindings.empty() || has_state || used_results(flow, node).empty()) return false;
+  return !obstacle_to_piece(flow, node);
+}
 
 class Locator {
  public:
@@ -100,6 +108,61 @@ class Locator {
     return seen.is_same() && fails == seeks_failure();
   }
 
+  /// Fills in the rows of the nodes that are right in a batch, and marks them. The others have to run alone.
+  std::vector<bool> measure_in_batches(const Case& region, const Dataflow& flow, const std::vector<NodeId>& nodes,
+                                       std::span<Row> measured) const {
+    std::vector<Part> parts;
+    std::vector<size_t> positions;
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      if (!can_share_a_batch(flow, nodes[i])) continue;
+      parts.push_back({{nodes[i]}, used_results(flow, nodes[i])});
+      positions.push_back(i);
+    }
+    const std::vector<std::vector<size_t>> batches = gather_batches(region, flow, parts).members;
+    checker_.set_stage("running pieces in batches", batches.size());
+    checker_.in_parallel(batches.size(), [&](size_t batch) {
+      std::vector<const Part*> members;
+      for (const size_t i : batches[batch]) members.push_back(&parts[i]);
+      const std::vector<std::optional<Deviation>> own = own_errors(region, flow, members);
+      for (size_t i = 0; i < own.size(); ++i) {
+        if (!own[i] || own[i]->wrong > 0) continue;
+        Row& row = measured[positions[batches[batch][i]]];
+        row.own = own[i];
+        row.note.clear();
+      }
+    });
+    return measured | std::views::transform([](const Row& row) { return row.own.has_value(); }) |
+           std::ranges::to<std::vector<bool>>();
+  }
+
+  /// One for each part. A batch that does not run is halved, down to a size at which running each alone is as quick.
+  std::vector<std::optional<Deviation>> own_errors(const Case& region, const Dataflow& flow,
+                                                   const std::vector<const Part*>& parts) const {
+    constexpr size_t kFewest = 4;
+    std::vector<std::optional<Deviation>> errors(parts.size());
+    if (parts.size() < kFewest) return errors;
+    const Case batch = side_by_side(region, flow, parts);
+    if (!batch.is_fed()) return errors;
+    Criterion criterion = of_piece_;
+    criterion.arithmetic = arithmetic_of(flow, *parts[0]);  // Errors do not add up from one part to the next.
+    const Judgement seen = checker_.examine(batch, criterion);
+    if (seen.outputs.empty()) {
+      if (seen.failure && seen.failure->kind == Failure::Kind::kHang) return errors;
+      const auto middle = parts.begin() + std::ssize(parts) / 2;
+      errors = own_errors(region, flow, {parts.begin(), middle});
+      errors.append_range(own_errors(region, flow, {middle, parts.end()}));
+      return errors;
+    }
+    std::unordered_map<Key, const ComparedOutput*> by_key;
+    for (const ComparedOutput& output : seen.outputs) by_key[batch.graph.values[output.value].key] = &output;
+    for (size_t i = 0; i < parts.size(); ++i) {
+      std::vector<ComparedOutput> outputs;
+      for (const ValueId id : parts[i]->outputs) outputs.push_back(*by_key.at(region.graph.values[id].key));
+      errors[i] = worst_deviation(outputs);
+    }
+    return errors;
+  }
+
   void measure(const Case& region, const Dataflow& flow, const std::vector<NodeId>& nodes, std::span<Row> measured) {
     Recorder on_runner = checker_.recorder();
     on_runner.runner = whole_.runner;
@@ -107,14 +170,15 @@ class Locator {
     const bool can_run = !seeks_failure() && !region.values.empty();
     const Recording exposed = can_run ? record(region.graph, region.values, on_runner).values : Recording{};
     const Tolerance tolerance = fixed_tolerance(arithmetic_of(flow), of_piece_.rtol, of_piece_.atol);
+    const std::vector<bool> is_right = measure_in_batches(region, flow, nodes, measured);
     std::mutex mutex;
-    checker_.set_stage("running pieces", nodes.size());
+    checker_.set_stage("running pieces", std::ranges::count(is_right, false));
     checker_.in_parallel(nodes.size(), [&](size_t i) {
       if (!only_prepares_constants(flow, nodes[i])) {
         measured[i].accumulated =
             worst_deviation(flow, used_results(flow, nodes[i]), exposed, region.values, tolerance);
       }
-      if (!measure_piece(region, flow, nodes[i], measured[i])) return;
+      if (is_right[i] || !measure_piece(region, flow, nodes[i], measured[i])) return;
       const std::scoped_lock lock(mutex);
       shows_sought_.insert(region.graph.nodes[nodes[i]].key);
     });

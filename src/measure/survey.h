@@ -1,16 +1,10 @@
-// Judges many small parts of a graph, each on recorded operands. Parts that do not touch run side by side as one
-// model, so a survey takes a few checks and not one for each node.
+// Judges many small parts of a graph, in batches.
 #pragma once
 
-#include "measure/parts.h"
+#include "measure/batches.h"
 #include "search/checker.h"
 
 namespace biopsy {
-
-struct Part {
-  std::vector<NodeId> nodes;  ///< The first is the one to name.
-  std::vector<ValueId> outputs;
-};
 
 /// Each list holds positions among the parts, in rising order.
 struct Surveyed {

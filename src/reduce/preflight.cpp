@@ -8,8 +8,10 @@
 #include "measure/later_runs.h"
 #include "measure/references.h"
 #include "reduce/moves/moves.h"
+#include "reduce/windows.h"
 #include "run/expected.h"
 #include "run/placement.h"
+#include "run/state.h"
 
 namespace biopsy {
 namespace {
@@ -66,8 +68,13 @@ class Preflight {
         has_generated_inputs_(has_generated_inputs && !graph().required_inputs().empty()) {}
 
   Result run() && {
-    const Finding whole = look_at_whole();
-    if (!whole.judgement.is_same()) return look_further(whole.judgement);
+    const bool is_rough = is_large(graph()) && !runner().is_command() && !open_.slower_than;
+    Finding whole = is_rough ? glance_at_whole() : look_at_whole();
+    if (is_rough && whole.judgement.is_same() && !rejects_generated_inputs(whole.judgement)) {
+      if (const std::optional<Finding> window = look_for_window(whole)) return start_on_window(*window, whole);
+      whole = look_at_whole();
+    }
+    if (!whole.judgement.is_same()) return look_further(whole);
     if (rejects_generated_inputs(whole.judgement)) {
       return undecided(fmt::format(
           "It cannot be told whether the model fails: the runner and the reference both reject the inputs that biopsy "
@@ -104,6 +111,40 @@ class Preflight {
     return whole;
   }
 
+  /// For a large model: each sample once, against the fixed tolerance.
+  Finding glance_at_whole() {
+    search_.set_stage("confirming the failure");
+    Finding whole = {.criterion = open_};
+    whole.criterion.is_rough = true;
+    for (const Case& sample : samples_) {
+      whole.subject = sample;
+      whole.judgement = search_.check(sample, whole.criterion);
+      if (whole.judgement.verdict == Verdict::kInvalid) fail("{}.", whole.judgement.remark);
+      if (whole.judgement.is_same()) break;
+    }
+    // So that the reference need not run on the whole again.
+    add_outputs(graph(), whole.judgement.expected, whole.subject.values);
+    whole.criterion.trusts_recording = !whole.judgement.expected.empty();
+    return whole;
+  }
+
+  std::optional<Finding> look_for_window(const Finding& whole) {
+    const Kind kind = whole.judgement.failure->kind;
+    // A window has no state of its own, and its outputs may hold infinity by design.
+    if (kind == Kind::kHang || kind == Kind::kNonFinite || declares_state(Dataflow(graph()))) return std::nullopt;
+    if (whole.judgement.reference_ran && is_second_opinion(*open_.reference, *graph().format)) return std::nullopt;
+    return find_failing_window(search_, whole, open_);
+  }
+
+  Result start_on_window(const Finding& window, const Finding& whole) {
+    Result found = start_on(window);
+    if (!found) return found;
+    found->is_whole_model = true;
+    found->whole = Found{whole.subject, whole.judgement, whole.criterion}.patient();
+    found->whole->target.trusts_recording = whole.criterion.trusts_recording;
+    return found;
+  }
+
   bool rejects_generated_inputs(const Judgement& first) const {
     const auto is_refusal = [](const std::optional<Failure>& failure) {
       return failure && failure->kind == Kind::kError && failure->phase == "run";
@@ -128,11 +169,13 @@ class Preflight {
     return finding && finding->changes_outputs != false ? finding : std::nullopt;
   }
 
-  Result look_further(const Judgement& whole) {
-    if (runner().is_command() || open_.slower_than) return look_at_parts(whole);
-    const auto later = look_at_later_runs(search_, samples_, open_);
+  Result look_further(const Finding& whole) {
+    if (runner().is_command() || open_.slower_than) return look_at_parts(whole.judgement);
+    const std::span<const Case> samples = samples_.size() == 1 ? std::span(&whole.subject, 1) : std::span(samples_);
+    auto later = look_at_later_runs(search_, samples, whole.criterion);
+    if (later && whole.criterion.is_rough) later = look_at_later_runs(search_, samples_, open_);
     if (later) return start_on(*later);
-    Result result = look_at_parts(whole);
+    Result result = look_at_parts(whole.judgement);
     if (result) return result;
     std::vector<std::string>& details = result.error().details;
     details.insert(details.begin(), later.error());

@@ -14,7 +14,8 @@ struct Found {
   Criterion open;                       ///< Under which it was found.
   std::optional<bool> changes_outputs;  ///< Where it was found in a part of the model.
   bool is_whole_model = true;
-  bool is_few_nodes = false;  ///< Then its error cannot be one that has added up.
+  bool is_few_nodes = false;     ///< Then its error cannot be one that has added up.
+  std::optional<Patient> whole;  ///< The user's model, where `subject` is a window of it that fails alike.
 
   /// A cured case may get much further than the failing one, so its timeout stays.
   Patient patient() const;

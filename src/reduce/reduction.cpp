@@ -125,7 +125,7 @@ Cause Reduction::name_cause() {
   if (job_.is_closing()) return {.kind = Cause::Kind::kOutOfBudget};
   try {
     return find_cause(search_, {search_.best(), search_.target()}, job_.executor.variations(search_.best().runner),
-                      found_.patient());
+                      found_.whole ? *found_.whole : found_.patient());
   } catch (const OutOfBudget&) {
     return {.kind = Cause::Kind::kOutOfBudget};
   } catch (const Error& error) {

@@ -36,6 +36,8 @@ TEST(PublicText, NothingElseSurvives) {
       {"see https://build.internal/test?id=12", "see ..."},
       {"no answer from build.internal or 10.12.0.7", "no ... from ... or ..."},
       {"key=AB12CD34, key=1234-5678-9012, id 90210", "key=..., key=..., id ..."},
+      {"from fe80::1234:5678 or [2001:db8::1]", "from ... or [...]"},
+      {"X__48213771 failed", "... failed"},
       {"device 3c:a7:0f:11:d2:9e a1b2c3", "device ..."},
       {"\x1b[31mFalconGemm\x1b[0m of Zo\xc3\xab failed", "... of ... failed"},
   };

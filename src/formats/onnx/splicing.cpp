@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "formats/onnx/source.h"
 #include "formats/onnx/types.h"
+#include "graph/dataflow.h"
 
 namespace biopsy::onnx_io {
 namespace {
@@ -43,6 +44,21 @@ bool means_the_same(const Node& node, const OpSchema& from, const OpSchema& to) 
   });
 }
 
+std::vector<NodeId> float_layers_on_dequantized_input(const Graph& graph) {
+  const Dataflow flow(graph);
+  const auto is_dequantized = [&](ValueId id) {
+    return id != kNone && flow.producer(id) != kNone && graph.nodes[flow.producer(id)].op == "DequantizeLinear";
+  };
+  std::vector<NodeId> layers = graph.main().nodes;
+  std::erase_if(layers, [&](NodeId id) {
+    const Node& node = graph.nodes[id];
+    if (!is_one_of(node.op, "Conv ConvTranspose Gemm MatMul") || node.input(1) == kNone) return true;
+    return !is_dequantized(node.input(0)) || is_dequantized(node.input(1)) ||
+           flow.stage(node.input(1)) != Stage::kConstant;
+  });
+  return layers;
+}
+
 class OnnxSplicing final : public Splicing {
  public:
   Node recoding_node(const Graph& graph, const Recoding& recoding) const override {
@@ -74,6 +90,21 @@ class OnnxSplicing final : public Splicing {
         "{} is not the same in opset {} of the original and opset {} of the converted model; bring the original to "
         "opset {} with onnx.version_converter",
         quote(donor.op_of(node)), *from, *to, *to);
+  }
+
+  /// onnxruntime quantises the float weights of a layer that lies between DequantizeLinear and QuantizeLinear. A Sum
+  /// of one operand changes no number, and unlike an Identity it is not removed first.
+  void shield_floats(Graph& graph) const override {
+    const std::vector<NodeId> exposed = float_layers_on_dequantized_input(graph);
+    for (const NodeId id : exposed) {
+      const ValueId input = graph.nodes[id].inputs[0];
+      const std::string name = graph.values[graph.nodes[id].outputs[0]].name + "_float_input";
+      const ValueId shielded = graph.add(Value{.name = name, .type = graph.values[input].type});
+      const NodeId sum = graph.add(Node{.op = "Sum", .inputs = {input}, .outputs = {shielded}});
+      graph.nodes[id].inputs[0] = shielded;
+      std::vector<NodeId>& order = graph.main().nodes;
+      order.insert(std::ranges::find(order, id), sum);
+    }
   }
 
   std::string_view exclude_option(bool is_float16) const override {
