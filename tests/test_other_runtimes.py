@@ -39,7 +39,9 @@ def script_status(folder):
 
 @pytest.fixture(scope="module")
 def plugin():
-    (library,) = PYTHON.parents[1].glob("lib/python3.??/site-packages/onnxruntime_ep_openvino/libonnxruntime*_plugin.so")
+    (library,) = PYTHON.parents[1].glob(
+        "lib/python3.??/site-packages/onnxruntime_ep_openvino/libonnxruntime*_plugin.so"
+    )
     return library
 
 
@@ -165,3 +167,14 @@ def test_a_runner_is_imported_once_only_if_it_says_that_forking_is_safe(softplus
         np.savez(tmp_path / "samples" / f"{number}.npz", x=normal(4, 8))
     biopsy("run", softplus, "--runner", "own.py", "--inputs", "samples", cwd=tmp_path)
     assert (tmp_path / "imports").read_text() == "x" * imports  # One of the two asks it.
+
+
+def test_a_wrong_tie_counts_where_the_scale_leaves_no_room_for_rounding(tmp_path):
+    text = """g (float[64] x) => (float[64] y) <float scale = {SCALE}, uint8 zero = {127}> {
+        a = Neg(x)  q = QuantizeLinear(a, scale, zero)  y = DequantizeLinear(q, scale, zero) }"""
+    flags = ["--runner", f"openvino:python={PYTHON}", "--inputs", tmp_path / "x.npy"]
+    for scale, status in (0.3, 1), (0.25, 0):
+        np.save(tmp_path / "x.npy", ((np.arange(64) - 31.5) * scale).astype("f"))
+        model = save(parse(text.replace("SCALE", str(scale)), opset=19, ir=9), tmp_path / "model.onnx")
+        biopsy("repro", model, "-o", tmp_path / "out", *flags, status=status)
+    assert op_types(tmp_path / "out" / "model.onnx") == ["QuantizeLinear"]

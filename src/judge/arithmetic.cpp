@@ -54,6 +54,17 @@ double Arithmetic::shake() const { return precision_of(floats).shake; }
 
 double Arithmetic::rtol() const { return precision_of(floats).rtol; }
 
+bool quantizes_exactly(const Dataflow& flow, NodeId node) {
+  const Facts& facts = flow.facts(node);
+  return facts.exact && facts.quantized.size() == 1 && facts.operands[0].role == Role::kForwarded &&
+         facts.quantized[0].value == flow.graph().nodes[node].output(0);
+}
+
+bool rounds_an_input_exactly(const Dataflow& flow, NodeId node) {
+  return node != kNone && quantizes_exactly(flow, node) && flow.region_of(node) == kMainRegion &&
+         flow.producer(flow.graph().nodes[node].input(0)) == kNone;
+}
+
 Arithmetic arithmetic_of(const Dataflow& flow, NodeId node) {
   const Graph& graph = flow.graph();
   const std::vector<ValueId>& inputs = graph.nodes[node].inputs;
@@ -71,7 +82,7 @@ Arithmetic arithmetic_of(const Dataflow& flow, NodeId node) {
     const bool is_scale = flow.facts(node).operands[i].role == Role::kScale;
     quantized |= graph.values[inputs[i]].quantization || is_scale || is_unpacked_weight(flow, inputs[i]);
   }
-  result.quantized_nodes = quantized && computes ? 1 : 0;
+  result.quantized_nodes = quantized && computes && !rounds_an_input_exactly(flow, node) ? 1 : 0;
   return result;
 }
 

@@ -41,4 +41,9 @@ std::vector<bool> find_random_values(const Dataflow& flow);
 /// The stored number that means 0, for a value that is quantised; 0 if it has one per channel.
 std::optional<double> zero_point_of(const Dataflow& flow, ValueId value);
 
+/// Whether every correct kernel gives the same steps for the same operand, at ties too.
+bool quantizes_exactly(const Dataflow& flow, NodeId node);
+/// The same, and no node before it could have moved that operand. `node` may be `kNone`.
+bool rounds_an_input_exactly(const Dataflow& flow, NodeId node);
+
 }  // namespace biopsy

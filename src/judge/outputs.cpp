@@ -144,7 +144,7 @@ std::optional<Need> compare_outputs(const Case& subject, const Evidence& evidenc
   const Recording expected = by_key(graph, evidence.expected->outputs);
   result.outputs = first_comparison(flow, evidence.actual.outputs, expected, arithmetic, criterion);
   for (ComparedOutput& output : result.outputs) {
-    if (is_random[output.value]) continue;
+    if (is_random[output.value] || rounds_an_input_exactly(flow, flow.producer(output.value))) continue;
     std::optional<Need> need;
     if (criterion.is_group && is_integer(output.expected.tensor.dtype)) {
       if (is_wrong(output)) need = allow_for_rounding(graph.values[output.value].key, evidence, fallback, output);

@@ -31,7 +31,14 @@ DriftFinding look_for_drift(Checker& checker, const Case& whole, const Dataflow&
   if (!prefix.drifts) return {};
   const Located located = locate(checker, whole, open, {.looks_further = false});
   if (located.out_of_budget) throw OutOfBudget();
-  return {.drifts = !located.location.first};
+  if (!located.location.first) return {.drifts = true};
+  const CompareReport::Node& first = located.location.nodes[*located.location.first];
+  DriftFinding finding;
+  for (const NodeId id : whole.graph.main().nodes) {
+    const Node& node = whole.graph.nodes[id];
+    if (first.region == whole.graph.main().index && node.index == first.index) finding.suspects.push_back(node.key);
+  }
+  return finding;
 }
 
 }  // namespace biopsy

@@ -25,7 +25,7 @@ bool can_share_a_batch(const Dataflow& flow, NodeId node) {
   const Facts& facts = flow.facts(node);
   const bool has_state = facts.writes_state || !flow.state_dependencies(node).empty();
   if (facts.random || !facts.bindings.empty() || has_state || used_results(flow, node).empty()) return false;
-  return !obstacle_to_piece(flow, node);
+  return !obstacle_to_piece(flow, node) && !quantizes_exactly(flow, node);  // A batch would allow that a step.
 }
 
 class Locator {

@@ -5,6 +5,7 @@
 
 #include "cut/piece.h"
 #include "cut/selection.h"
+#include "judge/arithmetic.h"
 #include "judge/rounding.h"
 
 namespace biopsy {
@@ -62,6 +63,7 @@ std::vector<Part> quantized_groups(const Dataflow& flow) {
       groups.push_back({{node}, results});
     } else if (quantizes(flow, node)) {
       if (std::vector<NodeId> nodes = group_before(flow, node); !nodes.empty()) groups.push_back({nodes, results});
+      if (quantizes_exactly(flow, node)) groups.push_back({{node}, results});
     }
   }
   return groups;

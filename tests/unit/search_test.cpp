@@ -96,14 +96,16 @@ int place(Random& random, int bound) { return static_cast<int>(random.below(boun
 /// `fails` gets the number of the run, and whether the optimiser "guilty" is on.
 Cause cause_of_flaky_failure(const std::function<bool(int, bool)>& fails) {
   int runs = 0;
-  FakeExecutor executor([&](const Case& subject) { return fails(runs++, !subject.runner.to_string().contains("guilty")); });
+  FakeExecutor executor(
+      [&](const Case& subject) { return fails(runs++, !subject.runner.to_string().contains("guilty")); });
   Search search(executor, Journal(), {});
   search.expect_failure_rate(0.5);
   return find_cause(search, {network_case({0}), {}}, {.optimizers = {"first", "guilty", "last"}});
 }
 
 TEST(Cure, OfAFlakyFailureIsFoundButNotCreditedToARaceThatHasGoneQuiet) {
-  EXPECT_EQ(cause_of_flaky_failure([](int run, bool is_on) { return is_on && run % 2 == 0; }).optimizers, Names{"guilty"});
+  EXPECT_EQ(cause_of_flaky_failure([](int run, bool is_on) { return is_on && run % 2 == 0; }).optimizers,
+            Names{"guilty"});
   EXPECT_EQ(cause_of_flaky_failure([](int /*run*/, bool /*is_on*/) { return false; }).optimizers, Names{});
 }
 

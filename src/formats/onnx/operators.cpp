@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "formats/onnx/operand_roles.h"
 #include "formats/onnx/second_opinion.h"
@@ -57,6 +58,15 @@ int64_t fan_in(const Graph& graph, const Node& node, ValueId kernel) {
   if (node.op.contains("Conv")) return size_without(graph, kernel, 0);
   if (is_one_of(node.op, "RNN GRU LSTM") || node.get<int64_t>("transB", 0) != 0) return size_along(graph, kernel, -1);
   return size_along(graph, kernel, -2);
+}
+
+/// Dividing by a power of two rounds nothing, and the standard sends ties to the even number.
+bool quantizes_exactly(const Graph& graph, const Node& node) {
+  if (node.op != "QuantizeLinear" || node.input(0) == kNone || node.input(1) == kNone) return false;
+  const std::optional<Tensor>& scale = graph.values[node.input(1)].data;
+  if (!scale || scale->number_count() != 1 || scale->dtype != DType::kFloat32) return false;
+  int exponent = 0;
+  return std::frexp(scale->numbers()[0], &exponent) == 0.5;
 }
 
 int64_t index_bound(const Graph& graph, const Node& node, size_t operand) {
@@ -203,7 +213,7 @@ Facts facts(const Graph& graph, const Node& node) {
   if (node.domain == "com.microsoft") add_decoder_ports(graph, result);
   result.approximates =
       is_one_of(node.op, "Sigmoid Tanh Erf Gelu FastGelu QuickGelu Softplus Mish Swish Elu Selu Celu");
-  result.exact = is_exact(node);
+  result.exact = is_exact(node) || quantizes_exactly(graph, node);
   result.per_channel = is_one_of(node.op, "AveragePool MaxPool LpPool") && node.outputs.size() == 1;
   result.custom = node.callee == kNone && !is_standard(node);
   return result;

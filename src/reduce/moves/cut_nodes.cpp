@@ -68,13 +68,14 @@ std::vector<Key> node_keys(Search& search, RegionId region) {
   return keys;
 }
 
-std::optional<Case> keep_nodes(Search& search, std::span<const Key> keys) {
-  std::optional<Case> part = keep_nodes(search.base(), search.flow(), keys, search.target(), search.recorder().seed);
+std::optional<Case> keep_nodes(Search& search, std::span<const Key> keys, Shapes shapes) {
+  std::optional<Case> part =
+      keep_nodes(search.base(), search.flow(), keys, search.target(), search.recorder().seed, shapes);
   return part && part->graph.node_count() < search.base().graph.node_count() ? part : std::nullopt;
 }
 
 std::optional<Case> keep_nodes(const Case& recorded, const Dataflow& flow, std::span<const Key> keys,
-                               const Criterion& target, uint64_t seed) {
+                               const Criterion& target, uint64_t seed, Shapes shapes) {
   const Graph& graph = recorded.graph;
   const std::unordered_set<Key> wanted(keys.begin(), keys.end());
   Selection selection = {.nodes = graph.main().nodes, .entry_points = other_entry_points(flow)};
@@ -97,7 +98,9 @@ std::optional<Case> keep_nodes(const Case& recorded, const Dataflow& flow, std::
   std::unordered_set<Key> derived;  // A runtime would have folded these, so they must not become inputs.
   for (const NodeId node : selection.nodes) {
     for (const ValueId id : flow.reads(node)) {
-      if (flow.stage(id) != Stage::kData) derived.insert(graph.values[id].key);
+      const bool is_folded =
+          shapes == Shapes::kFed ? flow.stage(id) == Stage::kConstant : flow.stage(id) != Stage::kData;
+      if (is_folded) derived.insert(graph.values[id].key);
     }
   }
   for (const ValueId id : part.required_inputs()) {
@@ -147,6 +150,22 @@ void remove_nodes(Search& search) {
       return keep_nodes(search, remaining);
     });
   } while (search.depth() > before);
+}
+
+void feed_shapes(Search& search) {
+  const Dataflow& flow = search.flow();
+  std::vector<Key> of_shapes;
+  for (const NodeId id : flow.topological_order(kMainRegion)) {
+    const Node& node = flow.graph().nodes[id];
+    if (node.output(0) != kNone && flow.stage(node.output(0)) == Stage::kShape) of_shapes.push_back(node.key);
+  }
+  if (of_shapes.empty()) return;
+  search.set_stage("feeding shapes");
+  sweep(search, of_shapes, [&](std::span<const Key> removed, const std::vector<Key>& /*remaining*/) {
+    std::vector<Key> kept = node_keys(search);
+    std::erase_if(kept, [&](Key key) { return std::ranges::contains(removed, key); });
+    return keep_nodes(search, kept, Shapes::kFed);
+  });
 }
 
 void drop_outputs(Search& search) {

@@ -14,6 +14,9 @@ void halve(Search& search);
 /// Removes nodes anywhere. Their results become inputs, or constants if they depend on no input's numbers.
 void remove_nodes(Search& search);
 
+/// The same, but what follows from shapes becomes an input too. A bug of dynamic shapes goes away with a constant.
+void feed_shapes(Search& search);
+
 /// Removes nodes between others, whose readers take an earlier value instead. In inner regions, where nothing can
 /// become an input, a value with no such stand-in is frozen.
 void bypass(Search& search);
@@ -46,12 +49,15 @@ void crop_to_failure(Search& search, const std::vector<Key>& values);
 /// The moves that remove nodes, over and over until none of them finds anything.
 void reduce_structure(Search& search, const std::vector<Key>& suspects);
 
+/// What becomes of a removed node's result that depends only on shapes.
+enum class Shapes : uint8_t { kFrozen, kFed };
+
 /// The best case cut down to some nodes of its main region. Nothing if that is no smaller, or cannot be fed.
-std::optional<Case> keep_nodes(Search& search, std::span<const Key> keys);
+std::optional<Case> keep_nodes(Search& search, std::span<const Key> keys, Shapes shapes = Shapes::kFrozen);
 
 /// The same for any recorded case, which `flow` describes. The result may be no smaller.
 std::optional<Case> keep_nodes(const Case& recorded, const Dataflow& flow, std::span<const Key> keys,
-                               const Criterion& target, uint64_t seed);
+                               const Criterion& target, uint64_t seed, Shapes shapes = Shapes::kFrozen);
 
 /// A region as a case of its own, on what its first run is given.
 std::optional<Case> region_alone(const Case& recorded, const Dataflow& flow, RegionId region, const Recorder& recorder);

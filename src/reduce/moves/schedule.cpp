@@ -16,6 +16,7 @@ void reduce_structure(Search& search, const std::vector<Key>& suspects) {
     if (assume_types(search)) continue;
     const size_t before = search.depth();
     bypass(search);
+    if (search.depth() == before) feed_shapes(search);
     if (search.depth() == before) break;
   }
   drop_outputs(search);
