@@ -136,6 +136,9 @@ def serve(channel: socket.socket, path: str, builtin: bool, keys: Message) -> No
     fields = list(driver["tracker_fields"](**keys).items()) if "tracker_fields" in driver else []
     send({"runtime": runtime, "python": platform.python_version(), "numpy": np.__version__, "tracker_fields": fields})
 
+    if "prepare" in driver:
+        driver["prepare"](**keys)
+
     def load_driver() -> Message:
         sys.path.insert(0, os.path.dirname(path))
         return driver or runpy.run_path(path, run_name="biopsy_runner")
