@@ -35,6 +35,8 @@ struct BuiltinRunner {
   std::string_view name;
   std::string_view driver;   ///< A file in python/biopsy/workers.
   std::string_view package;  ///< What to `pip install`.
+  /// Keys without which the model may not load at all, so the default reference gets them too. Separated by spaces.
+  std::string_view loading_keys;
 };
 
 /// What it means when a runtime disagrees with the format's second opinion on a node.
@@ -46,6 +48,18 @@ enum class Trust : uint8_t {
 
 using Properties = std::vector<std::pair<std::string, std::string>>;
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
+
+/// A failing case, to be told as a script in the runtime's own terms.
+struct ScriptRequest {
+  const Graph& graph;
+  std::vector<Tensor> inputs;  ///< In the order of the main region's.
+  Properties keys;             ///< Of the built-in runner.
+  double rtol = 0;
+  double atol = 0;
+};
+
+/// Such a script prints this once all is set up, so that whatever fails after it is the runtime's doing.
+constexpr std::string_view kScriptIsSetUp = "The model is set up.";
 
 class Format {
  public:
@@ -85,6 +99,11 @@ class Format {
   /// Text that the anonymous writer emits by itself.
   virtual std::vector<std::string> fixed_text() const { return {}; }
 
+  /// Data in the file that is no value's, such as stored example inputs, each with a description.
+  virtual std::vector<std::pair<std::string, Bytes>> other_data(const Graph& /*graph*/) const { return {}; }
+
+  /// Whether a branch or a loop body can have constants of its own.
+  virtual bool has_constants_in_regions() const { return true; }
   /// Whether its runtime takes inputs of other sizes than the model declares.
   virtual bool resizes_inputs() const { return false; }
   /// The first is the default.
@@ -94,6 +113,10 @@ class Format {
   /// A runner that shares no kernels with the default one, if there is any.
   virtual std::string_view second_opinion() const { return {}; }
   virtual Trust trust_in_second_opinion(const Graph& /*graph*/, const Node& /*node*/) const { return Trust::kNone; }
+
+  /// The case as Python source for a bug tracker, in several forms, the handiest first. They may read `inputs.npz`
+  /// and the model beside them, and end with an error where the failure shows.
+  virtual std::vector<std::string> plain_scripts(const ScriptRequest& /*request*/) const { return {}; }
 
   /// One input or output in the format's own test data files, with the name that it carries.
   virtual std::pair<std::string, Datum> read_sample(const Bytes& file, const Type& type) const;

@@ -68,7 +68,7 @@ std::string RunnerSpec::to_string() const {
 }
 
 bool RunnerSpec::is_local(const std::pair<std::string, std::string>& key) const {
-  return !builtin || key.first == "custom_ops" || key.first == "delegate" || !is_public_setting(key.first, key.second);
+  return !builtin || is_one_of(key.first, "custom_ops delegate import") || !is_public_setting(key.first, key.second);
 }
 
 std::string RunnerSpec::shareable() const {
@@ -85,8 +85,9 @@ RunnerSpec reference_for(const RunnerSpec& runner, const std::string& text, cons
   RunnerSpec reference = RunnerSpec::parse(text.empty() ? std::string(format.default_reference()) : text, format);
   if (!text.empty() || reference.name != runner.name) return reference;
   reference.python = runner.python;
-  std::ranges::copy_if(runner.keys, std::back_inserter(reference.keys),
-                       [](const auto& key) { return key.first == "custom_ops"; });
+  std::ranges::copy_if(runner.keys, std::back_inserter(reference.keys), [&](const auto& key) {
+    return key.first == "custom_ops" || (runner.builtin && is_one_of(key.first, runner.builtin->loading_keys));
+  });
   return reference;
 }
 
