@@ -41,6 +41,9 @@ struct Cause {
   /// For a cure that was found on a reduced model: whether it holds for the one that this came from.
   std::optional<bool> cures_original;
   std::optional<Releases> releases;
+  /// Where a runtime works in stages: the first of them that shows the failure, and those before it that pass.
+  std::string stage;
+  std::vector<std::string> passing_stages;
 };
 
 }  // namespace biopsy

@@ -236,7 +236,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Cause(Displayed):
-    """The last three are set only by `blame` with `versions`."""
+    """`first_bad`, `first_fixed` and `releases` are set only by `blame` with `versions`."""
 
     kind: str
     statement: str
@@ -248,6 +248,8 @@ class Cause(Displayed):
     first_bad: str | None = None
     first_fixed: str | None = None
     releases: list[dict[str, str]] = field(default_factory=list)
+    stage: str | None = None
+    passing_stages: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,21 @@ class CureSearch {
     return std::nullopt;
   }
 
+  /// A stage that fails in another way says nothing about this failure, and is passed over.
+  void add_stage(const Variations& variations, Cause& cause) {
+    for (const Variations::Stage& stage : variations.stages) {
+      search_.set_stage("trying earlier stages");
+      const bool is_last = &stage == &variations.stages.back();
+      const RunnerSpec stopping = with_keys(runner(), stage.keys);
+      if (!is_last && cures(patient_, stopping)) {
+        cause.passing_stages.push_back(stage.name);
+      } else if (is_last || search_.settle(patient_.subject.on(stopping), patient_.target).is_same()) {
+        cause.stage = stage.name;
+        return;
+      }
+    }
+  }
+
   bool meets_another_failure(const Variations& variations) {
     if (variations.optimizers.empty()) return false;
     const Case plain = patient_.subject.on(without_optimizers(runner(), variations.optimizers));
@@ -111,6 +126,16 @@ class CureSearch {
   const std::optional<Patient>& original_;
 };
 
+Cause find_cure(CureSearch& cure, const Patient& patient, const Variations& variations, bool is_reduced) {
+  if (variations.optimizers.empty() && variations.settings.empty() && variations.stages.empty()) return {};
+  if (auto cause = cure.by_optimizers(variations)) return *cause;
+  if (auto cause = cure.by_settings(variations)) return *cause;
+  // A reduced model has no room for two bugs.
+  if (!is_reduced && cure.meets_another_failure(variations)) return {.kind = Cause::Kind::kSeveral};
+  const bool reference_does_better = patient.target.reference && !patient.target.seeks(Kind::kNonFinite);
+  return {.kind = reference_does_better ? Cause::Kind::kKernel : Cause::Kind::kKernelOrModel};
+}
+
 }  // namespace
 
 Criterion for_cure(Criterion target) {
@@ -136,14 +161,10 @@ std::vector<Names> smallest_cures(Names names, const std::function<bool(const Na
 
 Cause find_cause(Search& search, const Patient& patient, const Variations& variations,
                  const std::optional<Patient>& original) {
-  if (variations.optimizers.empty() && variations.settings.empty()) return {};
   CureSearch cure(search, patient, original);
-  if (auto cause = cure.by_optimizers(variations)) return *cause;
-  if (auto cause = cure.by_settings(variations)) return *cause;
-  // A reduced model has no room for two bugs.
-  if (!original && cure.meets_another_failure(variations)) return {.kind = Cause::Kind::kSeveral};
-  const bool reference_does_better = patient.target.reference && !patient.target.seeks(Kind::kNonFinite);
-  return {.kind = reference_does_better ? Cause::Kind::kKernel : Cause::Kind::kKernelOrModel};
+  Cause cause = find_cure(cure, patient, variations, original.has_value());
+  cure.add_stage(variations, cause);
+  return cause;
 }
 
 }  // namespace biopsy

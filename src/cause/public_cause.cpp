@@ -31,6 +31,8 @@ Cause public_cause(Cause cause, const RunnerSpec& runner, const Secrets& secrets
   for (auto& names : cause.alternatives) {
     for (std::string& name : names) hide_if_private(name);
   }
+  if (!cause.stage.empty()) hide_if_private(cause.stage);
+  for (std::string& name : cause.passing_stages) hide_if_private(name);
   cause.keys = public_keys(secrets.redact(cause.keys));
   if (!runner.builtin) cause.workaround = known.rebuild(secrets.redact(cause.workaround));
   if (!cause.releases) return cause;

@@ -29,9 +29,14 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
-}  // namespace
+std::string describe_stage(const Cause& cause) {
+  if (cause.stage.empty()) return "";
+  const std::string passing =
+      cause.passing_stages.empty() ? "" : fmt::format(" (passing: {})", fmt::join(cause.passing_stages, ", "));
+  return fmt::format("The first stage that fails is {}{}. ", cause.stage, passing);
+}
 
-std::string describe(const Cause& cause) {
+std::string describe_cure(const Cause& cause) {
   switch (cause.kind) {
     case Cause::Kind::kUnknown: return "The cause was not looked for: the runner names no settings to vary.";
     case Cause::Kind::kOutOfBudget: return "The budget ran out before the cause was found.";
@@ -46,6 +51,10 @@ std::string describe(const Cause& cause) {
   }
   std::unreachable();
 }
+
+}  // namespace
+
+std::string describe(const Cause& cause) { return describe_stage(cause) + describe_cure(cause); }
 
 std::string describe_reach(const Cause& cause) {
   if (!cause.cures_original) return "";
@@ -93,6 +102,7 @@ Json json_of(const Cause& cause) {
                {"keys", cause.keys},
                {"workaround", cause.workaround},
                {"cures_original", or_null(cause.cures_original)}};
+  if (!cause.stage.empty()) json.update({{"stage", cause.stage}, {"passing_stages", cause.passing_stages}});
   if (!cause.releases) return json;
   json["first_bad"] = or_null(cause.releases->first_bad);
   json["first_fixed"] = or_null(cause.releases->first_fixed);

@@ -34,6 +34,10 @@ Variations Variations::from(const Json& answer) {
       Setting& setting = told.settings.emplace_back(Properties{}, entry.value("workaround", ""));
       for (const auto& [key, value] : entry.at("keys").items()) setting.keys.emplace_back(key, value);
     }
+    for (const Json& entry : answer.value("stages", Json::array())) {
+      Stage& stage = told.stages.emplace_back(checked({entry.at("name")})[0]);
+      for (const auto& [key, value] : entry.at("keys").items()) stage.keys.emplace_back(key, value);
+    }
     return told;
   } catch (const Json::exception& error) {
     fail("its result has the wrong form ({})", printable(error.what()));

@@ -14,11 +14,16 @@ struct Variations {
     Properties keys;
     std::string workaround;
   };
+  struct Stage {
+    std::string name;
+    Properties keys;  ///< Make the runner stop after it.
+  };
   std::vector<std::string> optimizers;  ///< What the key `disable` takes, the likeliest culprits first.
   std::string disabling;                ///< The user's code for that, with {} in place of the list of names.
   std::vector<Setting> settings;        ///< The mildest first.
   std::vector<std::string> packages;    ///< What pip installs, the runtime first.
   std::string version;                  ///< Of that package, as installed.
+  std::vector<Stage> stages;            ///< The earliest first. The last is the runner as it is.
 
   /// Throws an `Error` if the driver's answer has another form.
   static Variations from(const Json& answer);
