@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <unordered_set>
 
 #include "base/error.h"
@@ -33,6 +34,8 @@ Dataflow::Dataflow(const Graph& graph)
   for (RegionId region = 0; region < count; ++region) find_reads(region, 0);
   for (RegionId region = 0; region < count; ++region) {
     find_state_dependencies(region);
+    for (const NodeId id : graph.regions[region].nodes) find_views_written_through(id);
+    join_brackets(region);
     sort(region);
   }
   std::vector<bool> done(count);
@@ -139,6 +142,44 @@ void Dataflow::find_state_dependencies(RegionId region) {
       }
       dependencies.insert(dependencies.end(), initialisers.begin(), initialisers.end());
       if (last_writers.contains(resource)) dependencies.push_back(last_writers[resource]);
+    }
+  }
+}
+
+/// Two values share memory only by way of the nodes that derive them from a common one.
+void Dataflow::find_views_written_through(NodeId node) {
+  const std::vector<ValueId>& overwritten = facts(node).overwritten;
+  if (overwritten.size() < 2) return;
+  // By the position of their producers, the latest last, so that two chains meet before either is followed too far.
+  std::set<std::pair<int32_t, ValueId>> ends;
+  const auto add_end = [&](ValueId id) { ends.emplace(producer(id) == kNone ? kNone : position(producer(id)), id); };
+  std::ranges::for_each(overwritten, add_end);
+  std::unordered_set<ValueId> followed;
+  while (ends.size() > 1) {
+    const ValueId latest = ends.extract(std::prev(ends.end())).value().second;
+    if (producer(latest) == kNone || !followed.insert(latest).second) continue;
+    for (const Alias& alias : facts(producer(latest)).aliases) {
+      if (alias.result != latest) continue;
+      nodes_[node].state_dependencies.push_back(producer(latest));
+      add_end(alias.operand);
+    }
+  }
+}
+
+/// The nodes of a bracket form a ring, so that any of them brings all the others.
+void Dataflow::join_brackets(RegionId region) {
+  int depth = 0;
+  NodeId first = kNone;
+  NodeId previous = kNone;
+  for (const NodeId id : graph_.regions[region].nodes) {
+    if (depth > 0) nodes_[id].state_dependencies.push_back(previous);
+    previous = id;
+    if (facts(id).bracket == Bracket::kOpens) {
+      if (depth == 0) first = id;
+      ++depth;
+    } else if (facts(id).bracket == Bracket::kCloses && depth > 0) {
+      --depth;
+      if (depth == 0) nodes_[first].state_dependencies.push_back(id);
     }
   }
 }

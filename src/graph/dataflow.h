@@ -24,6 +24,7 @@ class Dataflow {
   /// The node's operands, and the values that its regions capture at any depth.
   const std::vector<ValueId>& reads(NodeId node) const { return nodes_[node].reads; }
   /// Nodes that have to run first although no value says so: initialisers and earlier writers of its resources.
+  /// Also those that it needs to mean the same: the views that it writes through, and the rest of its bracket.
   const std::vector<NodeId>& state_dependencies(NodeId node) const { return nodes_[node].state_dependencies; }
 
   /// kNone for a name that nothing defines.
@@ -75,6 +76,8 @@ class Dataflow {
   void find_reads(RegionId region, int depth);
   std::vector<NodeId> initialisers_for(RegionId region) const;
   void find_state_dependencies(RegionId region);
+  void find_views_written_through(NodeId node);
+  void join_brackets(RegionId region);
   void sort(RegionId region);
   void find_stages(RegionId region, std::vector<bool>& done);
 

@@ -93,10 +93,23 @@ struct CacheOperands {
   ValueId last_position = kNone;  ///< One less.
 };
 
+/// A result that may lie in the memory of an operand, as a view does.
+struct Alias {
+  ValueId result = kNone;
+  ValueId operand = kNone;
+};
+
+/// Nodes from one that opens a bracket to the one that closes it run in a mode of their own, and stay together.
+enum class Bracket : uint8_t { kNeither, kOpens, kCloses };
+
 struct Facts {
   std::vector<Use> operands;  ///< One per input.
   std::vector<Binding> bindings;
   std::vector<QuantizedOperand> quantized;
+  std::vector<Alias> aliases;
+  /// Operands that it changes in place, directly or through a view. Later nodes read its results in their stead.
+  std::vector<ValueId> overwritten;
+  Bracket bracket = Bracket::kNeither;
   CacheOperands cache;
   ValueId measured_scale = kNone;         ///< A result that is a quantisation scale.
   std::vector<ValueId> named_by_runtime;  ///< Values of its regions that the runtime looks up by a name of its own.

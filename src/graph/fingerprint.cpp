@@ -82,6 +82,7 @@ class Hasher {
     add_name(value.name);
     add(value.type);
     add(int64_t{value.data ? 1 : 0} + (value.is_state ? 2 : 0) + (value.data && value.data->sparsity ? 4 : 0));
+    if (value.is_strided) add(std::string("strided"));
     if (value.data && (exact_ || is_structural(uses_[id]))) add(*value.data);
     if (!value.quantization) return;
     add(std::ssize(value.quantization->scales));

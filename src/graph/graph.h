@@ -50,6 +50,8 @@ struct Value {
   std::optional<Tensor> data;
   std::shared_ptr<const Quantization> quantization;
   bool is_state = false;  ///< Changed in place by its reader, and kept between runs.
+  /// A runtime holds it in another order than row-major, which `origin` describes. `data` is row-major all the same.
+  bool is_strided = false;
   Key key = 0;
   std::any origin;
 };

@@ -73,6 +73,7 @@ std::string describe_type(const Value& value) {
   std::string text = printable(to_string(value.type));
   if (value.quantization) text += describe(*value.quantization);
   if (value.is_state) text += " state";
+  if (value.is_strided) text += " strided";
   if (!value.data) return text;
   if (value.data->sparsity) return text + " sparse constant";
   return text + (value.data->count() <= kShownElements ? " = " + preview(*value.data, kShownElements) : " constant");

@@ -40,7 +40,7 @@ class Bypass {
         if (stand_in != kNone) {
           redirect(graph, value, stand_in);
           joins_nodes |= flow_.producer(stand_in) != kNone && flow_.output_position(value) == kNone;
-        } else if (region != kMainRegion && data) {
+        } else if (region != kMainRegion && data && old_.format->has_constants_in_regions()) {
           freeze(graph, region, value, *data);
         } else {
           return std::nullopt;

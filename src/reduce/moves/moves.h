@@ -25,6 +25,10 @@ bool open_region(Search& search);
 /// after it can be cut. True if the failure survives that.
 bool assume_types(Search& search);
 
+/// Lets values lie in row-major order where the failure allows it, so that later cuts are fed in that order too. True
+/// if any now does.
+bool drop_strides(Search& search);
+
 /// Drops outputs that leave no node unused.
 void drop_outputs(Search& search);
 

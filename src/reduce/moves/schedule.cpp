@@ -15,7 +15,7 @@ void reduce_structure(Search& search, const std::vector<Key>& suspects) {
     if (assume_types(search)) continue;
     const size_t before = search.depth();
     bypass(search);
-    if (search.depth() == before) break;
+    if (search.depth() == before && !drop_strides(search)) break;
   }
   drop_outputs(search);
   lower_trip_counts(search);
