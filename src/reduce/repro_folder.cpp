@@ -123,6 +123,19 @@ std::string how_to_run(const ReproContent& content) {
   return text;
 }
 
+std::string plain_script_section(const PlainScript& script) {
+  if (script.text.empty()) return "";
+  const std::string_view worth = script.shows_failure
+                                     ? "It failed when it was tried."
+                                     : "It did NOT show the failure when it was tried, so go by run.py.";
+  std::string text = fmt::format("`{}` is the same as a plain script. {}\n\n", PlainScript::kFile, worth);
+  // Unlike `code_block`, this keeps empty lines and escapes. The format has made the script printable.
+  for (const auto line : std::views::split(trim(script.text), '\n')) {
+    text += line.empty() ? "\n" : fmt::format("    {}\n", std::string_view(line));
+  }
+  return text + "\n";
+}
+
 std::string markdown(const ReproContent& content) {
   const ReduceReport& report = content.report;
   std::string text =
@@ -141,7 +154,8 @@ std::string markdown(const ReproContent& content) {
   const Graph shipped = load_model(content.subject.file);
   text += table(shipped.format->properties(shipped)) + list_inputs(content.subject);
 
-  text += "## To reproduce\n\n" + how_to_run(content) + tracker_fields(content.versions);
+  text += "## To reproduce\n\n" + how_to_run(content) + plain_script_section(content.plain_script);
+  text += tracker_fields(content.versions);
   text += "## Versions\n\n" + table(versions(content));
   text += "## What this folder discloses\n\n";
   if (report.anonymous && !report.original_data.empty())
@@ -194,9 +208,13 @@ void write_repro_files(const Path& folder, const ReproContent& content) {
   std::erase_if(expected, [&](const NamedDatum& one) { return !std::ranges::contains(outputs, one.name); });
   if (!expected.empty()) write_npz(folder / "expected.npz", expected);
   write_file(folder / "run.py", Bytes(script_text(content)));
+  if (!content.plain_script.text.empty()) write_file(folder / PlainScript::kFile, Bytes(content.plain_script.text));
   write_file(folder / "REPORT.md", Bytes(markdown(content)));
   Json json = shareable_json(content.report);
   for (const auto& [name, value] : versions(content)) json["versions"][name] = value;
+  if (!content.plain_script.text.empty()) {
+    json["script"] = {{"file", PlainScript::kFile}, {"fails", content.plain_script.shows_failure}};
+  }
   json["criterion"] = script_criterion(content);
   write_file(folder / "report.json", Bytes(dump(json)));
 }
@@ -206,6 +224,7 @@ std::set<Path> files_of_repro_folder(const Path& folder) {
   if (report.is_null()) return {};
   if (!report.contains("disclosure")) return files_of_index(folder, report["findings"]);
   std::set<Path> files = {"report.json", "REPORT.md", "run.py", "inputs.npz", "expected.npz"};
+  if (report.contains("script")) files.insert(PlainScript::kFile);
   // The first release names its model only in REPORT.md.
   std::string text = read_file(folder / "report.json");
   if (std::filesystem::is_regular_file(folder / "REPORT.md")) text += read_file(folder / "REPORT.md");

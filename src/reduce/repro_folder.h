@@ -9,6 +9,13 @@
 
 namespace biopsy {
 
+/// The case in the runtime's own terms, where its format has such a form.
+struct PlainScript {
+  static constexpr std::string_view kFile = "repro.py";
+  std::string text;
+  bool shows_failure = false;
+};
+
 struct ReproContent {
   const ReduceReport& report;
   const Case& subject;  ///< Its file lies in the folder.
@@ -20,6 +27,7 @@ struct ReproContent {
   RuntimeVersions versions;
   RuntimeVersions reference_versions;
   std::string lead;  ///< What REPORT.md starts with.
+  PlainScript plain_script;
 };
 
 /// Adds `expected.npz`, `run.py`, `REPORT.md` and `report.json` to a folder that holds the model and its inputs.

@@ -12,6 +12,7 @@
 #include "measure/looks.h"
 #include "measure/part_kinds.h"
 #include "reduce/lead.h"
+#include "reduce/plain_script.h"
 #include "reduce/script.h"
 #include "run/expected.h"
 
@@ -57,7 +58,8 @@ class Shipper {
       shipped.public_report.cause = public_cause(report_.cause, subject_.runner, *secrets);
     }
     shipped.provenance = provenance_of(shipped.public_report);
-    const ReproContent content = content_of(shipped, *seen);
+    ReproContent content = content_of(shipped, *seen);
+    content.plain_script = find_plain_script(content, search_.executor());
     write_repro_files(folder_, content);
     if (auto held = verify_by_script(content)) return std::unexpected(*held);
     if (auto held = secrets ? hold_for_secrets(folder_, *secrets) : std::nullopt) return std::unexpected(*held);
