@@ -28,7 +28,11 @@ class Redrawer {
     for (std::string& word : words) (*this)(word);
   }
   void operator()(double& number) { number = draw({number})[0]; }
-  void operator()(int64_t& integer) { integer = static_cast<int64_t>(random_.below(8)); }
+  void operator()(int64_t& integer) {
+    integer = static_cast<int64_t>(random_.below(8));
+    if (role_ == AttributeRole::kPositive) integer += 1;
+    if (role_ == AttributeRole::kNegative) integer -= 8;
+  }
   void operator()(std::vector<double>& numbers) { numbers = draw(numbers); }
   void operator()(std::vector<int64_t>& integers) {
     if (role_ == AttributeRole::kVocabulary) return number_by_appearance(integers);

@@ -98,7 +98,7 @@ bool PublicText::is_public_file_name(std::string_view name) const {
   const size_t dot = name.rfind('.');
   if (dot == std::string_view::npos) return false;
   const bool is_known_kind =
-      is_one_of(name.substr(dot + 1), "c cc cpp cu cuh h hpp py mlir onnx tflite mindir zip npz");
+      is_one_of(name.substr(dot + 1), "c cc cpp cu cuh h hpp py mlir onnx tflite mindir pt2 zip npz");
   return is_known_kind && is_public_identifier(name.substr(0, dot));
 }
 
@@ -106,7 +106,8 @@ bool PublicText::is_public(std::string_view term) const {
   static const RE2 shape(R"(([0-9]{1,4}x)+([0-9]{1,4}|(b?f|u?i|si)[0-9]{1,2}))", RE2::Latin1);
   // A host's name is dotted too, so a dotted name has to start in a namespace of a runtime, or with our own name.
   constexpr std::string_view kNamespaces =
-      "ai com onnx onnxruntime numpy np torch tf tfl tflite tensorflow mindspore stablehlo odml tosa func self X Y";
+      "ai aten com onnx onnxruntime numpy np torch tf tfl tflite tensorflow mindspore stablehlo odml tosa func self X "
+      "Y";
   if (is_public_number(term) || is_public_identifier(term) || is_public_file_name(term)) return true;
   if (RE2::FullMatch(term, shape) || is_one_of(term, "e.g i.e x86_64")) return true;
   const std::vector<std::string> parts = split(term, ".-");

@@ -62,6 +62,7 @@ Secrets::Secrets(const Graph& original, const NameMap& map) {
   original.format->for_each_text(original, [&](const Text& text) { add_text(text.field, text.content); });
   for (const auto& [what, text] : machine_identity()) add_word(what, text);
   for (const std::string& text : map.withheld) add_word("a private setting", text);
+  for (const auto& [what, bytes] : original.format->other_data(original)) add_content(what, bytes);
   std::set<Bytes> seen;
   for (ValueId id = 0; id < std::ssize(original.values); ++id) {
     const Value& value = original.values[id];

@@ -117,6 +117,11 @@ constexpr std::string_view kRuntimes =
     "opengl openvino ort pip provider pybind python pytorch qnn rocm snpe spirv sse stablehlo tensorflow tensorrt tf "
     "tfl tflite torch tosa tpu trt tvm vela vitis vulkan wasm webgpu webnn windows xla xnn xnnpack";
 
+/// The stages and switches of compilers.
+constexpr std::string_view kCompilers =
+    "aot aten comprehensive contiguous decompose decomposition dynamo eager epilogue fake fullgraph fx guard heuristic "
+    "inductor inplace isa joint locality lowering onnxscript overload post pre prims reuse simdlen tail triton";
+
 /// What else our own reports say.
 constexpr std::string_view kReports =
     "absolute anonymous architecture atol audit biopsy blame budget comment criterion cure deviation doc drift extreme "
@@ -127,7 +132,7 @@ constexpr std::string_view kReports =
 bool is_listed(const std::string& word) {
   static const std::unordered_set<std::string> words = [] {
     std::unordered_set<std::string> all;
-    for (const std::string_view list : {kEnglish, kComputing, kNetworks, kRuntimes, kReports})
+    for (const std::string_view list : {kEnglish, kComputing, kNetworks, kRuntimes, kCompilers, kReports})
       all.insert_range(split(list, " "));
     return all;
   }();
