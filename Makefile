@@ -13,6 +13,10 @@ export BIOPSY_PYTHON ?= $(ENV)/bin/python
 MINDSPORE_VERSION := 2.10.0
 MINDSPORE_READY := $(ENV)/mindspore/.ready-$(MINDSPORE_VERSION)
 export BIOPSY_MINDSPORE_PYTHON ?= $(ENV)/mindspore/bin/python
+# So does PyTorch.
+TORCH_VERSION := 2.13
+TORCH_READY := $(ENV)/torch/.ready-$(TORCH_VERSION)
+export BIOPSY_TORCH_PYTHON ?= $(ENV)/torch/bin/python
 # Those that bench/bugs and its tests need beside the environment's own.
 ONNXRUNTIME_RELEASES := 1.24.2 1.32.0
 # Lets several checkouts share compiled objects.
@@ -37,7 +41,7 @@ CPP_FILES = $(filter-out tests/released/%,$(shell find include src tests example
 build: configure
 	cmake --build $(BUILD)
 
-test: build $(MINDSPORE_READY) $(ENV)/onnxruntime-1.24.2/.ready
+test: build $(MINDSPORE_READY) $(TORCH_READY) $(ENV)/onnxruntime-1.24.2/.ready
 	cmake --build $(BUILD) --target unit_tests
 	$(BUILD)/unit_tests --gtest_brief=1
 	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto -m 'not slow'
@@ -47,11 +51,11 @@ test-all: test sanitize
 	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto -m slow
 
 # The unit tests, and each fuzzer on its seeds, under ASan and UBSan.
-sanitize: sanitized $(MINDSPORE_READY)
+sanitize: sanitized $(MINDSPORE_READY) $(TORCH_READY)
 	$(SANITIZED)/unit_tests --gtest_brief=1
 	PYTHONPATH=tests:examples:python python tests/fuzz/run.py $(SANITIZED) 0
 
-fuzz: sanitized $(MINDSPORE_READY)
+fuzz: sanitized $(MINDSPORE_READY) $(TORCH_READY)
 	PYTHONPATH=tests:examples:python python tests/fuzz/run.py $(SANITIZED) $(SECONDS_EACH) $(READERS)
 
 sanitized: $(ENV)/.ready
@@ -102,11 +106,11 @@ $(ENV)/peers/.ready: bench/peers.txt $(ENV)/.ready
 	touch $@
 
 # Real bugs of the runtimes. CASES="NAME ..." narrows it, and BIOPSY=PATH tries another executable.
-bugs: $(if $(BIOPSY),,build) $(ONNXRUNTIME_RELEASES:%=$(ENV)/onnxruntime-%/.ready)
+bugs: $(if $(BIOPSY),,build) $(TORCH_READY) $(ONNXRUNTIME_RELEASES:%=$(ENV)/onnxruntime-%/.ready)
 	PYTHONPATH=bench:examples python -m bugs $(or $(BIOPSY),$(BUILD)/biopsy) $(CASES) --folder $(BUILD)/bugs
 
 # The networks that hold those bugs, without them. MODELS="MODEL[=INPUTS] ..." adds other models that work.
-bugs-healthy: $(if $(BIOPSY),,build) $(ENV)/.ready
+bugs-healthy: $(if $(BIOPSY),,build) $(TORCH_READY)
 	PYTHONPATH=bench:examples python -m bugs.healthy $(or $(BIOPSY),$(BUILD)/biopsy) $(MODELS) --folder $(BUILD)/healthy
 
 # Converted models with known fragile layers. CASES="NAME ..." narrows it.
@@ -144,6 +148,13 @@ $(ENV)/.ready: environment.yml
 $(MINDSPORE_READY): $(ENV)/.ready
 	$(ENV)/bin/python -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet mindspore==$(MINDSPORE_VERSION)
+	touch $@
+
+$(TORCH_READY): $(ENV)/.ready
+	rm -rf $(@D)
+	$(CONDA) create --yes --quiet --prefix $(@D) --override-channels --channel conda-forge \
+	  python=3.11 pip numpy pytorch-cpu=$(TORCH_VERSION) onnx=1.22 'onnxruntime=1.26.0=*cpu*'
+	$(@D)/bin/python -m pip install --quiet onnxscript==0.7.2
 	touch $@
 
 clean:

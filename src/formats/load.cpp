@@ -10,6 +10,7 @@
 #include "formats/glow/glow.h"
 #include "formats/mindir/mindir.h"
 #include "formats/onnx/onnx.h"
+#include "formats/pt2/pt2.h"
 #include "formats/tflite/tflite.h"
 
 namespace biopsy {
@@ -32,7 +33,7 @@ constexpr std::array kLookalikes = {
     Lookalike{0, "\x80\x04", "it is a Python pickle. Export the model to ONNX or TFLite first"},
     Lookalike{0, "PK\x03\x04",
               "it is a zip archive, such as a PyTorch checkpoint or an .npz file. Unpack it if it holds a model, or "
-              "export the model with torch.onnx.export"},
+              "export the model with torch.onnx.export or torch.export.save"},
     Lookalike{0, "\x1f\x8b", "it is compressed with gzip. Unpack it first"},
     Lookalike{0, "\x93NUMPY", "it is a NumPy array. Give it with --inputs, and name a model here"},
     Lookalike{0, "<", "it is HTML or XML; a failed download often looks like this. Download the model again"},
@@ -69,7 +70,7 @@ Bytes Format::rename_sample(const Bytes& /*file*/,
 
 const std::vector<const Format*>& all_formats() {
   // Formats with a magic number come first.
-  static const std::vector<const Format*> formats = {&tflite_format(), &glow_format(), &mindir_format(),
+  static const std::vector<const Format*> formats = {&tflite_format(), &pt2_format(), &glow_format(), &mindir_format(),
                                                      &onnx_format()};
   return formats;
 }

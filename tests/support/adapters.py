@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx
 
-from support import glow_models, mindir_models, onnx_models, runtimes, tflite_models
+from support import glow_models, mindir_models, onnx_models, pt2_models, runtimes, tflite_models
 
 
 @dataclass(frozen=True)
@@ -53,4 +53,4 @@ TFLITE = Adapter(
     inputs=lambda: {"secret_image": np.random.default_rng(1).integers(-128, 128, (1, 12, 12, 8), np.int8)},
 )
 MINDIR = Adapter(**mindir_models.CONTRACT)
-ADAPTERS = [ONNX, TFLITE, MINDIR, Adapter(**glow_models.ADAPTER)]
+ADAPTERS = [ONNX, TFLITE, MINDIR, Adapter(**glow_models.ADAPTER), Adapter(**pt2_models.CONTRACT)]

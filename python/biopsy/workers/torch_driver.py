@@ -1,0 +1,377 @@
+"""The `torch` runner."""
+
+import contextlib
+import ctypes
+import importlib
+import logging
+import os
+import re
+import runpy
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+# A check is too short for a pool of compilers, and a cached graph would prove nothing.
+os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+os.environ["TORCHINDUCTOR_FX_GRAPH_CACHE"] = "0"
+os.environ["TORCHINDUCTOR_AUTOGRAD_CACHE"] = "0"
+
+import numpy as np
+import torch
+from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
+
+# By the backend of torch.compile that stops after each.
+COMPILING_STAGES = {"dynamo": "eager", "aot_eager": "aot_eager", "inductor": "inductor"}
+
+
+def use_sleef() -> None:
+    """conda-forge's build leaves this library out of Inductor's kernels, which then silently use no vectors."""
+    library = os.path.join(sys.prefix, "lib", "libsleef.so")
+    if os.path.exists(library) and library not in os.environ.get("LD_PRELOAD", ""):
+        ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
+        os.environ["LD_PRELOAD"] = f"{os.environ.get('LD_PRELOAD', '')} {library}".strip()
+
+
+def import_operators(keys: dict[str, str]) -> None:
+    for name in filter(None, keys.get("import", "").split("+")):
+        if not name.endswith(".py"):
+            sys.path.append(os.getcwd())
+            importlib.import_module(name)
+        elif name not in sys.modules:  # An operator can be registered only once.
+            sys.modules[name] = type(sys)(name)
+            vars(sys.modules[name]).update(runpy.run_path(name))
+
+
+@contextlib.contextmanager
+def plain_errors() -> Iterator[None]:
+    """Raises the root of an error, without the advice and the dumps of nodes that change with every cut."""
+    try:
+        yield
+    except Exception as error:
+        root: BaseException = error
+        while inner := getattr(root, "inner_exception", None) or root.__cause__:
+            root = inner
+        text = re.sub(r"\x1b\[[0-9;]*m|`%[^`]*`", "", str(root)).strip()
+        compiler_errors = re.findall(r"error: .*", text) if "C++ compile error" in text else []
+        text = compiler_errors[0] if compiler_errors else re.split(r"\n\s*\n|\n\s+target: ", text)[0]
+        raise type(type(root).__name__, (Exception,), {})(text[:2000]) from None
+
+
+def load_program(path: str) -> Any:
+    """torch.export.load logs the cause of a failure, and raises an error that says nothing."""
+    causes: list[Any] = []
+
+    def take_cause(record: logging.LogRecord) -> bool:
+        causes.extend(record.exc_info[1:2] if record.exc_info else [])
+        return False
+
+    logging.getLogger("torch.export").addFilter(take_cause)
+    try:
+        with open(path, "rb") as file:  # By its name, it would have to end in .pt2.
+            return torch.export.load(file)
+    except Exception as error:
+        raise (causes[0] if causes else error) from getattr(causes and causes[0], "__cause__", None)
+
+
+def setting(text: str) -> Any:
+    return {"true": True, "false": False}.get(text.lower(), int(text) if text.lstrip("-").isdigit() else text)
+
+
+def compiled(program: Any, backend: str, keys: dict[str, str]) -> Callable[..., Any]:
+    options = dict.fromkeys(filter(None, keys.get("disable", "").split("+")), False)
+    options |= {key.removeprefix("config."): setting(text) for key, text in keys.items() if key.startswith("config.")}
+    flags = {name: setting(keys[name]) for name in ("dynamic", "fullgraph") if name in keys}
+    # The export has captured these, so they need not break the graph.
+    dynamo = importlib.import_module("torch._dynamo.config")
+    dynamo.capture_scalar_outputs = dynamo.capture_dynamic_output_shape_ops = True  # type: ignore[attr-defined]
+    if backend == "inductor":
+        use_sleef()
+        flags["options"] = options
+    # Compiling the module itself, not its forward, can replace an error at run time with one from Dynamo.
+    function: Callable[..., Any] = torch.compile(
+        program.graph_module.forward, backend=COMPILING_STAGES[backend], **flags
+    )
+    return function
+
+
+def through_onnx(program: Any, keys: dict[str, str]) -> Callable[..., Any]:
+    import onnxruntime as ort
+
+    signature = program.graph_signature
+    is_fed = [spec.kind == InputKind.USER_INPUT for spec in signature.input_specs]
+    declared = [getattr(result, "meta", {}).get("val") for result in program.graph.output_node().args[0]]
+    # The exporter would drop the new states of buffers, which the other backends return.
+    if any(spec.kind != OutputKind.USER_OUTPUT for spec in signature.output_specs):
+        for spec in signature.output_specs:
+            spec.kind, spec.target = OutputKind.USER_OUTPUT, None
+        flat = torch.utils._pytree.tree_structure((0,) * len(declared))
+        program.module_call_graph[0].signature.out_spec = flat
+    disabled = keys.get("disable", "").split("+")
+    exported = torch.onnx.export(program, verbose=False, optimize="onnxscript_optimizer" not in disabled)
+    options = ort.SessionOptions()
+    options.log_severity_level = 3
+    options.intra_op_num_threads = int(keys.get("threads", 0))
+    if "onnxruntime_optimizer" in disabled:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    exported.initialize_inference_session(lambda model: ort.InferenceSession(model, options, ["CPUExecutionProvider"]))
+    taken = {port.name for port in exported.model.graph.inputs}
+    is_absent = [isinstance(spec.arg, ConstantArgument) and spec.arg.value is None for spec in signature.output_specs]
+
+    def run(*arguments: Any) -> list[Any]:
+        given = [
+            argument.cpu().contiguous() if torch.is_tensor(argument) else argument
+            for argument, spec, fed in zip(arguments, signature.input_specs, is_fed, strict=True)
+            if fed and (spec.arg.name in taken or not isinstance(spec.arg, ConstantArgument))
+        ]
+        results = iter(exported(*given))
+        return [
+            None if absent else from_onnx(next(results), like) for absent, like in zip(is_absent, declared, strict=True)
+        ]
+
+    return run
+
+
+def from_onnx(result: Any, declared: Any) -> Any:
+    """ONNX has no complex numbers, and no numbers but tensors."""
+    if not torch.is_tensor(declared):
+        return result.item()
+    return torch.view_as_complex(result) if declared.is_complex() and not result.is_complex() else result
+
+
+def to_tensor(array: np.ndarray, declared: Any) -> Any:
+    """An input lies in memory as the file says, since both bugs and `view` depend on that."""
+    data = torch.from_numpy(np.array(array, order="C")).view(declared.dtype).to(declared.device)
+    strides = list(declared.stride())
+    if data.dim() != len(strides):
+        return data
+    if not all(isinstance(size, int) for size in (*declared.shape, *strides)) or declared.shape != data.shape:
+        strides = strides_in_order(data.shape, strides)
+    result = torch.empty_strided(data.shape, strides, dtype=data.dtype, device=data.device)
+    once = tuple(slice(None if stride else 1) for stride in strides)
+    result[once] = data[once]
+    return result
+
+
+def strides_in_order(shape: Any, declared: list[Any]) -> list[int]:
+    """Dense strides for this shape, with the axes in the order of symbolic ones."""
+
+    def sample(stride: Any) -> int:
+        formula = stride if isinstance(stride, int) else stride.node.expr
+        return int(formula.subs(dict.fromkeys(formula.free_symbols, 256))) if hasattr(formula, "subs") else formula
+
+    strides, extent = [0] * len(shape), 1
+    for axis in sorted(range(len(shape)), key=lambda axis: (sample(declared[axis]), -axis)):
+        if sample(declared[axis]):
+            strides[axis], extent = extent, extent * max(shape[axis], 1)
+    return strides
+
+
+def to_array(result: Any) -> np.ndarray:
+    if not torch.is_tensor(result):
+        return np.array(result)
+    data = result.detach().to_dense().cpu().resolve_conj().resolve_neg().clone(memory_format=torch.contiguous_format)
+    name = str(data.dtype).removeprefix("torch.")
+    if not name.startswith(("bfloat", "float8")):
+        return np.asarray(data.numpy())
+    bits = data.view(torch.int16 if data.element_size() == 2 else torch.uint8).numpy()
+    return np.asarray(bits.view(np.dtype(f"u{data.element_size()}", metadata={"type": name})))
+
+
+def arguments_for(program: Any, inputs: dict[str, Any]) -> list[Any]:
+    """Fresh ones, since a run may write them. Parameters are too large to copy, and are seldom written."""
+    weights = program.constants | program.state_dict
+    placeholders = program.graph.find_nodes(op="placeholder")
+    arguments = []
+    for spec, placeholder in zip(program.graph_signature.input_specs, placeholders, strict=True):
+        declared = placeholder.meta["val"]
+        if spec.kind == InputKind.PARAMETER:
+            arguments.append(weights[spec.target])
+        elif spec.kind != InputKind.USER_INPUT:
+            arguments.append(weights[spec.target].clone())
+        elif isinstance(spec.arg, ConstantArgument):
+            arguments.append(spec.arg.value)
+        else:
+            array = inputs[spec.arg.name]
+            arguments.append(to_tensor(array, declared) if torch.is_tensor(declared) else array.item())
+    return arguments
+
+
+def load(path: str, backend: str = "inductor", **keys: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
+    import_operators(keys)
+    if int(keys.get("threads", 0)):
+        torch.set_num_threads(int(keys["threads"]))
+    with plain_errors(), torch.no_grad():
+        program = load_program(path)
+        if "device" in keys:
+            program = importlib.import_module("torch.export.passes").move_to_device_pass(program, keys["device"])
+        outputs = [spec.arg for spec in program.graph_signature.output_specs]
+        names = [None if isinstance(output, ConstantArgument) else output.name for output in outputs]
+        if backend == "onnx":
+            function = through_onnx(program, keys)
+        else:
+            function = program.graph_module.forward if backend == "eager" else compiled(program, backend, keys)
+
+    def run(inputs: dict[str, Any]) -> dict[str, Any]:
+        arguments = arguments_for(program, inputs)
+        torch.default_generator.manual_seed(0)
+        with plain_errors(), torch.no_grad():
+            results = function(*arguments)
+        return {name: to_array(result) for name, result in zip(names, results, strict=True) if name}
+
+    return run
+
+
+# The rest is not part of run.py.
+
+BACKENDS = ["eager", *COMPILING_STAGES, "onnx"]
+# What `disable` takes. For Inductor these are switches of torch._inductor.config, the likeliest culprits first.
+SWITCHES = {
+    "inductor": [
+        "pattern_matcher",
+        "epilogue_fusion",
+        "inplace_buffers",
+        "allow_buffer_reuse",
+        "reorder_for_locality",
+        "layout_optimization",
+        "split_reductions",
+        "comprehensive_padding",
+        "shape_padding",
+        "constant_and_index_propagation",
+        "joint_graph_constant_folding",
+        "use_pre_grad_passes",
+        "use_joint_graph_passes",
+        "use_post_grad_passes",
+    ],
+    "onnx": ["onnxscript_optimizer", "onnxruntime_optimizer"],
+}
+# The mildest first.
+INDUCTOR_SETTINGS = {"cpp.enable_loop_tail_vec": False, "max_fusion_size": 1, "cpp.simdlen": 1}
+
+
+def is_inductor_setting(name: str) -> bool:
+    return name in importlib.import_module("torch._inductor.config").get_config_copy()
+
+
+def describe(backend: str = "inductor", **keys: str) -> str:
+    """The runtime's name and version. Raises ValueError for a key that `load` would not accept."""
+    if backend not in BACKENDS:
+        raise ValueError(f"backend is one of {', '.join(BACKENDS)}")
+    plain_keys = ["device", "import", "disable", "dynamic", "fullgraph", "threads"]
+    if any(key not in plain_keys and not key.startswith("config.") for key in keys):
+        raise ValueError(f"the keys are backend, {', '.join(plain_keys)}, config.KEY and python")
+    if not keys.get("threads", "0").isdigit():
+        raise ValueError("threads is a number")
+    if any(not isinstance(setting(keys.get(name, "true")), bool) for name in ("dynamic", "fullgraph")):
+        raise ValueError("dynamic and fullgraph are true or false")
+    check_switches(backend, keys)
+    try:
+        torch.device(keys.get("device", "cpu"))
+        import_operators(keys)
+    except Exception as error:
+        raise ValueError(f"its device or import is of no use: {error}") from error
+    if backend == "onnx":
+        for package in ("onnxscript", "onnxruntime"):
+            if not importlib.import_module("importlib.util").find_spec(package):
+                raise ValueError(f"it needs {package}. Install that with `{sys.executable} -m pip install {package}`")
+    if backend == "inductor" and keys.get("device", "cpu") == "cpu" and not has_accelerator():
+        check_compiler()
+    return f"torch {torch.__version__}"
+
+
+def check_switches(backend: str, keys: dict[str, str]) -> None:
+    disabled = [name for name in keys.get("disable", "").split("+") if name]
+    if backend == "onnx" and not set(disabled) <= set(SWITCHES["onnx"]):
+        raise ValueError(f"disable takes {' and '.join(SWITCHES['onnx'])}")
+    settings = [key.removeprefix("config.") for key in keys if key.startswith("config.")]
+    for name in disabled + settings if backend == "inductor" else []:
+        if not is_inductor_setting(name):
+            raise ValueError(f"torch._inductor.config has no {name}")
+
+
+def check_compiler() -> None:
+    """Without one, every model would seem to have a bug."""
+    try:
+        importlib.import_module("torch._inductor.cpp_builder").get_cpp_compiler()
+    except Exception as error:
+        raise ValueError("Inductor finds no C++ compiler. Install g++, or name one with CXX") from error
+
+
+def has_accelerator() -> bool:
+    """Whether this build is for one. Asking whether one is present would open it."""
+    return torch.accelerator.current_accelerator() is not None
+
+
+def prepare(backend: str = "inductor", **keys: str) -> None:
+    """Runs a toy once, since the first compilation in a process costs many times what a later one does."""
+    import tempfile
+    import typing
+
+    class Toy(torch.nn.Module):  # type: ignore[misc]
+        def forward(self, x: Any) -> Any:
+            return (x @ x).softmax(-1) + 1
+
+    # Loading asks for the same few hints again and again, which takes half its time.
+    typing.get_type_hints = remembering_classes(typing.get_type_hints)
+    # Neither a device that is open nor a pool of threads would survive a fork.
+    if not has_accelerator():
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        with tempfile.NamedTemporaryFile(suffix=".pt2") as file, contextlib.suppress(Exception):
+            torch.export.save(torch.export.export(Toy(), (torch.ones(4, 4),)), file.name)
+            load(file.name, backend, threads="1")({"x": np.ones((4, 4), "f4")})
+        torch.compiler.reset()
+        torch.set_num_threads(threads)
+    # The kernels of a private model go with the worker's scratch folder, as do those that a kill leaves half written.
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.path.join(os.path.dirname(__file__), "kernels")
+
+
+def remembering_classes(get_type_hints: Callable[..., Any]) -> Callable[..., Any]:
+    known: dict[Any, Any] = {}
+
+    def remembered(subject: Any, *arguments: Any, **options: Any) -> Any:
+        if getattr(subject, "__module__", "") != "torch._export.serde.schema":
+            return get_type_hints(subject, *arguments, **options)
+        if subject not in known:
+            known[subject] = get_type_hints(subject, *arguments, **options)
+        return known[subject]
+
+    return remembered
+
+
+def tracker_fields(backend: str = "inductor", **keys: str) -> dict[str, str]:
+    """The lines of `python -m torch.utils.collect_env` that matter here and tell nothing private."""
+    fields = {"PyTorch version": str(torch.__version__), "OS": "{system}", "Backend": backend}
+    if torch.version.cuda:
+        fields["CUDA used to build PyTorch"] = torch.version.cuda
+    if backend == "inductor" and not has_accelerator():
+        use_sleef()
+        isa = str(importlib.import_module("torch._inductor.cpu_vec_isa").pick_vec_isa())
+        fields["Vector instructions"] = "none" if "INVALID" in isa else isa.split()[0]
+    if backend == "onnx":
+        fields |= {package: importlib.import_module(package).__version__ for package in ("onnxscript", "onnxruntime")}
+    return fields
+
+
+def variations(backend: str = "inductor", **keys: str) -> dict[str, Any]:
+    """What `blame` may change."""
+    stages = ["eager", "onnx"] if backend == "onnx" else BACKENDS[: BACKENDS.index(backend) + 1]
+    told = {
+        "stages": [{"name": stage, "keys": {"backend": stage}} for stage in stages],
+        "packages": ["torch", "onnxscript", "onnxruntime"] if backend == "onnx" else ["torch"],
+        "version": torch.__version__.partition("+")[0],
+    }
+    if backend == "onnx":
+        return told | {"optimizers": SWITCHES["onnx"]}
+    if backend != "inductor":
+        return told
+    settings = [
+        {"keys": {f"config.{name}": str(value)}, "workaround": f"torch.compile(model, options={{{name!r}: {value}}})"}
+        for name, value in INDUCTOR_SETTINGS.items()
+        if is_inductor_setting(name)
+    ]
+    settings.append({"keys": {"backend": "aot_eager"}, "workaround": "torch.compile(model, backend='aot_eager')"})
+    return told | {
+        "optimizers": list(filter(is_inductor_setting, SWITCHES["inductor"])),
+        "disabling": "torch.compile(model, options=dict.fromkeys({}, False))",
+        "settings": settings,
+    }
