@@ -47,7 +47,7 @@ test: build $(MINDSPORE_READY) $(TORCH_READY) $(ENV)/onnxruntime-1.24.2/.ready
 	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto -m 'not slow'
 
 # With what takes too long for CI.
-test-all: test sanitize
+test-all: test sanitize $(ENV)/torch/transformers/.ready
 	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto -m slow
 
 # The unit tests, and each fuzzer on its seeds, under ASan and UBSan.
@@ -155,6 +155,11 @@ $(TORCH_READY): $(ENV)/.ready
 	$(CONDA) create --yes --quiet --prefix $(@D) --override-channels --channel conda-forge \
 	  python=3.11 pip numpy pytorch-cpu=$(TORCH_VERSION) onnx=1.22 'onnxruntime=1.26.0=*cpu*'
 	$(@D)/bin/python -m pip install --quiet onnxscript==0.7.2
+	touch $@
+
+$(ENV)/torch/transformers/.ready: $(TORCH_READY)
+	$(ENV)/torch/bin/python -m venv --clear --system-site-packages $(@D)
+	$(@D)/bin/pip install --quiet transformers
 	touch $@
 
 clean:

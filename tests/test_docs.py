@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from models import encoder, encoder_inputs, with_gemm_bug
 
-from support import converted, glow_models, mindir_models, tflite_models
+from support import converted, glow_models, mindir_models, pt2_models, tflite_models
 from support.cli import EXECUTABLE, ROOT, biopsy
 from support.onnx_models import op_types, parse, save
 
@@ -93,6 +93,12 @@ def mindir_files(folder):
     (folder / "mindspore-env").symlink_to(Path(mindir_models.PYTHON).parents[1])
 
 
+def pytorch_files(folder):
+    shutil.copy(pt2_models.exported("shift"), folder / "model.pt2")
+    np.savez(folder / "inputs.npz", **pt2_models.inputs_of("shift"))
+    (folder / "torch-env").symlink_to(Path(pt2_models.PYTHON).parents[1])
+
+
 def glow_files(folder):
     glow_models.chain(folder)
     for name in ("input_0.onnx", "output_0.onnx"):
@@ -114,6 +120,7 @@ FILES = {
     "converting": converting_files,
     "runners": runners_files,
     "mindir": mindir_files,
+    "pytorch": pytorch_files,
     "glow": glow_files,
     "shaders": shaders_files,
 }

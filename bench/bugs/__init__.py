@@ -1,4 +1,4 @@
-"""Real bugs of onnxruntime and LiteRT, each buried in a host: a working network of a few hundred nodes.
+"""Real bugs of onnxruntime, LiteRT and PyTorch, each buried in a host: a working network of over a hundred nodes.
 
 A bug is a function from one activation of the host to the value that replaces it.
 """

@@ -5,10 +5,10 @@ import statistics
 import sys
 from pathlib import Path
 
-from bugs import assorted, kernels, litert, optimizer, quantization
+from bugs import assorted, kernels, litert, optimizer, pytorch, quantization
 from bugs.attempt import Result, attempt
 
-CASES = optimizer.CASES | quantization.CASES | kernels.CASES | litert.CASES | assorted.CASES
+CASES = optimizer.CASES | quantization.CASES | kernels.CASES | litert.CASES | assorted.CASES | pytorch.CASES
 MEDIAN_CHECKS = 60
 LARGEST_CHECKS = 300
 

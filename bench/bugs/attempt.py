@@ -47,6 +47,8 @@ def attempt(case: Case, folder: Path, biopsy: Path) -> Result:
     arguments = ["repro", model.name, "-o", REPORT, "--inputs", INPUTS]
     if case.release:
         arguments += ["--runner", f"onnxruntime:python={python_with(case.release)}"]
+    if case.runner:
+        arguments += ["--runner", case.runner]
     result = Result()
     start = time.perf_counter()
     repro = workspace.call(biopsy, *arguments)
@@ -86,7 +88,7 @@ def graph_faults(case: Case, operators: list[str]) -> list[str]:
 def script_faults(case: Case, workspace: Workspace) -> list[str]:
     faults = []
     script = f"{REPORT}/run.py"
-    status = workspace.call(python_with(case.release), "-I", script).returncode
+    status = workspace.call(case.python or python_with(case.release), "-I", script).returncode
     if status != 1:
         faults.append(f"run.py exits with {status}")
     if case.fixed:

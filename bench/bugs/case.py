@@ -28,6 +28,8 @@ class Case:
     optimizers: str = ""  # Switching off any one of these cures the host.
     may_take_hint: bool = False  # No reference is trusted here, so `repro` may print a second command to run.
     shows: Callable[[Path], bool] | None = None  # For a bug that some processors lack: whether the model has it here.
+    runner: str | None = None  # For a runtime in an environment of its own, whose interpreter is `python`.
+    python: Path | None = None
 
 
 def picture(*shape: int) -> np.ndarray:

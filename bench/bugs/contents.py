@@ -1,5 +1,7 @@
 """What a model file holds, as the format's own library reads it."""
 
+import json
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -39,5 +41,13 @@ def read_tflite(path: Path) -> Contents:
     return Contents(operators, names)
 
 
+def read_pt2(path: Path) -> Contents:
+    """No host has a body. An operator goes by its name alone: "add" for torch.ops.aten.add.Tensor."""
+    with zipfile.ZipFile(path) as archive:
+        (entry,) = (name for name in archive.namelist() if name.endswith("/models/model.json"))
+        graph = json.loads(archive.read(entry))["graph_module"]["graph"]
+    return Contents([node["target"].split(".")[-2] for node in graph["nodes"]], set(graph["tensor_values"]))
+
+
 def read(path: Path) -> Contents:
-    return read_onnx(path) if path.suffix == ".onnx" else read_tflite(path)
+    return {".onnx": read_onnx, ".tflite": read_tflite, ".pt2": read_pt2}[path.suffix](path)

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from models import Encoder
 
-from bugs import lite_hosts, onnx_hosts
+from bugs import lite_hosts, onnx_hosts, pytorch
 from bugs.workspace import INPUTS, REPORT, Workspace, gist, stored
 
 Value = TypeVar("Value")
@@ -27,11 +27,12 @@ HOSTS = {
 }
 
 
-def finds_nothing(name: str, biopsy: Path, folder: Path, model: Path, inputs: Path | None) -> bool:
+def finds_nothing(name: str, biopsy: Path, folder: Path, model: Path, inputs: Path | None, runner: str = "") -> bool:
     """Prints the model's row. An error does not count, since it says nothing about the model."""
     workspace = Workspace(folder)
     workspace.clear()
     flags = ["--inputs", str(inputs.absolute())] if inputs else []
+    flags += ["--runner", runner] if runner else []
     start = time.perf_counter()
     repro = workspace.call(biopsy, "repro", model.absolute(), "-o", REPORT, *flags)
     seconds = time.perf_counter() - start
@@ -61,6 +62,9 @@ def main() -> int:
     for name, build in HOSTS.items():
         folder = options.folder / name
         right.append(finds_nothing(name, biopsy, folder, stored(build, folder), folder / INPUTS))
+    for name, (build, runner) in pytorch.HEALTHY.items():
+        folder = options.folder / name
+        right.append(finds_nothing(name, biopsy, folder, stored(build, folder), folder / INPUTS, runner))
     for number, argument in enumerate(options.models):
         model, _, inputs = argument.partition("=")
         name = Path(model).name

@@ -6,12 +6,13 @@ import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from biopsy._callback import COMMAND, serving
 from biopsy._executable import BiopsyError, call, flags
 from biopsy._function_runner import serving_runner
 from biopsy._janitor import scratch_folder
+from biopsy._torch import is_torch_model, save_with_inputs
 
 
 class Message(Protocol):
@@ -20,10 +21,16 @@ class Message(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
+class TorchModel(Protocol):
+    """A `torch.nn.Module` or an `ExportedProgram`, without importing torch."""
+
+    def named_parameters(self) -> Any: ...
+
+
 PathLike = str | os.PathLike[str]
-Model = PathLike | bytes | bytearray | memoryview | Message
-Inputs = PathLike | Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
-"""A path, NumPy arrays by input name, or a list of such samples."""
+Model = PathLike | bytes | bytearray | memoryview | Message | TorchModel
+Inputs = PathLike | Mapping[str, Any] | Sequence[Mapping[str, Any]] | tuple[Any, ...] | None
+"""A path, NumPy arrays by input name, or a list of such samples. For PyTorch, also the arguments of `forward`."""
 
 
 class Invocation(contextlib.ExitStack):
@@ -37,6 +44,10 @@ class Invocation(contextlib.ExitStack):
         return Path(self.enter_context(scratch_folder()))
 
     def run(self, command: str, models: Sequence[Model], **options: Any) -> dict[str, Any]:
+        if len(models) == 1 and is_torch_model(models[0]) and "inputs" in options:
+            program = self.folder() / "model.pt2"
+            options["inputs"] = save_with_inputs(models[0], options["inputs"], program)
+            models = [program]
         paths = [self._model_file(model) for model in models]
         if "against" in options:
             options["against"] = self._model_file(options["against"])
@@ -54,7 +65,12 @@ class Invocation(contextlib.ExitStack):
     def _model_file(self, model: Model) -> PathLike:
         if isinstance(model, str | os.PathLike):
             return model
-        content = bytes(model) if isinstance(model, bytes | bytearray | memoryview) else model.SerializeToString()
+        if is_torch_model(model):
+            path = self.folder() / "model.pt2"
+            save_with_inputs(model, None, path)
+            return path
+        is_bytes = isinstance(model, bytes | bytearray | memoryview)
+        content = bytes(cast(bytes, model)) if is_bytes else cast(Message, model).SerializeToString()
         path = self.folder() / ("model.tflite" if content[4:8] == b"TFL3" else "model.onnx")
         path.write_bytes(content)
         return path

@@ -14,6 +14,7 @@ from biopsy._arguments import Inputs, Invocation, Model, PathLike, invoke
 from biopsy._callback import CheckFunction
 from biopsy._executable import call, flags
 from biopsy._function_runner import RunnerFunction
+from biopsy._torch import is_torch_model
 from biopsy.results import from_json
 
 
@@ -56,7 +57,7 @@ def explode(
     is_one = isinstance(models, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(
         models, "SerializeToString"
     )
-    listed: Any = [models] if is_one else list(typing.cast(Sequence[Model], models))
+    listed: Any = [models] if is_one or is_torch_model(models) else list(typing.cast(Sequence[Model], models))
     options.update(op=op, unique=unique, weights=weights, record=record)
     return from_json(results.Explosion, invoke("explode", listed, output=output, inputs=inputs, **options))
 

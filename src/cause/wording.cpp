@@ -54,7 +54,11 @@ std::string describe_cure(const Cause& cause) {
 
 }  // namespace
 
-std::string describe(const Cause& cause) { return describe_stage(cause) + describe_cure(cause); }
+std::string describe(const Cause& cause) {
+  // A stage may be a compiler or an exporter, whose faults lie in no kernel.
+  const bool is_placed_by_stage = cause.kind == Cause::Kind::kKernel && !cause.stage.empty();
+  return describe_stage(cause) + (is_placed_by_stage ? "No optimiser or setting cures it." : describe_cure(cause));
+}
 
 std::string describe_reach(const Cause& cause) {
   if (!cause.cures_original) return "";

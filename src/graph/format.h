@@ -54,6 +54,7 @@ struct ScriptRequest {
   const Graph& graph;
   std::vector<Tensor> inputs;  ///< In the order of the main region's.
   Properties keys;             ///< Of the built-in runner.
+  std::string message;         ///< Of the failure.
   double rtol = 0;
   double atol = 0;
 };
@@ -126,6 +127,9 @@ class Format {
   virtual NamedTensors read_inputs(const Graph& /*graph*/, const Bytes& /*file*/) const { return {}; }
   /// Writes that file into `folder`, for a check command that cannot read an .npz file.
   virtual void write_inputs(const Graph& /*graph*/, const NamedTensors& /*inputs*/, const Path& /*folder*/) const {}
+
+  /// Whether its runtime compiles each model, so that a check of a large one costs as much as many of small ones.
+  virtual bool is_compiled_to_run() const { return false; }
 };
 
 inline void save_model(const Graph& graph, const Path& path) { graph.format->write(graph, path); }

@@ -11,7 +11,7 @@ namespace {
 
 ScriptRequest request_for(const ReproContent& content) {
   const Case& subject = content.subject;
-  ScriptRequest request = {.graph = subject.graph};
+  ScriptRequest request = {.graph = subject.graph, .message = content.judgement.failure->message};
   for (const NamedDatum& input : input_arrays(subject.graph, subject.values)) {
     request.inputs.push_back(input.datum.tensor);
   }

@@ -56,6 +56,7 @@ std::optional<ReduceReport> Reduction::look_at(const std::vector<Case>& samples,
   if (report_.failure.kind == Failure::Kind::kCheck) has_control_ = run_opening_control(search_);
   if (report_.failure.kind != Failure::Kind::kMismatch || !search_.base().fully_recorded) return std::nullopt;
   if (found_.is_few_nodes || search_.failure_rate() < 1) return std::nullopt;
+  if (job_.original.format->is_compiled_to_run() && halves_to_a_small_group()) return std::nullopt;
   const DriftFinding drift = look_for_drift(search_, search_.base(), search_.flow(), found_.open);
   suspects_ = drift.suspects;
   if (!drift.drifts) return std::nullopt;
@@ -65,6 +66,13 @@ std::optional<ReduceReport> Reduction::look_at(const std::vector<Case>& samples,
                          "`biopsy compare --locate` shows how the error grows. A smaller --rtol or --atol makes "
                          "single nodes count.",
                          job_.setup.runner.to_string(), found_.open.reference->to_string()));
+}
+
+/// Telling drift takes a dozen checks of long prefixes. A few nodes that fail by themselves settle it sooner.
+bool Reduction::halves_to_a_small_group() {
+  constexpr size_t kSmallGroup = 40;
+  job_.within_budget([&] { moves::halve(search_); });
+  return search_.best().graph.node_count() <= kSmallGroup;
 }
 
 /// Where the reference fails too, the recording ends at a suspect.

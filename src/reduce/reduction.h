@@ -32,6 +32,7 @@ class Reduction {
 
   std::optional<ReduceReport> look_at(const std::vector<Case>& samples, bool has_generated_inputs);
   std::optional<ReduceReport> unless_out_of_budget(const std::function<std::optional<ReduceReport>()>& look);
+  bool halves_to_a_small_group();
   std::vector<Key> where_recording_ends();
   std::expected<moves::Anonymization, moves::Lost> anonymize();
   Cause name_cause();

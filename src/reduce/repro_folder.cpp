@@ -1,6 +1,7 @@
 #include "reduce/repro_folder.h"
 
 #include <fmt/ranges.h>
+#include <re2/re2.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
@@ -98,6 +99,16 @@ std::string list_inputs(const Case& subject) {
   return lines.empty() ? "" : "## The inputs\n\n" + code_block(lines);
 }
 
+/// A tracker's field that is named as packages are gives the version of one that the runner needs.
+std::string further_packages(const RuntimeVersions& runtime) {
+  static const RE2 package("[a-z][a-z_-]*");
+  std::string words;
+  for (const auto& [label, value] : runtime.tracker_fields) {
+    if (RE2::FullMatch(label, package)) words += fmt::format(" {}=={}", label, public_version(value));
+  }
+  return words;
+}
+
 std::string how_to_run(const ReproContent& content) {
   std::string commands;
   if (!content.subject.runner.is_command()) {
@@ -105,7 +116,8 @@ std::string how_to_run(const ReproContent& content) {
     const RuntimeVersions& embedded = content.subject.runner.builtin ? content.versions : content.reference_versions;
     const std::string runtime =
         embedded_runner(content) ? " " + replace_all(public_version(embedded.runtime), " ", "==") : "";
-    commands = fmt::format("pip install numpy=={}{}\n", public_version(content.versions.numpy), runtime);
+    commands = fmt::format("pip install numpy=={}{}{}\n", public_version(content.versions.numpy), runtime,
+                           further_packages(content.versions));
   }
   std::vector<std::string> arguments;
   for (const ScriptArgument& argument : script_arguments(content)) arguments.push_back(argument.shown);

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/zip.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
@@ -115,6 +116,35 @@ std::string mutate_message(std::string data, const Message& type, Random& random
   all.add(*root);
   mutate_field(*all.messages[random.below(all.messages.size())], all, random);
   return root->SerializePartialAsString();
+}
+
+std::string mutate_json(std::string data, Random& random) {
+  Json document = Json::parse(data, nullptr, /*allow_exceptions=*/false);
+  if (!document.is_structured() || random.below(16) == 0) return mutate_bytes(std::move(data), random);
+  std::vector<Json*> parts = {&document};
+  for (size_t next = 0; next < parts.size(); ++next) {
+    if (!parts[next]->is_structured()) continue;
+    for (Json& child : *parts[next]) parts.push_back(&child);
+  }
+  Json& part = *parts[random.below(parts.size())];
+  const auto is_alike = [&](const Json* other) { return other->type() == part.type(); };
+  const auto donor =
+      std::find_if(parts.begin() + static_cast<ptrdiff_t>(random.below(parts.size())), parts.end(), is_alike);
+  if (donor != parts.end() && random.below(2) == 0) {
+    part = Json(**donor);
+  } else if (part.is_number()) {
+    constexpr std::array<int64_t, 8> kNumbers = {-1, 0, 1, 2, 9, 1 << 20, INT64_MAX, INT64_MIN};
+    part = kNumbers[random.below(kNumbers.size())];
+  } else if (part.is_string()) {
+    part = mutate_bytes(part.get<std::string>(), random);
+  } else if (part.is_array() && !part.empty() && random.below(2) == 0) {
+    part.push_back(Json(part[random.below(part.size())]));
+  } else if (part.is_structured() && !part.empty()) {
+    part.erase(std::next(part.begin(), static_cast<ptrdiff_t>(random.below(part.size()))));
+  } else {
+    part = part.is_boolean() ? Json(!part.get<bool>()) : Json(0);
+  }
+  return dump_line(document);
 }
 
 std::string mutate_entry(std::string data, const std::function<Mutator(const std::string& name)>& mutator_for,

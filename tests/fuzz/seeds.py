@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from support import canaries, corpus, glow_models, glow_zip, mindir_models, onnx_models, tflite_models
+from support import canaries, corpus, glow_models, glow_zip, mindir_models, onnx_models, pt2_models, tflite_models
 
 LARGEST = 32768
 FUNCTIONS = """g (float[n,2] x, bool c) => (float[n,2] y) {
@@ -70,6 +70,17 @@ def glow_seeds(scratch):
     yield (scratch / "model.deferred.zip").read_bytes()
 
 
+def pt2_seeds(scratch):
+    """Without stack traces, which would not fit. The program comes last, since that entry is changed most often."""
+    for path in sorted(pt2_models.exports().glob("*.pt2")):
+        entries, program = pt2_models.entries(path), pt2_models.program(path)
+        for node in pt2_models.all_nodes(program["graph_module"]["graph"]):
+            node["metadata"] = {}
+        del entries[pt2_models.PROGRAM]
+        entries[pt2_models.PROGRAM] = json.dumps(program, separators=(",", ":"))
+        yield pt2_models.save(entries, scratch / "seed.pt2").read_bytes()
+
+
 def seeds_by_reader(scratch):
     tensors = [numpy_helper.from_array(ARRAYS[name], name) for name in ("plain", "words")]
     containers = [numpy_helper.from_list([ARRAYS["plain"]]), numpy_helper.from_dict({np.int64(1): np.float32(2)})]
@@ -85,6 +96,7 @@ def seeds_by_reader(scratch):
         ],
         "mindir": [path.read_bytes() for path in sorted(mindir_models.exports().glob("*.mindir"))],
         "glow": list(glow_seeds(scratch)),
+        "pt2": list(pt2_seeds(scratch)),
         "test_data": [m.SerializeToString() for m in [*tensors, *containers, onnx.GraphProto(initializer=tensors)]],
         "npy": [saved(np.save, array) for array in ARRAYS.values()],
         "npz": [saved(np.savez, **parts), saved(np.savez_compressed, **ARRAYS)],

@@ -19,6 +19,7 @@
 #include "formats/numpy/npz.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/tensors.h"
+#include "formats/pt2/pt2.h"
 #include "formats/tflite/tflite.h"
 #include "graph/fingerprint.h"
 #include "graph/format.h"
@@ -171,6 +172,7 @@ const std::vector<Target>& all_targets() {
       {"tflite", models(tflite_format())},
       {"mindir", models(mindir_format()), fields_of("mind_ir.ModelProto")},
       {"glow", models(glow_format()), entries_by(for_glow_record)},
+      {"pt2", models(pt2_format()), entries_by([](const std::string& /*name*/) { return mutate_json; })},
       {"test_data", read_test_data, fields_of("onnx.TensorProto")},
       {"npy", [](const std::string& data) { use_arrays({{"x", {.tensor = read_npy(Bytes(data))}}}); }},
       {"npz", [](const std::string& data) { use_arrays(read_npz(Bytes(data))); },

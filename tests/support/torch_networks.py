@@ -43,7 +43,20 @@ class Writes(nn.Module):
         x[3].zero_()
         with torch.no_grad():
             y[2] += 1
+            before = before * 2
         return (y * self.history + x).cos(), column + before, y
+
+
+class Shift(nn.Module):
+    """Inductor 2.13 drops the clone, so the rows overwrite each other."""
+
+    def __init__(self):
+        super().__init__()
+        self.secret_history = nn.Buffer(normal(8, 32, seed=1))
+
+    def forward(self, x):
+        self.secret_history[1:] = self.secret_history[:-1].clone()
+        return x.sigmoid() * self.secret_history
 
 
 class Layouts(nn.Module):
@@ -110,7 +123,7 @@ class Secrets(nn.Module):
         x = self.secret_table(secret_ids) * self.secret_window + self.secret_attribute  # secret_comment
         x = x.masked_fill((secret_ids == 31337)[..., None], 0.7654321) * secret_options["secret_gain"]
         torch._assert_async(x.isfinite().all(), "secret_message")
-        return {"secret_key": Pair(self.secret_head(x), None), "secret_echo": secret_mode}
+        return {"secret_key": Pair(self.secret_head(x), None), "secret_length": len(secret_mode)}
 
 
 @torch.library.custom_op("vendor::shift", mutates_args=["state"])
@@ -134,6 +147,7 @@ def exports():
     recipes = {
         "plain": (Plain, (normal(2, 24, seed=8),), {}),
         "writes": (Writes, (normal(4, 6),), {}),
+        "shift": (Shift, (normal(8, 32),), {}),
         "layouts": (Layouts, (normal(2, 3, 5, 5),), {}),
         "sizes": (Sizes, (normal(3, 5, 12),), {"dynamic_shapes": free}),
         "bodies": (Bodies, (normal(4, 6),), {}),

@@ -2,19 +2,20 @@
 
 import contextlib
 import ctypes
+import functools
 import importlib
 import logging
 import os
 import re
 import runpy
 import sys
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
 # A check is too short for a pool of compilers, and a cached graph would prove nothing.
 os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-os.environ["TORCHINDUCTOR_FX_GRAPH_CACHE"] = "0"
-os.environ["TORCHINDUCTOR_AUTOGRAD_CACHE"] = "0"
+os.environ["TORCHINDUCTOR_FX_GRAPH_CACHE_DEFAULT"] = "0"
 
 import numpy as np
 import torch
@@ -30,6 +31,43 @@ def use_sleef() -> None:
     if os.path.exists(library) and library not in os.environ.get("LD_PRELOAD", ""):
         ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
         os.environ["LD_PRELOAD"] = f"{os.environ.get('LD_PRELOAD', '')} {library}".strip()
+
+
+class Margins:
+    """Pads Inductor's buffers during the first run, and sees whether a kernel writes there.
+
+    Such a write would corrupt the heap, and end as any of several crashes, as wrong numbers, or unnoticed.
+    """
+
+    SIZE, FILL = 4096, 0xA5
+
+    def __init__(self) -> None:
+        self.checks: list[Any] | None = []
+        self.is_damaged = False
+        guards = torch._C._dynamo.guards
+        self.plain_empty, guards._empty_strided_cpu = guards._empty_strided_cpu, self.empty
+
+    def empty(self, shape: Any, strides: Any, dtype: Any) -> Any:
+        if self.checks is None or 0 in shape:
+            return self.plain_empty(shape, strides, dtype)
+        end = (1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))) * dtype.itemsize
+        memory = torch.empty(end + self.SIZE, dtype=torch.uint8).numpy()
+        buffer, margin = memory[:end], memory[end:]
+        margin[:] = self.FILL
+        self.checks.append(weakref.finalize(buffer, self.check, margin))
+        return torch.empty(0, dtype=dtype).set_(torch.from_numpy(buffer).untyped_storage(), 0, shape, strides)
+
+    def check(self, margin: np.ndarray) -> None:
+        self.is_damaged |= bool((margin != self.FILL).any())
+
+    def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        results = function(*arguments)
+        for check in self.checks or []:
+            check()
+        self.checks = None
+        if self.is_damaged:
+            raise BufferError("a kernel writes past the end of its buffer")
+        return results
 
 
 def import_operators(keys: dict[str, str]) -> None:
@@ -80,7 +118,7 @@ def setting(text: str) -> Any:
 def compiled(program: Any, backend: str, keys: dict[str, str]) -> Callable[..., Any]:
     options = dict.fromkeys(filter(None, keys.get("disable", "").split("+")), False)
     options |= {key.removeprefix("config."): setting(text) for key, text in keys.items() if key.startswith("config.")}
-    flags = {name: setting(keys[name]) for name in ("dynamic", "fullgraph") if name in keys}
+    flags: dict[str, Any] = {name: setting(keys[name]) for name in ("dynamic", "fullgraph") if name in keys}
     # The export has captured these, so they need not break the graph.
     dynamo = importlib.import_module("torch._dynamo.config")
     dynamo.capture_scalar_outputs = dynamo.capture_dynamic_output_shape_ops = True  # type: ignore[attr-defined]
@@ -91,7 +129,8 @@ def compiled(program: Any, backend: str, keys: dict[str, str]) -> Callable[..., 
     function: Callable[..., Any] = torch.compile(
         program.graph_module.forward, backend=COMPILING_STAGES[backend], **flags
     )
-    return function
+    has_margins = backend == "inductor" and setting(keys.get("margins", "true"))
+    return functools.partial(Margins().run, function) if has_margins else function
 
 
 def through_onnx(program: Any, keys: dict[str, str]) -> Callable[..., Any]:
@@ -156,8 +195,9 @@ def strides_in_order(shape: Any, declared: list[Any]) -> list[int]:
     """Dense strides for this shape, with the axes in the order of symbolic ones."""
 
     def sample(stride: Any) -> int:
-        formula = stride if isinstance(stride, int) else stride.node.expr
-        return int(formula.subs(dict.fromkeys(formula.free_symbols, 256))) if hasattr(formula, "subs") else formula
+        if isinstance(stride, int):
+            return stride
+        return int(stride.node.expr.subs(dict.fromkeys(stride.node.expr.free_symbols, 256)))
 
     strides, extent = [0] * len(shape), 1
     for axis in sorted(range(len(shape)), key=lambda axis: (sample(declared[axis]), -axis)):
@@ -256,13 +296,13 @@ def describe(backend: str = "inductor", **keys: str) -> str:
     """The runtime's name and version. Raises ValueError for a key that `load` would not accept."""
     if backend not in BACKENDS:
         raise ValueError(f"backend is one of {', '.join(BACKENDS)}")
-    plain_keys = ["device", "import", "disable", "dynamic", "fullgraph", "threads"]
+    plain_keys = ["device", "import", "disable", "dynamic", "fullgraph", "margins", "threads"]
     if any(key not in plain_keys and not key.startswith("config.") for key in keys):
         raise ValueError(f"the keys are backend, {', '.join(plain_keys)}, config.KEY and python")
     if not keys.get("threads", "0").isdigit():
         raise ValueError("threads is a number")
-    if any(not isinstance(setting(keys.get(name, "true")), bool) for name in ("dynamic", "fullgraph")):
-        raise ValueError("dynamic and fullgraph are true or false")
+    if any(not isinstance(setting(keys.get(name, "true")), bool) for name in ("dynamic", "fullgraph", "margins")):
+        raise ValueError("dynamic, fullgraph and margins are true or false")
     check_switches(backend, keys)
     try:
         torch.device(keys.get("device", "cpu"))
@@ -303,6 +343,7 @@ def has_accelerator() -> bool:
 
 def prepare(backend: str = "inductor", **keys: str) -> None:
     """Runs a toy once, since the first compilation in a process costs many times what a later one does."""
+    import gc
     import tempfile
     import typing
 
@@ -318,11 +359,15 @@ def prepare(backend: str = "inductor", **keys: str) -> None:
         torch.set_num_threads(1)
         with tempfile.NamedTemporaryFile(suffix=".pt2") as file, contextlib.suppress(Exception):
             torch.export.save(torch.export.export(Toy(), (torch.ones(4, 4),)), file.name)
-            load(file.name, backend, threads="1")({"x": np.ones((4, 4), "f4")})
+            load(file.name, backend, margins="false")({"x": np.ones((4, 4), "f4")})
         torch.compiler.reset()
         torch.set_num_threads(threads)
+    gc.freeze()  # Or each job would walk, and so copy, all that has been imported.
     # The kernels of a private model go with the worker's scratch folder, as do those that a kill leaves half written.
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.path.join(os.path.dirname(__file__), "kernels")
+    # That folder holds only this run's work, so its graphs can be trusted. Many checks differ only in their data.
+    if backend == "inductor":
+        importlib.import_module("torch._inductor.config").fx_graph_cache = True  # type: ignore[attr-defined]
 
 
 def remembering_classes(get_type_hints: Callable[..., Any]) -> Callable[..., Any]:

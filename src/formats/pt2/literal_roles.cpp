@@ -19,7 +19,7 @@ constexpr std::string_view kScalarOperands =
 constexpr std::string_view kKeywords =
     "none tanh sum mean prod amax amin add multiply constant reflect replicate circular zeros same valid floor trunc "
     "ij xy left right forward backward ortho fro nuc L U reduced complete r linear lower higher midpoint nearest "
-    "gels gelsy gelsd gelss gesvd gesvdj gesvda";
+    "gels gelsy gelsd gelss gesvd gesvdj gesvda error different";
 
 AttributeRole role_of_string(const Node& node, const Argument& argument, const std::string& text) {
   static const RE2 equation(R"([A-Za-z,. ]*(->[A-Za-z. ]*)?)");
@@ -28,7 +28,7 @@ AttributeRole role_of_string(const Node& node, const Argument& argument, const s
   bool is_public = is_one_of(text, kKeywords);
   if (argument.tag == "as_operator") {
     is_public = RE2::FullMatch(text, aten_operator);
-  } else if (argument.tag == "as_device" || node.op.contains("autocast")) {
+  } else if (argument.tag == "as_device" || (argument.tag == "as_string" && node.op.contains("autocast"))) {
     is_public = is_public_device(device_named(text));
   } else if (argument.tag != "as_string") {
     is_public = true;  // The name of a type or a layout, which the reader has supplied.

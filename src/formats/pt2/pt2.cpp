@@ -20,6 +20,7 @@ class Pt2 final : public Format {
     return {{.name = "torch", .driver = "torch_driver.py", .package = "torch", .loading_keys = "import device"}};
   }
   std::string_view default_reference() const override { return "torch:backend=eager"; }
+  bool is_compiled_to_run() const override { return true; }
   bool has_constants_in_regions() const override { return false; }
 
   Graph read(const Path& /*path*/, const Bytes& file) const override {

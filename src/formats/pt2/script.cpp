@@ -51,6 +51,25 @@ for library in glob.glob(f"{sys.prefix}/lib/libsleef.so"):
     os.environ["LD_PRELOAD"] = library
 )";
 
+/// What the runner does in `Margins`, and how it says so.
+constexpr std::string_view kOverrun = "past the end of its buffer";
+constexpr std::string_view kMargins = R"(# A margin after each buffer shows what would otherwise corrupt the heap.
+def empty_with_margin(shape, strides, dtype):
+    end = (1 + sum((size - 1) * stride for size, stride in zip(shape, strides))) * dtype.itemsize
+    memory = torch.full([end + 4096], 0xA5, dtype=torch.uint8)
+    margins.append(memory[end:])
+    return memory.view(dtype).as_strided(shape, strides)
+
+
+margins = []
+torch._C._dynamo.guards._empty_strided_cpu = empty_with_margin
+
+
+)";
+constexpr std::string_view kMarginCheck = R"(    if any((margin != 0xA5).any() for margin in margins):
+        raise BufferError("a kernel writes past the end of its buffer")
+)";
+
 constexpr std::string_view kFiles = R"(folder = pathlib.Path(__file__).parent
 arrays = numpy.load(folder / "inputs.npz")
 program = torch.export.load(folder / "model.pt2")
@@ -113,7 +132,8 @@ class ScriptWriter {
                             : fmt::format("{}    return (\n{}    )\n", seeding(inputs, "    ", 1), inputs);
 
     const PythonCode code = python_code(program_.json.at("graph_module").at("graph"), names, key("device"));
-    const std::string helpers = std::string((weights + inputs).contains("strided(") ? kStrided : "") + code.functions;
+    std::string helpers((weights + inputs).contains("strided(") ? kStrided : "");
+    helpers += std::string(overruns() ? kMargins : "") + code.functions;
     const std::string settings = settings_for(large, loads_sleef);
     return fmt::format(kOutline, fmt::arg("imports", imports_for(settings + helpers + code.statements)),
                        fmt::arg("settings", settings), fmt::arg("helpers", helpers), fmt::arg("constructor", weights),
@@ -141,6 +161,8 @@ class ScriptWriter {
     if (declaration_of(value).weight_kind != WeightKind::kParameter) return fmt::format("torch.nn.Buffer({})", data);
     return fmt::format("torch.nn.Parameter({}{})", data, is_float(value.type.dtype) ? "" : ", requires_grad=False");
   }
+
+  bool overruns() const { return request_.message.contains(kOverrun); }
 
   size_t position_of(ValueId input) const {
     return std::ranges::find(graph_.main().inputs, input) - graph_.main().inputs.begin();
@@ -225,7 +247,8 @@ class ScriptWriter {
   std::string backend() const {
     if (key("backend") == "eager") return std::string(kEagerRun);
     if (key("backend") == "onnx") return fmt::format(kOnnxRun, fmt::arg("options", onnx_options()));
-    return fmt::format(kCompiledRun, fmt::arg("options", compile_options()));
+    return fmt::format(kCompiledRun, fmt::arg("options", compile_options())) +
+           std::string(overruns() ? kMarginCheck : "");
   }
 
   /// Without a tolerance the failure is no wrong float, and a NaN may be the very thing to show.
@@ -261,8 +284,8 @@ std::vector<std::string> script_words() {
       "torch.nn.Parameter torch.nn.Buffer torch.export.Dim.AUTO dynamic_shapes "
       "torch.set_default_device torch.set_num_threads requires_grad=False equal_nan "
       "torch.randint .uniform_ .reshape .detach().clone() import operator"};
-  for (const std::string_view text :
-       {kOutline, kConstructor, kStrided, kSleef, kFiles, kTelemetry, kOnnxRun, kCompiledRun, kEagerRun, kSeed}) {
+  for (const std::string_view text : {kOutline, kConstructor, kStrided, kSleef, kMargins, kMarginCheck, kFiles,
+                                      kTelemetry, kOnnxRun, kCompiledRun, kEagerRun, kSeed}) {
     words.emplace_back(text);
   }
   return words;

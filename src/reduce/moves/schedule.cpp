@@ -12,10 +12,10 @@ void reduce_structure(Search& search, const std::vector<Key>& suspects) {
     halve(search);
     remove_nodes(search);
     if (openings++ < kMostOpenings && open_region(search)) continue;
-    if (assume_types(search)) continue;
+    if (assume_types(search) || drop_strides(search)) continue;
     const size_t before = search.depth();
     bypass(search);
-    if (search.depth() == before && !drop_strides(search)) break;
+    if (search.depth() == before) break;
   }
   drop_outputs(search);
   lower_trip_counts(search);
