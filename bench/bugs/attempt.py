@@ -14,7 +14,6 @@ from bugs.case import NEWER, Case
 from bugs.workspace import INPUTS, REPORT, SAMPLES, Workspace, gist, stored
 
 SPARE_NODES = 2  # How many more than the fewest a right repro may have.
-OTHER_RUNTIMES = Path(sys.prefix, "runtimes", "bin", "python")
 HINT = re.compile(r"\s(repro model\.\w+ .*--reference onnx-reference)")
 PRINTED_CHECKS = re.compile(r"in ([\d,]+) checks?")
 
@@ -47,9 +46,7 @@ def attempt(case: Case, folder: Path, biopsy: Path) -> Result:
 
     arguments = ["repro", model.name, "-o", REPORT, "--inputs", SAMPLES if (folder / SAMPLES).exists() else INPUTS]
     if case.runner:
-        arguments += ["--runner", f"{case.runner}{',' if ':' in case.runner else ':'}python={OTHER_RUNTIMES}"]
-    if case.release:
-        arguments += ["--runner", f"onnxruntime:python={python_with(case.release)}"]
+        arguments += ["--runner", case.runner]
     result = Result()
     start = time.perf_counter()
     repro = workspace.call(biopsy, *arguments)
@@ -89,8 +86,8 @@ def graph_faults(case: Case, operators: list[str]) -> list[str]:
 def script_faults(case: Case, workspace: Workspace) -> list[str]:
     faults = []
     script = f"{REPORT}/run.py"
-    python = OTHER_RUNTIMES if case.runner else python_with(case.release)
-    status = workspace.call(python, "-I", script, *([case.runner] if ".py:" in case.runner else [])).returncode
+    arguments = [case.runner] if case.runner and ".py:" in case.runner else []
+    status = workspace.call(case.python or python_with(case.release), "-I", script, *arguments).returncode
     if status != 1:
         faults.append(f"run.py exits with {status}")
     if case.fixed:

@@ -1,5 +1,6 @@
 """Bugs of OpenVINO's CPU plugin and of OpenCV, and bugs that need a second run."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -57,13 +58,18 @@ ZOOMS = [{"zoom": np.array([1, 1, zoom, zoom], np.float32)} for zoom in (2, 2.09
 IMAGES = [{"image": np.random.default_rng(seed).normal(size=(1, 3, SIDE, SIDE)).astype("f")} for seed in range(4)]
 STALE_HOST = runs(resnet(sine, "/layer3.6/Relu_1"), *IMAGES)
 
+
+def on(runner: str, build: Callable[[], Built], minimal_nodes: int, culprits: str) -> Case:
+    python = Path(sys.prefix, "runtimes", "bin", "python")  # The Makefile installs it.
+    keyed = f"{runner}{',' if ':' in runner else ':'}python={python}"
+    return Case(build, minimal_nodes, culprits, runner=keyed, python=python)
+
+
 CASES = {
-    "ov_antialias": Case(resnet(ov_antialias, "/layer2.6/Relu_1", 19), 1, "Resize", runner="openvino"),
-    "ov_quantise_tie": Case(encoder(ov_quantise_tie, 7, "attn/out"), 1, "QuantizeLinear", runner="openvino"),
-    "ov_stale_scales": Case(runs(resnet(ov_stale_scales, "/layer3.6/Relu_1"), *ZOOMS), 1, "Resize", runner="openvino"),
-    "cv_softplus_offset": Case(
-        resnet(cv_softplus_offset, "/layer3.5/b/BatchNormalization"), 3, "Exp Add Log", runner="opencv"
-    ),
-    "planted_stale_ort": Case(STALE_HOST, 1, "Sin", runner=STALE + "onnxruntime"),
-    "planted_stale_cv": Case(STALE_HOST, 1, "Sin", runner=STALE + "opencv"),
+    "ov_antialias": on("openvino", resnet(ov_antialias, "/layer2.6/Relu_1", 19), 1, "Resize"),
+    "ov_quantise_tie": on("openvino", encoder(ov_quantise_tie, 7, "attn/out"), 1, "QuantizeLinear"),
+    "ov_stale_scales": on("openvino", runs(resnet(ov_stale_scales, "/layer3.6/Relu_1"), *ZOOMS), 1, "Resize"),
+    "cv_softplus_offset": on("opencv", resnet(cv_softplus_offset, "/layer3.5/b/BatchNormalization"), 3, "Exp Add Log"),
+    "planted_stale_ort": on(STALE + "onnxruntime", STALE_HOST, 1, "Sin"),
+    "planted_stale_cv": on(STALE + "opencv", STALE_HOST, 1, "Sin"),
 }

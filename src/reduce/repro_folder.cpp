@@ -152,6 +152,19 @@ std::string how_to_run(const ReproContent& content) {
   return text;
 }
 
+std::string plain_script_section(const PlainScript& script) {
+  if (script.text.empty()) return "";
+  const std::string_view worth = script.shows_failure
+                                     ? "It failed when it was tried."
+                                     : "It did NOT show the failure when it was tried, so go by run.py.";
+  std::string text = fmt::format("`{}` is the same as a plain script. {}\n\n", PlainScript::kFile, worth);
+  // Unlike `code_block`, this keeps empty lines and escapes. The format has made the script printable.
+  for (const auto line : std::views::split(trim(script.text), '\n')) {
+    text += line.empty() ? "\n" : fmt::format("    {}\n", std::string_view(line));
+  }
+  return text + "\n";
+}
+
 std::string markdown(const ReproContent& content) {
   const ReduceReport& report = content.report;
   std::string text =
@@ -170,7 +183,8 @@ std::string markdown(const ReproContent& content) {
   const Graph shipped = load_model(content.subject.file);
   text += table(shipped.format->properties(shipped)) + list_inputs(content.subject);
 
-  text += "## To reproduce\n\n" + how_to_run(content) + tracker_fields(content.versions);
+  text += "## To reproduce\n\n" + how_to_run(content) + plain_script_section(content.plain_script);
+  text += tracker_fields(content.versions);
   text += "## Versions\n\n" + table(versions(content));
   text += "## What this folder discloses\n\n";
   if (report.anonymous && !report.original_data.empty())
@@ -231,9 +245,13 @@ void write_repro_files(const Path& folder, const ReproContent& content) {
   if (!expected.empty()) write_npz(folder / "expected.npz", expected);
   write_file(folder / "run.py", Bytes(script_text(content)));
   if (content.includes_runner) write_file(folder / kIncludedRunner, open_file(content.subject.runner.name));
+  if (!content.plain_script.text.empty()) write_file(folder / PlainScript::kFile, Bytes(content.plain_script.text));
   write_file(folder / "REPORT.md", Bytes(markdown(content)));
   Json json = shareable_json(content.report);
   for (const auto& [name, value] : versions(content)) json["versions"][name] = value;
+  if (!content.plain_script.text.empty()) {
+    json["script"] = {{"file", PlainScript::kFile}, {"fails", content.plain_script.shows_failure}};
+  }
   json["criterion"] = script_criterion(content);
   for (const Path& file : std::set<Path>(std::filesystem::directory_iterator(folder), {})) {
     if (std::filesystem::is_regular_file(file)) json["checksums"][file.filename().string()] = checksum_of(file);
@@ -251,6 +269,7 @@ std::set<Path> files_of_repro_folder(const Path& folder) {
     files.insert(earlier_file_name(run));
   }
   if (criterion.contains(Json::json_pointer("/sides/0/included"))) files.insert(kIncludedRunner);
+  if (report.contains("script")) files.insert(PlainScript::kFile);
   // The first release names its model only in REPORT.md.
   std::string text = read_file(folder / "report.json");
   if (std::filesystem::is_regular_file(folder / "REPORT.md")) text += read_file(folder / "REPORT.md");

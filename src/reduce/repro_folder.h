@@ -9,6 +9,13 @@
 
 namespace biopsy {
 
+/// The case in the runtime's own terms, where its format has such a form.
+struct PlainScript {
+  static constexpr std::string_view kFile = "repro.py";
+  std::string text;
+  bool shows_failure = false;
+};
+
 struct ReproContent {
   const ReduceReport& report;
   const Case& subject;  ///< Its file lies in the folder.
@@ -21,6 +28,7 @@ struct ReproContent {
   RuntimeVersions reference_versions;
   std::string lead;  ///< What REPORT.md starts with.
   bool includes_runner = false;
+  PlainScript plain_script;
 };
 
 constexpr std::string_view kIncludedRunner = "runner.py";

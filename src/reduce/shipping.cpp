@@ -12,6 +12,7 @@
 #include "measure/looks.h"
 #include "measure/part_kinds.h"
 #include "reduce/lead.h"
+#include "reduce/plain_script.h"
 #include "reduce/script.h"
 #include "run/expected.h"
 #include "run/placement.h"
@@ -60,7 +61,8 @@ class Shipper {
       shipped.public_report.cause = public_cause(report_.cause, subject_.runner, *secrets);
     }
     shipped.provenance = provenance_of(shipped.public_report);
-    const ReproContent content = content_of(shipped, *seen);
+    ReproContent content = content_of(shipped, *seen);
+    content.plain_script = find_plain_script(content, search_.executor());
     write_repro_files(folder_, content);
     if (auto held = verify_by_script(content)) return std::unexpected(*held);
     if (auto held = secrets ? hold_for_secrets(folder_, *secrets) : std::nullopt) return std::unexpected(*held);
@@ -238,12 +240,12 @@ class Shipper {
     constexpr double kStartUpSeconds = 120;
     Executor& executor = search_.executor();
     const std::set<Path> ours = files();
-    std::vector<std::string> arguments;
+    std::vector<std::string> arguments = {"run.py"};
     for (const ScriptArgument& argument : script_arguments(content, executor.scratch()))
       arguments.push_back(argument.here);
     const double timeout = (content.timeout_seconds + kStartUpSeconds) / search_.failure_rate();
     for (uint64_t run = 1; run < kVerifications; ++run) {
-      const Outcome outcome = executor.run_script(subject_, arguments, timeout);
+      const Outcome outcome = executor.run_script(subject_.runner, subject_.file, arguments, timeout);
       remove_all_but(folder_, ours);
       report_.ran_script = outcome.status != 126 && outcome.status != 127;
       if (!report_.ran_script) {  // A check command needs no Python, and so there may be none.

@@ -77,11 +77,11 @@ Outcome Executor::execute(const Case& /*subject*/, const CaseFiles& files, const
   return run_program({"/bin/sh", "-c", command}, limits);
 }
 
-Outcome Executor::run_script(const Case& shipped, const std::vector<std::string>& arguments, double timeout_seconds) {
-  const RunnerSpec& runner = shipped.runner;
-  if (!runner.via.empty()) return pool_for(runner).run_script(shipped.file, arguments, timeout_seconds);
-  std::vector<std::string> words = {runner.python, "-B", shipped.file.parent_path() / "run.py"};
-  words.append_range(arguments);
+Outcome Executor::run_script(const RunnerSpec& runner, const Path& model,
+                             const std::vector<std::string>& name_and_arguments, double timeout_seconds) {
+  if (!runner.via.empty()) return pool_for(runner).run_script(model, name_and_arguments, timeout_seconds);
+  std::vector<std::string> words = {runner.python, "-B", model.parent_path() / name_and_arguments[0]};
+  words.append_range(name_and_arguments | std::views::drop(1));
   return run_program(std::move(words), {.timeout_seconds = timeout_seconds});
 }
 

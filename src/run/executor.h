@@ -49,8 +49,9 @@ class Executor {
   /// For a case that has been written already, perhaps on another runner than its own.
   Outcome run(const Case& subject, const CaseFiles& files, const RunnerSpec& runner, RunLimits limits);
 
-  /// Runs the `run.py` beside the case's file, where its runner is.
-  Outcome run_script(const Case& shipped, const std::vector<std::string>& arguments, double timeout_seconds);
+  /// Runs a script that lies in a repro's folder beside `model`, where the runner is.
+  Outcome run_script(const RunnerSpec& runner, const Path& model, const std::vector<std::string>& name_and_arguments,
+                     double timeout_seconds);
   Outcome run_program(std::vector<std::string> arguments, const RunLimits& limits) const;
 
  protected:

@@ -246,11 +246,12 @@ Outcome WorkerPool::run(const CaseFiles& files, const RunnerSpec& runner, const 
   return result;
 }
 
-Outcome WorkerPool::run_script(const Path& model, const std::vector<std::string>& arguments, double timeout_seconds) {
+Outcome WorkerPool::run_script(const Path& model, const std::vector<std::string>& name_and_arguments,
+                               double timeout_seconds) {
   const ScratchFolder folder(scratch_.path());
   const auto request = [&](Parcel& parcel) {
-    std::vector<std::string> words = {parcel.add_repro_folder(model) / "run.py"};
-    for (const std::string& argument : arguments) {
+    std::vector<std::string> words = {parcel.add_repro_folder(model) / name_and_arguments[0]};
+    for (const std::string& argument : name_and_arguments | std::views::drop(1)) {
       const bool is_driver = argument.starts_with('/');  // The others are keys.
       words.push_back(is_driver ? parcel.add_script(argument).string() : argument);
     }

@@ -22,8 +22,8 @@ class WorkerPool {
   Outcome run(const CaseFiles& files, const RunnerSpec& runner, const RunLimits& limits);
   /// What the driver's `variations` returns.
   Json ask_for_variations(const RunnerSpec& runner, double timeout_seconds);
-  /// Runs the `run.py` beside the model in the worker's interpreter.
-  Outcome run_script(const Path& model, const std::vector<std::string>& arguments, double timeout_seconds);
+  /// Runs a script beside the model in the worker's interpreter.
+  Outcome run_script(const Path& model, const std::vector<std::string>& name_and_arguments, double timeout_seconds);
 
  private:
   /// One worker, in a list so that it moves between threads without being moved.

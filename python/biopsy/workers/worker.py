@@ -3,7 +3,7 @@
 Usage: worker.py DRIVER.py builtin|custom here|far
 
 The worker tells of itself, then answers each job with one message. It decides nothing. Its own process only imports
-the driver and never calls the runtime, because a device that has been opened does not survive a fork.
+the driver and lets it prepare, because a device that has been opened does not survive a fork.
 """
 
 import contextlib
@@ -31,7 +31,6 @@ class Driver:
         self.path = path
         self.is_builtin = is_builtin
         self.names = runpy.run_path(path) if is_builtin else {}
-        self.prepared: list[Message] = []
 
     def imported(self) -> Message:
         if not self.names:
@@ -43,8 +42,7 @@ class Driver:
         """Does once what every child would otherwise do again."""
         if job.get("is_fork_safe"):
             self.imported()
-        if self.is_builtin and "prepare" in self.names and job["task"] == "run" and job["keys"] not in self.prepared:
-            self.prepared.append(job["keys"])
+        if self.is_builtin and "prepare" in self.names and "keys" in job:
             self.names["prepare"](**job["keys"])
 
 
