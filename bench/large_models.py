@@ -10,7 +10,7 @@ import flatbuffers
 import numpy as np
 import onnx
 from ai_edge_litert import schema_py_generated as schema
-from models import PRESETS, write
+from models import PRESETS, Encoder, write
 
 SCHEMAS = Path(__file__).parents[1] / "schemas"
 
@@ -86,6 +86,7 @@ def write_tiny(path: Path) -> None:
 MAKERS: dict[str, Callable[[Path], object]] = {
     "enc_1g.onnx": lambda path: write(PRESETS["enc_1g"], path),
     "enc_3g.onnx": lambda path: write(PRESETS["enc_3g"], path),
+    "enc_5k.onnx": lambda path: write(Encoder(layers=96, width=8, heads=2, vocab=100), path),
     "enc_10k.onnx": lambda path: write(PRESETS["enc_10k"], path),
     "enc_100k.onnx": lambda path: write(PRESETS["enc_100k"], path),
     "fc_100m.tflite": lambda path: write_tflite(path, layers=300, width=289, outside=False),
@@ -95,10 +96,14 @@ MAKERS: dict[str, Callable[[Path], object]] = {
 }
 
 
+def make(folder: Path, name: str) -> Path:
+    done = folder / f"{name}.done"
+    if not done.exists():
+        MAKERS[name](folder / name)
+        done.touch()
+    return folder / name
+
+
 def make_all(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, make in MAKERS.items():
-        done = folder / f"{name}.done"
-        if not done.exists():
-            make(folder / name)
-            done.touch()
+    for name in MAKERS:
+        make(folder, name)

@@ -38,7 +38,7 @@ def run_in_turn(commands: list[str], folder: Path, rounds: int) -> list[Figure]:
     ]
 
 
-def watch(arguments: list[str], folder: Path) -> tuple[Figure, float]:
+def watch(arguments: list[str], folder: Path, status: int = 0) -> tuple[Figure, float]:
     """Runs biopsy once. Returns its own peak without its workers', and the most gigabytes of disk that it took."""
     shutil.rmtree(folder / "out", ignore_errors=True)
     free = least_free = shutil.disk_usage(folder).free
@@ -49,6 +49,6 @@ def watch(arguments: list[str], folder: Path) -> tuple[Figure, float]:
             peak = int(line.split()[1]) if line.startswith("VmHWM") else peak
         least_free = min(least_free, shutil.disk_usage(folder).free)
         time.sleep(0.02)
-    if process.returncode != 0:
+    if process.returncode != status:
         raise RuntimeError(f"{arguments} exits with {process.returncode}")
     return Figure(time.perf_counter() - start, peak / 1000), (free - least_free) / 1e9

@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import main_job
 from large_models import make_all
 
 from measure import Figure, run_in_turn, run_once, watch
@@ -125,11 +126,16 @@ class Table:
 
 
 def main(folder: Path, polygraphy: Path, words: list[str]) -> None:
-    make_all(folder)
+    def chosen(rows: Iterator[Row]) -> list[Row]:
+        return [(title, measure) for title, measure in rows if not words or any(word in title for word in words)]
+
+    folder.mkdir(parents=True, exist_ok=True)
+    of_files = chosen(Table(folder, shlex.quote(str(polygraphy))).rows())
+    if of_files:
+        make_all(folder)
     print("| Work | Time | Against | Peak memory |\n|---|---|---|---|")
-    for title, measure in Table(folder, shlex.quote(str(polygraphy))).rows():
-        if not words or any(word in title for word in words):
-            print(f"| {title} | {measure()} |", flush=True)
+    for title, measure in of_files + chosen(main_job.rows(folder)):
+        print(f"| {title} | {measure()} |", flush=True)
 
 
 if __name__ == "__main__":

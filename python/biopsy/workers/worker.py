@@ -118,7 +118,8 @@ def serve(channel: Channel, path: str, is_builtin: bool, depot: Depot | None) ->
 
         driver = Driver(path, is_builtin)
     except ImportError as error:
-        return channel.send({"missing": str(error)})
+        channel.send({"missing": str(error)})
+        return
     # A kernel's suffix can name a company's own build.
     system = f"{platform.system()} {platform.release().partition('-')[0]} {platform.machine()}"
     hello = {"python": platform.python_version(), "numpy": np.__version__, "system": system}
