@@ -53,7 +53,10 @@ void set_up_runner(Executor& executor, const FailureOptions& options, const Grap
   open.slower_than = options.slower_than;
   open.mask = std::make_shared<MessageMask>(original);
   // A minute, and a second more for every 10 MB that has to be loaded.
-  open.timeout_seconds = options.timeout_seconds.value_or(60 + static_cast<double>(original.constant_bytes()) / 1e7);
+  double seconds = 60 + static_cast<double>(original.constant_bytes()) / 1e7;
+  // A compiler with an empty cache was seen to take 0.6 s a node on a busy machine.
+  if (format.is_compiled_to_run()) seconds += 120 + 2 * static_cast<double>(original.node_count());
+  open.timeout_seconds = options.timeout_seconds.value_or(seconds);
   setup.recorder.runner = recorder_for(setup.runner, open, format);
   setup.recorder.executor = &executor;
 }

@@ -123,7 +123,7 @@ class Secrets(nn.Module):
         x = self.secret_table(secret_ids) * self.secret_window + self.secret_attribute  # secret_comment
         x = x.masked_fill((secret_ids == 31337)[..., None], 0.7654321) * secret_options["secret_gain"]
         torch._assert_async(x.isfinite().all(), "secret_message")
-        return {"secret_key": Pair(self.secret_head(x), None), "secret_length": len(secret_mode)}
+        return {"secret_key": Pair(self.secret_head(x) / len(secret_mode), None)}
 
 
 @torch.library.custom_op("vendor::shift", mutates_args=["state"])

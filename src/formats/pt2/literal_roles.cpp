@@ -3,6 +3,7 @@
 
 #include "formats/operator_table.h"
 #include "formats/pt2/calls.h"
+#include "formats/pt2/literals.h"
 #include "formats/pt2/operators.h"
 #include "formats/pt2/types.h"
 
@@ -30,7 +31,7 @@ AttributeRole role_of_string(const Node& node, const Argument& argument, const s
     is_public = RE2::FullMatch(text, aten_operator);
   } else if (argument.tag == "as_device" || (argument.tag == "as_string" && node.op.contains("autocast"))) {
     is_public = is_public_device(device_named(text));
-  } else if (argument.tag != "as_string") {
+  } else if (is_enumeration(argument.tag)) {
     is_public = true;  // The name of a type or a layout, which the reader has supplied.
   } else if (op.contains("assert") || op == "_print") {
     return AttributeRole::kText;

@@ -5,8 +5,6 @@
 namespace biopsy::pt2 {
 namespace {
 
-bool is_enumeration(const std::string& tag) { return is_one_of(tag, "as_scalar_type as_layout as_memory_format"); }
-
 int64_t truth_of(const Document& flag) { return flag.get<bool>() ? 1 : 0; }
 
 template <typename Read>
@@ -49,6 +47,8 @@ class LiteralWriter {
 };
 
 }  // namespace
+
+bool is_enumeration(const std::string& tag) { return is_one_of(tag, "as_scalar_type as_layout as_memory_format"); }
 
 AttributeValue read_literal(const std::string& tag, const Document& content) {
   if (tag == "as_none") return std::monostate{};

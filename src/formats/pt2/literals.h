@@ -6,6 +6,9 @@
 
 namespace biopsy::pt2 {
 
+/// Whether it holds a type or a layout, whose attribute is its name in `torch`.
+bool is_enumeration(const std::string& tag);
+
 /// What is not understood becomes `Bytes`, its JSON.
 AttributeValue read_literal(const std::string& tag, const Document& content);
 

@@ -115,14 +115,19 @@ class Versioner {
         if (id != kNone) members_[storages_.of(id)].push_back(id);
       }
     }
-    for (ValueId& id : region_.outputs) {
-      // A runner knows the output by the name in the file.
-      graph_.values[latest(id)].name = std::string(graph_.values[id].name);
-      id = latest(id);
-    }
+    for (const ValueId id : std::set(region_.outputs.begin(), region_.outputs.end())) pass_name_on(id);
+    for (ValueId& id : region_.outputs) id = latest(id);
   }
 
  private:
+  /// A runner knows inputs and outputs by their names in the file.
+  void pass_name_on(ValueId output) {
+    if (latest(output) == output) return;
+    std::string& name = graph_.values[output].name;
+    graph_.values[latest(output)].name = name;
+    if (!std::ranges::contains(region_.inputs, output)) name = take_unique_name(names_, name + "_unwritten");
+  }
+
   void reserve_names(const std::vector<ValueId>& ids) {
     for (const ValueId id : ids) {
       if (id != kNone) names_.insert(graph_.values[id].name);

@@ -121,7 +121,7 @@ int64_t size_of_table(const Graph& graph, const Node& node, const Argument& argu
   const std::string_view op = name_in_tables(node);
   const ValueId table = node.input(0);
   if (op == "one_hot") return std::max<int64_t>(node.get<int64_t>("num_classes", 0), 0);
-  if (op == "bincount") return 0;
+  if (op == "bincount" || table == kNone) return 0;
   if (argument.name == "target") {
     const auto& dims = graph.values[table].type.dims;
     return size_along(graph, table, dims && dims->size() == 1 ? 0 : 1);

@@ -56,6 +56,7 @@ class FunctionPrinter {
 
   std::vector<std::string> each_value(const Document& list, const std::string& tag = "") {
     std::vector<std::string> items;
+    items.reserve(list.size());
     for (const Document& item : list) items.push_back(value(item, tag));
     return items;
   }

@@ -120,6 +120,7 @@ class RegionReader {
     Declaration declaration = {.form = Form::kNothing, .type = {.kind = Type::Kind::kToken}};
     if (literal.tag == "as_int") {
       declaration.form = Form::kInt;
+      declaration.sizes = {Expression{}};
       data = Tensor::of_integers(DType::kInt64, {}, std::array{integer_of(literal.content)});
     } else if (literal.tag == "as_float") {
       declaration.form = Form::kFloat;
