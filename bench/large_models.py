@@ -10,7 +10,8 @@ import flatbuffers
 import numpy as np
 import onnx
 from ai_edge_litert import schema_py_generated as schema
-from models import PRESETS, Encoder, write
+from models import PRESETS, Encoder, encoder, splice, write
+from onnx import helper
 
 SCHEMAS = Path(__file__).parents[1] / "schemas"
 
@@ -83,15 +84,26 @@ def write_tiny(path: Path) -> None:
         onnx.save_tensor(onnx.numpy_helper.from_array(np.full(4, i, np.float32)), folder / "input_0.pb")
 
 
+def write_planted_far(path: Path) -> None:
+    """Two operators, seven layers apart, that a check can look for."""
+    model = encoder()
+    splice(model, "/encoder/layer.1/mlp/fc1/Add_output_0", lambda x, y: [helper.make_node("LeakyRelu", [x], [y])])
+    splice(model, "/encoder/layer.8/mlp/fc1/Add_output_0", lambda x, y: [helper.make_node("Elu", [x], [y])])
+    onnx.save(model, path)
+
+
 MAKERS: dict[str, Callable[[Path], object]] = {
     "enc_1g.onnx": lambda path: write(PRESETS["enc_1g"], path),
     "enc_3g.onnx": lambda path: write(PRESETS["enc_3g"], path),
     "enc_5k.onnx": lambda path: write(Encoder(layers=96, width=8, heads=2, vocab=100), path),
+    "enc_50k.onnx": lambda path: write(Encoder(layers=960, width=8, heads=2, vocab=100), path),
     "enc_10k.onnx": lambda path: write(PRESETS["enc_10k"], path),
     "enc_100k.onnx": lambda path: write(PRESETS["enc_100k"], path),
     "fc_100m.tflite": lambda path: write_tflite(path, layers=300, width=289, outside=False),
     "fc_2g.tflite": lambda path: write_tflite(path, layers=140, width=2048, outside=True),
     "matmul_1g.mindir": lambda path: write_mindir(path, layers=60, width=2048),
+    "planted_far.onnx": write_planted_far,
+    "resnet.onnx": lambda path: write(PRESETS["resnet"], path),
     "tiny.onnx": write_tiny,
 }
 

@@ -1,7 +1,10 @@
-"""The rows that are measured in plain runs: `biopsy run` of the same model on the same inputs."""
+"""The rows of `repro`, `compare --locate` and `bench`. A plain run is `biopsy run` of the same model and inputs."""
 
+import json
 import resource
 import shlex
+import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -11,44 +14,109 @@ from huggingface_hub import hf_hub_download
 from large_models import make
 from models import PRESETS, Encoder
 
-from measure import run_in_turn, run_once, watch
+from measure import Figure, run_in_turn, run_once, watch
 
 LAYER = 9
+MINILM_TOKENS = "--dim sequence_length=128"
+
+
+def minilm() -> str:
+    return shlex.quote(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+
+
+def with_bug(folder: Path, preset_name: str, bug: str, tokens: int) -> Path:
+    host, preset = make(folder, f"{preset_name}.onnx"), PRESETS[preset_name]
+    assert isinstance(preset, Encoder)
+    model = folder / f"{preset_name}_{bug}.onnx"
+    bury(host, bug, LAYER, preset.width, model, tokens)
+    return model
+
+
+def in_plain_runs(ours: Figure, plain: Figure) -> str:
+    return f"{ours.seconds:.3g} s | {ours.seconds / plain.seconds:.1f} plain runs of {plain.seconds:.2g} s"
 
 
 def large_repro(folder: Path, bug: str) -> str:
     host = make(folder, "enc_3g.onnx")
-    model = host.with_name(f"{bug}.onnx") if bug else host
-    preset = PRESETS["enc_3g"]
-    assert isinstance(preset, Encoder)
-    if bug:
-        bury(host, bug, LAYER, preset.width, model)
+    model = with_bug(folder, "enc_3g", bug, TOKENS) if bug else host
     tokens = ["--dim", f"seq={TOKENS}"]
-    # A model that does not load has no plain run of its own.
-    (plain,) = run_in_turn([shlex.join(["biopsy", "run", host.name, *tokens])], folder, rounds=1)
-    ours, gigabytes = watch(["biopsy", "repro", model.name, "-o", "out/r", "-q", *tokens], folder, 0 if bug else 1)
-    against = f"{ours.seconds / plain.seconds:.1f} plain runs of {plain.seconds:.2g} s, {gigabytes:.1f} GB of scratch"
+    # A model that does not load has no plain run of its own. The first one warms the page cache.
+    plain = [watch(["biopsy", "run", host.name, *tokens], folder) for _ in range(2)][1]
+    ours = watch(["biopsy", "repro", model.name, "-o", "out/r", "-q", *tokens], folder, 0 if bug else 1)
+    memory = f"{ours.all_megabytes:.0f} MB in all processes, and {plain.all_megabytes:.0f} MB for a plain run"
+    return f"{in_plain_runs(ours, plain)}, {ours.scratch_gigabytes:.1f} GB of scratch | {memory}"
+
+
+def repro_beside_polygraphy(folder: Path, polygraphy: Path) -> str:
+    tokens = 2 * TOKENS  # The bug needs a square matrix.
+    model = with_bug(folder, "enc_1g", "wrong_product", tokens).name
+    ours = run_once(f"biopsy repro {model} -o out/r -q --dim seq={tokens}", folder)
+    shapes = f"--model-input-shapes input_ids:[1,{tokens}] attention_mask:[1,{tokens}]"
+    check = shlex.join([sys.executable, str(Path(__file__).with_name("optimizers_agree.py")), "polygraphy_debug.onnx"])
+    theirs = f"cd out && {shlex.quote(str(polygraphy))} debug reduce ../{model} -o r.onnx {shapes} --check {check}"
+    peer = run_once(theirs, folder)
+    against = f"{peer.seconds / ours.seconds:.1f} times faster than Polygraphy ({peer.seconds:.3g} s)"
     return f"{ours.seconds:.3g} s | {against} | {ours.megabytes:.0f} MB"
 
 
 def locate_in_minilm(folder: Path) -> str:
-    model = shlex.quote(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
-    arguments = f"{model} --dim sequence_length=128"
+    arguments = f"{minilm()} {MINILM_TOKENS}"
     plain, ours = run_in_turn([f"biopsy run {arguments}", f"biopsy compare {arguments} --locate"], folder, rounds=1)
-    against = f"{ours.seconds / plain.seconds:.1f} plain runs of {plain.seconds:.2g} s"
-    return f"{ours.seconds:.3g} s | {against} | {ours.megabytes:.0f} MB"
+    return f"{in_plain_runs(ours, plain)} | {ours.megabytes:.0f} MB"
 
 
-def locate_in_many_nodes(folder: Path) -> str:
+def locate_in_many_nodes(folder: Path, name: str) -> str:
+    model = make(folder, name).name
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    ours = run_once(f"biopsy compare {make(folder, 'enc_5k.onnx').name} --locate --dim seq=8", folder)
+    ours = run_once(f"biopsy compare {model} --locate --dim seq=8", folder)
     processor_seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
     return f"{ours.seconds:.3g} s | {processor_seconds:.3g} s of CPU | {ours.megabytes:.0f} MB"
 
 
-def rows(folder: Path) -> Iterator[tuple[str, Callable[[], str]]]:
+def with_four_jobs(folder: Path) -> str:
+    check = "sleep 1; ! { biopsy inspect {model} | grep -qw LeakyRelu && biopsy inspect {model} | grep -qw Elu; }"
+    command = f"biopsy reduce {make(folder, 'planted_far.onnx').name} -o out/r -q --check {shlex.quote(check)}"
+    figures, results = [], []
+    for jobs in (1, 4):
+        figures.append(run_once(f"{command} --jobs {jobs}", folder))
+        results.append((folder / "out/r/model.onnx").read_bytes())
+    one, four = figures
+    result = "the same result" if results[0] == results[1] else "another result"
+    return f"{four.seconds:.3g} s | {one.seconds / four.seconds:.1f} times faster than one job, with {result} | "
+
+
+SLOW_IMPORT = """import time, onnxruntime
+time.sleep(1)
+open("imports", "a").write(".")
+FORK_SAFE = True
+def load(path):
+    session = onnxruntime.InferenceSession(path)
+    names = [output.name for output in session.get_outputs()]
+    return lambda inputs: dict(zip(names, session.run(None, inputs)))
+"""
+
+
+def imports_of_custom_runner(folder: Path) -> str:
+    (folder / "slow_import.py").write_text(SLOW_IMPORT.replace('"imports"', repr(str(folder / "out/imports"))))
+    ours = run_once(f"biopsy run {make(folder, 'tiny.onnx').name} --inputs samples --runner slow_import.py", folder)
+    return f"{ours.seconds:.3g} s | {len((folder / 'out/imports').read_text())} imports of 1 s for 100 runs | "
+
+
+def sum_of_pieces(folder: Path, arguments: Callable[[], str]) -> str:
+    command = f"biopsy bench {arguments()} --per-op --json"
+    report = json.loads(subprocess.run(command, shell=True, cwd=folder, check=True, capture_output=True).stdout)
+    return f"{1e3 * report['sum_less_calls_seconds']:.3g} ms | {report['sum_over_whole']:.2f} times the whole model | "
+
+
+def rows(folder: Path, polygraphy: Path) -> Iterator[tuple[str, Callable[[], str]]]:
     yield "`repro` of wrong numbers, 3 GB", partial(large_repro, folder, "wrong_product")
     yield "`repro` of an error at load, 3 GB", partial(large_repro, folder, "error_at_load")
     yield "`repro` of a model that does not fail, 3 GB", partial(large_repro, folder, "")
+    yield "`repro` with a real check, 1 GB", partial(repro_beside_polygraphy, folder, polygraphy)
     yield "`compare --locate`, MiniLM", partial(locate_in_minilm, folder)
-    yield "`compare --locate`, 5,000 nodes", partial(locate_in_many_nodes, folder)
+    yield "`compare --locate`, 5,000 nodes", partial(locate_in_many_nodes, folder, "enc_5k.onnx")
+    yield "`compare --locate`, 50,000 nodes", partial(locate_in_many_nodes, folder, "enc_50k.onnx")
+    yield "`reduce --jobs 4` with a check of 1 s", partial(with_four_jobs, folder)
+    yield "A custom runner with a slow import", partial(imports_of_custom_runner, folder)
+    yield "`bench --per-op`, MiniLM", partial(sum_of_pieces, folder, lambda: f"{minilm()} {MINILM_TOKENS}")
+    yield "`bench --per-op`, ResNet-34", partial(sum_of_pieces, folder, lambda: make(folder, "resnet.onnx").name)

@@ -1,5 +1,6 @@
 """Times commands in turn, with their peak resident memory."""
 
+import contextlib
 import shutil
 import statistics
 import subprocess
@@ -38,17 +39,43 @@ def run_in_turn(commands: list[str], folder: Path, rounds: int) -> list[Figure]:
     ]
 
 
-def watch(arguments: list[str], folder: Path, status: int = 0) -> tuple[Figure, float]:
-    """Runs biopsy once. Returns its own peak without its workers', and the most gigabytes of disk that it took."""
+@dataclass(frozen=True)
+class Watched(Figure):
+    """`megabytes` is biopsy's own peak, without its workers'."""
+
+    all_megabytes: float
+    scratch_gigabytes: float
+
+
+def kilobytes(pid: int, field: str) -> int:
+    with contextlib.suppress(OSError):
+        for line in Path(f"/proc/{pid}/status").read_text().splitlines():
+            if line.startswith(field):
+                return int(line.split()[1])
+    return 0
+
+
+def family(pid: int) -> list[int]:
+    members = [pid]
+    for member in members:
+        with contextlib.suppress(OSError):
+            for task in Path(f"/proc/{member}/task").iterdir():
+                members += map(int, (task / "children").read_text().split())
+    return members
+
+
+def watch(arguments: list[str], folder: Path, status: int = 0) -> Watched:
+    """Runs biopsy once. The memory of all processes leaves out mapped files, which are the page cache's."""
     shutil.rmtree(folder / "out", ignore_errors=True)
+    subprocess.run(["sync"], check=True)
     free = least_free = shutil.disk_usage(folder).free
-    start, peak = time.perf_counter(), 0
+    start, own, together = time.perf_counter(), 0, 0
     process = subprocess.Popen(arguments, cwd=folder, stdout=subprocess.DEVNULL)
     while process.poll() is None:
-        for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
-            peak = int(line.split()[1]) if line.startswith("VmHWM") else peak
+        own = max(own, kilobytes(process.pid, "VmHWM"))
+        together = max(together, sum(kilobytes(pid, "RssAnon") for pid in family(process.pid)))
         least_free = min(least_free, shutil.disk_usage(folder).free)
-        time.sleep(0.02)
+        time.sleep(0.03)
     if process.returncode != status:
         raise RuntimeError(f"{arguments} exits with {process.returncode}")
-    return Figure(time.perf_counter() - start, peak / 1000), (free - least_free) / 1e9
+    return Watched(time.perf_counter() - start, own / 1000, together / 1000, (free - least_free) / 1e9)

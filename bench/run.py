@@ -75,15 +75,15 @@ class Table:
         return cells(large, f"{time:.1f} times the time and {memory:.1f} times the memory of 10,000 nodes")
 
     def reduction(self) -> str:
-        mine, _ = watch(["biopsy", "reduce", "enc_1g.onnx", "-o", "out/r", "-q", "--check", CHECK], self.folder)
+        mine = watch(["biopsy", "reduce", "enc_1g.onnx", "-o", "out/r", "-q", "--check", CHECK], self.folder)
         check = shlex.quote(CHECK.format(model="polygraphy_debug.onnx"))
         theirs = f"cd out && {self.polygraphy} debug reduce ../enc_1g.onnx -o r.onnx {SHAPES} --check sh -c {check}"
         peer = run_once(theirs, self.folder)
         return beside_peer(mine, peer)
 
     def large_repro(self) -> str:
-        mine, gigabytes = watch(["biopsy", "repro", "enc_3g.onnx", "-o", "out/r", "-q", "--check", CHECK], self.folder)
-        return cells(mine, f"{gigabytes:.1f} GB of scratch space")
+        mine = watch(["biopsy", "repro", "enc_3g.onnx", "-o", "out/r", "-q", "--check", CHECK], self.folder)
+        return cells(mine, f"{mine.scratch_gigabytes:.1f} GB of scratch space")
 
     def job_overhead(self) -> str:
         """What each further run of a tiny model costs, less the runtime's own loading and running."""
@@ -134,7 +134,7 @@ def main(folder: Path, polygraphy: Path, words: list[str]) -> None:
     if of_files:
         make_all(folder)
     print("| Work | Time | Against | Peak memory |\n|---|---|---|---|")
-    for title, measure in of_files + chosen(main_job.rows(folder)):
+    for title, measure in of_files + chosen(main_job.rows(folder, polygraphy)):
         print(f"| {title} | {measure()} |", flush=True)
 
 

@@ -25,15 +25,49 @@ def test_the_slowed_operator_ranks_first(tmp_path, model):
     slow, other = report["pieces"]
     assert (slow["op"], slow["flagged"], other["op"], other["nodes"]) == ("Exp", True, "Sin", ["one", "two"])
     assert slow["ratio"] == pytest.approx(slow["median_seconds"] / slow["reference"]["median_seconds"])
-    assert other["total_seconds"] == pytest.approx(2 * other["median_seconds"])
+    assert other["total_seconds"] == pytest.approx(2 * max(other["median_seconds"] - report["call_seconds"], 0))
 
     whole, reference = report["model"]
     assert whole["ratio"] == pytest.approx(whole["median_seconds"] / reference["median_seconds"])
-    assert report["sum_seconds"] == pytest.approx(slow["total_seconds"] + other["total_seconds"])
-    assert report["sum_over_whole"] == pytest.approx(report["sum_seconds"] / whole["median_seconds"])
+    assert report["sum_seconds"] == pytest.approx(slow["median_seconds"] + 2 * other["median_seconds"])
+    assert report["sum_less_calls_seconds"] == pytest.approx(slow["total_seconds"] + other["total_seconds"])
+    assert report["sum_over_whole"] == pytest.approx(report["sum_less_calls_seconds"] / whole["median_seconds"])
     with open(tmp_path / "times.csv") as file:
         medians = [float(row["median_seconds"]) for row in csv.DictReader(file)]
     assert medians == [row["median_seconds"] for row in (whole, reference, slow, other)]
+
+
+FUSING = """g (float[4,2] x) => (float[4,2] y) <float[2,2] w = {1, 2, 3, 4}, float[2] b = {5, 6}> {
+    [folded] v = Neg(w)
+    [product1] p = MatMul(x, v)  [bias1] q = Add(p, b)  [relu1] r = Relu(q)
+    [product2] s = MatMul(r, v)  [bias2] t = Add(s, b)  [relu2] u = Relu(t)
+    [last] y = Sin(u)
+}"""
+
+
+def test_nodes_that_fuse_are_timed_together_and_folded_ones_not_at_all(tmp_path):
+    report = biopsy_json("bench", save(parse(FUSING), tmp_path / "model.onnx"), "--per-op", *BRIEFLY)
+    pieces = {piece["op"]: (piece["count"], piece["fused"], piece["nodes"]) for piece in report["pieces"]}
+    names = ["product1", "bias1", "relu1", "product2", "bias2", "relu2"]
+    assert pieces == {"FusedGemm": (2, 3, names), "Sin": (1, 1, ["last"])}
+    assert report["knows_fusions"]
+
+
+def test_a_runner_that_fuses_nothing_has_a_piece_for_each_node(tmp_path):
+    model = save(parse(FUSING), tmp_path / "model.onnx")
+    report = biopsy_json("bench", model, "--per-op", "--runner", "onnxruntime:opt=none", *BRIEFLY)
+    assert {piece["op"] for piece in report["pieces"]} == {"Neg", "MatMul", "Add", "Relu", "Sin"}
+
+
+def test_parts_that_do_not_add_up_are_said_not_to(tmp_path, model):
+    runner = tmp_path / "slow_as_a_whole.py"
+    runner.write_text(
+        "import onnx, time\n"
+        "def load(path):\n"
+        "    seconds = 0.02 * (len(onnx.load(path).graph.node) > 1)\n"
+        "    return lambda inputs: time.sleep(seconds) or inputs\n"
+    )
+    assert "more than 25% off" in biopsy("bench", model, "--per-op", "--runner", runner, *BRIEFLY).stdout
 
 
 def test_runners_take_turns_and_warm_up_is_left_out(tmp_path, model):
@@ -66,7 +100,7 @@ def test_inner_regions_are_timed_but_not_added_twice(tmp_path):
     report = biopsy_json("bench", tflite_models.loop_with_culprit(tmp_path / "loop.tflite"), "--per-op", *BRIEFLY)
     totals = {piece["op"]: piece["total_seconds"] for piece in report["pieces"]}
     assert totals.keys() == {"SIN", "WHILE", "COS", "LESS", "ADD", "TANH", "ELU"}
-    assert report["sum_seconds"] == pytest.approx(totals["SIN"] + totals["WHILE"] + totals["COS"])
+    assert report["sum_less_calls_seconds"] == pytest.approx(totals["SIN"] + totals["WHILE"] + totals["COS"])
     assert report["call_seconds"] is not None
 
 

@@ -46,16 +46,23 @@ struct BenchReport {
     std::string file;
     std::string op;
     std::vector<std::string> nodes;  ///< All that it stands for, by name or index.
-    uint64_t in_main_region = 0;     ///< How many of those; the time of the others is part of their caller's.
+    uint64_t in_main_region = 0;     ///< Of `count()`; the time of the others is part of their caller's.
     std::string inputs;              ///< Their types.
     bool recorded = false;           ///< Otherwise its inputs were generated.
     std::optional<Timings> timings;
     std::string note;  ///< Why there are none.
+    /// Where the runtime fuses several nodes into the kernel `op`: the `nodes`, a list for each place.
+    std::vector<std::vector<std::string>> groups;
+    double call_seconds = 0;  ///< The part of its median that any call takes.
 
     bool ran() const { return timings && !timings->runner.failure; }
-    /// The median times the count; 0 if it did not run.
+    /// At how many places the model has it.
+    uint64_t count() const { return groups.empty() ? nodes.size() : groups.size(); }
+    /// The median less the call; 0 if it did not run.
+    double own_seconds() const;
+    /// That times the count.
     double total_seconds() const;
-    /// How much of that the reference does not need; nothing unless both ran.
+    /// How much of its time the reference does not need; nothing unless both ran.
     std::optional<double> lost_seconds() const;
     /// Whether it takes half as long again as with the reference. Less than that may be noise.
     bool is_slower() const { return timings && timings->ratio() >= 1.5; }
@@ -74,6 +81,7 @@ struct BenchReport {
   double sum_less_calls_seconds = 0;
   std::vector<std::string> warnings;
   std::vector<Path> files;
+  bool knows_fusions = false;  ///< The runner has told which nodes it fuses, and those are one piece.
 
   /// Whether a runner failed on the whole model, or no piece of a folder ran.
   bool failed() const;

@@ -32,6 +32,7 @@ struct ExplodeReport {
     std::string node;
     int region = 0;
     int index = 0;
+    std::vector<std::string> fused;  ///< Only in the pieces of `bench`: the nodes of the kernel `op`, this one last.
   };
   struct Piece {
     Path file;                    ///< Like `inputs` and `outputs`, relative to the output folder.

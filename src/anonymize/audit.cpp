@@ -124,6 +124,15 @@ class Auditor {
   std::set<std::pair<std::string, std::string>> seen_;
 };
 
+/// A guess. A lone file may have its weights beside it.
+uint64_t bytes_to_audit(const Path& path, const Graph& original) {
+  if (!fs::is_directory(path)) return original.constant_bytes();
+  uint64_t bytes = 0;
+  for (const auto& entry : fs::recursive_directory_iterator(path))
+    bytes += entry.is_regular_file() ? entry.file_size() : 0;
+  return bytes;
+}
+
 /// The folder of several failures has a map for each.
 std::vector<Path> default_maps(const Path& path) {
   if (Path map = without_trailing_slash(path) += ".private.json"; fs::is_regular_file(map)) return {map};
@@ -174,8 +183,9 @@ AuditReport audit(const AuditOptions& options) {
   const Graph original = load_model(options.original);
   NameMap names;
   for (const Path& map : maps) names.add_exceptions_of(NameMap::read(map));
-  AuditReport report =
-      audit_path(options.path, naming_file(options.original, [&] { return Secrets(original, names); }));
+  AuditReport report = audit_path(options.path, naming_file(options.original, [&] {
+                                    return Secrets(original, names, bytes_to_audit(options.path, original));
+                                  }));
   if (!maps.empty()) report.map = maps.size() == 1 ? maps[0] : private_folder_of(options.path);
   return report;
 }

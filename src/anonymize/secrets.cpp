@@ -56,7 +56,8 @@ std::optional<std::string> text_of(const Bytes& content) {
 
 }  // namespace
 
-Secrets::Secrets(const Graph& original, const NameMap& map) {
+Secrets::Secrets(const Graph& original, const NameMap& map, uint64_t haystack_bytes)
+    : search_(original.constant_bytes(), haystack_bytes) {
   for (const NameMap::Kept& kept : map.kept) kept_.emplace(kept.content, kept.what);
   gather_vocabulary(original);
   original.format->for_each_text(original, [&](const Text& text) { add_text(text.field, text.content); });

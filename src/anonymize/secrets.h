@@ -16,8 +16,8 @@ namespace biopsy {
 class Secrets {
  public:
   /// `original` has to be as it was read. What `map` lists as kept is no secret; what it withholds is one, and so is
-  /// this machine's identity.
-  Secrets(const Graph& original, const NameMap& map);
+  /// this machine's identity. `haystack_bytes` is about how much will be searched, and changes only the speed.
+  Secrets(const Graph& original, const NameMap& map, uint64_t haystack_bytes = 0);
 
   /// Adds private data from outside the model, such as its real inputs.
   void add_data(const std::string& what, const Tensor& data);

@@ -9,6 +9,7 @@
 #include "formats/load.h"
 #include "measure/measure.h"
 #include "measure/timing.h"
+#include "pieces/fused.h"
 #include "pieces/piece_folder.h"
 #include "run/inputs.h"
 
@@ -45,7 +46,8 @@ class Bench {
     }
     if (options_.per_op) {
       const ScratchFolder scratch;
-      write_pieces(scratch.path() / "pieces", reference_for(stopwatch.runner(), options_.reference, *graph.format));
+      write_pieces(scratch.path() / "pieces", reference_for(stopwatch.runner(), options_.reference, *graph.format),
+                   ask_for_kernels({graph, samples[0], stopwatch.runner(), options_.model}));
       time_pieces(read_piece_folder(scratch.path() / "pieces"));
     }
     return std::move(report_);
@@ -83,17 +85,29 @@ class Bench {
     return stopwatch;
   }
 
-  void write_pieces(const Path& folder, RunnerSpec recorder) {
+  /// Empty if the runner does not tell.
+  Kernels ask_for_kernels(const Case& whole) {
+    if (report_.samples[0].runner.failure) return {};
+    const Outcome outcome = executor_.run(
+        whole, {.timeout_seconds = options_.timeout_seconds.value_or(kDefaultTimeoutSeconds), .wants_kernels = true});
+    if (outcome.failure) why_not_fused_ = printable(outcome.failure->message);
+    return {outcome.kernels.begin(), outcome.kernels.end()};
+  }
+
+  void write_pieces(const Path& folder, RunnerSpec recorder, const Kernels& kernels) {
     recorder.keys.emplace_back("python", recorder.python);
-    report_.warnings = explode({.models = {options_.model},
-                                .output = folder,
-                                .unique = true,
-                                .record = true,
-                                .runner = recorder.to_string(),
-                                .inputs = options_.inputs,
-                                .seed = options_.seed,
-                                .progress = options_.progress})
+    report_.warnings = explode_fused({.models = {options_.model},
+                                      .output = folder,
+                                      .unique = true,
+                                      .record = true,
+                                      .runner = recorder.to_string(),
+                                      .inputs = options_.inputs,
+                                      .seed = options_.seed,
+                                      .progress = options_.progress},
+                                     kernels)
                            .warnings;
+    report_.knows_fusions = !kernels.empty();
+    if (!why_not_fused_.empty()) report_.warnings.push_back("it is not known which nodes fuse: " + why_not_fused_);
   }
 
   void time_piece(FolderPiece& piece) {
@@ -107,6 +121,7 @@ class Bench {
       piece.entry.note = error.what();
       return;
     }
+    piece.entry.call_seconds = report_.call_seconds.value_or(0);
     piece.entry.recorded = !piece.inputs.empty();
     piece.entry.inputs = input_types(input_arrays(graph, inputs));
     piece.entry.timings = stopwatch.time(piece.model, graph, inputs, piece_budget());
@@ -136,7 +151,7 @@ class Bench {
       const double median = piece.timings->runner.median_seconds;
       const auto count = static_cast<double>(piece.in_main_region);
       report_.sum_seconds += count * median;
-      report_.sum_less_calls_seconds += count * std::max(median - report_.call_seconds.value_or(0), 0.0);
+      report_.sum_less_calls_seconds += count * piece.own_seconds();
       if (!piece.recorded) ++generated;
     }
     if (generated > 0) {
@@ -148,18 +163,19 @@ class Bench {
   const InputsListener& on_loaded_;
   BenchReport report_;
   Executor executor_;
+  std::string why_not_fused_;
   std::map<const Format*, Stopwatch> stopwatches_;
 };
 
 }  // namespace
 
-double Piece::total_seconds() const {
-  return timings ? timings->runner.median_seconds * static_cast<double>(nodes.size()) : 0;
-}
+double Piece::own_seconds() const { return timings ? std::max(timings->runner.median_seconds - call_seconds, 0.0) : 0; }
+
+double Piece::total_seconds() const { return own_seconds() * static_cast<double>(count()); }
 
 std::optional<double> Piece::lost_seconds() const {
-  const std::optional<double> ratio = timings ? timings->ratio() : std::nullopt;
-  return ratio.transform([&](double times) { return total_seconds() * (1 - 1 / times); });
+  if (!timings || !timings->ratio() || !timings->reference) return std::nullopt;
+  return (timings->runner.median_seconds - timings->reference->median_seconds) * static_cast<double>(count());
 }
 
 bool BenchReport::failed() const {

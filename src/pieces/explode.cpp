@@ -14,6 +14,7 @@
 #include "formats/load.h"
 #include "graph/edit.h"
 #include "graph/fingerprint.h"
+#include "pieces/fused.h"
 #include "pieces/manifest.h"
 #include "pieces/piece_data.h"
 #include "run/inputs.h"
@@ -29,8 +30,8 @@ constexpr const char* kStage = "exploding";
 
 class Exploder {
  public:
-  Exploder(const ExplodeOptions& options, Path folder)
-      : options_(options), folder_(std::move(folder)), report_{.unique = options.unique} {}
+  Exploder(const ExplodeOptions& options, Path folder, const Kernels& kernels)
+      : options_(options), kernels_(kernels), folder_(std::move(folder)), report_{.unique = options.unique} {}
 
   void add_model(const Path& path, Graph graph) {
     model_ = {.name = short_name(path), .has_regions = graph.regions.size() > 1};
@@ -77,7 +78,7 @@ class Exploder {
     std::unordered_set<Key> nodes_met;
   };
   struct Plan {
-    NodeId node = kNone;
+    FusedGroup group;
     std::optional<std::string> obstacle;
     uint64_t structure = 0;
     std::optional<size_t> piece;  // Its place in the report, if it is to be written.
@@ -122,24 +123,40 @@ class Exploder {
   std::vector<Plan> plan(const Dataflow& flow) {
     const Graph& graph = flow.graph();
     std::vector<Plan> plans;
+    const bool fuses = !kernels_.empty() && model_.nodes_met.empty();  // The main region comes first.
     for (const NodeId id : graph.main().nodes) {
       const Node& node = graph.nodes[id];
       // A view also holds the nodes from around its region that prepare its constants.
-      if (graph.is_constant(node) || !model_.nodes_met.insert(node.key).second) continue;
+      if (graph.is_constant(node) || !model_.nodes_met.insert(node.key).second || fuses) continue;
       ops_.insert(graph.op_of(node));
-      if (options_.ops.empty() || std::ranges::contains(options_.ops, graph.op_of(node))) plans.push_back({id});
+      if (options_.ops.empty() || std::ranges::contains(options_.ops, graph.op_of(node))) plans.push_back({{{id}}});
+    }
+    if (fuses) {
+      for (FusedGroup& group : fused_groups(flow, kernels_)) plans.push_back({std::move(group)});
     }
     parallel_for(plans.size(), options_.jobs, [&](size_t i) {
-      plans[i].obstacle = obstacle_to_piece(flow, plans[i].node);
-      if (options_.unique && !plans[i].obstacle)
-        plans[i].structure = structure_fingerprint(cut_piece(flow, plans[i].node));
+      const std::vector<NodeId>& nodes = plans[i].group.nodes;
+      plans[i].obstacle =
+          nodes.size() == 1 ? obstacle_to_piece(flow, nodes[0]) : untyped_inputs(cut_group(flow, nodes));
+      if (options_.unique && !plans[i].obstacle) plans[i].structure = structure_fingerprint(cut_group(flow, nodes));
     });
     return plans;
   }
 
+  ExplodeReport::Origin origin_of(const Graph& graph, const FusedGroup& group) const {
+    const Node& node = graph.nodes[group.nodes.back()];
+    ExplodeReport::Origin origin = {model_.name, graph.op_of(node), node.name, graph.main().index, node.index};
+    if (group.nodes.size() == 1) return origin;
+    origin.op = group.kernel;
+    for (const NodeId id : group.nodes) {
+      const Node& member = graph.nodes[id];
+      origin.fused.push_back(member.name.empty() ? fmt::format("node {}", member.index) : member.name);
+    }
+    return origin;
+  }
+
   void enter_in_report(const Graph& graph, Plan& plan) {
-    const Node& node = graph.nodes[plan.node];
-    const ExplodeReport::Origin origin = {model_.name, graph.op_of(node), node.name, graph.main().index, node.index};
+    const ExplodeReport::Origin origin = origin_of(graph, plan.group);
     if (plan.obstacle) return report_.skipped.push_back({origin, *plan.obstacle});
     if (options_.unique) {
       const auto [entry, is_new] = by_structure_.emplace(plan.structure, report_.pieces.size());
@@ -151,8 +168,8 @@ class Exploder {
     report_.pieces.push_back({.file = model_.subfolder / name, .origins = {origin}});
   }
 
-  void write_piece(const RegionView& view, const Dataflow& flow, NodeId node, ExplodeReport::Piece& entry) {
-    Graph piece = cut_piece(flow, node);
+  void write_piece(const RegionView& view, const Dataflow& flow, const FusedGroup& group, ExplodeReport::Piece& entry) {
+    Graph piece = cut_group(flow, group.nodes);
     Recording values;
     for (const Value& value : piece.values) {
       if (view.values.contains(value.key)) values[value.key] = view.values.at(value.key);
@@ -175,13 +192,14 @@ class Exploder {
     std::mutex mutex;
     uint64_t done = 0;
     parallel_for(plans.size(), options_.jobs, [&](size_t i) {
-      if (const auto piece = plans[i].piece) write_piece(view, flow, plans[i].node, report_.pieces[*piece]);
+      if (const auto piece = plans[i].piece) write_piece(view, flow, plans[i].group, report_.pieces[*piece]);
       const std::scoped_lock lock(mutex);
       if (options_.progress) options_.progress({kStage, model_.name, ++done, plans.size()});
     });
   }
 
   const ExplodeOptions& options_;
+  const Kernels& kernels_;
   Path folder_;
   ExplodeReport report_;
   Model model_;
@@ -195,14 +213,16 @@ class Exploder {
 
 }  // namespace
 
-ExplodeReport explode(const ExplodeOptions& options) {
+ExplodeReport explode(const ExplodeOptions& options) { return explode_fused(options, {}); }
+
+ExplodeReport explode_fused(const ExplodeOptions& options, const Kernels& kernels) {
   if (options.models.empty()) fail("no model was given.");
   std::vector<Graph> graphs;
   std::vector<Path> inputs = {options.inputs.file, runner_script(options.runner)};
   for (const Path& path : options.models)
     inputs = input_files(path, graphs.emplace_back(load_typed_model(path)), inputs);
   StagedOutput staged(options.output, options.force, inputs);
-  Exploder exploder(options, staged.path());
+  Exploder exploder(options, staged.path(), kernels);
   for (size_t i = 0; i < graphs.size(); ++i) {
     naming_file(options.models[i], [&] { exploder.add_model(options.models[i], std::move(graphs[i])); });
   }

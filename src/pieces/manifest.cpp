@@ -8,11 +8,13 @@ namespace biopsy {
 namespace {
 
 Json json_of(const ExplodeReport::Origin& origin) {
-  return {{"op", origin.op},
-          {"node", origin.node},
-          {"region", origin.region},
-          {"index", origin.index},
-          {"model", origin.model}};
+  Json json = {{"op", origin.op},
+               {"node", origin.node},
+               {"region", origin.region},
+               {"index", origin.index},
+               {"model", origin.model}};
+  if (!origin.fused.empty()) json["fused"] = origin.fused;
+  return json;
 }
 
 }  // namespace

@@ -17,7 +17,11 @@ void add_origins(const Json& listed, BenchReport::Piece& entry) {
     const int region = origin.value("region", 0);
     std::string name = origin.value("node", "");
     if (name.empty()) name = fmt::format("node {}", origin.value("index", 0));
-    entry.nodes.push_back(region == 0 ? name : fmt::format("{} in region {}", name, region));
+    if (origin.contains("fused")) {
+      entry.nodes.append_range(entry.groups.emplace_back(origin["fused"].get<std::vector<std::string>>()));
+    } else {
+      entry.nodes.push_back(region == 0 ? name : fmt::format("{} in region {}", name, region));
+    }
     if (region == 0) ++entry.in_main_region;
   }
 }

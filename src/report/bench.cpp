@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/staging.h"
 #include "base/text.h"
@@ -68,10 +69,12 @@ std::string note_on(const Piece& piece) {
 }
 
 Json piece_row(const Piece& piece, double all_seconds) {
-  Json row = {{"op", piece.op},         {"file", piece.file},         {"count", piece.nodes.size()},
+  Json row = {{"op", piece.op},         {"file", piece.file},         {"count", piece.count()},
               {"inputs", piece.inputs}, {"recorded", piece.recorded}, {"flagged", !piece.ran() || piece.is_slower()}};
   if (piece.ran()) {
-    row.update({{"total_seconds", piece.total_seconds()}, {"percent", 100 * piece.total_seconds() / all_seconds}});
+    row.update({{"own_seconds", piece.own_seconds()},
+                {"total_seconds", piece.total_seconds()},
+                {"percent", all_seconds > 0 ? 100 * piece.total_seconds() / all_seconds : 0}});
   }
   if (piece.timings) row.update(json_of(piece.timings->runner));
   if (piece.timings && piece.timings->reference) {
@@ -79,7 +82,8 @@ Json piece_row(const Piece& piece, double all_seconds) {
                 {"lost_seconds", or_null(piece.lost_seconds())},
                 {"reference", json_of(*piece.timings->reference)}});
   }
-  row.update({{"note", note_on(piece)}, {"nodes", piece.nodes}});
+  row.update(
+      {{"note", note_on(piece)}, {"nodes", piece.nodes}, {"fused", piece.groups.empty() ? 1 : piece.groups[0].size()}});
   return row;
 }
 
@@ -88,8 +92,10 @@ Table piece_table(const BenchReport& report) {
                  "Pieces, by time x count",
                  {{"file", "piece", kText},
                   {"inputs", "inputs", kText},
+                  {"fused", "nodes", kInteger},
                   {"count", "count", kInteger},
                   {"median_seconds", "median", kSeconds},
+                  {"own_seconds", "less call", kSeconds},
                   {"total_seconds", "total", kSeconds},
                   {"percent", "%"}}};
   if (!report.reference.empty()) {
@@ -127,18 +133,25 @@ void add_model_findings(const BenchReport& report, std::vector<std::string>& fin
 
 std::optional<double> sum_over_whole(const BenchReport& report) {
   if (report.samples.empty() || report.samples[0].runner.failure) return std::nullopt;
-  return report.sum_seconds / report.samples[0].runner.median_seconds;
+  return report.sum_less_calls_seconds / report.samples[0].runner.median_seconds;
 }
 
 void add_piece_findings(const BenchReport& report, std::vector<std::string>& findings) {
   const auto against = [](double ratio) { return fmt::format(", {:.3g} times the whole model", ratio); };
-  findings.push_back(fmt::format("The pieces of the main region add up to {}{}.", format_seconds(report.sum_seconds),
-                                 sum_over_whole(report).transform(against).value_or("")));
+  const std::optional<double> share = sum_over_whole(report);
+  findings.push_back(fmt::format("The pieces of the main region add up to {}{}.",
+                                 format_seconds(report.sum_less_calls_seconds), share.transform(against).value_or("")));
   findings.push_back(report.call_seconds
-                         ? fmt::format("Each includes a call overhead of {}; without it they add up to {}.",
-                                       format_seconds(*report.call_seconds),
-                                       format_seconds(report.sum_less_calls_seconds))
+                         ? fmt::format("A call overhead of {} is taken off each.", format_seconds(*report.call_seconds))
                          : "Each includes a call overhead, which is not known, as a model without nodes did not run.");
+  constexpr double kClose = 0.25;
+  if (share && std::abs(*share - 1) > kClose) {
+    findings.push_back(fmt::format(
+        "That is more than 25% off, so take the ranking as a hint: {}.",
+        *share < 1             ? "alone, a piece finds its weights in the cache, and no time passes between nodes"
+        : report.knows_fusions ? "alone, a piece converts its own layout, allocates its outputs and wakes the threads"
+                               : "it is not known which nodes the runtime fuses, so each was timed alone"));
+  }
   if (const auto failed = std::ranges::count(report.pieces, false, &Piece::ran); failed > 0) {
     findings.push_back(fmt::format("{} of {} did not run.", failed, count_of(report.pieces.size(), "piece")));
   }
@@ -185,7 +198,8 @@ std::string to_json(const BenchReport& report) {
                {"reference", report.reference}, {"reference_runtime", report.reference_runtime},
                {"warnings", report.warnings},   {"files", report.files}};
   if (!report.pieces.empty()) {
-    json.update({{"call_seconds", or_null(report.call_seconds)},
+    json.update({{"knows_fusions", report.knows_fusions},
+                 {"call_seconds", or_null(report.call_seconds)},
                  {"sum_seconds", report.sum_seconds},
                  {"sum_less_calls_seconds", report.sum_less_calls_seconds},
                  {"sum_over_whole", or_null(sum_over_whole(report))}});

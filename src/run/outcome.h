@@ -37,6 +37,7 @@ struct RunLimits {
   double most_seconds = 0;
   std::stop_token stop;
   bool wants_placement = false;
+  bool wants_kernels = false;
 };
 
 struct Outcome {
@@ -49,6 +50,8 @@ struct Outcome {
   std::vector<double> run_seconds;
   std::vector<Arrays> earlier_outputs;  ///< Of those of the case's earlier runs that ended well.
   Placement placement;
+  /// The values that the runtime still computes once it has optimised the model, each with its kernel.
+  std::vector<std::pair<std::string, std::string>> kernels;
 
   int status = 0;   ///< Of a command, as a shell reports it: 128 + N for signal N.
   std::string log;  ///< What a command printed.

@@ -218,12 +218,14 @@ Outcome WorkerPool::run(const CaseFiles& files, const RunnerSpec& runner, const 
                 {"most_runs", limits.most_runs},
                 {"most_seconds", limits.most_seconds},
                 {"wants_placement", limits.wants_placement && runtime.places_nodes},
+                {"wants_kernels", limits.wants_kernels},
                 {"is_fork_safe", runtime.is_fork_safe}};
   };
   const Json news = perform({request, limits.timeout_seconds, limits.stop}, folder.path());
   Outcome result = {.load_seconds = news.value("load_seconds", 0.0),
                     .run_seconds = news.value("run_seconds", std::vector<double>{}),
-                    .placement = news.value("placement", Placement{})};
+                    .placement = news.value("placement", Placement{}),
+                    .kernels = news.value("kernels", Properties{})};
   for (size_t run = 0; run < news.value("runs_done", 0U); ++run) {
     Arrays outputs = read_npz(open_file(folder.path() / fmt::format("{}.npz", run)));
     if (run < files.earlier.size()) {

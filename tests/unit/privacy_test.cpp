@@ -48,6 +48,23 @@ TEST(ByteSearch, FindsAnyCopiedRunAtAnyOffset) {
   }
 }
 
+TEST(ByteSearch, TheIndexForLargeHaystacksMissesNothing) {
+  const Bytes secret = random_tensor(DType::kUint8, {50000}, {0, 255}, 1).bytes;
+  ByteSearch search(secret.size(), secret.size());
+  search.add_blocks(secret, 7);
+  search.add_needle("password", 8);
+  Random random(1);
+  for (int i = 0; i < 16; ++i) {
+    // Around the start of a haystack, and around the border between two tasks.
+    const Bytes before = random_tensor(DType::kUint8, {i < 8 ? i : (1 << 20) - 15 + i}, {0, 255}, 2).bytes;
+    for (const Bytes& run : {secret.slice(random.below(40000), 2 * ByteSearch::kBlockSize),
+                             secret.slice(0, ByteSearch::kBlockSize), Bytes(std::string("password"))}) {
+      EXPECT_THAT(search.find(Bytes::concat({before, run})), testing::SizeIs(1)) << i << " " << run.size();
+    }
+    EXPECT_THAT(search.find(before), testing::IsEmpty());
+  }
+}
+
 TEST(Messages, ASignatureSurvivesRenamingButNotAnotherError) {
   const MessageMask mask({.values = {{.name = "hidden"}}, .nodes = {{.name = "/block/Conv"}}});
   const std::string before =

@@ -89,6 +89,8 @@ def run(driver: Importable, job: Message, tell: Tell) -> None:
     tell(load_seconds=time.perf_counter() - start)
     if job["wants_placement"]:
         tell(placement=list(names["placement"](model, job["model"], **job["keys"]).items()))
+    if job["wants_kernels"] and callable(names.get("kernels")):
+        tell(kernels=list(names["kernels"](job["model"], **job["keys"]).items()))
 
     for number, path in enumerate(job["inputs"]):
         tell(phase="setup")

@@ -71,8 +71,8 @@ def plugin_devices() -> list[Any]:
     return [device for device in ort.get_ep_devices() if "library_path" in device.ep_metadata]
 
 
-def open_session(model: str | bytes, log_level: int, opt: str = "all", **keys: str) -> Any:
-    options = ort.SessionOptions()
+def open_session(model: str | bytes, log_level: int, options: Any = None, /, opt: str = "all", **keys: str) -> Any:
+    options = options or ort.SessionOptions()
     options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, "ORT_" + LEVELS[opt])
     options.intra_op_num_threads = int(keys.get("threads", 0))
     options.log_severity_level = log_level
@@ -256,6 +256,22 @@ def placement(model: Loaded, path: str, **keys: str) -> dict[str, int]:
     for name, count in parts:
         counts[name] = counts.get(name, 0) + count
     return {short_name(name): count for name, count in counts.items()}
+
+
+def kernels(path: str, opt: str = "all", **keys: str) -> dict[str, str]:
+    """The kernel that gives each value of the optimised model. Values inside a fusion are missing."""
+    import tempfile
+
+    import onnx
+
+    with tempfile.TemporaryDirectory() as folder:
+        options = ort.SessionOptions()
+        options.optimized_model_filepath = os.path.join(folder, "model.onnx")
+        options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
+        # The last level changes layouts, and with them the name of every value.
+        open_session(path, ONLY_ERRORS, options, opt="extended" if opt == "all" else opt, **keys)
+        graph = onnx.load(options.optimized_model_filepath, load_external_data=False).graph
+    return {value: node.op_type for node in graph.node for value in node.output if value}
 
 
 def distribution() -> Any:
