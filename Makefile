@@ -19,7 +19,7 @@ TORCH_READY := $(ENV)/torch/.ready-$(TORCH_VERSION)
 export BIOPSY_TORCH_PYTHON ?= $(ENV)/torch/bin/python
 # Those that bench/bugs and its tests need beside the environment's own.
 ONNXRUNTIME_RELEASES := 1.24.2 1.32.0
-# OpenVINO, OpenCV and a second provider for onnxruntime.
+# OpenVINO, OpenCV and a plugin provider for onnxruntime.
 RUNTIMES_READY := $(ENV)/runtimes/.ready
 # Lets several checkouts share compiled objects.
 export CCACHE_BASEDIR := $(CURDIR)
@@ -43,7 +43,8 @@ CPP_FILES = $(filter-out tests/released/%,$(shell find include src tests example
 build: configure
 	cmake --build $(BUILD)
 
-test: build $(MINDSPORE_READY) $(TORCH_READY) $(ENV)/onnxruntime-1.24.2/.ready $(ENV)/onnxruntime-gpu/.ready $(RUNTIMES_READY)
+test: build $(MINDSPORE_READY) $(TORCH_READY) $(ENV)/onnxruntime-1.24.2/.ready $(RUNTIMES_READY) \
+  $(ENV)/onnxruntime-gpu/.ready $(ENV)/onnxruntime-openvino/.ready
 	cmake --build $(BUILD) --target unit_tests
 	$(BUILD)/unit_tests --gtest_brief=1
 	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto -m 'not slow'
@@ -142,6 +143,12 @@ $(RUNTIMES_READY): tests/runtimes.txt $(ENV)/.ready
 $(ENV)/onnxruntime-gpu/.ready: $(ENV)/.ready
 	$(ENV)/bin/python -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --no-compile onnxruntime-gpu==1.26.0
+	touch $@
+
+# A second provider that runs on any x86-64 processor.
+$(ENV)/onnxruntime-openvino/.ready: $(ENV)/.ready
+	$(ENV)/bin/python -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --no-compile onnxruntime-openvino==1.24.1
 	touch $@
 
 $(ENV)/onnxruntime-%/.ready: $(ENV)/.ready

@@ -113,7 +113,8 @@ def test_the_page_of_two_models_plots_harm_along_the_model(tmp_path):
 
 
 def test_the_bench_page_draws_time_per_operator(tmp_path, model):
-    report = biopsy_json("bench", model, "--per-op", "--seconds", "0.01", "--html", tmp_path / "page.html")
+    slowed = ("--runner", f"{ROOT}/tests/support/faulty_onnx.py:slow=Exp,by=0.002")
+    report = biopsy_json("bench", model, "--per-op", *slowed, "--seconds", "0.01", "--html", tmp_path / "page.html")
     seen = in_browser(
         tmp_path / "page.html",
         """

@@ -15,11 +15,14 @@ from support.onnx_models import normal, op_types, parse, save
 # The Makefile installs these inside the environment.
 PYTHON = Path(sys.prefix, "runtimes", "bin", "python")
 GPU_PYTHON = Path(sys.prefix, "onnxruntime-gpu", "bin", "python")
+PROVIDER_PYTHON = Path(sys.prefix, "onnxruntime-openvino", "bin", "python")
 
 ANTIALIAS = """g (float[1,2,12,12] x) => (float[1,2,5,5] y) <int64[4] sizes = {1, 2, 5, 5}> {
     a = Tanh(x)  b = Resize<mode = "linear", antialias = 1>(a, , , sizes)  y = Neg(b) }"""
 SOFTPLUS = """g (float[4,8] x) => (float[4,8] y) <float c = {1.3}> {
     a = Tanh(x)  e = Exp(a)  s = Add(e, c)  l = Log(s)  y = Neg(l) }"""
+TIES = """g (float[4,8] x) => (uint8[4,8] y) <float eight = {8}, float scale = {0.25}, uint8 zero = {127}> {
+    a = Mul(x, eight)  r = Round(a)  d = Div(r, eight)  y = QuantizeLinear(d, scale, zero) }"""
 OWN_RUNNER = """
 import onnx
 
@@ -63,19 +66,34 @@ def test_a_provider_that_does_not_start_is_refused_with_the_runtimes_reason(soft
     assert "agree" not in result.stdout
 
 
-def test_a_plugin_provider_runs_is_located_and_is_reduced(antialias, plugin, tmp_path):
-    runner = f"onnxruntime:plugin={plugin},provider=OpenVINO+CPU,python={PYTHON}"
-    assert biopsy_json("run", antialias, "--runner", runner)["placement"] == {"OpenVINO": 3, "CPU": 0}
-    assert biopsy_json("compare", antialias, "--locate", "--runner", runner, status=1)["first"]["op"] == "Resize"
-    report = biopsy_json("repro", antialias, "-o", tmp_path / "out", "--runner", runner)
-    assert op_types(tmp_path / "out" / "model.onnx") == ["Resize"]
+def assert_runs_is_located_and_is_reduced(runner, folder):
+    model = save(parse(TIES, opset=19, ir=9), folder / "model.onnx")
+    assert biopsy_json("run", model, "--runner", runner)["placement"] == {"OpenVINO": 4, "CPU": 0}
+    assert biopsy_json("compare", model, "--locate", "--runner", runner, status=1)["first"]["op"] == "QuantizeLinear"
+    report = biopsy_json("repro", model, "-o", folder / "out", "--runner", runner)
+    assert op_types(folder / "out" / "model.onnx") == ["QuantizeLinear"]
     assert (report["placement"]["OpenVINO"], report["cause"]["keys"]) == (1, "provider=CPU")
-    assert "plugin=..." in (tmp_path / "out" / "REPORT.md").read_text()
 
 
-def test_a_provider_that_takes_no_node_is_named(plugin, tmp_path):
+def test_a_second_provider_runs_is_located_and_is_reduced(tmp_path):
+    assert_runs_is_located_and_is_reduced(f"onnxruntime:provider=OpenVINO+CPU,python={PROVIDER_PYTHON}", tmp_path)
+
+
+def test_a_plugin_gives_a_repro_or_is_refused_for_lack_of_a_device(antialias, plugin, tmp_path):
+    runner = f"onnxruntime:plugin={plugin},provider=OpenVINO+CPU,python={PYTHON}"
+    if "GenuineIntel" in Path("/proc/cpuinfo").read_text():  # This plugin takes no other maker's processor.
+        assert biopsy_json("run", antialias, "--runner", runner)["placement"] == {"OpenVINO": 3, "CPU": 0}
+        report = biopsy_json("repro", antialias, "-o", tmp_path / "out", "--runner", runner)
+        assert op_types(tmp_path / "out" / "model.onnx") == ["Resize"]
+        assert (report["placement"]["OpenVINO"], report["cause"]["keys"]) == (1, "provider=CPU")
+        assert "plugin=..." in (tmp_path / "out" / "REPORT.md").read_text()
+    else:
+        assert "finds no device" in biopsy("run", antialias, "--runner", runner, status=2).stderr
+
+
+def test_a_provider_that_takes_no_node_is_named(tmp_path):
     model = save(parse("g (float[2,2] x) => (float y) { y = Det(x) }", opset=19, ir=9), tmp_path / "model.onnx")
-    result = biopsy("compare", model, "--runner", f"onnxruntime:plugin={plugin},python={PYTHON}")
+    result = biopsy("compare", model, "--runner", f"onnxruntime:provider=OpenVINO,python={PROVIDER_PYTHON}")
     assert "OpenVINO has taken no node" in result.stderr
 
 

@@ -79,16 +79,23 @@ def test_pieces_give_their_recordings(name, tmp_path):
 
 def test_each_half_of_a_model_that_writes_in_place_leads_to_its_outputs(tmp_path):
     """The second half is fed what the first gives in PyTorch, so a write that either lost would show."""
-    model, head, tail = exported("writes"), tmp_path / "head.pt2", tmp_path / "tail.pt2"
+    model, part = exported("writes"), tmp_path / "part.pt2"
     nodes = len(graph_of(program(model))["nodes"])
     expected = dict(zip(["cos", "add_1", "sin"], run(model, inputs_of("writes")), strict=True))
+
+    def results(known, *selection):
+        biopsy("extract", model, "-o", part, *selection, "--force")
+        ports = biopsy_json("inspect", part)
+        # To keep a view, a cut may repeat an earlier write, and then needs the value from before it.
+        names = [port["name"] for port in ports["inputs"]]
+        if lacking := [name for name in names if name not in known]:
+            return results(known | results(inputs_of("writes"), *(f"--to={name}" for name in lacking)), *selection)
+        outputs = run(part, {name: known[name] for name in names})
+        return dict(zip([port["name"] for port in ports["outputs"]], outputs, strict=True))
+
     for split in range(1, nodes):
-        known = inputs_of("writes")
-        for path, part in (head, f"0-{split - 1}"), (tail, f"{split}-{nodes - 1}"):
-            biopsy("extract", model, "-o", path, "--nodes", part, "--force")
-            ports = biopsy_json("inspect", path)
-            outputs = run(path, {port["name"]: known[port["name"]] for port in ports["inputs"]})
-            known |= dict(zip([port["name"] for port in ports["outputs"]], outputs, strict=True))
+        known = inputs_of("writes") | results(inputs_of("writes"), "--nodes", f"0-{split - 1}")
+        known |= results(known, "--nodes", f"{split}-{nodes - 1}")
         assert_identical([known["cos"], known["add_1"]], [expected["cos"], expected["add_1"]], split)
 
 

@@ -50,7 +50,7 @@ void Worker::start_here() {
   if (runner_.builtin) write(runner_.builtin->driver);
   const Path driver = runner_.builtin ? folder / runner_.builtin->driver : std::filesystem::absolute(runner_.name);
   try {
-    process_.emplace(std::vector<std::string>{runner_.python, "-B", folder / "worker.py", driver,
+    process_.emplace(std::vector<std::string>{runner_.python, folder / "worker.py", driver,
                                               runner_.builtin ? "builtin" : "custom", "here"},
                      folder / "log", /*channel=*/true);
   } catch (const Error& error) {

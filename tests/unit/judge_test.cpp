@@ -130,7 +130,7 @@ TEST_F(Judge, AReferenceThatFailsWhileTimedIsNotFast) {
 }
 
 TEST_F(Judge, AQuantisedGroupMayRoundOnlyTiesTheOtherWay) {
-  subject = {text_graph("g (float[N] x) => (uint8[N] y) <float s = {1}> { y = QuantizeLinear(x, s) }")};
+  subject = {text_graph("g (float[N] x) => (uint8[N] y) <float s = {0.3}> { y = QuantizeLinear(x, s) }")};
   criterion.is_group = true;
   const auto group = [&](int off_by, size_t count, double exact) {
     Numbers actual(100, 10);
@@ -144,6 +144,10 @@ TEST_F(Judge, AQuantisedGroupMayRoundOnlyTiesTheOtherWay) {
   EXPECT_EQ(group(1, 10, 10.2), Verdict::kPass);
   EXPECT_EQ(group(1, 11, 10.2), Verdict::kSame);
   EXPECT_EQ(group(2, 1, 10.2), Verdict::kSame);
+
+  // Dividing by a power of two is exact, so a tie has one right answer.
+  subject = {text_graph("g (float[N] x) => (uint8[N] y) <float s = {0.5}> { y = QuantizeLinear(x, s) }")};
+  EXPECT_EQ(group(1, 1, 10.5), Verdict::kSame);
 }
 
 TEST(Shake, LeavesStructureChosenNumbersAndExactOperandsAlone) {

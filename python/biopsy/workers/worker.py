@@ -137,6 +137,7 @@ def serve(channel: Channel, path: str, is_builtin: bool, depot: Depot | None) ->
 
 
 def main() -> None:
+    sys.dont_write_bytecode = True  # A custom runner's folder is the user's.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     for number in signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, lambda *_: sys.exit())

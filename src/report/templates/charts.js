@@ -98,11 +98,12 @@ function timeChart(rows, table) {
   const byOp = new Map();
   for (const row of rows.filter((row) => row.total_seconds !== undefined)) {
     const sums = byOp.get(row.op) ?? [0, 0];
-    byOp.set(row.op, [sums[0] + row.total_seconds, sums[1] + row.count * (row["reference.median_seconds"] ?? 0)]);
+    const ofReference = row.lost_seconds == null ? 0 : Math.max(row.total_seconds - row.lost_seconds, 0);
+    byOp.set(row.op, [sums[0] + row.total_seconds, sums[1] + ofReference]);
   }
   const bars = [...byOp].sort((a, b) => b[1][0] - a[1][0]).slice(0, MOST_BARS);
   const paired = bars.some(([, sums]) => sums[1] > 0);
-  const longest = Math.max(...bars.flatMap(([, sums]) => sums));
+  const longest = Math.max(...bars.flatMap(([, sums]) => sums)) || 1;  // No piece may take longer than a call.
   const [left, room, thickness] = [200, CHART_WIDTH - 290, paired ? 12 : 16];
   const step = (paired ? 2 : 1) * thickness + 8;
 
