@@ -16,7 +16,7 @@ def outputs(path: str, level: ort.GraphOptimizationLevel) -> list[np.ndarray]:
     options.graph_optimization_level = level
     session = ort.InferenceSession(path, options)
     rng = np.random.default_rng(0)
-    inputs = {}
+    inputs: dict[str, np.ndarray] = {}
     for port in session.get_inputs():
         shape = [size if isinstance(size, int) else 1 for size in port.shape]
         data = rng.normal(size=shape) if port.type == "tensor(float)" else np.ones(shape)

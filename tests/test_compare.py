@@ -81,6 +81,13 @@ def test_names_the_wrong_node_and_tells_own_from_accumulated_error(tmp_path, cha
     assert [float(row["own.max_absolute"]) for row in rows] == [node["own"]["max_absolute"] for node in report["nodes"]]
 
 
+def test_a_wrong_node_is_named_although_a_later_one_undoes_its_error(tmp_path):
+    text = "g (float[8] x) => (float[8] y) { a = Exp(x)  b = Sign(a)  y = Add(b, x) }"
+    report = locate(save(parse(text), tmp_path / "model.onnx"), "--runner", f"{FAULTY}:scale=Exp")
+    assert (report["verdict"], report["first"]["op"]) == ("wrong_node", "Exp")
+    assert [node["own"]["wrong"] for node in report["nodes"]] == [8, 0, 0]
+
+
 @pytest.mark.parametrize("keys", ["scale=Exp", "scale=Exp,after=Sin", "crash=Exp"])
 def test_names_the_node_in_a_branch(tmp_path, keys):
     report = locate(save(parse(BRANCH), tmp_path / "if.onnx"), "--runner", f"{FAULTY}:{keys}")

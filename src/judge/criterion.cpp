@@ -20,6 +20,7 @@ uint64_t fingerprint(const Criterion& criterion) {
       hash_text(fmt::format("{:?} {} {} {} {} {:?}", reference, criterion.exposes_values, criterion.is_group,
                             criterion.needs_reference, criterion.margin, criterion.signature));
   for (const Failure::Kind kind : criterion.kinds) hash = combine(hash, std::to_underlying(kind));
+  if (criterion.only_doubts) hash = hash_text("doubts", hash);
   return criterion.is_rough ? mix(hash) : hash;
 }
 

@@ -33,6 +33,8 @@ struct Criterion {
   bool always_measures = false;
   /// The fixed tolerance stands in for the noise, which takes several copies of the weights to measure.
   bool is_rough = false;
+  /// No noise is allowed for, so a wrong output is only in doubt.
+  bool only_doubts = false;
   std::optional<Arithmetic> arithmetic;  ///< By default that of the case.
   /// A smaller case has to be this far past the tolerance, or a search would settle on the edge of the noise.
   double margin = 1;

@@ -143,12 +143,13 @@ std::optional<Need> compare_outputs(const Case& subject, const Evidence& evidenc
       criterion.compares_random ? std::vector<bool>(graph.values.size()) : find_random_values(flow);
   const Recording expected = by_key(graph, evidence.expected->outputs);
   result.outputs = first_comparison(flow, evidence.actual.outputs, expected, arithmetic, criterion);
+  const bool shakes = measures_noise(arithmetic, criterion) && !criterion.only_doubts;
   for (ComparedOutput& output : result.outputs) {
     if (is_random[output.value] || rounds_an_input_exactly(flow, flow.producer(output.value))) continue;
     std::optional<Need> need;
     if (criterion.is_group && is_integer(output.expected.tensor.dtype)) {
       if (is_wrong(output)) need = allow_for_rounding(graph.values[output.value].key, evidence, fallback, output);
-    } else if (measures_noise(arithmetic, criterion) && (is_wrong(output) || !evidence.shaken.empty())) {
+    } else if (shakes && (is_wrong(output) || !evidence.shaken.empty())) {
       need = allow_for_noise(graph, evidence, fallback, output);
     }
     if (need) return need;

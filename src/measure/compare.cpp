@@ -139,16 +139,20 @@ class Comparer {
       report_.warnings.emplace_back("the model draws random numbers, so its runs may differ");
     }
     checker_.set_stage("comparing", samples_.size());
+    std::vector<Case> in_order;  // With the reference's outputs.
     size_t worst = 0;
     std::pair<int, double> worst_severity = {-1, 0};
     for (size_t i = 0; i < samples_.size(); ++i) {
       const Judgement seen = compare_on(i);
+      if (!has_other() && i < kMostSamplesInOrder) {
+        add_outputs(graph_, seen.expected, in_order.emplace_back(baseline_on(i)).values);
+      }
       if (severity(seen) <= worst_severity) continue;
       worst = i;
       worst_severity = severity(seen);
       report_.verdict = standing_of(seen);
     }
-    if (!has_other() && report_.verdict == Standing::kAgree && differs_in_later_run()) return;
+    if (!has_other() && report_.verdict == Standing::kAgree && differs_in_later_run(in_order)) return;
     if (options_.locate && has_other()) {
       rank_segments();
     } else if (options_.locate) {
@@ -156,10 +160,10 @@ class Comparer {
     }
   }
 
-  bool differs_in_later_run() {
-    std::vector<Case> cases;
-    for (size_t i = 0; i < std::min(samples_.size(), kMostSamplesInOrder); ++i) cases.push_back(baseline_on(i));
-    const auto found = look_at_later_runs(checker_, cases, criterion_);
+  bool differs_in_later_run(const std::vector<Case>& cases) {
+    Criterion criterion = criterion_;
+    criterion.trusts_recording = true;
+    const auto found = look_at_later_runs(checker_, cases, criterion);
     if (!found) return false;
     const Judgement& seen = found->judgement;
     const size_t run = found->subject.earlier.size();

@@ -28,6 +28,24 @@ bool can_share_a_batch(const Dataflow& flow, NodeId node) {
   return !obstacle_to_piece(flow, node) && !quantizes_exactly(flow, node);  // A batch would allow that a step.
 }
 
+/// A node that had the reference's operands and gave its results has no error of its own, and needs no run to show it.
+void clear_exact_nodes(const Dataflow& flow, const std::vector<NodeId>& nodes, std::span<Row> rows) {
+  std::unordered_set<NodeId> exact;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const std::optional<Deviation>& error = rows[i].accumulated;
+    if (error && error->wrong == 0 && error->tolerance_used == 0 && error->max_absolute == 0) exact.insert(nodes[i]);
+  }
+  const auto is_as_recorded = [&](ValueId id) {
+    return flow.producer(id) == kNone || flow.stage(id) == Stage::kConstant || exact.contains(flow.producer(id));
+  };
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    if (!exact.contains(nodes[i]) || !std::ranges::all_of(flow.reads(nodes[i]), is_as_recorded)) continue;
+    if (!can_share_a_batch(flow, nodes[i])) continue;
+    rows[i].own = rows[i].accumulated;
+    rows[i].note.clear();
+  }
+}
+
 class Locator {
  public:
   Locator(Checker& checker, const Case& whole, const Criterion& open, const LocateSettings& settings)
@@ -114,7 +132,7 @@ class Locator {
     std::vector<Part> parts;
     std::vector<size_t> positions;
     for (size_t i = 0; i < nodes.size(); ++i) {
-      if (!can_share_a_batch(flow, nodes[i])) continue;
+      if (measured[i].own || !can_share_a_batch(flow, nodes[i])) continue;
       parts.push_back({{nodes[i]}, used_results(flow, nodes[i])});
       positions.push_back(i);
     }
@@ -170,14 +188,15 @@ class Locator {
     const bool can_run = !seeks_failure() && !region.values.empty();
     const Recording exposed = can_run ? record(region.graph, region.values, on_runner).values : Recording{};
     const Tolerance tolerance = fixed_tolerance(arithmetic_of(flow), of_piece_.rtol, of_piece_.atol);
+    checker_.in_parallel(nodes.size(), [&](size_t i) {
+      if (only_prepares_constants(flow, nodes[i])) return;
+      measured[i].accumulated = worst_deviation(flow, used_results(flow, nodes[i]), exposed, region.values, tolerance);
+    });
+    clear_exact_nodes(flow, nodes, measured);
     const std::vector<bool> is_right = measure_in_batches(region, flow, nodes, measured);
     std::mutex mutex;
     checker_.set_stage("running pieces", std::ranges::count(is_right, false));
     checker_.in_parallel(nodes.size(), [&](size_t i) {
-      if (!only_prepares_constants(flow, nodes[i])) {
-        measured[i].accumulated =
-            worst_deviation(flow, used_results(flow, nodes[i]), exposed, region.values, tolerance);
-      }
       if (is_right[i] || !measure_piece(region, flow, nodes[i], measured[i])) return;
       const std::scoped_lock lock(mutex);
       shows_sought_.insert(region.graph.nodes[nodes[i]].key);

@@ -178,15 +178,21 @@ std::optional<Finding> Looks::at_nodes(const RunnerSpec& opinion, bool is_truste
   criterion.exposes_values = false;
   criterion.always_measures = !is_trusted;
   size_t asked = 0;
+  size_t repeats = 0;
   for (const Region& region : regions_) {
     std::vector<Part> parts = single_nodes(region.flow);
     if (up_to && &region == &regions_.front()) keep_up_to(region.flow, *up_to, parts);
+    if (!is_trusted && !up_to) repeats += drop_heavy_repeats(region.whole, region.flow, parts);
     asked += parts.size();
     if (auto finding = most_telling(region, parts, criterion, is_trusted)) return finding;
   }
   const size_t all = regions_.front().whole.graph.node_count();
   account_.push_back(fmt::format("{} was asked about {} of the {}, each by itself{}.", opinion.to_string(),
                                  std::min(asked, all), count_of(all, "node"), hint_ ? "" : ", and shows no fault"));
+  if (repeats > 0) {
+    account_.back() += fmt::format(" Passed over: {} of the same kind and large size. --reference {} asks about all.",
+                                   count_of(repeats, "node"), opinion.to_string());
+  }
   return std::nullopt;
 }
 
@@ -199,6 +205,11 @@ std::optional<Finding> Looks::at_rewrites() {
   for (const Region& region : regions_) {
     const Case& whole = region.whole;
     if (!whole.fully_recorded || whole.graph.node_count() < 2) continue;
+    if (&region == &regions_.front() && !glanced_outputs_.empty()) {
+      Criterion rough = criterion;
+      rough.is_rough = true;
+      if (checker_.weigh(whole, rough, {.outputs = glanced_outputs_}).verdict == Verdict::kPass) continue;
+    }
     if (auto finding = confirm_whole(region, whole, criterion)) return finding;
   }
   const auto unrecorded =

@@ -33,6 +33,9 @@ class Looks {
   /// For regions that have been recorded already, the main one first.
   Looks(Checker& checker, const std::vector<RegionView>& views, const RunnerSpec& runner, const Criterion& open);
 
+  /// What the runner has given for a large model. If that is roughly the recording's, the whole is not run again.
+  void set_glanced_outputs(Arrays outputs) { glanced_outputs_ = std::move(outputs); }
+
   /// Each quantised group by itself, and the float nodes around them together.
   std::optional<Finding> at_quantized_groups();
   /// Each node by itself against `opinion`, which shares no kernels with the runner. With `is_trusted`, the user
@@ -67,6 +70,7 @@ class Looks {
   Checker& checker_;
   Criterion criterion_;
   std::deque<Region> regions_;
+  Arrays glanced_outputs_;
   std::optional<Finding> hint_;
   std::vector<std::string> account_;
 };

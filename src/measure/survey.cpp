@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "judge/outputs.h"
+
 namespace biopsy {
 namespace {
 
@@ -48,28 +50,42 @@ class Survey {
  private:
   const std::string& op_of(size_t part) const { return whole_.graph.nodes[parts_[part].nodes[0]].op; }
 
-  /// False if the parts cannot run together.
-  bool judge_together(std::span<const size_t> members) {
+  Judgement check(std::span<const size_t> members, const Criterion& criterion) {
     std::vector<const Part*> parts;
     for (const size_t i : members) parts.push_back(&parts_[i]);
+    return checker_.check(cropped_side_by_side(whole_, flow_, parts), criterion);
+  }
+
+  bool has_output_in(size_t part, const std::vector<Key>& keys) const {
+    return std::ranges::any_of(parts_[part].outputs,
+                               [&](ValueId id) { return std::ranges::contains(keys, whole_.graph.values[id].key); });
+  }
+
+  /// False if the parts cannot run together. Noise takes further runs, so it is measured only for those in doubt.
+  bool judge_together(std::span<const size_t> members) {
     Criterion criterion = criterion_;
-    criterion.arithmetic = arithmetic_of(flow_, *parts[0]);  // Errors do not add up from one part to the next.
-    const Judgement seen = checker_.check(cropped_side_by_side(whole_, flow_, parts), criterion);
+    criterion.arithmetic = arithmetic_of(flow_, parts_[members[0]]);  // Errors do not add up from part to part.
+    criterion.only_doubts = measures_noise(*criterion.arithmetic, criterion);
+    const Judgement seen = check(members, criterion);
     if (seen.verdict == Verdict::kUnresolved) {  // Splitting would wait for the same timeout again and again.
       result_.left_out.append_range(members);
       return true;
     }
     if (!seen.is_same() && seen.verdict != Verdict::kPass) return false;
+    std::vector<size_t> doubted;
     for (const size_t i : members) {
-      const auto has_output_in = [&](const std::vector<Key>& keys) {
-        return std::ranges::any_of(
-            parts_[i].outputs, [&](ValueId id) { return std::ranges::contains(keys, whole_.graph.values[id].key); });
-      };
-      if (has_output_in(seen.wrong_values)) {
-        result_.wrong.push_back(i);
-      } else if (has_output_in(seen.signed_zeros)) {
-        result_.signed_zeros.push_back(i);
+      if (has_output_in(i, seen.wrong_values)) doubted.push_back(i);
+    }
+    if (criterion.only_doubts && !doubted.empty()) {
+      criterion.only_doubts = false;
+      const Judgement measured = check(doubted, criterion);
+      if (measured.is_same() || measured.verdict == Verdict::kPass) {
+        std::erase_if(doubted, [&](size_t i) { return !has_output_in(i, measured.wrong_values); });
       }
+    }
+    result_.wrong.append_range(doubted);
+    for (const size_t i : members) {
+      if (has_output_in(i, seen.signed_zeros) && !std::ranges::contains(doubted, i)) result_.signed_zeros.push_back(i);
     }
     return true;
   }

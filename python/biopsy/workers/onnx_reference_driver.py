@@ -65,10 +65,12 @@ def load(path: str, **keys: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
 # The rest is not part of run.py.
 
 
+def prepare(**_: str) -> None:
+    import onnx.reference.ops  # noqa: F401  Takes most of a second, so do it once before the worker forks.
+
+
 def describe(threads: str = "1", **keys: str) -> str:
     """The runtime's name and version. Raises ValueError for a key that `load` would not accept."""
-    import onnx.reference.ops  # Takes most of a second, so do it once before the worker forks.
-
     if keys or not threads.isdigit():
         raise ValueError("the keys are python and threads, a number that has no effect")
     return f"onnx {onnx.__version__}"
