@@ -11,7 +11,7 @@ from models import PRESETS
 from bugs import kernels, optimizer
 from bugs.onnx_hosts import Host, tokens
 from support.cli import EXECUTABLE, ROOT, biopsy, biopsy_json, run_script
-from support.onnx_models import op_types, parse, save
+from support.onnx_models import normal, op_types, parse, save
 
 UNSUPPORTED = ("Elu", "Selu", "Softsign")
 REJECTS = f"! {shlex.quote(EXECUTABLE)} inspect {{model}} | grep -qwE '{'|'.join(UNSUPPORTED)}'"
@@ -64,6 +64,17 @@ def test_three_real_bugs_give_three_right_folders(tmp_path):
     biopsy("audit", out, "--against", path)
     biopsy("audit", out / "02", "--against", path)
     assert "01" in biopsy("blame", out, status=2).stderr
+
+
+def test_the_cure_of_a_later_failure_is_not_said_to_cure_the_original(tmp_path):
+    text = """g (float[4,4] x) => (double[4,4] y) <double low = {0.5}, double high = {6}> {
+        t = Transpose<perm = [0, 1]>(x)  g = Gemm(t, w)  d = Cast<to = 11>(g)  r = Relu(d)  y = Clip(r, low, high) }"""
+    path = save(parse(text, w=normal(4, 4)), tmp_path / "model.onnx")
+    causes = [one["cause"] for one in biopsy_json("repro", path, "-o", tmp_path / "out", "--all")["findings"]]
+    assert [(cause["optimizers"], cause["cures_original"]) for cause in causes] == [
+        (["FuseReluClip"], False),
+        (["GemmTransposeFusion"], None),
+    ]
 
 
 def test_every_unsupported_operator_is_listed(tmp_path):

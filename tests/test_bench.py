@@ -53,6 +53,14 @@ def test_nodes_that_fuse_are_timed_together_and_folded_ones_not_at_all(tmp_path)
     assert report["knows_fusions"]
 
 
+def test_each_kernel_of_an_int8_model_is_a_piece(tmp_path):
+    text = """g (float[4,2] x) => (float[4,2] y) <int8[2,2] w = {1, 2, 3, 4}, float s = {0.1}, int8 z = {0}> {
+        v = DequantizeLinear(w, s, z)  q = QuantizeLinear(x, s, z)  a = DequantizeLinear(q, s, z)
+        p = MatMul(a, v)  r = QuantizeLinear(p, s, z)  y = DequantizeLinear(r, s, z) }"""
+    report = biopsy_json("bench", save(parse(text), tmp_path / "model.onnx"), "--per-op", *BRIEFLY)
+    assert {piece["op"] for piece in report["pieces"]} == {"QuantizeLinear", "QLinearMatMul", "DequantizeLinear"}
+
+
 def test_a_runner_that_fuses_nothing_has_a_piece_for_each_node(tmp_path):
     model = save(parse(FUSING), tmp_path / "model.onnx")
     report = biopsy_json("bench", model, "--per-op", "--runner", "onnxruntime:opt=none", *BRIEFLY)

@@ -229,6 +229,15 @@ def test_a_custom_runner_joins_in_and_its_words_stay_private(tmp_path):
     assert b"quillon" not in shipped
 
 
+def test_a_few_lucky_passes_blame_no_optimiser(tmp_path):
+    # The first three runs with any optimiser off pass.
+    count = f"len(open({str(tmp_path / 'count')!r}).read())"
+    prelude = f"open({str(tmp_path / 'count')!r}, 'a').write('.' * ('Fold' in disable))"
+    told = {"optimizers": ["FoldCasts", "FoldConstants"], "disabling": "skip={}"}
+    arguments = custom_case(tmp_path, told, prelude, is_broken=f"not ('Fold' in disable and {count} <= 3)")
+    assert biopsy_json("blame", *arguments)["cause"]["optimizers"] == []
+
+
 @pytest.mark.parametrize("told", ["1 / 0", "[]", "{'optimizers': 'Fold'}", "{'optimizers': ['a,b']}"])
 def test_a_runner_that_cannot_tell_still_gets_its_folder(tmp_path, told):
     arguments = custom_case(tmp_path, told)

@@ -120,6 +120,14 @@ def test_an_index_into_a_table_that_a_function_was_given_is_gone(tmp_path):
     result.run()
 
 
+@pytest.mark.parametrize("constant", ["", "start = Constant<value = int64[1] {3137}>()"])
+def test_unusual_bounds_of_a_slice_are_listed_and_sizes_are_not(tmp_path, constant):
+    body = f"{constant}  rows = Slice(table, start, end)  y = Add(rows, x)"
+    bounds = {"end": [len(TABLE)]} | ({} if constant else {"start": [3137]})
+    visible = Scrambled(build("float[2] x", body, table=TABLE, **bounds), tmp_path).disclosure["visible"]
+    assert "in shapes, bounds and settings, the numbers 3137" in visible
+
+
 def test_an_index_past_its_table_stays_past_it(tmp_path):
     result = Scrambled(build("float[1] x", LOOKUP, table=TABLE, q=[17, 31337]), tmp_path)
     assert 31337 not in result.constants["q"]

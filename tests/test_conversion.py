@@ -347,6 +347,22 @@ def test_an_operator_that_has_changed_between_the_opsets_is_not_restored(tmp_pat
     assert "float16 still overflows" in " ".join(report["findings"])
 
 
+def test_the_exclusion_list_has_the_name_that_dynamic_quantisation_gives_a_gemm(tmp_path):
+    text = f"g (float[8,{WIDTH}] x) => (float[8,{WIDTH}] y) {{{{ {{}} }}}}"
+    weight = normal(WIDTH, WIDTH)
+    original = parse(text.format("[head] y = Gemm(x, w)"), w=weight)
+    converted = dynamic(parse(text.format("[head_MatMul] y = MatMul(x, w)"), w=weight))
+    report, _ = mend(write_pair(tmp_path, converted, original, {"x": normal(8, WIDTH)}), 80)
+    assert report["exclude"] == ["head_MatMul"]
+
+
+def test_a_node_without_a_name_is_said_to_need_one(tmp_path):
+    original = parse(f"{PORTS} {{ y = MatMul(x, w) }}", w=normal(WIDTH, WIDTH))
+    report, _ = mend(write_pair(tmp_path, dynamic(original), original, sample()), 80)
+    assert report["exclude"] == ["y"]
+    assert "1 node without a name" in " ".join(report["findings"])
+
+
 def test_the_printed_exclusion_list_is_python_whatever_the_names(tmp_path):
     name = "a\"]); import os  # \\ '\x1b[2J\n"
     original = mlp()

@@ -154,6 +154,16 @@ def test_nothing_of_the_user_is_left(tmp_path):
     assert max(map(len, entries(scrambled).values())) < 4 * 4000
 
 
+def test_an_index_that_is_written_as_a_number_is_gone_and_the_bounds_of_a_slice_are_listed(tmp_path):
+    scrambled = tmp_path / "scrambled.pt2"
+    visible = biopsy_json("scramble", exported("rows"), "-o", scrambled)["disclosure"]["visible"]
+    ids = {b"48213", b"27751", b"613", b"39177"}
+    assert ids <= set(re.findall(rb"\d+", entries(exported("rows"))[PROGRAM]))
+    assert not ids & set(re.findall(rb"\d+", entries(scrambled)[PROGRAM]))
+    assert any(line.endswith("the numbers 41999, 42001") for line in visible)
+    assert run(scrambled, dict(zip(input_names(scrambled), inputs_of("rows").values(), strict=True)))
+
+
 def test_a_cut_holds_only_the_part_of_a_storage_that_it_reads(tmp_path):
     biopsy("extract", exported("secrets"), "-o", tmp_path / "cut.pt2", "--nodes", "1")
     storage = next(data for data in entries(exported("secrets")).values() if len(data) == 4 * 4000)

@@ -16,9 +16,10 @@ from support.onnx_models import normal, op_types, parse, save
 from support.runtimes import load_values
 
 THERE = f"onnxruntime:python={sys.executable}"
-# The two ways in which a command treats the words that follow it.
+# The ways in which a command treats the words that follow it.
 LIKE_SSH = "sh -c 'echo banner; eval \"$*\"' sh"
 LIKE_SRUN = "env"
+LIKE_SU = "sh -c"
 
 ELU_FAILS = """
 import onnx
@@ -88,7 +89,7 @@ def test_two_jobs_hold_two_workers_of_a_slurm_cluster(tmp_path):
     assert run_script(tmp_path / "report").returncode == 1
 
 
-@pytest.mark.parametrize("via", [LIKE_SSH, LIKE_SRUN])
+@pytest.mark.parametrize("via", [LIKE_SSH, LIKE_SRUN, LIKE_SU])
 @pytest.mark.parametrize("folder", ["plain", "it's a folder"])
 def test_the_interpreter_means_the_same_with_and_without_a_shell(small, tmp_path, via, folder):
     python = tmp_path / folder / "python"

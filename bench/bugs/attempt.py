@@ -47,6 +47,8 @@ def attempt(case: Case, folder: Path, biopsy: Path) -> Result:
     arguments = ["repro", model.name, "-o", REPORT, "--inputs", SAMPLES if (folder / SAMPLES).exists() else INPUTS]
     if case.runner:
         arguments += ["--runner", case.runner]
+    elif case.release:
+        arguments += ["--runner", f"onnxruntime:python={python_with(case.release)}"]
     result = Result()
     start = time.perf_counter()
     repro = workspace.call(biopsy, *arguments)

@@ -29,6 +29,10 @@ class Redrawer {
   }
   void operator()(double& number) { number = draw({number})[0]; }
   void operator()(int64_t& integer) {
+    if (role_ == AttributeRole::kIndices) {  // Its table reaches further than these, or it would be a plain index.
+      integer = integer < 0 ? -1 : static_cast<int64_t>(random_.below(3));
+      return;
+    }
     integer = static_cast<int64_t>(random_.below(8));
     if (role_ == AttributeRole::kPositive) integer += 1;
     if (role_ == AttributeRole::kNegative) integer -= 8;
@@ -181,8 +185,8 @@ class AttributeReplacer {
     } else if (role == AttributeRole::kTunable) {
       Random random(seed);
       for_each_fraction_list(attribute.value, [&](std::span<double> numbers) { retune(numbers, random); });
-    } else if (role != AttributeRole::kVocabulary && data && data->shape.empty() && data->number_count() == 1 &&
-               is_well_known(data->numbers()[0], data->dtype)) {
+    } else if (role != AttributeRole::kVocabulary && role != AttributeRole::kIndices && data && data->shape.empty() &&
+               data->number_count() == 1 && is_well_known(data->numbers()[0], data->dtype)) {
       return keep(Reason::kWellKnown);
     } else {
       std::visit(Redrawer(role, seed, renamer_), attribute.value);

@@ -59,6 +59,7 @@ class CureSearch {
       if (!general.empty()) sets = std::move(general);
     }
     cause.optimizers = sets.front();
+    last_cure_ = without_optimizers(runner(), cause.optimizers);
     cause.alternatives = {sets.begin() + 1, sets.end()};
     cause.keys = fmt::format("disable={}", fmt::join(cause.optimizers, "+"));
     cause.workaround = replace_all(variations.disabling, "{}", fmt::format("{}", cause.optimizers));
@@ -70,6 +71,7 @@ class CureSearch {
     for (const Variations::Setting& setting : variations.settings) {
       const RunnerSpec changed = with_keys(runner(), setting.keys);
       if (!cures(patient_, changed)) continue;
+      last_cure_ = changed;
       Cause cause = {.kind = Cause::Kind::kSetting, .keys = as_text(setting.keys), .workaround = setting.workaround};
       if (original_) cause.cures_original = cures_original(changed);
       return cause;
@@ -98,6 +100,33 @@ class CureSearch {
     return search_.settle(plain, for_cure(patient_.target)).verdict == Verdict::kDifferent;
   }
 
+  /// Other numbers on each run mean a race, however often it has failed so far.
+  bool has_varying_results() {
+    if (!patient_.target.seeks(Kind::kMismatch)) return false;
+    const Judgement first = search_.check(patient_.subject, patient_.target, 0);
+    const Judgement second = search_.check(patient_.subject, patient_.target, 1);
+    return !second.is_same() || first.tolerance_used != second.tolerance_used;
+  }
+
+  /// A failure that only nearly always shows is cured now and then by whatever was being tried.
+  bool was_luck() {
+    constexpr uint64_t kRepeats = 2;
+    if (!last_cure_) return false;
+    for (uint64_t repeat = 1; repeat <= kRepeats; ++repeat) {
+      if (search_.check(patient_.subject.on(*last_cure_), for_cure(patient_.target), repeat).is_same()) return true;
+    }
+    return false;
+  }
+
+  void expect_flakiness() {
+    search_.set_stage("measuring how often it fails");
+    int failures = 0;
+    for (int run = 0; run < Search::kRunsForRate; ++run) {
+      if (search_.check(patient_.subject, patient_.target, hash_text("rate", run)).is_same()) ++failures;
+    }
+    search_.expect_failure_rate((failures + 1.0) / (Search::kRunsForRate + 2));  // Laplace's rule, which stays below 1.
+  }
+
  private:
   const RunnerSpec& runner() const { return patient_.subject.runner; }
 
@@ -124,6 +153,7 @@ class CureSearch {
   Search& search_;
   const Patient& patient_;
   const std::optional<Patient>& original_;
+  std::optional<RunnerSpec> last_cure_;
 };
 
 Cause find_cure(CureSearch& cure, const Patient& patient, const Variations& variations, bool is_reduced) {
@@ -162,7 +192,12 @@ std::vector<Names> smallest_cures(Names names, const std::function<bool(const Na
 Cause find_cause(Search& search, const Patient& patient, const Variations& variations,
                  const std::optional<Patient>& original) {
   CureSearch cure(search, patient, original);
+  if (search.failure_rate() >= 1 && cure.has_varying_results()) cure.expect_flakiness();
   Cause cause = find_cure(cure, patient, variations, original.has_value());
+  if (search.failure_rate() >= 1 && cure.was_luck()) {
+    cure.expect_flakiness();
+    cause = find_cure(cure, patient, variations, original.has_value());
+  }
   cure.add_stage(variations, cause);
   return cause;
 }

@@ -199,8 +199,24 @@ class Mender {
       is_half |= computes_in(pair_, diagnosis_.segments[segment], DType::kFloat16);
       nodes.insert_range(with_inner_nodes(original, diagnosis_.segments[segment].nodes));
     }
-    report_.exclude = names_of(original, layers_among(pair_.original.flow, {nodes.begin(), nodes.end()}));
+    list_for_converter(layers_among(pair_.original.flow, {nodes.begin(), nodes.end()}));
     report_.exclude_option = splicing_.exclude_option(is_half);
+  }
+
+  void list_for_converter(const std::vector<NodeId>& layers) {
+    const Graph& original = pair_.original.graph();
+    report_.exclude = names_of(original, layers);
+    size_t unnamed = 0;
+    for (auto&& [id, name] : std::views::zip(layers, report_.exclude)) {
+      const auto known_as = splicing_.name_for_converter(original.nodes[id], name, pair_.converted.graph());
+      if (!known_as) ++unnamed;
+      name = known_as.value_or(name);
+    }
+    if (unnamed == 0) return;
+    report_.remarks.push_back(
+        fmt::format("The list has the results' names for {} without a name. The converter goes by the names of nodes, "
+                    "so name each after its result before you convert again.",
+                    count_of(unnamed, "node")));
   }
 
   void describe_overflows(const Choice& choice) {

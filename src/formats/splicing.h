@@ -29,6 +29,11 @@ class Splicing {
   virtual void shield_floats(Graph& /*graph*/) const {}
   /// The argument by which the format's usual converter is told to leave nodes alone.
   virtual std::string_view exclude_option(bool is_float16) const = 0;
+  /// What that argument calls a node of the original, given the name that reports have for it. Nothing if it cannot.
+  virtual std::optional<std::string> name_for_converter(const Node& /*node*/, std::string name,
+                                                        const Graph& /*converted*/) const {
+    return name;
+  }
 };
 
 /// Null where models of the format cannot be spliced.

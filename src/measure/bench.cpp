@@ -121,7 +121,6 @@ class Bench {
       piece.entry.note = error.what();
       return;
     }
-    piece.entry.call_seconds = report_.call_seconds.value_or(0);
     piece.entry.recorded = !piece.inputs.empty();
     piece.entry.inputs = input_types(input_arrays(graph, inputs));
     piece.entry.timings = stopwatch.time(piece.model, graph, inputs, piece_budget());
@@ -135,6 +134,8 @@ class Bench {
       if (piece.entry.note.empty()) time_piece(piece);
       report_.pieces.push_back(std::move(piece.entry));
     }
+    // It is not known before the first piece that has an input.
+    for (Piece& piece : report_.pieces) piece.call_seconds = piece.timings ? report_.call_seconds.value_or(0) : 0;
     std::ranges::stable_sort(report_.pieces, std::greater(), [](const Piece& piece) {
       return std::tuple(piece.ran(), piece.is_slower() ? piece.lost_seconds() : std::nullopt, piece.total_seconds());
     });

@@ -29,6 +29,7 @@ std::optional<ReduceReport> Reduction::find_failure() {
 }
 
 std::optional<ReduceReport> Reduction::find_failure_in(const std::vector<Case>& samples, bool has_generated_inputs) {
+  is_in_a_part_ = true;
   return unless_out_of_budget([&] { return look_at(samples, has_generated_inputs); });
 }
 
@@ -161,6 +162,7 @@ std::expected<Reduction::Result, std::string> Reduction::anonymize_and_ship(cons
   }
   job_.within_budget([&] { moves::shrink_dimensions(search_); });
   report_.cause = name_cause();
+  if (is_in_a_part_) report_.cause.cures_original.reset();  // The original still has the earlier failures.
   job_.executor.lift_deadline();
   search_.limit_checks(std::nullopt);
   if (has_control_) run_closing_control(search_);

@@ -51,6 +51,7 @@ class Reduction {
   Found found_;
   std::vector<Key> suspects_;
   bool has_control_ = false;
+  bool is_in_a_part_ = false;
   std::string where_best_is_;
 };
 

@@ -160,6 +160,7 @@ std::vector<ScriptArgument> script_arguments(const ReproContent& content, const 
 
 Json script_criterion(const ReproContent& content) {
   constexpr double kFailuresToExpect = 8;  // Then a flaky failure is missed once in 3,000 runs of the script.
+  constexpr double kFewestTries = 20;      // A race may be much rarer on another machine, or under another load.
   const Failure& failure = content.report.failure;
   const double rate = content.report.failure_rate;
   Json criterion = {{"model", content.subject.file.filename()},
@@ -169,7 +170,7 @@ Json script_criterion(const ReproContent& content) {
                     {"exit_status", failure.exit_status},
                     {"statuses", failing_statuses(content)},
                     {"timeout", content.timeout_seconds},
-                    {"tries", rate < 1 ? std::lround(kFailuresToExpect / rate) : 1},
+                    {"tries", rate < 1 ? std::lround(std::max(kFailuresToExpect / rate, kFewestTries)) : 1},
                     {"arguments", Json::array()},
                     {"sides", Json::array()},
                     {"outputs", Json::object()}};

@@ -174,8 +174,9 @@ void add_overflows(const Location& location, std::vector<std::string>& findings)
     if (node.float16_overflow) names.push_back(name_of(node));
   }
   if (names.empty()) return;
-  findings.push_back(fmt::format("Values leave float16's range in {}: {}. A CPU that computes in float32 hides that.",
-                                 count_of(names.size(), "node"), list_of(names, kMostNamed)));
+  findings.push_back(
+      fmt::format("Values leave float16's range in {}: {}. They need float32; in float16, a CPU may hide the overflow.",
+                  count_of(names.size(), "node"), list_of(names, kMostNamed)));
 }
 
 void add_location(const CompareReport& report, const Location& location, std::vector<std::string>& findings) {

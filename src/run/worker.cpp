@@ -62,7 +62,8 @@ void Worker::start_here() {
 /// else goes through standard input.
 void Worker::start_far() {
   static const RE2 plain_word(R"([\w@%+:,./-]+|~/[\w@%+:,./-]+)", RE2::Latin1);
-  const bool is_plain = RE2::FullMatch(runner_.python, plain_word);
+  static const RE2 takes_one_word(R"(\s-\w*c\s*$)", RE2::Latin1);  // As `bash -lc` and `su user -c` do.
+  const bool is_plain = RE2::FullMatch(runner_.python, plain_word) && !RE2::PartialMatch(runner_.via, takes_one_word);
   std::vector<std::string> words = {"/bin/sh", "-c", runner_.via + R"( "$@")", "biopsy"};
   words.append_range(is_plain ? std::vector<std::string>{runner_.python, "-Iiq"} : std::vector<std::string>{"sh"});
   process_.emplace(words, scratch_.path() / "log", /*channel=*/true);

@@ -108,6 +108,17 @@ class Bodies(nn.Module):
         return torch.vmap(lambda row: row.dot(row))(x.float()).sqrt()
 
 
+class Rows(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.words = nn.Embedding(50000, 2, padding_idx=48213)
+        self.speakers = nn.Parameter(normal(900, 2))
+
+    def forward(self, ids):
+        x = self.words(ids).sum((0, 1)) + self.words.weight[27751] + self.speakers[613] + self.speakers[-1]
+        return (self.words.weight @ x)[39177] + self.words.weight[41999:42001].sum()
+
+
 class Secrets(nn.Module):
     def __init__(self):
         super().__init__()
@@ -152,6 +163,7 @@ def exports():
         "sizes": (Sizes, (normal(3, 5, 12),), {"dynamic_shapes": free}),
         "bodies": (Bodies, (normal(4, 6),), {}),
         "secrets": (Secrets, (ids, "secret_word"), {"kwargs": {"secret_options": {"secret_gain": normal(24, seed=9)}}}),
+        "rows": (Rows, (ids,), {}),
         "custom": (Custom, (normal(4, 6),), {}),
     }
     for name, (network, arguments, options) in recipes.items():

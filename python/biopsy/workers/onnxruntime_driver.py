@@ -268,6 +268,8 @@ def kernels(path: str, opt: str = "all", **keys: str) -> dict[str, str]:
         options = ort.SessionOptions()
         options.optimized_model_filepath = os.path.join(folder, "model.onnx")
         options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
+        if "config.session.qdqisint8allowed" not in keys:  # Turning int8 into uint8 would rename each value.
+            options.add_session_config_entry("session.qdqisint8allowed", "1")
         # The last level changes layouts, and with them the name of every value.
         open_session(path, ONLY_ERRORS, options, opt="extended" if opt == "all" else opt, **keys)
         graph = onnx.load(options.optimized_model_filepath, load_external_data=False).graph

@@ -19,7 +19,7 @@ constexpr std::string_view kLearnedNames =
     "nodes_values nodes_values_as_tensor nodes_splits membership_values target_weights target_weights_as_tensor "
     "leaf_weights base_values base_values_as_tensor coefficients intercepts support_vectors rho prob_a prob_b offset "
     "imputed_value_floats imputed_value_int64s replaced_value_float threshold values_floats default_float "
-    "default_int64";
+    "default_int64 replaced_value_int64";
 constexpr std::string_view kPositiveNames =
     "class_weights class_weights_as_tensor nodes_hitrates nodes_hitrates_as_tensor scale";
 constexpr std::string_view kVocabularyNames =

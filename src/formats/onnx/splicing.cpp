@@ -110,6 +110,15 @@ class OnnxSplicing final : public Splicing {
   std::string_view exclude_option(bool is_float16) const override {
     return is_float16 ? "node_block_list" : "nodes_to_exclude";
   }
+
+  std::optional<std::string> name_for_converter(const Node& node, std::string name,
+                                                const Graph& converted) const override {
+    if (node.name.empty()) return std::nullopt;
+    // Dynamic quantisation turns a Gemm into a MatMul before it looks at the list.
+    const std::string product = name + "_MatMul";
+    const auto derives = [&](const Node& other) { return other.name.starts_with(product); };
+    return node.op == "Gemm" && std::ranges::any_of(converted.nodes, derives) ? product : name;
+  }
 };
 
 }  // namespace

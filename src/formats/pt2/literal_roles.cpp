@@ -78,9 +78,22 @@ AttributeRole role_of_literal(const Node& node, const Argument& argument, const 
   return has_content ? AttributeRole::kOpaque : AttributeRole::kKeep;
 }
 
+/// As in `table[27751]`. By the rule for tensors, a pick from an activation may stay if it is small.
+bool is_private_index(const Graph& graph, const Node& node, const Attribute& attribute) {
+  constexpr int64_t kSmall = 1024;
+  const auto* index = std::get_if<int64_t>(&attribute.value);
+  const ValueId table = node.input(0);
+  if (index == nullptr || table == kNone || is_custom(node)) return false;
+  if (!is_one_of(attribute.name, "index padding_idx") || (*index >= -1 && *index <= 2)) return false;
+  if (*index == size_along(graph, table, bounded(node.get<int64_t>("dim", 0), INT32_MIN)) - 1) return false;
+  const bool is_learned = graph.values[table].data && is_float(graph.values[table].type.dtype);
+  return is_learned || *index > kSmall || *index < -kSmall;
+}
+
 }  // namespace
 
-AttributeRole attribute_role(const Node& node, const Attribute& attribute) {
+AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribute& attribute) {
+  if (is_private_index(graph, node, attribute)) return AttributeRole::kIndices;
   // The rows of a list of lists have no origin, and their whole list has decided for them.
   const auto* argument = origin_as<Argument>(attribute.origin);
   return argument != nullptr ? role_of_literal(node, *argument, attribute.value) : AttributeRole::kKeep;

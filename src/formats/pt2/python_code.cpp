@@ -63,6 +63,7 @@ class FunctionPrinter {
 
   std::string body(const Document& graph) {
     std::vector<std::string> inputs;
+    inputs.reserve(graph.at("inputs").size());
     for (size_t i = 0; i < graph.at("inputs").size(); ++i) inputs.push_back(fmt::format("x{}", i));
     const std::string name = fmt::format("body{}", bodies_++);
     const std::string text = FunctionPrinter(code_, bodies_, device_).statements(graph, inputs, "    ");
