@@ -352,6 +352,12 @@ def test_stray_failures_of_a_noisy_check_ship_no_innocent_node(tmp_path, strays)
     assert (op_types(tmp_path / "out" / "model.onnx"), report["failure_rate"]) == (["LeakyRelu"], 1)
 
 
+def test_a_failure_that_shows_only_once_is_not_denied(tmp_path):
+    case = build(tmp_path, "g (float[8,8] x) => (float[8,8] y) { y = Elu(x) }", SQUARE)
+    report = repro(*case, "--check", f"! mkdir {tmp_path / 'failed'} 2> /dev/null && test -e {{model}}", status=1)
+    assert (report["outcome"], "failed once" in report["statement"]) == ("undecided", True)
+
+
 def test_a_limit_of_our_driver_is_not_the_runtimes_failure(tmp_path):
     text = "g (bfloat16[2] x) => (seq(float[]) y) { t = Cast<to=1>(x)  y = SplitToSequence(t) }"
     assert repro(save(parse(text), tmp_path / "runs.onnx"), status=1)["outcome"] == "does_not_fail"

@@ -27,7 +27,9 @@ std::unexpected<NothingToReduce> undecided(std::string statement) {
   return std::unexpected(NothingToReduce{ReduceReport::Outcome::kUndecided, std::move(statement)});
 }
 
-constexpr std::string_view kNeverAgain = "The model does not fail: it failed once, but never again.";
+constexpr std::string_view kNeverAgain =
+    "The model failed once, and then passed 20 times, so it cannot be reduced. A race shows more often on an idle "
+    "machine, or with more threads.";
 
 /// False if the case does not fail again.
 bool measure_failure_rate(Search& search, const Case& subject) {
@@ -82,7 +84,11 @@ class Preflight {
           quote(whole.judgement.failure->message)));
     }
     if (const std::optional<Finding> node = look_behind(whole)) return start_on(*node);
-    return start_on(whole);
+    Result found = start_on(whole);
+    if (found || whole.judgement.failure->kind != Kind::kMismatch) return found;
+    // A race that the whole model has shown only once may show more readily in its node.
+    Result in_part = look_at_parts(whole.judgement);
+    return in_part ? in_part : found;
   }
 
  private:
@@ -241,7 +247,7 @@ class Preflight {
       search_.set_recorder(recorder);
     }
     const bool is_steady = !finding.has_passed && (!is_whole || search_.count_failures(subject, 1) == 1);
-    if (!is_steady && !measure_failure_rate(search_, subject)) return does_not_fail(std::string(kNeverAgain));
+    if (!is_steady && !measure_failure_rate(search_, subject)) return undecided(std::string(kNeverAgain));
     return Found{subject,  finding.judgement,     finding.criterion, finding.changes_outputs,
                  is_whole, !finding.nodes.empty()};
   }
@@ -281,7 +287,7 @@ Result preflight(Search& search, const std::vector<Case>& samples, Criterion ope
   Result found = confirm_failure(search, samples, std::move(open), options, has_generated_inputs);
   if (!found || accept_rewritten(search, found->subject)) return found;
   if (search.failure_rate() == 1) {
-    if (!measure_failure_rate(search, found->subject)) return does_not_fail(std::string(kNeverAgain));
+    if (!measure_failure_rate(search, found->subject)) return undecided(std::string(kNeverAgain));
     if (accept_rewritten(search, found->subject)) return found;
   }
   // How often a race shows changes with the load on the machine.
