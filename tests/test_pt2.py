@@ -160,7 +160,7 @@ def test_an_index_that_is_written_as_a_number_is_gone_and_the_bounds_of_a_slice_
     ids = {b"48213", b"27751", b"613", b"39177"}
     assert ids <= set(re.findall(rb"\d+", entries(exported("rows"))[PROGRAM]))
     assert not ids & set(re.findall(rb"\d+", entries(scrambled)[PROGRAM]))
-    assert any(line.endswith("the numbers 41999, 42001") for line in visible)
+    assert any(line.endswith("the numbers 41999, 42001, 0.1357913") for line in visible)
     assert run(scrambled, dict(zip(input_names(scrambled), inputs_of("rows").values(), strict=True)))
 
 

@@ -110,9 +110,8 @@ void add_kept(const Graph& graph, const Ledger& ledger, Disclosure& disclosure) 
   if (!numbers.empty()) disclosure.visible.push_back("the scalar constants " + list_of(numbers, numbers.size()));
 }
 
-void add_unusual_integers(const Graph& graph, const Ledger& ledger, Disclosure& disclosure) {
-  std::vector<std::string> numbers;
-  for (const int64_t number : unusual_integers(graph, ledger)) numbers.push_back(std::to_string(number));
+void add_unusual_numbers(const Graph& graph, const Ledger& ledger, Disclosure& disclosure) {
+  const std::vector<std::string> numbers = unusual_numbers(graph, ledger);
   if (numbers.empty()) return;
   disclosure.visible.push_back("in shapes, bounds and settings, the numbers " + list_of(numbers, numbers.size()));
 }
@@ -164,7 +163,7 @@ Disclosure disclose(const Graph& graph, const Ledger& ledger, const DataPolicy& 
         "quantisation scales that are powers of two, and zero points at an end or the middle of their range");
   }
   add_kept(graph, ledger, disclosure);
-  add_unusual_integers(graph, ledger, disclosure);
+  add_unusual_numbers(graph, ledger, disclosure);
   add_custom_operators(graph, disclosure);
   disclosure.original_bytes = original_bytes(graph, ledger, policy);
   disclosure.visible.push_back(format_bytes(disclosure.original_bytes) + " of original data in all");

@@ -116,7 +116,7 @@ class Rows(nn.Module):
 
     def forward(self, ids):
         x = self.words(ids).sum((0, 1)) + self.words.weight[27751] + self.speakers[613] + self.speakers[-1]
-        return (self.words.weight @ x)[39177] + self.words.weight[41999:42001].sum()
+        return (self.words.weight @ x)[39177] + self.words.weight[41999:42001].sum() + torch.arange(0.1357913, 2)
 
 
 class Secrets(nn.Module):
