@@ -359,6 +359,16 @@ def test_every_operator_of_onnxruntime_with_several_operands_has_roles(tmp_path)
     assert [warning.split(" got ")[0] for warning in warnings] == ["the constants of Unheard"]
 
 
+def test_a_long_list_in_tflite_options_is_opaque(tmp_path):
+    b, options = tflite_models.Builder(), tflite_models.schema.ReshapeOptionsT()
+    options.newShape = list(range(40000, 40017))
+    b.graph.outputs = [b.op("RELU", [b.input("x", [2])], [b.tensor("y", [2])], options)]
+    model = b.save(tmp_path / "model.tflite")
+    assert "new_shape" in biopsy("scramble", model, "-o", tmp_path / "out.tflite", status=2).stderr
+    biopsy("scramble", model, "-o", tmp_path / "out.tflite", "--opaque", "drop")
+    assert np.int32(options.newShape[:2]).tobytes() not in (tmp_path / "out.tflite").read_bytes()
+
+
 @pytest.mark.parametrize(
     ("name", "settings", "status"),
     [

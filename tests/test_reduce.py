@@ -187,6 +187,17 @@ def test_a_real_input_is_not_shipped_for_being_an_exponent(tmp_path):
     assert not np.isin(normal(8), *np.load(tmp_path / "out" / "inputs.npz").values()).any()
 
 
+@pytest.mark.parametrize(("rows", "ids"), [("tokens", [2, 417, 382, 293]), ("zero", [2, 41737, 38291, 29383])])
+def test_ids_are_not_shipped_for_standing_beside_a_length(tmp_path, rows, ids):
+    text = f"""g (int64[4] x) => (float[n,2] y) <int64[2] parts = {{1, 3}}, int64[1] zero = {{0}}> {{
+        length, tokens = Split(x, parts)  e = Gather(table, {rows})  y = Slice(e, zero, length) }}"""
+    model = save(parse(text, table=normal(500, 2)), tmp_path / "model.onnx")
+    np.save(tmp_path / "x.npy", ids)
+    check = "! { grep -q Split {model} && grep -q Gather {model} && grep -q Slice {model}; }"
+    search(model, "--check", check, "--inputs", tmp_path / "x.npy")
+    assert not any(np.isin(ids[1:], array).any() for array in np.load(tmp_path / "out" / "inputs.npz").values())
+
+
 def test_an_overflow_needs_no_real_data(tmp_path):
     model = save(parse("g (float[4] x) => (float[4] y) { y = Exp(x) }"), tmp_path / "model.onnx")
     assert search(model, "--range", "x=100,200")["failure"]["kind"] == "nonfinite"

@@ -220,6 +220,9 @@ AttributeRole attribute_role(const Node& node, const Attribute& attribute) {
   if (node.op == "FAKE_QUANT" && name == "min") return AttributeRole::kNegative;
   if (node.op == "FAKE_QUANT" && name == "max") return AttributeRole::kPositive;
   if (holds_fractions(attribute.value)) return AttributeRole::kTunable;
+  constexpr size_t kLongestSetting = 16;  // Padding for rank 8.
+  const auto* integers = std::get_if<std::vector<int64_t>>(&attribute.value);
+  if (integers != nullptr && integers->size() > kLongestSetting) return AttributeRole::kOpaque;
   return is_one_of(name, "new_shape filter_width filter_height") ? AttributeRole::kExtent : AttributeRole::kKeep;
 }
 

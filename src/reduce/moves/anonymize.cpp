@@ -10,6 +10,7 @@
 #include "graph/roles.h"
 #include "graph/statistics.h"
 #include "reduce/moves/moves.h"
+#include "reduce/moves/real_shapes.h"
 
 namespace biopsy::moves {
 namespace {
@@ -18,12 +19,6 @@ struct Anonymous {
   Case candidate;
   Anonymization record;
 };
-
-bool is_shape_or_condition(const Tensor& tensor, const Use& use) {
-  constexpr uint64_t kLongestShape = 16;
-  const bool is_shape = is_integer(tensor.dtype) && tensor.shape.size() <= 1 && tensor.count() <= kLongestShape;
-  return use.role == Role::kStructure && (is_shape || (tensor.dtype == DType::kBool && tensor.count() == 1));
-}
 
 /// Runs that were given the same data get the same stand-in, and others another one.
 uint64_t seed_for_run(const Case& real, size_t run, Key key, uint64_t seed) {
@@ -42,7 +37,9 @@ uint64_t seed_for_run(const Case& real, size_t run, Key key, uint64_t seed) {
 void replace_inputs(const Case& real, const DataPolicy& policy, Outliers outliers, Renamer& renamer,
                     Anonymous& result) {
   const Graph& graph = result.candidate.graph;
-  const std::vector<Use> uses = find_uses(Dataflow(graph));
+  const Dataflow flow(graph);
+  const std::vector<Use> uses = find_uses(flow);
+  const RealShapes shapes(flow, real.values);
   const std::vector<Recording*> runs = result.candidate.runs();
   Ledger& ledger = result.record.ledger;
   for (const ValueId id : graph.main().inputs) {
@@ -53,7 +50,7 @@ void replace_inputs(const Case& real, const DataPolicy& policy, Outliers outlier
       if (!runs[run]->contains(input.key)) continue;
       uint64_t seed = seed_for_run(real, run, input.key, policy.seed);
       for_each_tensor(runs[run]->at(input.key), [&](Tensor& tensor) {
-        if (spared || is_shape_or_condition(tensor, uses[id])) {
+        if (spared || shapes.may_stay(id, tensor, uses[id])) {
           return ledger.kept.push_back(
               {{id}, spared ? Ledger::Reason::kSpared : Ledger::Reason::kRealShape, searchable_content(tensor)});
         }
