@@ -164,6 +164,16 @@ def test_an_index_that_is_written_as_a_number_is_gone_and_the_bounds_of_a_slice_
     assert run(scrambled, dict(zip(input_names(scrambled), inputs_of("rows").values(), strict=True)))
 
 
+def test_a_weight_that_becomes_a_python_number_stays_only_as_a_size(tmp_path):
+    scrambled = tmp_path / "scrambled.pt2"
+    biopsy("scramble", exported("items"), "-o", scrambled)
+    for secret in (np.float32(0.918273), np.float32(0.364554), np.int64(43219), np.int64(38291)):
+        assert secret.tobytes() in exported("items").read_bytes()
+        assert secret.tobytes() not in scrambled.read_bytes()
+    outputs = run(scrambled, dict(zip(input_names(scrambled), inputs_of("items").values(), strict=True)))
+    assert [output.shape for output in outputs] == [(2, 5), (6,)]
+
+
 def test_a_cut_holds_only_the_part_of_a_storage_that_it_reads(tmp_path):
     biopsy("extract", exported("secrets"), "-o", tmp_path / "cut.pt2", "--nodes", "1")
     storage = next(data for data in entries(exported("secrets")).values() if len(data) == 4 * 4000)

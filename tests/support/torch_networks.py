@@ -119,6 +119,18 @@ class Rows(nn.Module):
         return (self.words.weight @ x)[39177] + self.words.weight[41999:42001].sum() + torch.arange(0.1357913, 2)
 
 
+class Items(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gains = nn.Parameter(torch.tensor([0.918273, 0.364554]))
+        self.tokens = nn.Buffer(torch.tensor([43219, 38291]))
+        self.length = nn.Buffer(torch.tensor(3))
+
+    def forward(self, ids):
+        ids = torch.where(ids == 0, self.tokens[0].item() + 1, ids)
+        return ids * (self.gains[0].item() * 2), torch.zeros(self.length.item() * 2)
+
+
 class Secrets(nn.Module):
     def __init__(self):
         super().__init__()
@@ -164,6 +176,7 @@ def exports():
         "bodies": (Bodies, (normal(4, 6),), {}),
         "secrets": (Secrets, (ids, "secret_word"), {"kwargs": {"secret_options": {"secret_gain": normal(24, seed=9)}}}),
         "rows": (Rows, (ids,), {}),
+        "items": (Items, (ids,), {}),
         "custom": (Custom, (normal(4, 6),), {}),
     }
     for name, (network, arguments, options) in recipes.items():

@@ -131,11 +131,23 @@ int64_t size_of_table(const Graph& graph, const Node& node, const Argument& argu
   return size_along(graph, table, bounded(node.get<int64_t>("dim", 0), INT32_MIN));
 }
 
+/// Whether a Python number, such as `weight.item()`, is computed with. It is then structure only where that leads.
+bool is_read_as_data(const Node& node, const Argument& argument, Form form, Role role) {
+  if (role == kAddend || role == kFactor || role == kNonZero) return true;
+  if (is_size_arithmetic(node)) {
+    const bool is_plain = is_one_of(node.op, "_operator.add _operator.sub _operator.mul _operator.neg torch.sym_float");
+    return is_plain || (form == Form::kFloat && is_one_of(node.op, "_operator.truediv _operator.pow"));
+  }
+  if (form == Form::kFloat) return aten_name(node) != "arange" && !aten_name(node).contains("upsample");
+  const bool is_check = aten_name(node).contains("assert") || aten_name(node).starts_with("sym_constrain");
+  return !is_check && is_one_of(argument.name, "self other value fill_value min max s");
+}
+
 Use use_of(const Graph& graph, const Node& node, const Argument& argument, size_t place, Role role) {
   const ValueId id = node.inputs[argument.first_slot + place];
   const Value& value = graph.values[id];
-  const bool is_arithmetic = role == kAddend || role == kFactor || role == kNonZero;
-  if (declaration_of(value).form != Form::kTensor && !is_arithmetic) return {kStructure};
+  const Form form = declaration_of(value).form;
+  if (form != Form::kTensor && !is_read_as_data(node, argument, form, role)) return {kStructure};
   if (role == kKernel) return {role, terms_in_a_sum(graph, node, id)};
   if (role != kIndex) return {role};
   // An index of truth values is a mask, and a target of floats is a distribution.
@@ -153,7 +165,8 @@ void add_roles(const Graph& graph, const Node& node, Facts& facts) {
       const size_t slot = argument.first_slot + place;
       if (node.inputs[slot] == kNone) continue;
       facts.operands[slot] = use_of(graph, node, argument, place, role.value_or(kData));
-      facts.unlisted |= !role && facts.operands[slot].role == kData;
+      const bool is_tensor = declaration_of(graph.values[node.inputs[slot]]).form == Form::kTensor;
+      facts.unlisted |= !role && is_tensor && facts.operands[slot].role == kData;
     }
   }
   if (op != "pow" || node.inputs.empty()) return;
