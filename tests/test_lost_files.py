@@ -206,3 +206,17 @@ def test_edits_to_a_report_and_notes_beside_the_best_model_are_kept(model, tmp_p
     assert (tmp_path / "out.saved.1" / "REPORT.md").read_text() == edited
     assert (tmp_path / "out.private" / "saved.1" / "best" / "notes.txt").read_text() == "mine"
     assert warnings.count("saved.1") == 2
+
+
+@pytest.mark.parametrize("flags", [[], ["--all"]])
+@pytest.mark.parametrize("name", ["REPORT.md", "report.json"])
+def test_an_edit_to_either_report_or_to_the_index_is_kept(model, tmp_path, name, flags):
+    out = tmp_path / "out"
+    command = ["repro", model, "-o", out, "--check", "grep -q Abs {model} && exit 3; exit 0", "--force", *flags]
+    biopsy(*command)
+    assert "saved" not in biopsy(*command).stderr
+    text = (out / name).read_text()
+    edited = text + "My edit." if name == "REPORT.md" else text.replace("{", '{"note": "mine",', 1)
+    (out / name).write_text(edited)
+    assert "saved.1" in biopsy(*command).stderr
+    assert (tmp_path / "out.saved.1" / name).read_text() == edited

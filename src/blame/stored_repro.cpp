@@ -9,6 +9,7 @@
 #include "cause/public_cause.h"
 #include "cause/wording.h"
 #include "formats/load.h"
+#include "reduce/checksums.h"
 #include "reduce/lead.h"
 #include "reduce/shipping.h"
 
@@ -160,6 +161,7 @@ void StoredRepro::update(const RunnerSpec& runner, BlameReport& findings) const 
   if (lookup<std::string>(report_, "/checksums/REPORT.md") == checksum_of(folder_ / "REPORT.md")) {
     report["checksums"]["REPORT.md"] = checksum_of(draft.path() / "REPORT.md");
   }
+  if (lookup<std::string>(report_, "/checksums/report.json") && !is_edited(report_)) seal(report);
   write_file(draft.path() / "report.json", Bytes(dump(report)));
   for (const Path& path : {draft.path(), folder_}) {
     if (const auto held = secrets ? hold_for_secrets(path, *secrets) : std::nullopt) return decline(held->reason);

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cause/wording.h"
+#include "reduce/checksums.h"
 #include "reduce/lead.h"
 
 namespace biopsy {
@@ -47,7 +48,10 @@ Json json_index(const ReduceReport& whole, const std::vector<IndexEntry>& entrie
 std::optional<Held> write_index(const Path& folder, const ReduceReport& whole, const std::vector<IndexEntry>& entries,
                                 const Graph& original) {
   write_file(folder / "REPORT.md", Bytes(markdown(whole, entries)));
-  write_file(folder / "report.json", Bytes(dump(json_index(whole, entries))));
+  Json json = json_index(whole, entries);
+  json["checksums"]["REPORT.md"] = checksum_of(folder / "REPORT.md");
+  seal(json);
+  write_file(folder / "report.json", Bytes(dump(json)));
   NameMap all_maps;
   for (const IndexEntry& entry : entries) {
     if (!entry.shipped.map) return std::nullopt;  // The user has allowed original names.

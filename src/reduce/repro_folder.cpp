@@ -13,6 +13,7 @@
 #include "cause/wording.h"
 #include "formats/companions.h"
 #include "formats/load.h"
+#include "reduce/checksums.h"
 #include "reduce/lead.h"
 #include "reduce/script.h"
 #include "run/placement.h"
@@ -201,9 +202,10 @@ Json our_report(const Path& folder) {
   return report.contains("version") && report.contains("outcome") && has_content ? report : Json();
 }
 
-std::set<Path> files_of_index(const Path& folder, const Json& findings) {
+std::set<Path> files_of_index(const Path& folder, const Json& report) {
   std::set<Path> files = {"report.json", "REPORT.md"};
-  for (const Json& finding : findings) {
+  remove_edited(files, folder, report);
+  for (const Json& finding : report["findings"]) {
     const bool is_named = finding.contains("folder") && finding["folder"].is_string();
     const std::string name = is_named ? finding["folder"] : "";
     if (!parse_number<uint64_t>(name)) continue;
@@ -234,8 +236,6 @@ std::string shown_runtime(const RuntimeVersions& versions, const RunnerSpec& run
   return versions.runtime == kUnnamedRuntime ? "" : printable(versions.runtime);
 }
 
-std::string checksum_of(const Path& file) { return fmt::format("{:016x}", open_file(file).content_hash()); }
-
 void write_repro_files(const Path& folder, const ReproContent& content) {
   // A custom reference may return more than the model's outputs.
   const Graph& graph = content.subject.graph;
@@ -256,13 +256,14 @@ void write_repro_files(const Path& folder, const ReproContent& content) {
   for (const Path& file : std::set<Path>(std::filesystem::directory_iterator(folder), {})) {
     if (std::filesystem::is_regular_file(file)) json["checksums"][file.filename().string()] = checksum_of(file);
   }
+  seal(json);
   write_file(folder / "report.json", Bytes(dump(json)));
 }
 
 std::set<Path> files_of_repro_folder(const Path& folder) {
   const Json report = our_report(folder);
   if (report.is_null()) return {};
-  if (!report.contains("disclosure")) return files_of_index(folder, report["findings"]);
+  if (!report.contains("disclosure")) return files_of_index(folder, report);
   std::set<Path> files = {"report.json", "REPORT.md", "run.py", "inputs.npz", "expected.npz"};
   const Json criterion = report.value("criterion", Json::object());
   for (size_t run = 0; criterion.contains("earlier") && run < criterion["earlier"].size(); ++run) {
@@ -280,11 +281,7 @@ std::set<Path> files_of_repro_folder(const Path& folder) {
     files.insert_range(own_input_files(folder / model));
     add_companions(folder, {model}, files);
   }
-  const Json checksums = report.value("checksums", Json::object());
-  std::erase_if(files, [&](const Path& file) {  // One that the user has edited is theirs.
-    const bool has_checksum = checksums.contains(file.string()) && std::filesystem::is_regular_file(folder / file);
-    return has_checksum && checksums[file.string()] != checksum_of(folder / file);
-  });
+  remove_edited(files, folder, report);
   return files;
 }
 

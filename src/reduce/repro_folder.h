@@ -42,9 +42,6 @@ void write_repro_files(const Path& folder, const ReproContent& content);
 /// The files that the report in `folder` accounts for, relative to it. None if it has no report of ours.
 std::set<Path> files_of_repro_folder(const Path& folder);
 
-/// As report.json lists it.
-std::string checksum_of(const Path& file);
-
 /// Without paths and original names.
 Json shareable_json(const ReduceReport& report);
 
