@@ -17,6 +17,7 @@ from models import PRESETS, Encoder
 from measure import Figure, run_in_turn, run_once, watch
 
 LAYER = 9
+LONGEST = 340  # Seconds: the aim for 50,000 nodes.
 MINILM_TOKENS = "--dim sequence_length=128"
 
 
@@ -68,7 +69,9 @@ def locate_in_minilm(folder: Path) -> str:
 def locate_in_many_nodes(folder: Path, name: str) -> str:
     model = make(folder, name).name
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    ours = run_once(f"biopsy compare {model} --locate --dim seq=8", folder)
+    ours = run_once(f"biopsy compare {model} --locate --dim seq=8 --max-time {LONGEST} --json > out/r || true", folder)
+    if json.loads((folder / "out/r").read_text())["out_of_budget"]:
+        return f"over {LONGEST} s | not finished | {ours.megabytes:.0f} MB"
     processor_seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
     return f"{ours.seconds:.3g} s | {processor_seconds:.3g} s of CPU | {ours.megabytes:.0f} MB"
 

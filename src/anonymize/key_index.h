@@ -23,6 +23,7 @@ class KeyIndex {
     const uint64_t* words;
     int shift;
 
+    void prefetch(uint64_t key) const { __builtin_prefetch(&words[spread(key) >> shift]); }
     bool may_hold(uint64_t key) const {
       const uint64_t hash = spread(key);
       return (bits_for(hash) & ~words[hash >> shift]) == 0;

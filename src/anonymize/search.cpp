@@ -146,15 +146,19 @@ void ByteSearch::find_blocks(std::string_view data, size_t positions, uint64_t b
   const size_t end = std::min(positions, data.size() - kHashed + 1);
   std::array<uint64_t, kLanes> hashes = block_hashes<kLanes, kStride>(&data.front());
   for (size_t lane = 0; lane < kLanes; ++lane) look_up(hashes[lane], lane * kStride);
-  for (size_t row = kWord; row < end; row += kWord) {
-#pragma GCC unroll 8
-    for (size_t lane = 0; lane < kLanes; ++lane) {
-      const size_t at = row + lane * kStride;
-      if (at >= end) break;
-      hashes[lane] = hashes[lane] * kMultiplier + term_at(&data[at + kHashed - kWord]) -
-                     kOldestTermFactor * term_at(&data[at - kWord]);
-      look_up(hashes[lane], at);
+  // The filter of a large model is past the nearer caches, so its words are asked for well before they are read.
+  constexpr size_t kBatch = 256;
+  std::array<uint64_t, kBatch> batch{};
+  for (size_t first = kWord; first < end; first += kBatch * kStride) {
+    const size_t count = std::min(kBatch, (end - first + kStride - 1) / kStride);
+    for (size_t i = 0; i < count; ++i) {
+      const size_t at = first + i * kStride;
+      uint64_t& hash = hashes[i % kLanes];
+      hash = hash * kMultiplier + term_at(&data[at + kHashed - kWord]) - kOldestTermFactor * term_at(&data[at - kWord]);
+      batch[i] = hash;
+      filter.prefetch(hash);
     }
+    for (size_t i = 0; i < count; ++i) look_up(batch[i], first + i * kStride);
   }
 }
 
