@@ -229,6 +229,19 @@ def test_a_custom_runner_joins_in_and_its_words_stay_private(tmp_path):
     assert b"quillon" not in shipped
 
 
+@pytest.mark.parametrize(("result", "is_flaky"), [("np.inf", False), ("1 + np.random.default_rng().random()", True)])
+def test_wrong_numbers_are_flaky_only_if_they_vary(tmp_path, result, is_flaky):
+    (tmp_path / "runner.py").write_text(
+        "import numpy as np, onnx\n"
+        "def load(path):\n"
+        "    name = onnx.load(path).graph.output[0].name\n"
+        f"    return lambda inputs: {{name: np.abs(*inputs.values()) + np.float32({result})}}\n"
+    )
+    model = save(parse("g (float[2] x) => (float[2] y) { y = Abs(x) }"), tmp_path / "model.onnx")
+    report = biopsy_json("repro", model, "-o", tmp_path / "out", "--runner", tmp_path / "runner.py")
+    assert (report["failure"]["kind"], report["failure_rate"] < 1) == ("mismatch", is_flaky)
+
+
 def test_a_few_lucky_passes_blame_no_optimiser(tmp_path):
     # The first three runs with any optimiser off pass.
     count = f"len(open({str(tmp_path / 'count')!r}).read())"

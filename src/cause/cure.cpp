@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "base/bisect.h"
 #include "base/hash.h"
@@ -105,7 +106,11 @@ class CureSearch {
     if (!patient_.target.seeks(Kind::kMismatch)) return false;
     const Judgement first = search_.check(patient_.subject, patient_.target, 0);
     const Judgement second = search_.check(patient_.subject, patient_.target, 1);
-    return !second.is_same() || first.tolerance_used != second.tolerance_used;
+    // The journal stores infinity as the largest number.
+    const auto error = [](const Judgement& seen) {
+      return std::min(seen.tolerance_used, std::numeric_limits<double>::max());
+    };
+    return !second.is_same() || error(first) != error(second);
   }
 
   /// A failure that only nearly always shows is cured now and then by whatever was being tried.
