@@ -31,12 +31,16 @@ def stalling(folder, at):
     return ["--runner", folder / "runner.py"]
 
 
-@pytest.mark.parametrize("at", [1, 2, 4], ids=["whole", "recording", "pieces"])
-def test_the_deadline_stops_compare_in_the_middle_of_a_run(tmp_path, at):
+@pytest.mark.parametrize(
+    ("at", "verdict"),
+    [(1, "out_of_budget"), (2, "out_of_budget"), (3, "out_of_budget"), (4, "wrong_node")],
+    ids=["whole", "recording", "pieces", "after the wrong piece"],
+)
+def test_the_deadline_stops_compare_in_the_middle_of_a_run(tmp_path, at, verdict):
     report = biopsy_json(
         "compare", chain(tmp_path), "--locate", "-j1", *stalling(tmp_path, at), "--max-time", 4, status=1
     )
-    assert (report["verdict"], report["out_of_budget"]) == ("out_of_budget", True)
+    assert (report["verdict"], report["out_of_budget"]) == (verdict, True)
 
 
 def test_an_open_question_gives_no_folder_and_can_be_resumed(tmp_path):
