@@ -33,6 +33,41 @@ def locate(model, *flags, status=1):
     return biopsy_json("compare", model, "--locate", *flags, status=status)
 
 
+def test_a_model_that_agrees_is_loaded_whole_once_and_once_exposed(chain, tmp_path):
+    runner, loads = tmp_path / "listing.py", tmp_path / "loads"
+    runner.write_text(
+        "import onnx, runpy\n"
+        "def load(path):\n"
+        "    graph = onnx.load(path).graph\n"
+        f"    with open({str(loads)!r}, 'a') as file:\n"
+        "        print(len(graph.node), len(graph.output), file=file)\n"
+        f"    return runpy.run_path({str(FAULTY)!r})['load'](path)\n"
+    )
+    assert "Exposing every value changes no output." in biopsy("compare", chain, "--locate", "--runner", runner).stdout
+    assert [line for line in loads.read_text().splitlines() if line.startswith("3 ")] == ["3 1", "3 3"]
+
+
+def test_memory_reuse_can_be_switched_off(tmp_path):
+    # The declared shapes say that d fits into the memory of a.
+    text = """g (float[n] x, float[m] z) => (float[k] y) <float[n] a, float[n] b, float[n] d> {
+        a = Sin(x)  b = Cos(a)  c = Concat<axis = 0>(b, z)  d = Sin(c)  y = Cos(d) }"""
+    model = save(parse(text), tmp_path / "model.onnx")
+    flags = ["--dim", "n=2", "--dim", "m=3", "--runner"]
+    assert "re-use buffer" in biopsy("run", model, *flags, "onnxruntime", status=1).stdout
+    assert "float32[5]" in biopsy("run", model, *flags, "onnxruntime:mem_reuse=0").stdout
+    assert "mem_reuse is 0 or 1" in biopsy("run", model, *flags, "onnxruntime:mem_reuse=off", status=2).stderr
+
+
+@pytest.mark.parametrize("inputs", ["", ", float[1500,1500] w"], ids=["constant", "with a default"])
+def test_large_weights_reach_the_evaluator_and_the_recordings(tmp_path, inputs):
+    text = f"g (float[2,1500] x{inputs}) => (float[2,1500] y) {{ a = MatMul(x, w)  y = Exp(a) }}"
+    model = parse(text, w=normal(1500, 1500) / 100)
+    model.opset_import[0].version = 13  # The evaluator upgrades it.
+    path = save(model, tmp_path / "model.onnx")
+    assert biopsy_json("compare", path, "--reference", "onnx-reference")["verdict"] == "agree"
+    assert locate(path, "--runner", f"{FAULTY}:scale=MatMul")["first"]["op"] == "MatMul"
+
+
 def test_figures_match_numpy(tmp_path):
     x, offset = normal(100), normal(100, seed=1) / 10
     x[:3], offset[3] = (np.nan, np.inf, -np.inf), np.nan

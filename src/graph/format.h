@@ -37,6 +37,10 @@ struct BuiltinRunner {
   std::string_view package;  ///< What to `pip install`.
   /// Keys without which the model may not load at all, so the default reference gets them too. Separated by spaces.
   std::string_view loading_keys;
+  /// Settings with which it loads a large model sooner. Only a reference gets them: they could cure the runner's bug.
+  using Setting = std::pair<std::string_view, std::string_view>;
+  Setting for_many_nodes;     ///< Changes no number.
+  Setting for_large_weights;  ///< May change how floats are rounded.
 };
 
 /// What it means when a runtime disagrees with the format's second opinion on a node.
@@ -78,6 +82,8 @@ class Format {
   /// Writes `path`, and any data files beside it. An anonymous graph gets only the fields on an allow-list. Any
   /// other keeps what we do not understand, or is refused where that cannot be done.
   virtual void write(const Graph& graph, const Path& path) const = 0;
+  /// The same, with the weights laid out so that a runtime can use them where they lie.
+  virtual void write_mappable(const Graph& graph, const Path& path) const { write(graph, path); }
 
   /// Fills in the types that the file leaves out, as far as they can be known without running it.
   virtual void infer_types(Graph& /*graph*/) const {}

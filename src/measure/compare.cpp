@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <future>
 #include <numeric>
 
 #include "base/error.h"
@@ -16,6 +17,7 @@
 #include "measure/references.h"
 #include "run/expected.h"
 #include "run/placement.h"
+#include "run/state.h"
 
 namespace biopsy {
 namespace {
@@ -88,6 +90,7 @@ class Comparer {
                .runtime = executor_.start(runner_).runtime};
     report_.warnings = samples_.warnings();
     describe_reference();
+    const std::future<void> starting = start_second_opinion_early();
     try {
       if (options_.expected.empty() || choose_reference_by_outputs()) compare_samples();
     } catch (const OutOfBudget&) {
@@ -101,6 +104,16 @@ class Comparer {
  private:
   bool has_other() const { return !options_.other.empty(); }
   const Path& baseline_path() const { return has_other() ? options_.other : options_.model; }
+
+  bool is_reference_chosen() const { return !options_.reference.empty() || !options_.expected.empty(); }
+
+  /// Importing it takes as long as the first few runs of a model.
+  std::future<void> start_second_opinion_early() {
+    if (!options_.locate || has_other() || is_reference_chosen()) return {};
+    // What goes wrong here shows again when it is needed.
+    return std::async(std::launch::async,
+                      [&] { std::ignore = start_second_opinion(executor_, runner_, *graph_.format); });
+  }
 
   /// What the reference runs.
   Case baseline_on(size_t sample) const { return {baseline_, samples_.for_second(sample), runner_, baseline_path()}; }
@@ -141,6 +154,7 @@ class Comparer {
     checker_.set_stage("comparing", samples_.size());
     std::vector<Case> in_order;  // With the reference's outputs.
     size_t worst = 0;
+    PassedRun worst_run;
     std::pair<int, double> worst_severity = {-1, 0};
     for (size_t i = 0; i < samples_.size(); ++i) {
       const Judgement seen = compare_on(i);
@@ -151,12 +165,14 @@ class Comparer {
       worst = i;
       worst_severity = severity(seen);
       report_.verdict = standing_of(seen);
+      worst_run = {seen.actual, seen.expected};
     }
-    if (!has_other() && report_.verdict == Standing::kAgree && differs_in_later_run(in_order)) return;
+    const bool agrees = report_.verdict == Standing::kAgree;
+    if (!has_other() && agrees && !repeats_exactly_ && differs_in_later_run(in_order)) return;
     if (options_.locate && has_other()) {
       rank_segments();
     } else if (options_.locate) {
-      locate_on(worst);
+      locate_on(worst, agrees ? std::optional(worst_run) : std::nullopt);
     }
   }
 
@@ -184,6 +200,13 @@ class Comparer {
     return true;
   }
 
+  Outcome run_runner(const Case& sample, const RunLimits& limits) {
+    if (has_other() || samples_.size() > 1 || declares_state(Dataflow(graph_))) return executor_.run(sample, limits);
+    RepeatedRun run = run_twice(executor_, sample, limits);
+    repeats_exactly_ = run.repeats_exactly;
+    return std::move(run.first);
+  }
+
   /// Runs the first model, and has its outputs judged as if the baseline had given them.
   Judgement compare_on(size_t number) {
     const Recording inputs = samples_.for_first(number);
@@ -191,7 +214,7 @@ class Comparer {
     const std::vector<ValueId> matches = counterparts(graph_, outputs, baseline_, baseline_.main().outputs, "output");
     const Case baseline = baseline_on(number);
     const RunLimits limits = {.timeout_seconds = criterion_.timeout_seconds, .wants_placement = number == 0};
-    Outcome actual = within_driver(executor_.run({graph_, inputs, runner_, options_.model}, limits), runner_);
+    Outcome actual = within_driver(run_runner({graph_, inputs, runner_, options_.model}, limits), runner_);
     if (number == 0) report_.placement = actual.placement;
     report_.warnings.append_range(idle_providers(actual.placement));
     Recording got;
@@ -262,7 +285,7 @@ class Comparer {
     }
   }
 
-  void locate_on(size_t sample) {
+  void locate_on(size_t sample, std::optional<PassedRun> passed) {
     using Whole = LocateSettings::Whole;
     Standing& verdict = report_.verdict;
     if (verdict == Standing::kReferenceFails) {
@@ -270,7 +293,7 @@ class Comparer {
           "nothing can be located while the reference fails; choose another with --reference");
       return;
     }
-    LocateSettings settings = {.is_reference_chosen = !options_.reference.empty() || !options_.expected.empty()};
+    LocateSettings settings = {.is_reference_chosen = is_reference_chosen(), .passed = std::move(passed)};
     if (verdict == Standing::kDiffer) settings.whole = Whole::kDiffers;
     if (verdict == Standing::kRunnerFails) settings.whole = Whole::kRunnerFails;
     if (verdict == Standing::kBothFail) settings.whole = Whole::kBothFail;
@@ -302,6 +325,7 @@ class Comparer {
   Criterion criterion_;
   std::optional<conversion::Yardstick> yardstick_;  // For two models.
   conversion::Tallies tallies_;
+  bool repeats_exactly_ = false;
   CompareReport report_;
 };
 

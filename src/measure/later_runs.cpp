@@ -49,6 +49,14 @@ std::expected<Finding, std::string> look_at_later_runs(Checker& checker, std::sp
   return std::unexpected(fmt::format("One loaded model is right on {} in a row.", count_of(samples.size() + 1, "run")));
 }
 
+RepeatedRun run_twice(Executor& executor, const Case& sample, const RunLimits& limits) {
+  Outcome outcome = executor.run(up_to_run({&sample, 1}, 1), limits);
+  if (outcome.earlier_outputs.empty()) return {std::move(outcome)};  // The first has failed.
+  const Arrays& first = outcome.earlier_outputs[0];
+  return {{.outputs = first, .placement = outcome.placement},
+          !outcome.failure && are_identical(first, outcome.outputs)};
+}
+
 NodeId first_wrong_node(Checker& checker, const Finding& finding) {
   const Graph& graph = finding.subject.graph;
   Case exposed = finding.subject;

@@ -12,6 +12,14 @@ namespace biopsy {
 std::expected<Finding, std::string> look_at_later_runs(Checker& checker, std::span<const Case> samples,
                                                        Criterion criterion);
 
+struct RepeatedRun {
+  Outcome first;
+  bool repeats_exactly = false;  ///< A second run of the loaded model gives the same bits.
+};
+
+/// Spares `look_at_later_runs` a load, where there is only this sample.
+RepeatedRun run_twice(Executor& executor, const Case& sample, const RunLimits& limits);
+
 /// The first node whose result is wrong in the last run of a case, with every value made an output.
 NodeId first_wrong_node(Checker& checker, const Finding& finding);
 

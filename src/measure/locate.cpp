@@ -269,6 +269,7 @@ class Locator {
 
   void look_further() {
     Looks looks(checker_, views_, whole_.runner, of_piece_);
+    if (settings_.passed) looks.set_passed_run(*settings_.passed);
     std::vector<std::string>& remarks = result_.location.remarks;
     if (const std::optional<Finding> finding = looks.at_everything(settings_.is_reference_chosen)) {
       return take(*finding);

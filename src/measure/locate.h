@@ -1,7 +1,7 @@
 #pragma once
 
 #include "biopsy/compare.h"
-#include "search/checker.h"
+#include "measure/looks.h"
 
 namespace biopsy {
 
@@ -11,6 +11,7 @@ struct LocateSettings {
   Whole whole = Whole::kAgrees;
   bool looks_further = true;  ///< Where no node is wrong against the reference, all other `Looks` follow.
   bool is_reference_chosen = false;
+  std::optional<PassedRun> passed;  ///< Where the whole agrees.
 };
 
 struct Located {

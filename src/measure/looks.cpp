@@ -196,6 +196,13 @@ std::optional<Finding> Looks::at_nodes(const RunnerSpec& opinion, bool is_truste
   return std::nullopt;
 }
 
+bool Looks::has_passed_already(const Case& whole, Criterion exposing) {
+  if (!passed_ || passed_->actual.empty()) return false;  // A journal keeps no outputs.
+  if (are_identical(passed_->expected, output_arrays(whole.graph, whole.values))) return true;
+  exposing.is_rough = passed_->is_rough;
+  return checker_.weigh(whole, exposing, {.outputs = passed_->actual}).verdict == Verdict::kPass;
+}
+
 std::optional<Finding> Looks::at_rewrites() {
   checker_.set_stage("exposing values");
   Criterion criterion = criterion_;
@@ -205,11 +212,7 @@ std::optional<Finding> Looks::at_rewrites() {
   for (const Region& region : regions_) {
     const Case& whole = region.whole;
     if (!whole.fully_recorded || whole.graph.node_count() < 2) continue;
-    if (&region == &regions_.front() && !glanced_outputs_.empty()) {
-      Criterion rough = criterion;
-      rough.is_rough = true;
-      if (checker_.weigh(whole, rough, {.outputs = glanced_outputs_}).verdict == Verdict::kPass) continue;
-    }
+    if (&region == &regions_.front() && has_passed_already(whole, criterion)) continue;
     if (auto finding = confirm_whole(region, whole, criterion)) return finding;
   }
   const auto unrecorded =

@@ -23,6 +23,13 @@ struct Finding {
   std::optional<bool> changes_outputs;
 };
 
+/// A run of the whole model that has been judged right.
+struct PassedRun {
+  Arrays actual;
+  Arrays expected;
+  bool is_rough = false;  ///< As in a `Criterion`.
+};
+
 /// As a sentence.
 std::string effect_on_outputs(bool changes_them);
 
@@ -33,8 +40,8 @@ class Looks {
   /// For regions that have been recorded already, the main one first.
   Looks(Checker& checker, const std::vector<RegionView>& views, const RunnerSpec& runner, const Criterion& open);
 
-  /// What the runner has given for a large model. If that is roughly the recording's, the whole is not run again.
-  void set_glanced_outputs(Arrays outputs) { glanced_outputs_ = std::move(outputs); }
+  /// Where this shows that exposing values changes nothing, the whole is not run again.
+  void set_passed_run(PassedRun run) { passed_ = std::move(run); }
 
   /// Each quantised group by itself, and the float nodes around them together.
   std::optional<Finding> at_quantized_groups();
@@ -66,11 +73,12 @@ class Looks {
   std::optional<Finding> most_telling(const Region& region, const std::vector<Part>& parts, const Criterion& criterion,
                                       bool is_trusted);
   std::optional<bool> changes_outputs(const Finding& finding);
+  bool has_passed_already(const Case& whole, Criterion exposing);
 
   Checker& checker_;
   Criterion criterion_;
   std::deque<Region> regions_;
-  Arrays glanced_outputs_;
+  std::optional<PassedRun> passed_;
   std::optional<Finding> hint_;
   std::vector<std::string> account_;
 };

@@ -31,19 +31,15 @@ Case cropped_side_by_side(const Case& whole, const Dataflow& flow, const std::ve
   return subject;
 }
 
+/// Of one batch.
 class Survey {
  public:
   Survey(Checker& checker, const Case& whole, const Dataflow& flow, const std::vector<Part>& parts, Criterion criterion)
       : checker_(checker), whole_(whole), flow_(flow), parts_(parts), criterion_(std::move(criterion)) {}
 
-  Surveyed run() && {
-    Batches batches = gather_batches(whole_, flow_, parts_);
-    result_.left_out = std::move(batches.unfed);
-    for (std::vector<size_t>& members : batches.members) {
-      std::ranges::stable_sort(members, {}, [&](size_t i) { return op_of(i); });
-      judge_or_split(members);
-    }
-    for (auto* list : {&result_.wrong, &result_.signed_zeros, &result_.left_out}) std::ranges::sort(*list);
+  Surveyed run(std::vector<size_t> members) && {
+    std::ranges::stable_sort(members, {}, [&](size_t i) { return op_of(i); });
+    judge_or_split(members);
     return std::move(result_);
   }
 
@@ -118,7 +114,17 @@ class Survey {
 
 Surveyed survey(Checker& checker, const Case& whole, const Dataflow& flow, const std::vector<Part>& parts,
                 const Criterion& criterion) {
-  return Survey(checker, whole, flow, parts, criterion).run();
+  const Batches batches = gather_batches(whole, flow, parts);
+  std::vector<Surveyed> of_batches(batches.members.size());
+  checker.in_parallel(of_batches.size(), [&](size_t i) {
+    of_batches[i] = Survey(checker, whole, flow, parts, criterion).run(batches.members[i]);
+  });
+  Surveyed result = {.left_out = batches.unfed};
+  for (const auto list : {&Surveyed::wrong, &Surveyed::signed_zeros, &Surveyed::left_out}) {
+    for (const Surveyed& batch : of_batches) (result.*list).append_range(batch.*list);
+    std::ranges::sort(result.*list);
+  }
+  return result;
 }
 
 Case case_of(const Case& whole, const Dataflow& flow, const Part& part) {

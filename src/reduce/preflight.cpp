@@ -127,7 +127,7 @@ class Preflight {
       whole.judgement = search_.check(sample, whole.criterion);
       if (whole.judgement.verdict == Verdict::kInvalid) fail("{}.", whole.judgement.remark);
       if (whole.judgement.is_same()) break;
-      glanced_outputs_.push_back(whole.judgement.actual);
+      glances_.push_back({whole.judgement.actual, whole.judgement.expected, /*is_rough=*/true});
     }
     // So that the reference need not run on the whole again.
     add_outputs(graph(), whole.judgement.expected, whole.subject.values);
@@ -205,7 +205,7 @@ class Preflight {
     constexpr size_t kMostSamples = 8;  // Each is a recording of the whole model.
     for (size_t i = 0; i < std::min(samples_.size(), kMostSamples); ++i) {
       Looks looks(search_, samples_[i], open_);
-      if (i < glanced_outputs_.size()) looks.set_glanced_outputs(glanced_outputs_[i]);
+      if (i < glances_.size()) looks.set_passed_run(glances_[i]);
       if (const std::optional<Finding> finding = looks.at_everything(is_reference_chosen())) return start_on(*finding);
       if (nothing.hint) continue;
       nothing.details = looks.account();
@@ -257,7 +257,7 @@ class Preflight {
   Criterion open_;
   const ReduceOptions& options_;
   bool has_generated_inputs_;
-  std::vector<Arrays> glanced_outputs_;  // By sample.
+  std::vector<PassedRun> glances_;  // By sample.
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "reduce/moves/moves.h"
+#include "run/variations.h"
 
 namespace biopsy {
 namespace {
@@ -46,6 +47,43 @@ std::vector<std::vector<Key>> windows_of(const Dataflow& flow) {
   return windows;
 }
 
+std::optional<Case> failing_half(Checker& checker, const Case& recorded, const Criterion& sought) {
+  const Dataflow flow(recorded.graph);
+  std::vector<Key> nodes;
+  for (const NodeId id : running_order(flow)) nodes.push_back(recorded.graph.nodes[id].key);
+  for (const std::span<const Key> kept : moves::halves_of(nodes)) {
+    std::optional<Case> half = moves::keep_nodes(recorded, flow, kept, sought, checker.recorder().seed);
+    if (!half || half->graph.node_count() >= recorded.graph.node_count()) continue;
+    if (checker.examine(*half, sought).is_same()) return half;
+  }
+  return std::nullopt;
+}
+
+/// Measuring noise copies the weights four times for each check, so they go first. Nothing if no half fails.
+std::optional<Case> lighter_part(Checker& checker, Case window, const Criterion& sought) {
+  constexpr uint64_t kLight = 4 << 20;  // Loads as quickly as a process starts.
+  Recorder recorder = checker.recorder();
+  recorder.runner = hurried(recorder.runner, window.graph, !arithmetic_of(Dataflow(window.graph)).is_quantized());
+  refresh(window, recorder);
+  std::optional<Case> part;
+  while (window.fully_recorded && window.graph.constant_bytes() > kLight) {
+    const std::optional<Case> half = failing_half(checker, window, sought);
+    if (!half) break;
+    part = window = *half;
+  }
+  return part;
+}
+
+/// Under the measured tolerance, and with the reference as it is.
+std::optional<Finding> confirmed(Checker& checker, Case part, const Criterion& open, const Criterion& sought) {
+  Criterion exact = open;
+  exact.kinds = sought.kinds;
+  part.forget_results();
+  Judgement seen = checker.check(part, exact);
+  if (!seen.is_same() || seen.signature != sought.signature) return std::nullopt;
+  return Finding{.subject = std::move(part), .criterion = open, .judgement = std::move(seen)};
+}
+
 }  // namespace
 
 bool is_large(const Graph& graph) {
@@ -63,15 +101,11 @@ std::optional<Finding> find_failing_window(Checker& checker, const Finding& whol
   for (const std::vector<Key>& nodes : windows) {
     std::optional<Case> window = moves::keep_nodes(walked, flow, nodes, sought, checker.recorder().seed);
     if (!window) return std::nullopt;
-    window->stale = true;
     const Judgement seen = checker.examine(*window, sought);
     if (seen.is_same()) {
-      Criterion exact = open;
-      exact.kinds = sought.kinds;
-      Judgement confirmed = checker.check(*window, exact);
-      if (confirmed.is_same() && confirmed.signature == seen.signature) {
-        return Finding{.subject = std::move(*window), .criterion = open, .judgement = std::move(confirmed)};
-      }
+      const std::optional<Case> part = lighter_part(checker, *window, sought);
+      if (auto finding = part ? confirmed(checker, *part, open, sought) : std::nullopt) return finding;
+      if (auto finding = confirmed(checker, *window, open, sought)) return finding;
     }
     const Arrays& results = seen.expected.empty() ? seen.actual : seen.expected;
     if (results.empty()) return std::nullopt;

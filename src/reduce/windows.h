@@ -8,8 +8,8 @@ namespace biopsy {
 
 bool is_large(const Graph& graph);
 
-/// The first window of the running order that shows the failure of `whole` by itself. Each is fed what those before it
-/// have given. `open` is the criterion under which it is to be confirmed.
+/// The first window of the running order that shows the failure of `whole` by itself, or a part of it. Each is fed what
+/// those before it have given. `open` is the criterion under which it is to be confirmed.
 std::optional<Finding> find_failing_window(Checker& checker, const Finding& whole, const Criterion& open);
 
 }  // namespace biopsy

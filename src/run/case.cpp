@@ -46,6 +46,12 @@ bool has_linked_data(const Case& subject) {
   });
 }
 
+bool has_same_bits(const Datum& first, const Datum& second) {
+  const auto content = [](const Datum& datum) { return fingerprint(datum.tensor, /*by_content=*/true); };
+  return first.kind == second.kind && content(first) == content(second) &&
+         std::ranges::equal(first.items, second.items, has_same_bits);
+}
+
 }  // namespace
 
 Case Case::with(Graph other) const {
@@ -115,6 +121,12 @@ void add_outputs(const Graph& graph, const Arrays& outputs, Recording& recording
   }
 }
 
+bool are_identical(const Arrays& first, const Arrays& second) {
+  return std::ranges::equal(first, second, [](const NamedDatum& one, const NamedDatum& other) {
+    return one.name == other.name && has_same_bits(one.datum, other.datum);
+  });
+}
+
 std::optional<Datum> known_value(const Value& value, const Recording& recording) {
   if (const auto found = recording.find(value.key); found != recording.end()) return found->second;
   if (value.data && !value.data->sparsity) return Datum{.tensor = *value.data};
@@ -123,12 +135,16 @@ std::optional<Datum> known_value(const Value& value, const Recording& recording)
 
 std::string earlier_file_name(size_t run) { return fmt::format("earlier_{}.npz", run + 1); }
 
-CaseFiles write_case(const Case& subject, const Path& folder) {
+CaseFiles write_case(const Case& subject, const Path& folder, Layout layout) {
   const Format& format = *subject.graph.format;
   CaseFiles files = {.model = subject.file, .inputs = folder / "inputs.npz"};
   if (files.model.empty() || has_linked_data(subject)) {
     files.model = folder / ("model" + std::string(format.extension()));
-    save_model(subject.graph, files.model);
+    if (layout == Layout::kMappable) {
+      format.write_mappable(subject.graph, files.model);
+    } else {
+      format.write(subject.graph, files.model);
+    }
   }
   const Arrays arrays = input_arrays(subject.graph, subject.values);
   write_npz(files.inputs, arrays);

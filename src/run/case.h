@@ -50,6 +50,9 @@ Arrays output_arrays(const Graph& graph, const Recording& recording);
 /// Enters a run's outputs under their values' keys.
 void add_outputs(const Graph& graph, const Arrays& outputs, Recording& recording);
 
+/// Bit for bit, and in the same order.
+bool are_identical(const Arrays& first, const Arrays& second);
+
 /// The recorded value, else the constant's data.
 std::optional<Datum> known_value(const Value& value, const Recording& recording);
 
@@ -62,8 +65,11 @@ struct CaseFiles {
 /// "earlier_1.npz" for the first of a case's earlier runs.
 std::string earlier_file_name(size_t run);
 
+/// A mappable model loads sooner, but a user's own runner or check may not look for its data file.
+enum class Layout : uint8_t { kUsual, kMappable };
+
 /// Writes `model.<ext>` unless the case has a file that runtimes accept, `inputs.npz`, the inputs in the format's
 /// own form if it has one, and those of the earlier runs.
-CaseFiles write_case(const Case& subject, const Path& folder);
+CaseFiles write_case(const Case& subject, const Path& folder, Layout layout = Layout::kUsual);
 
 }  // namespace biopsy

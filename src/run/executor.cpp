@@ -60,6 +60,19 @@ Outcome Executor::run(const Case& subject, const RunLimits& limits) {
   return run(subject, write_case(subject, folder.path()), subject.runner, limits);
 }
 
+Outcome Executor::run_for_values(const Case& subject, const RunLimits& limits) {
+  constexpr uint64_t kWorthMapping = 8 << 20;
+  if (subject.runner.builtin && subject.file.empty() && subject.graph.constant_bytes() > kWorthMapping) {
+    if (seconds_left() <= 0) throw OutOfBudget();
+    const ScratchFolder folder(scratch());
+    Outcome outcome = run(subject, write_case(subject, folder.path(), Layout::kMappable), subject.runner, limits);
+    const auto& failure = outcome.failure;
+    const bool may_be_the_layout = failure && failure->phase == "load" && failure->kind != Failure::Kind::kHang;
+    if (!may_be_the_layout) return outcome;
+  }
+  return run(subject, limits);
+}
+
 Outcome Executor::run(const Case& subject, const CaseFiles& files, const RunnerSpec& runner, RunLimits limits) {
   const double left = seconds_left();
   if (left <= 0) throw OutOfBudget();

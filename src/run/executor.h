@@ -46,6 +46,8 @@ class Executor {
   Variations variations(const RunnerSpec& runner);
 
   Outcome run(const Case& subject, const RunLimits& limits);
+  /// For a run that only supplies numbers, so that the model may be written in whichever way loads soonest.
+  Outcome run_for_values(const Case& subject, const RunLimits& limits);
   /// For a case that has been written already, perhaps on another runner than its own.
   Outcome run(const Case& subject, const CaseFiles& files, const RunnerSpec& runner, RunLimits limits);
 

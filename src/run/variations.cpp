@@ -52,6 +52,18 @@ RunnerSpec with_keys(RunnerSpec runner, const Properties& keys) {
   return runner;
 }
 
+RunnerSpec hurried(RunnerSpec reference, const Graph& graph, bool is_rough) {
+  constexpr size_t kManyNodes = 2000;  // onnxruntime plans the memory of so many in about a second.
+  if (!reference.builtin) return reference;
+  const auto add = [&](const BuiltinRunner::Setting& setting) {
+    const bool is_set = std::ranges::contains(reference.keys | std::views::keys, setting.first);
+    if (!setting.first.empty() && !is_set) reference.keys.emplace_back(setting);
+  };
+  if (graph.node_count() > kManyNodes) add(reference.builtin->for_many_nodes);
+  if (is_rough) add(reference.builtin->for_large_weights);
+  return reference;
+}
+
 RunnerSpec without_optimizers(const RunnerSpec& runner, const std::vector<std::string>& names) {
   Words all;
   for (const auto& [key, value] : runner.keys) {

@@ -32,6 +32,10 @@ struct Variations {
 /// The runner with these keys in place of its own.
 RunnerSpec with_keys(RunnerSpec runner, const Properties& keys);
 
+/// The reference with those of its settings for large models that the user has not set. With `is_rough`, it may round
+/// floats in another way.
+RunnerSpec hurried(RunnerSpec reference, const Graph& graph, bool is_rough);
+
 /// The runner with these optimisers switched off as well.
 RunnerSpec without_optimizers(const RunnerSpec& runner, const std::vector<std::string>& names);
 

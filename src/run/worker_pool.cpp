@@ -98,6 +98,12 @@ void WorkerPool::handle_failed_start(const Worker& worker) {
   next_start_ = Clock::now() + 250ms * (1 << std::min(failed_starts_++, kMostFailedStarts));
 }
 
+/// Here a start takes processor time from the jobs, so it has to wait until queueing has cost as much.
+bool WorkerPool::wants_another_worker() const {
+  const bool is_worth_it = busy_ == 0 || !runner_.via.empty() || seconds_waited_ >= seconds_to_start_;
+  return free_.size() < waiting_ && Clock::now() >= next_start_ && is_worth_it;
+}
+
 /// Empty if there is none yet.
 WorkerPool::Lease WorkerPool::find_ready_worker() {
   Lease lease;
@@ -119,7 +125,7 @@ WorkerPool::Lease WorkerPool::find_ready_worker() {
     ++busy_;
     return lease;
   }
-  if (free_.size() < waiting_ && Clock::now() >= next_start_) free_.emplace_back(runner_, scratch_.path());
+  if (wants_another_worker()) free_.emplace_back(runner_, scratch_.path());
   return lease;
 }
 
@@ -137,8 +143,10 @@ WorkerPool::Lease WorkerPool::take_worker(const std::stop_token& stop) {
       throw;
     }
     lock.unlock();
+    const auto start = Clock::now();
     std::this_thread::sleep_for(1ms);
     lock.lock();
+    if (busy_ > 0) seconds_waited_ += seconds_since(start);
   }
 }
 
@@ -177,8 +185,13 @@ RuntimeVersions WorkerPool::describe(const RunnerSpec& runner) {
   if (const auto found = described_.find(settings); found != described_.end()) return found->second;
   const ScratchFolder folder(scratch_.path());
   const auto request = [&](Parcel& /*parcel*/) { return Json{{"task", "describe"}, {"keys", as_object(runner.keys)}}; };
+  const auto start = Clock::now();
   const Json news = perform({request, kDefaultTimeoutSeconds}, folder.path());
   if (news["phase"] != "done") refuse(runner, news);
+  if (described_.empty()) {
+    const std::scoped_lock of_workers(mutex_);
+    seconds_to_start_ = seconds_since(start);
+  }
   using Words = std::vector<std::string>;
   return described_[settings] = {.runtime = news.value("runtime", std::string(kUnnamedRuntime)),
                                  .python = hello_["python"],

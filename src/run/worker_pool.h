@@ -32,6 +32,7 @@ class WorkerPool {
   Json perform(const Errand& errand, const Path& folder);
   Lease take_worker(const std::stop_token& stop);
   Lease find_ready_worker();
+  bool wants_another_worker() const;
   void handle_failed_start(const Worker& worker);
   void keep_to_deadline() const;
   std::string advice() const;
@@ -50,6 +51,8 @@ class WorkerPool {
   Json hello_;             // Of the first worker.
   int failed_starts_ = 0;  // In a row.
   Clock::time_point next_start_;
+  double seconds_to_start_ = 0;  // What the first worker took.
+  double seconds_waited_ = 0;    // By all threads, for a worker that was busy.
 };
 
 }  // namespace biopsy

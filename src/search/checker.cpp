@@ -18,18 +18,31 @@ uint64_t Checker::identity_of(const Case& subject, const Criterion& criterion) {
 Judgement Checker::check(const Case& subject, const Criterion& criterion, uint64_t repeat) {
   keep_to_budget();
   const uint64_t identity = identity_of(subject, criterion);
-  std::optional<Judgement> seen = journal_.find(combine(identity, repeat));
+  std::optional<Judgement> seen = remembered(combine(identity, repeat));
   if (!seen) {
     const uint64_t on_any_runner = identity_of(subject.on({}), criterion);
-    if (!last_trial_ || last_identity_ != on_any_runner) {
-      last_trial_ = std::make_unique<Trial>(executor_, subject, criterion);
-    }
+    std::unique_ptr<Trial> trial = take_last_trial(on_any_runner);
+    if (!trial) trial = std::make_unique<Trial>(executor_, subject, criterion);
+    trial->change_runner(subject.runner);
+    seen = trial->run();
+    const std::scoped_lock lock(mutex_);
+    last_trial_ = std::move(trial);
     last_identity_ = on_any_runner;
-    last_trial_->change_runner(subject.runner);
-    seen = last_trial_->run();
   }
   count(combine(identity, repeat), *seen);
   return std::move(*seen);
+}
+
+std::optional<Judgement> Checker::remembered(uint64_t trial) const {
+  const std::scoped_lock lock(mutex_);
+  return journal_.find(trial);
+}
+
+/// Null if that was another one, whose files then go.
+std::unique_ptr<Trial> Checker::take_last_trial(uint64_t identity) {
+  const std::scoped_lock lock(mutex_);
+  if (last_identity_ != identity) last_trial_.reset();
+  return std::move(last_trial_);
 }
 
 Judgement Checker::examine(const Case& subject, const Criterion& criterion) {

@@ -28,9 +28,10 @@ class Checker {
   Checker& operator=(const Checker&) = delete;
   virtual ~Checker() = default;
 
-  /// One check, or the journal's memory of it. `repeat` tells repeated checks of one case apart.
+  /// One check, or the journal's memory of it. `repeat` tells repeated checks of one case apart. Several threads may
+  /// call this, as they may the next two.
   Judgement check(const Case& subject, const Criterion& criterion, uint64_t repeat = 0);
-  /// One check afresh, with its outputs. Several threads may call this.
+  /// One check afresh, with its outputs.
   Judgement examine(const Case& subject, const Criterion& criterion);
   /// The same for outputs that came from elsewhere.
   Judgement weigh(const Case& subject, const Criterion& criterion, Outcome actual);
@@ -60,6 +61,9 @@ class Checker {
   const SearchSettings& settings() const { return settings_; }
 
  private:
+  std::optional<Judgement> remembered(uint64_t trial) const;
+  std::unique_ptr<Trial> take_last_trial(uint64_t identity);
+
   Executor& executor_;
   Journal journal_;
   SearchSettings settings_;

@@ -7,25 +7,36 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "base/parallel.h"
 #include "base/text.h"
+#include "search/attempt.h"
 
 namespace biopsy {
 
 namespace fs = std::filesystem;
 
-/// One case, checked as often as it takes to accept or reject it.
-struct Search::Attempt {
-  Attempt(Executor& executor, Case subject, const Criterion& target, uint64_t times)
-      : identity(identity_of(subject, target)), trial(executor, std::move(subject), target), failures_needed(times) {}
+namespace {
 
-  uint64_t identity;
-  Trial trial;
-  uint64_t failures_needed;
-  size_t index = 0;
-  std::vector<Judgement> judgements;
-  bool is_accepted = false;
+class UntilAccepted final : public Course {
+ public:
+  UntilAccepted(size_t count, const Search::Proposal& proposal) : count_(count), proposal_(proposal) {}
+
+  bool is_over() const override { return is_accepted_ || next_ == count_; }
+  std::optional<Case> propose() const override { return proposal_(next_); }
+  void advance(bool is_accepted) override {
+    is_accepted_ = is_accepted;
+    if (!is_accepted) ++next_;
+  }
+  std::unique_ptr<Course> copy() const override { return std::make_unique<UntilAccepted>(*this); }
+  std::optional<size_t> accepted() const { return is_accepted_ ? std::optional(next_) : std::nullopt; }
+
+ private:
+  size_t count_;
+  const Search::Proposal& proposal_;
+  size_t next_ = 0;
+  bool is_accepted_ = false;
 };
+
+}  // namespace
 
 void Search::begin_anew() {
   aim({});
@@ -52,41 +63,26 @@ bool Search::start_over(Case subject, const Criterion& open) {
 }
 
 std::unique_ptr<Search::Attempt> Search::attempt_for(Case subject, uint64_t times) const {
-  return std::make_unique<Attempt>(executor(), std::move(subject), target_, times);
+  return std::make_unique<Attempt>(executor(), std::move(subject), target_, times, passes_to_reject_);
+}
+
+/// As far as the journal goes.
+void Search::replay(Attempt& attempt) const {
+  while (!attempt.is_decided) {
+    std::optional<Judgement> seen = journal().find(combine(attempt.identity, attempt.judgements.size()));
+    if (!seen) return;
+    attempt.add(std::move(*seen));
+  }
 }
 
 void Search::run(Attempt& attempt, const std::stop_token& stop) const {
-  uint64_t failures = 0;
-  uint64_t passes_in_a_row = 0;
-  while (failures < attempt.failures_needed) {
-    std::optional<Judgement> seen = journal().find(combine(attempt.identity, attempt.judgements.size()));
+  for (replay(attempt); !attempt.is_decided; replay(attempt)) {
     try {
-      if (!seen) seen = attempt.trial.run(stop);
+      attempt.add(attempt.trial.run(stop));
     } catch (const ConnectionLost&) {
-      seen = {.verdict = Verdict::kUnresolved};  // This very case may take the other machine down.
-    }
-    attempt.judgements.push_back(*seen);
-    if (seen->is_same()) {
-      ++failures;
-      passes_in_a_row = 0;
-    } else if (seen->failure || seen->verdict == Verdict::kInvalid || ++passes_in_a_row == passes_to_reject_) {
-      return;
+      attempt.add({.verdict = Verdict::kUnresolved});  // This very case may take the other machine down.
     }
   }
-  attempt.is_accepted = true;
-}
-
-void Search::run_all(const std::vector<std::unique_ptr<Attempt>>& attempts) const {
-  std::vector<std::stop_source> stops(attempts.size());
-  parallel_for(attempts.size(), attempts.size(), [&](size_t i) {
-    try {
-      run(*attempts[i], stops[i].get_token());
-      if (!attempts[i]->is_accepted) return;
-      for (size_t later = i + 1; later < stops.size(); ++later) stops[later].request_stop();
-    } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch)
-      // An earlier attempt was accepted, so this one is never looked at.
-    }
-  });
 }
 
 bool Search::commit(Attempt& attempt) {
@@ -97,26 +93,9 @@ bool Search::commit(Attempt& attempt) {
 }
 
 std::optional<size_t> Search::first_accepted(size_t count, const Proposal& propose) {
-  size_t next = 0;
-  while (next < count) {
-    std::vector<std::unique_ptr<Attempt>> attempts;
-    for (; next < count && attempts.size() < settings().jobs; ++next) {
-      check_interrupt();
-      std::optional<Case> subject = propose(next);
-      if (!subject) continue;
-      attempts.push_back(attempt_for(std::move(*subject), failures_to_accept_));
-      attempts.back()->index = next;
-    }
-    if (!attempts.empty()) keep_to_budget();
-    run_all(attempts);
-    for (const auto& attempt : attempts) {
-      keep_to_budget();
-      if (!commit(*attempt)) continue;
-      adopt(std::move(attempt->trial.subject()), attempt->trial.folder());
-      return attempt->index;
-    }
-  }
-  return std::nullopt;
+  UntilAccepted course(count, propose);
+  follow(course);
+  return course.accepted();
 }
 
 bool Search::accepts(std::optional<Case> subject) {
@@ -151,7 +130,6 @@ Judgement Search::settle(const Case& subject, const Criterion& criterion, uint64
 }
 
 void Search::adopt(Case subject, const Path& files) {
-  flow_.reset();
   base_.reset();
   if (has_best()) {
     // A recording can take gigabytes, and going back is rare enough to make it again.
@@ -163,21 +141,26 @@ void Search::adopt(Case subject, const Path& files) {
 }
 
 void Search::roll_back(size_t depth) {
-  flow_.reset();
   base_.reset();
   accepted_.resize(std::min(depth, accepted_.size()));
 }
 
-const Case& Search::base() {
+Search::Base& Search::current_base() {
+  if (assumed_ != nullptr) return *assumed_;
   if (!base_) {
     Case recorded = best();
     if (recorded.stale) refresh(recorded, recorder());
-    base_ = std::move(recorded);
+    base_.emplace(std::move(recorded));
   }
   return *base_;
 }
 
-const Dataflow& Search::flow() { return flow_ ? *flow_ : flow_.emplace(base().graph); }
+const Case& Search::base() { return current_base().recorded; }
+
+const Dataflow& Search::flow() {
+  Base& base = current_base();
+  return base.flow ? *base.flow : base.flow.emplace(base.recorded.graph);
+}
 
 int Search::count_failures(const Case& subject, int runs) {
   int failures = 0;

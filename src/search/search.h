@@ -7,6 +7,7 @@
 #include <span>
 
 #include "search/checker.h"
+#include "search/course.h"
 
 namespace biopsy {
 
@@ -23,9 +24,11 @@ class Search : public Checker {
   bool start_over(Case subject, const Criterion& open);
   const Criterion& target() const { return target_; }
 
+  /// Checks proposals until the course is over. Each that shows the target becomes the best. With several jobs, the
+  /// likeliest next ones are checked ahead, but only those count that one job would have come to.
+  void follow(Course& course);
   using Proposal = std::function<std::optional<Case>(size_t)>;
-  /// Checks proposals 0 to `count - 1` until one shows the target, and makes that the best. With several jobs,
-  /// later proposals are checked ahead, but only the results up to the accepted one count.
+  /// Follows proposals 0 to `count - 1` until one is accepted.
   std::optional<size_t> first_accepted(size_t count, const Proposal& propose);
   bool accepts(std::optional<Case> subject);
   /// For a failure that has become rarer than it was measured to be: tries many more times, and lowers the rate.
@@ -38,7 +41,7 @@ class Search : public Checker {
   Judgement settle(const Case& subject, const Criterion& criterion, uint64_t conditions = 0);
 
   bool has_best() const { return !accepted_.empty(); }
-  const Case& best() const { return accepted_.back(); }
+  const Case& best() const { return assumed_ != nullptr ? assumed_->recorded : accepted_.back(); }
   /// The best case with its values recorded and its types filled in from them. Moves start from this.
   const Case& base();
   const Dataflow& flow();
@@ -64,19 +67,27 @@ class Search : public Checker {
 
  private:
   struct Attempt;
+  class Lookahead;
+  struct Base {
+    explicit Base(Case subject) : recorded(std::move(subject)) {}
+    Case recorded;
+    std::optional<Dataflow> flow;
+  };
 
   std::unique_ptr<Attempt> attempt_for(Case subject, uint64_t times) const;
+  void replay(Attempt& attempt) const;
   void run(Attempt& attempt, const std::stop_token& stop) const;
-  void run_all(const std::vector<std::unique_ptr<Attempt>>& attempts) const;
   bool commit(Attempt& attempt);
+  Base& current_base();
   void adopt(Case subject, const Path& files);
   void save_other_failure(const Case& subject, const Judgement& seen);
   std::string state() const override;
 
   Criterion target_;
   std::vector<Case> accepted_;
-  std::optional<Case> base_;
-  std::optional<Dataflow> flow_;
+  std::optional<Base> base_;
+  Base* assumed_ = nullptr;    // Stands in for the best case while a later proposal is made.
+  bool was_accepted_ = false;  // The last proposal.
 
   double failure_rate_ = 1;
   uint64_t passes_to_reject_ = 1;

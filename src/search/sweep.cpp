@@ -5,53 +5,54 @@
 namespace biopsy {
 namespace {
 
-/// Positions `start` up to `end` of the items.
-struct Chunk {
-  size_t start = 0;
-  size_t end = 0;
+class Sweep final : public Course {
+ public:
+  Sweep(std::vector<Key> items, const Removal& remove, size_t most_kept)
+      : items_(std::move(items)), remove_(remove), most_kept_(most_kept), chunk_size_(items_.size()) {
+    begin_round();
+  }
+
+  bool is_over() const override { return end_ == 0; }
+  std::optional<Case> propose() const override {
+    return remove_(std::span(items_).subspan(start(), end_ - start()), without_chunk());
+  }
+  void advance(bool is_accepted) override {
+    if (is_accepted) items_ = without_chunk();
+    end_ = start();
+    if (end_ > 0 || chunk_size_ == 1) return;
+    const size_t chunks_kept = items_.size() / chunk_size_;  // Each holds an item that has to stay.
+    if (chunks_kept <= most_kept_) begin_round();
+  }
+  std::unique_ptr<Course> copy() const override { return std::make_unique<Sweep>(*this); }
+  const std::vector<Key>& items() const { return items_; }
+
+ private:
+  void begin_round() {
+    chunk_size_ = (std::min(chunk_size_, items_.size()) + 1) / 2;
+    end_ = items_.size();
+  }
+
+  size_t start() const { return end_ - std::min(end_, chunk_size_); }
+
+  std::vector<Key> without_chunk() const {
+    std::vector<Key> rest = items_;
+    rest.erase(rest.begin() + static_cast<ptrdiff_t>(start()), rest.begin() + static_cast<ptrdiff_t>(end_));
+    return rest;
+  }
+
+  std::vector<Key> items_;
+  const Removal& remove_;
+  size_t most_kept_;
+  size_t chunk_size_;
+  size_t end_ = 0;  // Of the chunk at hand.
 };
-
-/// Chunks that cover the positions before `end`, the last first.
-std::vector<Chunk> chunks_before(size_t end, size_t size) {
-  std::vector<Chunk> chunks;
-  while (end > 0) {
-    const size_t start = end - std::min(end, size);
-    chunks.push_back({start, end});
-    end = start;
-  }
-  return chunks;
-}
-
-std::vector<Key> without(std::vector<Key> items, const Chunk& chunk) {
-  items.erase(items.begin() + static_cast<ptrdiff_t>(chunk.start), items.begin() + static_cast<ptrdiff_t>(chunk.end));
-  return items;
-}
-
-void sweep_once(Search& search, std::vector<Key>& items, size_t chunk_size, const Removal& remove) {
-  size_t end = items.size();
-  while (end > 0) {
-    const std::vector<Chunk> chunks = chunks_before(end, chunk_size);
-    const auto accepted = search.first_accepted(chunks.size(), [&](size_t i) {
-      const std::span<const Key> removed = std::span(items).subspan(chunks[i].start, chunks[i].end - chunks[i].start);
-      return remove(removed, without(items, chunks[i]));
-    });
-    if (!accepted) return;
-    items = without(std::move(items), chunks[*accepted]);
-    end = chunks[*accepted].start;
-  }
-}
 
 }  // namespace
 
 std::vector<Key> sweep(Search& search, std::vector<Key> items, const Removal& remove, size_t most_kept) {
-  size_t chunk_size = items.size();
-  while (!items.empty()) {
-    chunk_size = (std::min(chunk_size, items.size()) + 1) / 2;
-    sweep_once(search, items, chunk_size, remove);
-    const size_t chunks_kept = items.size() / chunk_size;  // Each holds an item that has to stay.
-    if (chunk_size == 1 || chunks_kept > most_kept) break;
-  }
-  return items;
+  Sweep course(std::move(items), remove, most_kept);
+  search.follow(course);
+  return course.items();
 }
 
 }  // namespace biopsy

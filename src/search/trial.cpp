@@ -4,6 +4,7 @@
 #include "judge/outputs.h"
 #include "judge/rounding.h"
 #include "run/recording.h"
+#include "run/variations.h"
 
 namespace biopsy {
 
@@ -27,17 +28,34 @@ Judgement Trial::weigh(Outcome actual) {
 }
 
 const CaseFiles& Trial::files() {
-  if (!folder_) files_ = write_case(subject_, folder_.emplace(executor_.scratch()).path());
-  return files_;
+  if (folder_) return files_;
+  const bool are_builtin = subject_.runner.builtin && (!criterion_.reference || criterion_.reference->builtin);
+  const Layout layout = criterion_.is_rough && are_builtin ? Layout::kMappable : Layout::kUsual;
+  return files_ = write_case(subject_, folder_.emplace(executor_.scratch()).path(), layout);
+}
+
+/// A shortcut may save time, but never decides that the reference fails. Where the runner has failed, it may not decide
+/// that the reference runs either, unless an exact check is still to come.
+Outcome Trial::as_reference(const std::function<Outcome(const RunnerSpec&)>& run_on) const {
+  const RunnerSpec& reference = *criterion_.reference;
+  if (evidence_.actual.failure && !criterion_.is_rough) return run_on(reference);
+  // Other kernels may quantise where these do not, which is more than rounding.
+  const bool may_round = criterion_.is_rough && !arithmetic_for(Dataflow(subject_.graph), criterion_).is_quantized();
+  const RunnerSpec quick = hurried(reference, subject_.graph, may_round);
+  Outcome outcome = run_on(quick);
+  return outcome.failure && quick.keys != reference.keys ? run_on(reference) : outcome;
 }
 
 /// The outcome has the variant's own outputs, whatever else was exposed.
 Outcome Trial::run_reference(Case variant) const {
   variant.runner = *criterion_.reference;
   variant.earlier.clear();
-  if (!criterion_.exposes_values) return executor_.run(variant, limits());
+  if (!criterion_.exposes_values) {
+    return as_reference(
+        [&](const RunnerSpec& reference) { return executor_.run_for_values(variant.on(reference), limits()); });
+  }
   const Case exposed = variant.with(with_values_exposed(variant.graph));
-  Outcome outcome = executor_.run(exposed, limits());
+  Outcome outcome = executor_.run_for_values(exposed, limits());
   Recording values;
   add_outputs(exposed.graph, outcome.outputs, values);
   outcome.outputs = output_arrays(variant.graph, values);
@@ -49,9 +67,10 @@ void Trial::fetch(Need need) {
     case Need::kReference: {
       // A reference that has run before may go wrong in the same way.
       const CaseFiles last_run = {files().model, files().inputs};
-      evidence_.expected = criterion_.exposes_values
-                               ? run_reference(subject_)
-                               : executor_.run(subject_, last_run, *criterion_.reference, limits());
+      const auto run_on = [&](const RunnerSpec& reference) {
+        return executor_.run(subject_, last_run, reference, limits());
+      };
+      evidence_.expected = criterion_.exposes_values ? run_reference(subject_) : as_reference(run_on);
       return;
     }
     case Need::kShakenRuns: {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "judge/judge.h"
@@ -28,6 +29,7 @@ class Trial {
  private:
   const CaseFiles& files();
   RunLimits limits() const { return {.timeout_seconds = criterion_.timeout_seconds, .stop = stop_}; }
+  Outcome as_reference(const std::function<Outcome(const RunnerSpec&)>& run_on) const;
   Outcome run_reference(Case variant) const;
   void fetch(Need need);
 

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "base/hash.h"
 #include "fake_executor.h"
@@ -134,6 +135,28 @@ TEST(Search, FindsTwoCulpritsHoweverFarApart) {
 TEST(Search, TheNumberOfJobsChangesNeitherResultNorCount) {
   for (const size_t jobs : {2, 5})
     EXPECT_EQ(reduce_network({17, 230, 231, 400}, jobs), reduce_network({17, 230, 231, 400}));
+  Random random(4);
+  for (size_t jobs = 2; jobs < 10; ++jobs) {
+    const std::vector<int> culprits = {place(random, kNodes / 2), kNodes / 2 + place(random, kNodes / 2)};
+    EXPECT_EQ(reduce_network(culprits, jobs), reduce_network(culprits)) << jobs;
+  }
+}
+
+TEST(Search, SeveralJobsGoOnFromCasesThatAreYetToBeAccepted) {
+  std::atomic<bool> has_counted = true;
+  std::atomic<uint64_t> rounds = 0;
+  FakeExecutor executor([&](const Case& subject) {
+    if (has_counted.exchange(false)) ++rounds;
+    return count_culprits(subject) > 0;
+  });
+  Search search(executor, Journal(), {.jobs = 4, .progress = [&](const Progress& /*now*/) { has_counted = true; }});
+  ASSERT_TRUE(preflight(search, {network_case({0})}, {}, {}).has_value());
+  const uint64_t before = search.checks();
+  rounds = 0;
+  moves::halve(search);  // Each first half is accepted.
+  EXPECT_EQ(search.best().graph.node_count(), 1);
+  EXPECT_EQ(search.checks() - before, 9);
+  EXPECT_LE(rounds, 5);
 }
 
 TEST(Search, GoesBackFromACaseThatWasAcceptedByMistake) {

@@ -1,6 +1,7 @@
 """The `onnx-reference` runner: the NumPy evaluator of the onnx package."""
 
 import contextlib
+import math
 import re
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,19 @@ from onnx.reference import ReferenceEvaluator
 OPSET = 21
 # These add up many numbers. They do it in float64, so that the reference's own rounding does not count.
 SUMS = re.compile(r"Reduce.*|.*Normalization|.*Softmax|.*AveragePool|Conv|ConvTranspose|CumSum|Einsum|Gemm|MatMul")
+
+
+def take_large_weights(graph: onnx.GraphProto) -> dict[str, Any]:
+    """Makes inputs of them, since upgrading copies a model several times."""
+    weights = {}
+    for index, tensor in reversed(list(enumerate(graph.initializer))):
+        if math.prod(tensor.dims) < 100_000:
+            continue
+        weights[tensor.name] = onnx.numpy_helper.to_array(tensor)
+        if all(port.name != tensor.name for port in graph.input):
+            graph.input.append(onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims))
+        del graph.initializer[index]
+    return weights
 
 
 def upgraded(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -36,7 +50,9 @@ def in_float64(run: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def load(path: str, **keys: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
-    model = upgraded(onnx.load(path))
+    model = onnx.load(path)
+    weights = take_large_weights(model.graph)
+    model = upgraded(model)
     evaluator = ReferenceEvaluator(model)
     for node in evaluator.rt_nodes_:
         if not node.domain and SUMS.fullmatch(node.op_type):
@@ -56,7 +72,7 @@ def load(path: str, **keys: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
 
     def run(inputs: dict[str, Any]) -> dict[str, Any]:
         with np.errstate(all="ignore"):
-            outputs = evaluator.run(None, {name: typed(name, value) for name, value in inputs.items()})
+            outputs = evaluator.run(None, weights | {name: typed(name, value) for name, value in inputs.items()})
         return dict(zip(evaluator.output_names, outputs, strict=True))
 
     return run

@@ -75,6 +75,7 @@ def open_session(model: str | bytes, log_level: int, options: Any = None, /, opt
     options = options or ort.SessionOptions()
     options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, "ORT_" + LEVELS[opt])
     options.intra_op_num_threads = int(keys.get("threads", 0))
+    options.enable_mem_reuse = keys.get("mem_reuse") != "0"
     options.log_severity_level = log_level
     for key, value in key_group(keys, "config.").items():
         options.add_session_config_entry(key, value)
@@ -193,6 +194,21 @@ TINY_MODEL = bytes.fromhex(
 )
 
 
+@functools.cache
+def register_kernels() -> None:
+    """A process's first session does that, which takes most of the time to load a small model."""
+    has_only_cpu = {CPU, "AzureExecutionProvider"}.issuperset(ort.get_available_providers())
+    if has_only_cpu:  # Neither a device nor a thread would survive the fork.
+        open_session(TINY_MODEL, ONLY_ERRORS, threads="1")
+
+
+def prepare(**_: str) -> None:
+    import contextlib
+
+    with contextlib.suppress(Exception):  # The job itself will tell what is wrong.
+        register_kernels()
+
+
 def logged(work: Callable[[], Any]) -> tuple[str, Exception | None]:
     """What onnxruntime logs meanwhile, without colours, and what it raises."""
     import re
@@ -219,10 +235,13 @@ def describe(opt: str = "all", threads: str = "0", **keys: str) -> str:
         raise ValueError(f"opt is one of {', '.join(LEVELS)}")
     if not threads.isdigit():
         raise ValueError("threads is a number")
-    plain_keys = ("provider", "plugin", "custom_ops", "disable")
+    if keys.get("mem_reuse", "1") not in ("0", "1"):
+        raise ValueError("mem_reuse is 0 or 1")
+    plain_keys = ("provider", "plugin", "custom_ops", "disable", "mem_reuse")
     if any(key not in plain_keys and not key.startswith(("provider.", "config.")) for key in keys):
         raise ValueError(
-            "the keys are opt, disable, provider, provider.KEY, plugin, config.KEY, custom_ops, threads and python"
+            "the keys are opt, disable, provider, provider.KEY, plugin, config.KEY, custom_ops, mem_reuse, threads "
+            "and python"
         )
     if "custom_ops" in keys:
         try:

@@ -6,6 +6,7 @@ The worker tells of itself, then answers each job with one message. It decides n
 the driver and lets it prepare, because a device that has been opened does not survive a fork.
 """
 
+import codecs
 import contextlib
 import json
 import os
@@ -15,6 +16,7 @@ import runpy
 import signal
 import sys
 import time
+from types import ModuleType
 
 from channel import Channel, Message
 from far_side import Depot, identity
@@ -111,10 +113,23 @@ def perform(driver: Driver, job: Message, channel: Channel) -> Message:
     return news_in(job["folder"]) | ending
 
 
+def import_numpy() -> ModuleType:
+    """The idle threads of its OpenBLAS would spin for a tenth of a second, on cores that other jobs need."""
+    is_set = "OPENBLAS_THREAD_TIMEOUT" in os.environ
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    import numpy
+
+    if not is_set:  # A runtime's own threads stay as they are.
+        del os.environ["OPENBLAS_THREAD_TIMEOUT"]
+    return numpy
+
+
 def serve(channel: Channel, path: str, is_builtin: bool, depot: Depot | None) -> None:
     try:
+        np = import_numpy()
         import npz_files  # noqa: F401
-        import numpy as np
+
+        codecs.lookup("cp437")  # Or each child imports it, for the names in a zip file.
 
         driver = Driver(path, is_builtin)
     except ImportError as error:

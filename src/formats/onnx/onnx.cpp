@@ -46,7 +46,11 @@ class Onnx final : public Format {
   std::string_view name() const override { return "onnx"; }
   std::string_view extension() const override { return ".onnx"; }
   std::vector<BuiltinRunner> runners() const override {
-    return {{"onnxruntime", "onnxruntime_driver.py", "onnxruntime"},
+    return {{.name = "onnxruntime",
+             .driver = "onnxruntime_driver.py",
+             .package = "onnxruntime",
+             .for_many_nodes = {"mem_reuse", "0"},  // Planning it takes time that grows with the square of the nodes.
+             .for_large_weights = {"config.session.disable_prepacking", "1"}},
             {"onnx-reference", "onnx_reference_driver.py", "onnx"},
             {"openvino", "openvino_driver.py", "openvino"},
             {"opencv", "opencv_driver.py", "opencv-python-headless"}};
@@ -77,6 +81,9 @@ class Onnx final : public Format {
   }
 
   void write(const Graph& graph, const Path& path) const override { onnx_io::write_model(graph, path); }
+  void write_mappable(const Graph& graph, const Path& path) const override {
+    onnx_io::write_with_data_file(graph, path);
+  }
   void infer_types(Graph& graph) const override { onnx_io::infer_types(graph); }
   Facts facts(const Graph& graph, const Node& node) const override { return onnx_io::facts(graph, node); }
 

@@ -290,6 +290,11 @@ Bytes serialize(const Graph& graph, TensorWriter& tensors) {
   return tensors.serialize(model);
 }
 
+void write_files(const Bytes& model, const TensorWriter& tensors, const Path& path) {
+  write_file(path, model);
+  for (const auto& [name, content] : tensors.files()) write_file(Path(path).replace_filename(name), content);
+}
+
 }  // namespace
 
 void build_model(const Graph& graph, TensorWriter& tensors, ModelProto& model) {
@@ -302,14 +307,15 @@ void build_inference_model(const Dataflow& flow, ModelProto& model) {
 }
 
 void write_model(const Graph& graph, const Path& path) {
-  for (const auto storage : {TensorWriter::Storage::kInline, TensorWriter::Storage::kExternal}) {
-    TensorWriter tensors(storage, !graph.anonymous, path.filename());
-    const Bytes model = serialize(graph, tensors);
-    if (storage == TensorWriter::Storage::kInline && model.size() > protobuf::kLargestMessage) continue;
-    write_file(path, model);
-    for (const auto& [name, content] : tensors.files()) write_file(Path(path).replace_filename(name), content);
-    return;
-  }
+  TensorWriter tensors(TensorWriter::Storage::kInline, !graph.anonymous, path.filename());
+  const Bytes model = serialize(graph, tensors);
+  if (model.size() > protobuf::kLargestMessage) return write_with_data_file(graph, path);
+  write_files(model, tensors, path);
+}
+
+void write_with_data_file(const Graph& graph, const Path& path) {
+  TensorWriter tensors(TensorWriter::Storage::kExternal, !graph.anonymous, path.filename());
+  write_files(serialize(graph, tensors), tensors, path);
 }
 
 }  // namespace biopsy::onnx_io

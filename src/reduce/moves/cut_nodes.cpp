@@ -42,6 +42,23 @@ bool is_alike_in_all_runs(const Case& recorded, Key key) {
   });
 }
 
+class Halving final : public Course {
+ public:
+  explicit Halving(Search& search) : search_(search) {}
+
+  bool is_over() const override { return half_ == std::tuple_size_v<decltype(halves_of({}))>; }
+  std::optional<Case> propose() const override {
+    const std::vector<Key> nodes = node_keys(search_);
+    return nodes.size() > 1 ? keep_nodes(search_, halves_of(nodes)[half_]) : std::nullopt;
+  }
+  void advance(bool is_accepted) override { half_ = is_accepted ? 0 : half_ + 1; }
+  std::unique_ptr<Course> copy() const override { return std::make_unique<Halving>(*this); }
+
+ private:
+  Search& search_;
+  size_t half_ = 0;
+};
+
 }  // namespace
 
 std::optional<Case> fed(Case subject, uint64_t seed) {
@@ -130,14 +147,15 @@ void guess(Search& search, const std::vector<Key>& suspects) {
   });
 }
 
+std::array<std::span<const Key>, 3> halves_of(std::span<const Key> nodes) {
+  const size_t half = (nodes.size() + 1) / 2;
+  return {nodes.first(half), nodes.last(half), nodes.subspan((nodes.size() - half) / 2, half)};
+}
+
 void halve(Search& search) {
   search.set_stage("halving");
-  for (std::vector<Key> keys = node_keys(search); keys.size() > 1; keys = node_keys(search)) {
-    const size_t half = (keys.size() + 1) / 2;
-    const std::array starts = {size_t{0}, keys.size() - half, (keys.size() - half) / 2};
-    const auto propose = [&](size_t i) { return keep_nodes(search, std::span(keys).subspan(starts[i], half)); };
-    if (!search.first_accepted(starts.size(), propose)) return;
-  }
+  Halving halving(search);
+  search.follow(halving);
 }
 
 void remove_nodes(Search& search) {

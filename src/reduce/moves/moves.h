@@ -1,6 +1,8 @@
 // Each move proposes smaller cases to the search until it has no more.
 #pragma once
 
+#include <array>
+
 #include "search/search.h"
 
 namespace biopsy::moves {
@@ -8,7 +10,10 @@ namespace biopsy::moves {
 /// Tries the suspects with growing neighbourhoods.
 void guess(Search& search, const std::vector<Key>& suspects);
 
-/// Keeps the first half of the nodes, else the second, else the middle, for as long as one of them fails.
+/// The first half of the nodes, the second, and the middle.
+std::array<std::span<const Key>, 3> halves_of(std::span<const Key> nodes);
+
+/// Keeps one of those halves, for as long as one fails.
 void halve(Search& search);
 
 /// Removes nodes anywhere. Their results become inputs, or constants if they depend on no input's numbers.

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "search/search.h"
+
+namespace biopsy {
+
+/// One case, checked as often as it takes to accept or reject it.
+struct Search::Attempt {
+  Attempt(Executor& executor, Case subject, const Criterion& target, uint64_t failures_needed, uint64_t passes_needed)
+      : identity(identity_of(subject, target)),
+        trial(executor, std::move(subject), target),
+        failures_to_accept(failures_needed),
+        passes_to_reject(passes_needed) {}
+
+  void add(Judgement seen) {
+    if (seen.is_same()) {
+      passes_in_a_row = 0;
+      is_accepted = ++failures == failures_to_accept;
+      is_decided = is_accepted;
+    } else {
+      is_decided = seen.failure || seen.verdict == Verdict::kInvalid || ++passes_in_a_row == passes_to_reject;
+    }
+    judgements.push_back(std::move(seen));
+  }
+
+  uint64_t identity;
+  Trial trial;
+  uint64_t failures_to_accept;
+  uint64_t passes_to_reject;
+  uint64_t failures = 0;
+  uint64_t passes_in_a_row = 0;
+  std::vector<Judgement> judgements;
+  bool is_accepted = false;
+  bool is_decided = false;
+};
+
+}  // namespace biopsy
