@@ -17,7 +17,7 @@ from models import PRESETS, Encoder
 from measure import Figure, run_in_turn, run_once, watch
 
 LAYER = 9
-LONGEST = 340  # Seconds: the aim for 50,000 nodes.
+LONGEST = 336  # Seconds: the aim for 50,000 nodes.
 MINILM_TOKENS = "--dim sequence_length=128"
 
 
@@ -62,18 +62,19 @@ def repro_beside_polygraphy(folder: Path, polygraphy: Path) -> str:
 
 def locate_in_minilm(folder: Path) -> str:
     arguments = f"{minilm()} {MINILM_TOKENS}"
-    plain, ours = run_in_turn([f"biopsy run {arguments}", f"biopsy compare {arguments} --locate"], folder, rounds=1)
+    plain, ours = run_in_turn([f"biopsy run {arguments}", f"biopsy compare {arguments} --locate"], folder, rounds=3)
     return f"{in_plain_runs(ours, plain)} | {ours.megabytes:.0f} MB"
 
 
-def locate_in_many_nodes(folder: Path, name: str) -> str:
-    model = make(folder, name).name
+def locate_in_many_nodes(folder: Path, name: str, flags: str = "") -> str:
+    arguments = f"{make(folder, name).name} --dim seq=8 {flags}"
+    plain = run_once(f"biopsy run {arguments} --timeout {LONGEST} --json > out/r || true", folder)
+    if json.loads((folder / "out/r").read_text())["failure"]:
+        return f"not measured | a plain run takes over {LONGEST} s | "
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    ours = run_once(f"biopsy compare {model} --locate --dim seq=8 --max-time {LONGEST} --json > out/r || true", folder)
-    if json.loads((folder / "out/r").read_text())["out_of_budget"]:
-        return f"over {LONGEST} s | not finished | {ours.megabytes:.0f} MB"
+    ours = run_once(f"biopsy compare {arguments} --locate --timeout {2 * LONGEST}", folder)
     processor_seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    return f"{ours.seconds:.3g} s | {processor_seconds:.3g} s of CPU | {ours.megabytes:.0f} MB"
+    return f"{in_plain_runs(ours, plain)}, {processor_seconds:.3g} s of CPU | {ours.megabytes:.0f} MB"
 
 
 def with_four_jobs(folder: Path) -> str:
@@ -117,8 +118,11 @@ def rows(folder: Path, polygraphy: Path) -> Iterator[tuple[str, Callable[[], str
     yield "`repro` of a model that does not fail, 3 GB", partial(large_repro, folder, "")
     yield "`repro` with a real check, 1 GB", partial(repro_beside_polygraphy, folder, polygraphy)
     yield "`compare --locate`, MiniLM", partial(locate_in_minilm, folder)
-    yield "`compare --locate`, 5,000 nodes", partial(locate_in_many_nodes, folder, "enc_5k.onnx")
-    yield "`compare --locate`, 50,000 nodes", partial(locate_in_many_nodes, folder, "enc_50k.onnx")
+    for size, name in ("5,000", "enc_5k.onnx"), ("50,000", "enc_50k.onnx"):
+        locate = partial(locate_in_many_nodes, folder, name)
+        yield f"`compare --locate`, {size} nodes", locate
+        # onnxruntime's planning of memory grows with the square of the nodes, and hides how the rest grows.
+        yield f"`compare --locate`, {size} nodes, `mem_reuse=0`", partial(locate, "--runner onnxruntime:mem_reuse=0")
     yield "`reduce --jobs 4` with a check of 1 s", partial(with_four_jobs, folder)
     yield "A custom runner with a slow import", partial(imports_of_custom_runner, folder)
     yield "`bench --per-op`, MiniLM", partial(sum_of_pieces, folder, lambda: f"{minilm()} {MINILM_TOKENS}")

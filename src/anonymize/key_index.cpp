@@ -24,6 +24,24 @@ uint32_t KeyIndex::add(uint64_t key, uint32_t value) {
   return values_[slot] = value;
 }
 
+void KeyIndex::add_all(std::span<const uint64_t> keys, uint32_t value) {
+  constexpr size_t kAhead = 16;  // Each key touches three places that no cache holds.
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (i + kAhead < keys.size()) {
+      const size_t slot = mix(keys[i + kAhead]) & (keys_.size() - 1);
+      __builtin_prefetch(&keys_[slot]);
+      __builtin_prefetch(&values_[slot]);
+      filter().prefetch(keys[i + kAhead]);
+    }
+    add(keys[i], value);
+  }
+}
+
+void KeyIndex::reserve(size_t count) {
+  const size_t slots = std::bit_ceil(count + count / 3 + 1);
+  if (slots > keys_.size()) rebuild(slots);
+}
+
 std::optional<uint32_t> KeyIndex::find(uint64_t key) const {
   const uint32_t value = values_[slot_of(key)];
   return value != kFree ? std::optional(value) : std::nullopt;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace biopsy {
@@ -15,6 +16,9 @@ class KeyIndex {
 
   /// A key that is there keeps its value, which is returned.
   uint32_t add(uint64_t key, uint32_t value);
+  void add_all(std::span<const uint64_t> keys, uint32_t value);
+  /// Makes room for so many keys at once, which takes half the work of growing.
+  void reserve(size_t count);
   std::optional<uint32_t> find(uint64_t key) const;
   bool empty() const { return count_ == 0; }
 

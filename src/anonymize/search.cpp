@@ -89,6 +89,7 @@ size_t task_count(const Bytes& data) { return (data.size() + kSharePerTask - 1) 
 ByteSearch::ByteSearch(uint64_t data_bytes, uint64_t haystack_bytes) {
   constexpr uint64_t kMostData = 3ULL << 30;  // Its index takes 150 MB.
   if (haystack_bytes >= data_bytes / 4 && data_bytes <= kMostData) stride_ = kLongStride;
+  blocks_.reserve(std::min(data_bytes, kMostData) / kBlockSize * stride_);
 }
 
 void ByteSearch::add_needle(std::string_view needle, size_t id) {
@@ -107,9 +108,7 @@ void ByteSearch::add_blocks(const Bytes& data, size_t id) {
     const uint64_t start = task * kSharePerTask;
     shares[task] = telling_hashes(data.slice(start, std::min(kSharePerTask, data.size() - start)), stride_);
   });
-  for (const std::vector<uint64_t>& hashes : shares) {
-    for (const uint64_t hash : hashes) blocks_.add(hash, id);
-  }
+  for (const std::vector<uint64_t>& hashes : shares) blocks_.add_all(hashes, id);
 }
 
 void ByteSearch::find_needles_at(std::string_view data, size_t at, uint64_t base, Found& found) const {
