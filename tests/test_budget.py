@@ -59,6 +59,16 @@ def test_at_most_ten_checks_follow_the_deadline(tmp_path):
     assert len(calls.read_text()) <= 7 + 10
 
 
+def test_a_limit_of_checks_that_ends_among_batches_holds_for_any_number_of_jobs(tmp_path):
+    body = " ".join(f"v{i + 1} = Sin(v{i})" for i in range(600))
+    model = save(parse(f"g (float[4] v0) => (float[4] v600) {{ {body} }}"), tmp_path / "model.onnx")
+    one, four = (
+        biopsy_json("reduce", model, "-o", tmp_path / f"out{jobs}", "--max-checks", 11, "-j", jobs, status=1)
+        for jobs in (1, 4)
+    )
+    assert (one["outcome"], four["outcome"], one["checks"]) == ("out_of_budget", "out_of_budget", four["checks"])
+
+
 def test_verdicts_from_another_timeout_are_checked_again_from_the_best_model(tmp_path):
     calls = tmp_path / "calls"
     flags = [chain(tmp_path), "-o", tmp_path / "out", "--check", f"printf . >> {calls}; ! grep -q Elu {{model}}"]

@@ -1,11 +1,13 @@
-"""A model of more than 256 MB is walked through in windows."""
+"""A model of more than 256 MB is walked through in windows, and one of more than 2 GB gets a data file."""
 
+import numpy as np
+import onnx
 import pytest
 from buried import TOKENS, bury
 from models import Encoder, write
 
 from support.cli import biopsy, biopsy_json, run_script
-from support.onnx_models import op_types
+from support.onnx_models import op_types, parse
 
 pytestmark = pytest.mark.slow
 WIDTH = 512
@@ -34,6 +36,25 @@ def test_a_bug_is_found_in_its_window_and_its_cure_is_tried_on_the_whole(host, t
     assert f"{optimizer} cures it" in result.stdout
     assert "in the original model too" in result.stdout
     assert run_script(tmp_path / "out").returncode == 1
+
+
+def test_a_model_that_needs_a_data_file_keeps_inline_what_the_runtime_reads_only_there(tmp_path):
+    parts, rows = [f"p{i}" for i in range(512)], 1 << 20
+    text = f"""g (int64[1] i) => (float[1,512] y) {{ row = Gather(table, i)  moved = Add(row, sparse)
+        {", ".join(parts)} = Split<axis = 1>(moved, sizes)  y = Concat<axis = 1>({", ".join(parts)}) }}"""
+    model = parse(text, sizes=np.ones(512, np.int64))
+    values, places = (onnx.numpy_helper.from_array(array) for array in (np.ones(512, np.float32), np.arange(512)))
+    sparse = onnx.helper.make_sparse_tensor(values, places, [512])
+    model.graph.node.insert(0, onnx.helper.make_node("Constant", [], ["sparse"], sparse_value=sparse))
+    table = model.graph.initializer.add(name="table", data_type=onnx.TensorProto.FLOAT, dims=[rows, 512])
+    table.data_location = onnx.TensorProto.EXTERNAL
+    table.external_data.add(key="location", value="table")
+    with (tmp_path / "table").open("wb") as file:
+        file.truncate(rows * 512 * 4)
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    biopsy("extract", tmp_path / "model.onnx", "-o", tmp_path / "cut.onnx", "--from", "i", "--to", "y")
+    (outputs,) = biopsy_json("run", tmp_path / "cut.onnx")["samples"][0]["outputs"]
+    assert (outputs["min"], outputs["max"]) == (1, 1)
 
 
 def test_a_working_one_gets_no_folder(host, tmp_path):

@@ -98,6 +98,17 @@ def test_runs_may_differ_in_shape(model, tmp_path):
     assert first.size < last.size < 90 * 8
 
 
+def test_runs_that_each_keep_to_the_timeout_are_no_hang(model, tmp_path):
+    runner = tmp_path / "slow.py"
+    runner.write_text(
+        "import time, onnxruntime\n"
+        "def load(path):\n"
+        "    session = onnxruntime.InferenceSession(path)\n"
+        "    return lambda inputs: time.sleep(3) or {'y': session.run(None, inputs)[0]}\n"
+    )
+    assert biopsy_json("compare", model, "--runner", runner, "--timeout", 5.9)["verdict"] == "agree"
+
+
 def test_compare_checks_later_runs_and_locates_the_node(model, tmp_path):
     flags = ["--runner", STALE, "--inputs", samples(tmp_path, 4, 4)]
     report = biopsy_json("compare", model, *flags, status=1)

@@ -31,7 +31,7 @@ std::expected<Finding, std::string> look_at_later_runs(Checker& checker, std::sp
   // With one later run, there is no need to find out which.
   std::optional<Outcome> outcome;
   if (samples.size() > 1) {
-    const double seconds = criterion.timeout_seconds * static_cast<double>(samples.size());
+    const double seconds = criterion.timeout_seconds * static_cast<double>(samples.size() + 1);
     outcome = checker.executor().run(all, {.timeout_seconds = seconds});
   }
   for (size_t run = 1; run <= samples.size(); ++run) {
@@ -43,7 +43,8 @@ std::expected<Finding, std::string> look_at_later_runs(Checker& checker, std::sp
       break;  // The run that failed has been tried.
     }
     Finding finding = {.subject = up_to_run(samples, run), .criterion = criterion};
-    finding.judgement = checker.check(finding.subject, criterion);
+    finding.criterion.timeout_seconds *= static_cast<double>(run + 1);  // The runs share it.
+    finding.judgement = checker.check(finding.subject, finding.criterion);
     if (finding.judgement.is_same()) return finding;
   }
   return std::unexpected(fmt::format("One loaded model is right on {} in a row.", count_of(samples.size() + 1, "run")));

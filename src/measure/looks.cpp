@@ -106,6 +106,7 @@ std::optional<Finding> Looks::most_telling(const Region& region, const std::vect
     if (!first) first = std::move(finding);
   }
   if (!first && !surveyed.left_out.empty()) {
+    left_out_ += surveyed.left_out.size();
     std::set<std::string> operators;
     for (const size_t i : surveyed.left_out)
       operators.insert(printable(region.whole.graph.nodes[parts[i].nodes[0]].op));
@@ -177,6 +178,7 @@ std::optional<Finding> Looks::at_nodes(const RunnerSpec& opinion, bool is_truste
   criterion.reference = opinion;
   criterion.exposes_values = false;
   criterion.always_measures = !is_trusted;
+  left_out_ = 0;
   size_t asked = 0;
   size_t repeats = 0;
   for (const Region& region : regions_) {
@@ -186,9 +188,11 @@ std::optional<Finding> Looks::at_nodes(const RunnerSpec& opinion, bool is_truste
     asked += parts.size();
     if (auto finding = most_telling(region, parts, criterion, is_trusted)) return finding;
   }
+  asked -= left_out_;
   const size_t all = regions_.front().whole.graph.node_count();
   account_.push_back(fmt::format("{} was asked about {} of the {}, each by itself{}.", opinion.to_string(),
-                                 std::min(asked, all), count_of(all, "node"), hint_ ? "" : ", and shows no fault"));
+                                 std::min(asked, all), count_of(all, "node"),
+                                 hint_ || asked == 0 ? "" : ", and shows no fault"));
   if (repeats > 0) {
     account_.back() += fmt::format(" Passed over: {} of the same kind and large size. --reference {} asks about all.",
                                    count_of(repeats, "node"), opinion.to_string());

@@ -79,6 +79,7 @@ class Looks {
   Criterion criterion_;
   std::deque<Region> regions_;
   std::optional<PassedRun> passed_;
+  size_t left_out_ = 0;  // Parts that could not be run in the look at hand.
   std::optional<Finding> hint_;
   std::vector<std::string> account_;
 };

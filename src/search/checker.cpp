@@ -60,7 +60,7 @@ Judgement Checker::weigh(const Case& subject, const Criterion& criterion, Outcom
 }
 
 void Checker::in_parallel(size_t count, const std::function<void(size_t)>& body) {
-  parallel_for(count, settings_.jobs, body);
+  parallel_for(count, most_checks_ ? 1 : settings_.jobs, body);
 }
 
 void Checker::set_stage(std::string stage, uint64_t total) { progress_ = {.stage = std::move(stage), .total = total}; }

@@ -35,7 +35,8 @@ class Checker {
   Judgement examine(const Case& subject, const Criterion& criterion);
   /// The same for outputs that came from elsewhere.
   Judgement weigh(const Case& subject, const Criterion& criterion, Outcome actual);
-  /// Calls `body` for 0 to `count - 1`, on as many threads as there are jobs.
+  /// Calls `body` for 0 to `count - 1`, on as many threads as there are jobs. Under a limit of checks it takes one,
+  /// since several would overrun that.
   void in_parallel(size_t count, const std::function<void(size_t)>& body);
 
   /// Checks throw `OutOfBudget` once this many have been counted.

@@ -30,6 +30,7 @@ class Search::Lookahead {
     size_t passed_over = 0;          // Places before it at which the course had nothing to propose.
     std::array<Step*, 2> next{};     // After a rejection, and after an acceptance.
     std::stop_source stop;
+    std::exception_ptr error;  // Counts only if the step is reached.
   };
   struct Branch {
     Step* from;
@@ -86,7 +87,11 @@ class Search::Lookahead {
       step.course->advance(is_accepted);
       if (step.course->is_over()) continue;
       if (is_accepted) step.assumed = std::make_shared<Base>(from->attempt->trial.subject());
-      if (!find_proposal(*step.course, step)) continue;
+      try {
+        if (!find_proposal(*step.course, step)) continue;
+      } catch (const Error&) {
+        continue;  // It is thrown again if the course comes this way.
+      }
       if (!step.attempt->is_decided) ++busy;
       from->next[is_accepted ? 1 : 0] = &steps_.emplace_back(std::move(step));
       add_branches(steps_.back(), chance, is_accepted);
@@ -105,12 +110,16 @@ class Search::Lookahead {
       cancel(step.next[step.attempt->is_accepted ? 0 : 1]);
     } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch)
       // An earlier answer has led elsewhere, so this one is never looked at.
+    } catch (const Error&) {
+      step.error = std::current_exception();
+      std::ranges::for_each(step.next, cancel);
     }
   }
 
   void commit() {
     for (Step* step = &steps_.front(); step != nullptr;) {
       search_.keep_to_budget();
+      if (step->error) std::rethrow_exception(step->error);
       Attempt& attempt = *step->attempt;
       const bool is_accepted = search_.commit(attempt);
       if (is_accepted) search_.adopt(std::move(attempt.trial.subject()), attempt.trial.folder());

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "base/error.h"
 #include "base/hash.h"
 #include "fake_executor.h"
 #include "reduce/controls.h"
@@ -140,6 +141,18 @@ TEST(Search, TheNumberOfJobsChangesNeitherResultNorCount) {
     const std::vector<int> culprits = {place(random, kNodes / 2), kNodes / 2 + place(random, kNodes / 2)};
     EXPECT_EQ(reduce_network(culprits, jobs), reduce_network(culprits)) << jobs;
   }
+}
+
+TEST(Search, AnErrorInACheckThatOneJobWouldNotMakeDoesNotCount) {
+  FakeExecutor executor([](const Case& subject) {
+    if (count_culprits(subject) == 0) fail("the disk is full.");
+    return true;
+  });
+  Search search(executor, Journal(), {.jobs = 4});
+  ASSERT_TRUE(preflight(search, {network_case({0})}, {}, {}).has_value());
+  moves::halve(search);
+  EXPECT_EQ(search.best().graph.node_count(), 1);
+  EXPECT_THROW(search.accepts(network_case({})), Error);
 }
 
 TEST(Search, SeveralJobsGoOnFromCasesThatAreYetToBeAccepted) {

@@ -39,6 +39,13 @@ bool used_typed_field(const TensorProto& proto, const Tensor& tensor) {
          proto.data_location() != TensorProto::EXTERNAL && decode_dtype(proto.data_type()) == tensor.dtype;
 }
 
+/// Such as the sizes of a Split. onnxruntime's shape inference reads no data file.
+bool may_decide_shapes(const Tensor& tensor) {
+  constexpr uint64_t kLongest = 1 << 16;
+  const bool is_index = tensor.dtype == DType::kInt64 || tensor.dtype == DType::kInt32;
+  return is_index && tensor.shape.size() == 1 && tensor.count() <= kLongest;
+}
+
 }  // namespace
 
 const std::vector<const protobuf::FieldDescriptor*>& payload_fields() {
@@ -115,7 +122,7 @@ void TensorWriter::write(const Tensor& tensor, TensorProto& proto) {
     proto.set_data_location(TensorProto::EXTERNAL);
   } else if (tensor.strings) {
     proto.mutable_string_data()->Assign(tensor.strings->begin(), tensor.strings->end());
-  } else if (large && storage_ == Storage::kExternal) {
+  } else if (large && storage_ == Storage::kExternal && !may_decide_shapes(tensor)) {
     write_external(tensor.bytes, proto);
   } else if (faithful_ && origin != nullptr && used_typed_field(*origin, tensor)) {
     write_typed(tensor, proto);
@@ -128,8 +135,11 @@ void TensorWriter::write(const Tensor& tensor, TensorProto& proto) {
 
 void TensorWriter::write(const Tensor& tensor, onnx::SparseTensorProto& proto) {
   const Sparsity& sparsity = *tensor.sparsity;
+  const Storage of_others = storage_;
+  if (storage_ == Storage::kExternal) storage_ = Storage::kInline;  // onnxruntime refuses a sparse Constant otherwise.
   write(tensor, *proto.mutable_values());
   if (sparsity.coordinates) write(*sparsity.coordinates, *proto.mutable_indices());
+  storage_ = of_others;
   proto.mutable_dims()->Assign(sparsity.dense_shape.begin(), sparsity.dense_shape.end());
 }
 
