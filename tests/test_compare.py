@@ -68,6 +68,13 @@ def test_large_weights_reach_the_evaluator_and_the_recordings(tmp_path, inputs):
     assert locate(path, "--runner", f"{FAULTY}:scale=MatMul")["first"]["op"] == "MatMul"
 
 
+def test_the_evaluator_takes_the_default_domain_by_its_long_name(tmp_path):
+    model = parse(CHAIN)
+    model.opset_import[0].domain = "ai.onnx"
+    report = biopsy_json("compare", save(model, tmp_path / "model.onnx"), "--reference", "onnx-reference")
+    assert report["verdict"] == "agree"
+
+
 def test_figures_match_numpy(tmp_path):
     x, offset = normal(100), normal(100, seed=1) / 10
     x[:3], offset[3] = (np.nan, np.inf, -np.inf), np.nan

@@ -31,7 +31,10 @@ def take_large_weights(graph: onnx.GraphProto) -> dict[str, Any]:
 
 
 def upgraded(model: onnx.ModelProto) -> onnx.ModelProto:
-    is_old = any(entry.domain in ("", "ai.onnx") and entry.version < OPSET for entry in model.opset_import)
+    for entry in model.opset_import:
+        if entry.domain == "ai.onnx":  # The evaluator knows the default domain only by its empty name.
+            entry.domain = ""
+    is_old = any(not entry.domain and entry.version < OPSET for entry in model.opset_import)
     if is_old and not model.functions:
         with contextlib.suppress(Exception):  # Not every old operator has an adapter.
             return onnx.version_converter.convert_version(model, OPSET)
