@@ -90,7 +90,7 @@ class Comparer {
                .runtime = executor_.start(runner_).runtime};
     report_.warnings = samples_.warnings();
     describe_reference();
-    const std::future<void> starting = start_second_opinion_early();
+    [[maybe_unused]] const std::future<void> joined_on_return = start_second_opinion_early();
     try {
       if (options_.expected.empty() || choose_reference_by_outputs()) compare_samples();
     } catch (const OutOfBudget&) {
