@@ -3,8 +3,6 @@
 #include <bit>
 #include <utility>
 
-#include "base/hash.h"
-
 namespace biopsy {
 
 size_t KeyIndex::slot_of(uint64_t key) const {
@@ -48,7 +46,7 @@ std::optional<uint32_t> KeyIndex::find(uint64_t key) const {
 }
 
 void KeyIndex::rebuild(size_t slots) {
-  // At most three keys to a word, which lets through about one stranger in 250.
+  // At most three keys to a word, which lets through about one stranger in 200.
   constexpr size_t kSlotsPerWord = 4;
   filter_.assign(slots / kSlotsPerWord, 0);
   filter_shift_ = 64 - std::countr_zero(filter_.size());

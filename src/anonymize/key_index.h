@@ -1,9 +1,13 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <vector>
+
+#include "base/hash.h"
 
 namespace biopsy {
 
@@ -40,11 +44,17 @@ class KeyIndex {
   static constexpr uint32_t kFree = UINT32_MAX;
 
   static uint64_t spread(uint64_t key) { return key * 0x9e3779b97f4a7c15; }
+  /// Four random bits each. Reading a pattern is faster than shifting its bits into place.
+  static constexpr auto kPatterns = [] {
+    std::array<uint64_t, 2048> patterns{};
+    uint64_t draws = 0;
+    for (uint64_t& pattern : patterns) {
+      while (std::popcount(pattern) < 4) pattern |= uint64_t{1} << mix(++draws) % 64;
+    }
+    return patterns;
+  }();
   /// From just below the bits that choose the word. The lowest bits of a product say little about its factors.
-  static uint64_t bits_for(uint64_t hash) {
-    const auto bit = [&](int shift) { return uint64_t{1} << (hash >> shift & 63); };
-    return bit(24) | bit(30) | bit(36);
-  }
+  static uint64_t bits_for(uint64_t hash) { return kPatterns[(hash >> 30) % kPatterns.size()]; }
 
   /// Where the key is, or else where it would go.
   size_t slot_of(uint64_t key) const;
