@@ -13,10 +13,10 @@ pytestmark = pytest.mark.slow
 WIDTH = 512
 
 
-@pytest.fixture(scope="module")
-def host(tmp_path_factory):
+@pytest.fixture(scope="module", params=["external", "inline"])
+def host(tmp_path_factory, request):
     path = tmp_path_factory.mktemp("large") / "host.onnx"
-    write(Encoder(layers=24, width=WIDTH, heads=4, vocab=1000, external=True), path)
+    write(Encoder(layers=24, width=WIDTH, heads=4, vocab=1000, external=request.param == "external"), path)
     return path
 
 

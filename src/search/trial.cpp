@@ -46,6 +46,14 @@ Outcome Trial::as_reference(const std::function<Outcome(const RunnerSpec&)>& run
   return outcome.failure && quick.keys != reference.keys ? run_on(reference) : outcome;
 }
 
+/// Moving inline weights to a data file takes less time than the runtime needs to parse them. It is part of the
+/// shortcut for large weights, so a reference that fails gets the user's own file next.
+bool Trial::gains_by_mappable_copy(const RunnerSpec& reference) const {
+  if (!criterion_.is_rough || subject_.file.empty() || !subject_.graph.data_files.empty()) return false;
+  if (evidence_.actual.failure || !reference.via.empty()) return false;
+  return reference.keys != criterion_.reference->keys;
+}
+
 /// The outcome has the variant's own outputs, whatever else was exposed.
 Outcome Trial::run_reference(Case variant) const {
   variant.runner = *criterion_.reference;
@@ -68,7 +76,8 @@ void Trial::fetch(Need need) {
       // A reference that has run before may go wrong in the same way.
       const CaseFiles last_run = {files().model, files().inputs};
       const auto run_on = [&](const RunnerSpec& reference) {
-        return executor_.run(subject_, last_run, reference, limits());
+        if (!gains_by_mappable_copy(reference)) return executor_.run(subject_, last_run, reference, limits());
+        return executor_.run_for_values({subject_.graph, subject_.values, reference}, limits());
       };
       evidence_.expected = criterion_.exposes_values ? run_reference(subject_) : as_reference(run_on);
       return;

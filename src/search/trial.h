@@ -30,6 +30,7 @@ class Trial {
   const CaseFiles& files();
   RunLimits limits() const { return {.timeout_seconds = criterion_.timeout_seconds, .stop = stop_}; }
   Outcome as_reference(const std::function<Outcome(const RunnerSpec&)>& run_on) const;
+  bool gains_by_mappable_copy(const RunnerSpec& reference) const;
   Outcome run_reference(Case variant) const;
   void fetch(Need need);
 

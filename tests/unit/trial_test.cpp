@@ -23,11 +23,13 @@ class ListingExecutor final : public Executor {
  public:
   explicit ListingExecutor(Specs failing) : failing_(std::move(failing)) {}
   Specs asked;
+  std::vector<Path> models;
 
  private:
-  Outcome execute(const Case& subject, const CaseFiles& /*files*/, const RunnerSpec& runner,
+  Outcome execute(const Case& subject, const CaseFiles& files, const RunnerSpec& runner,
                   const RunLimits& /*limits*/) override {
     asked.push_back(runner.to_string());
+    models.push_back(files.model);
     if (std::ranges::contains(failing_, asked.back())) return {.failure = Failure{.phase = "run"}};
     return {.outputs = {{"y", subject.values.begin()->second}}};
   }
@@ -48,15 +50,28 @@ struct Question {
   std::string reference = kReference;
 };
 
-Specs runs_for(const Question& question) {
+void ask(ListingExecutor& executor, const Question& question, const Path& file = {}) {
   const Graph graph = onnx_text::text_graph("g (float[2] v0) => (float[2] y) {" + question.body + "}");
   const Key input = graph.values[graph.main().inputs[0]].key;
-  const Case subject = {
-      graph, {{input, {.tensor = Tensor::filled(DType::kFloat32, {2}, 1)}}}, RunnerSpec::parse(kRunner, *graph.format)};
-  ListingExecutor executor(question.failing);
+  const Recording values = {{input, {.tensor = Tensor::filled(DType::kFloat32, {2}, 1)}}};
+  const Case subject = {graph, values, RunnerSpec::parse(kRunner, *graph.format), file};
   const RunnerSpec reference = RunnerSpec::parse(question.reference, *graph.format);
   Trial(executor, subject, {.reference = reference, .is_rough = question.is_rough}).run();
+}
+
+Specs runs_for(const Question& question) {
+  ListingExecutor executor(question.failing);
+  ask(executor, question);
   return executor.asked;
+}
+
+/// For each run, whether it got the user's own file.
+std::vector<bool> uses_of_own_file(const Question& question) {
+  const Path own = "users.onnx";
+  ListingExecutor executor(question.failing);
+  ask(executor, question, own);
+  return executor.models | std::views::transform([&](const Path& model) { return model == own; }) |
+         std::ranges::to<std::vector<bool>>();
 }
 
 TEST(Shortcuts, OnlyTheReferenceOfALargeModelTakesThem) {
@@ -71,6 +86,13 @@ TEST(Shortcuts, NeverDecideThatTheReferenceFails) {
 
 TEST(Shortcuts, DoNotVouchForAModelOnWhichTheRunnerFails) {
   EXPECT_THAT(runs_for({.body = chain_of(kManyNodes), .failing = {kRunner}}), ElementsAre(kRunner, kReference));
+}
+
+TEST(Shortcuts, ACopyStandsInForTheUsersFileOnlyWhileNothingFails) {
+  EXPECT_THAT(uses_of_own_file({}), ElementsAre(true, true));
+  EXPECT_THAT(uses_of_own_file({.is_rough = true}), ElementsAre(true, false));
+  EXPECT_THAT(uses_of_own_file({.is_rough = true, .failing = {kUnpacked}}), ElementsAre(true, false, true));
+  EXPECT_THAT(uses_of_own_file({.is_rough = true, .failing = {kRunner}}), ElementsAre(true, true));
 }
 
 TEST(Shortcuts, LeaveQuantisedKernelsAndTheUsersKeysAlone) {
