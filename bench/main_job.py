@@ -34,7 +34,7 @@ def with_bug(folder: Path, preset_name: str, bug: str, tokens: int) -> Path:
 
 
 def in_plain_runs(ours: Figure, plain: Figure) -> str:
-    return f"{ours.seconds:.3g} s | {ours.seconds / plain.seconds:.1f} plain runs of {plain.seconds:.2g} s"
+    return f"{ours.seconds:.3g} s | {ours.seconds / plain.seconds:.1f} plain runs of {plain.seconds:.3g} s"
 
 
 def large_repro(folder: Path, bug: str) -> str:
