@@ -38,6 +38,29 @@ def test_a_bug_is_found_in_its_window_and_its_cure_is_tried_on_the_whole(host, t
     assert run_script(tmp_path / "out").returncode == 1
 
 
+def amplifying_model(path, second_bug):
+    """The demo's Gemm bug, and then layers that each make an error larger. Pad and MaxPool are fused wrongly too."""
+    width, layers = 2048, 17
+    random = np.random.default_rng(0)
+    weights = {f"w{i}": random.standard_normal((width, width), np.float32) * 6 / width**0.5 for i in range(layers)}
+    body = " ".join(f"m{i} = MatMul(h{i}, w{i})  h{i + 1} = Tanh(m{i})" for i in range(layers))
+    pool = "MaxPool" if second_bug else "LpPool"
+    text = f"""g (float[32,32] x) => (float[1,1,33,65] y) {{
+        same = Transpose<perm = [0, 1]>(x)  product = Gemm(same, square)  row = Reshape(product, flat)
+        h0 = Concat<axis = 1>(row, row)  {body}
+        image = Reshape(h{layers}, plane)  padded = Pad(image, pads)  y = {pool}<kernel_shape = [2, 2]>(padded) }}"""
+    sizes = {"flat": np.array([1, -1]), "plane": np.array([1, 1, 32, 64]), "pads": np.array([0, 0, 1, 1] * 2)}
+    onnx.save(parse(text, square=random.standard_normal((32, 32), np.float32), **sizes, **weights), path)
+    return path
+
+
+@pytest.mark.parametrize("second_bug", [False, True])
+def test_only_a_second_bug_and_no_rounding_keeps_a_workaround_from_curing_the_whole(tmp_path, second_bug):
+    report = biopsy_json("repro", amplifying_model(tmp_path / "model.onnx", second_bug), "-o", tmp_path / "out")
+    assert report["cause"]["optimizers"] == ["GemmTransposeFusion"]
+    assert report["cause"]["cures_original"] is not second_bug
+
+
 def test_a_model_that_needs_a_data_file_keeps_inline_what_the_runtime_reads_only_there(tmp_path):
     parts, rows = [f"p{i}" for i in range(512)], 1 << 20
     text = f"""g (int64[1] i) => (float[1,512] y) {{ row = Gather(table, i)  moved = Add(row, sparse)

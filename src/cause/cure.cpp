@@ -152,7 +152,13 @@ class CureSearch {
 
   bool cures_original(const RunnerSpec& changed) {
     search_.set_stage("trying the workaround on the original");
-    return cures(*original_, changed);
+    if (cures(*original_, changed)) return true;
+    if (!original_->target.is_rough) return false;
+    // A network that amplifies rounding fails a rough check with no bug left.
+    Patient exact = *original_;
+    exact.target.is_rough = false;
+    exact.target.trusts_recording = false;
+    return cures(exact, changed);
   }
 
   Search& search_;
