@@ -221,11 +221,11 @@ def test_a_redrawn_mask_shuts_no_row(tmp_path):
     result.run()
 
 
-def test_position_ids_and_small_picks_stay(tmp_path):
+def test_position_ids_and_picks_of_a_few_parts_stay(tmp_path):
     body = "a = Gather(table, positions)  b = Gather<axis = 1>(x, picks)  y = Add(a, b)"
-    result = Scrambled(build("float[32,9] x", body, table=TABLE, positions=np.arange(32), picks=[7, 2]), tmp_path)
+    result = Scrambled(build("float[32,4] x", body, table=TABLE, positions=np.arange(32), picks=[3, 1]), tmp_path)
     assert result.constants["positions"].tolist() == list(range(32))
-    assert result.constants["picks"].tolist() == [7, 2]
+    assert result.constants["picks"].tolist() == [3, 1]
 
 
 LEARNED = (-0.731234, 5.318764)
@@ -238,7 +238,7 @@ ATTRIBUTES = {
         "i = Unsqueeze(x, axes)  "
         'y = com.microsoft.FusedConv<activation = "Clip", activation_params = [-0.731234, 5.318764]>(i, w)'
     ),
-    "slopes": "a = LeakyRelu<alpha = -0.731234>(x)  y = HardSigmoid<alpha = 0.15, beta = 5.318764>(a)",
+    "slopes": "a = LeakyRelu<alpha = -0.731234>(x)  y = HardSigmoid<alpha = 0.2, beta = 5.318764>(a)",
 }
 
 
@@ -248,8 +248,8 @@ def test_learned_numbers_in_attributes_are_gone(tmp_path, case):
     result = Scrambled(model, tmp_path)
     assert all(result.lacks(np.float32(number)) for number in LEARNED)
     result.run()
-    written_by_hand = {"polynomial kernel": 3.0, "slopes": 0.15}
-    assert case not in written_by_hand or not result.lacks(np.float32(written_by_hand[case]))
+    of_a_formula = {"polynomial kernel": 3.0, "slopes": 0.2}
+    assert case not in of_a_formula or not result.lacks(np.float32(of_a_formula[case]))
 
 
 def test_learned_numbers_in_a_custom_operator_are_gone(tmp_path):

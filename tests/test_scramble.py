@@ -111,10 +111,11 @@ def test_a_constant_that_a_function_takes_as_an_attribute_goes_by_its_use(tmp_pa
     assert run_in_order(tmp_path / "out.onnx", normal(1, 8))[0].shape == (1, 22)
 
 
-def test_ids_that_steer_the_data_are_listed(tmp_path):
+def test_ids_that_steer_the_data_are_gone(tmp_path):
     text = "g (int64[3] x) => (int64[?] y) { same = Equal(x, ids)  y = Compress(x, same) }"
-    report, _ = scramble(parse(text, ids=np.array([4155550123, 4155550987, 9087712345])), tmp_path)
-    assert any("int64[3]: it decides" in line for line in report["disclosure"]["visible"])
+    report, result = scramble(parse(text, ids=np.array([4155550123, 4155550987, 9087712345])), tmp_path)
+    assert initializers(result)[0].max() < 8
+    assert report["disclosure"]["original_bytes"] == 0
 
 
 @pytest.mark.parametrize("clamp", ["Clip", "Max"])

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "anonymize/weights.h"
+#include "anonymize/stand_ins.h"
+#include "base/hash.h"
 #include "graph/generate.h"
 #include "graph/plausible.h"
 #include "graph/roles.h"

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "anonymize/fate.h"
+#include "anonymize/stand_ins.h"
 #include "anonymize/weights.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -22,9 +23,8 @@ struct Split {
   std::vector<Operand> structural_operands;
 };
 
-std::vector<Split> plan_splits(const Graph& graph, const DataPolicy& policy) {
-  const Dataflow flow(graph);
-  const GraphReadings readings = find_readings(flow);
+std::vector<Split> plan_splits(const Dataflow& flow, const GraphReadings& readings, const DataPolicy& policy) {
+  const Graph& graph = flow.graph();
   std::map<ValueId, std::vector<Operand>> structural;
   for (const auto& [node, position] : readings.structural_operands)
     structural[graph.nodes[node].inputs[position]].emplace_back(node, position);
@@ -42,8 +42,8 @@ std::vector<Split> plan_splits(const Graph& graph, const DataPolicy& policy) {
     const bool is_inner_output = flow.owner(id) != kMainRegion && flow.output_position(id) != kNone;
     const bool has_other_readers = reads[id] > operands.size() || flow.output_position(id) != kNone;
     if (is_inner_output || !has_other_readers) continue;
-    if (fate_of(*value.data, readings.values[id], value.quantization != nullptr).kind == Fate::Kind::kSplit)
-      splits.push_back({id, flow.owner(id), std::move(operands)});
+    const Fate fate = fate_of(*value.data, readings.values[id], readings.sizes, value.quantization != nullptr);
+    if (fate.kind == Fate::Kind::kSplit) splits.push_back({id, flow.owner(id), std::move(operands)});
   }
   return splits;
 }
@@ -75,9 +75,15 @@ std::vector<std::vector<ValueId>> group_equal(const Graph& graph, const std::vec
 
 class ConstantReplacer {
  public:
-  ConstantReplacer(Graph& graph, const Dataflow& flow, const std::vector<Readings>& readings, const DataPolicy& policy,
+  ConstantReplacer(Graph& graph, const Dataflow& flow, const GraphReadings& readings, const DataPolicy& policy,
                    Renamer& renamer, Ledger& ledger)
-      : graph_(graph), flow_(flow), readings_(readings), policy_(policy), renamer_(renamer), ledger_(ledger) {}
+      : graph_(graph),
+        flow_(flow),
+        readings_(readings.values),
+        sizes_(readings.sizes),
+        policy_(policy),
+        renamer_(renamer),
+        ledger_(ledger) {}
 
   /// Deals with opaque and damaged content. True if the constant's fate is still open.
   bool prepare(ValueId id) {
@@ -113,7 +119,8 @@ class ConstantReplacer {
     }
     if (going.empty()) return;
     const uint64_t seed = combine(policy_.seed, graph_.values[equal[0]].key);
-    const Tensor fresh = stand_in_constant(first, of_going, seed, renamer_);
+    const Tensor fresh =
+        with_traits(stand_in_constant(first, of_going, seed, renamer_), first, of_going, policy_.traits, seed);
     for (const ValueId id : going) {
       Tensor& data = *graph_.values[id].data;
       data = replacement(data, {}, seed, renamer_);  // For its own shape, words and sparsity.
@@ -127,7 +134,8 @@ class ConstantReplacer {
   bool stays(ValueId id, const Readings& readings) {
     const Value& value = graph_.values[id];
     Fate fate = {Fate::Kind::kKeep, Reason::kSpared};
-    if (!policy_.spared.contains(item_key(value))) fate = fate_of(*value.data, readings, value.quantization != nullptr);
+    if (!policy_.spared.contains(item_key(value)))
+      fate = fate_of(*value.data, readings, sizes_, value.quantization != nullptr);
     const std::optional<Reason> reason = settle(fate, graph_, {id}, policy_.opaque, ledger_);
     if (reason) keep(id, *value.data, *reason);
     return reason.has_value();
@@ -155,6 +163,7 @@ class ConstantReplacer {
   Graph& graph_;
   const Dataflow& flow_;
   const std::vector<Readings>& readings_;
+  const Sizes& sizes_;
   const DataPolicy& policy_;
   Renamer& renamer_;
   Ledger& ledger_;
@@ -162,25 +171,28 @@ class ConstantReplacer {
 
 }  // namespace
 
-void split_constants(Graph& graph, const DataPolicy& policy) {
-  if (policy.keep_weights) return;
-  const std::vector<Split> splits = plan_splits(graph, policy);
-  if (splits.empty()) return;
+bool split_constants(Graph& graph, const Dataflow& flow, const GraphReadings& readings, const DataPolicy& policy) {
+  const std::vector<Split> splits = plan_splits(flow, readings, policy);
+  if (splits.empty()) return false;
   std::unordered_set<std::string> names;
   for (const Value& value : graph.values) names.insert(value.name);
   for (const Split& split : splits) {
-    Value copy = graph.values[split.value];
-    copy.name = take_unique_name(names, copy.name);
-    copy.key = 0;
-    const ValueId id = graph.add(std::move(copy));
-    graph.regions[split.region].locals.push_back(id);
+    const ValueId id = copy_constant(graph, split.region, split.value, names);
     for (const auto& [node, position] : split.structural_operands) graph.nodes[node].inputs[position] = id;
   }
-  graph.edited = true;
+  return true;
 }
 
-void replace_constants(Graph& graph, const Dataflow& flow, const std::vector<Readings>& readings,
-                       const std::vector<bool>& done, const DataPolicy& policy, Renamer& renamer, Ledger& ledger) {
+ValueId copy_constant(Graph& graph, RegionId region, ValueId constant, std::unordered_set<std::string>& names) {
+  Value copy = graph.values[constant];
+  copy.name = take_unique_name(names, copy.name);
+  copy.key = 0;
+  graph.edited = true;
+  return graph.regions[region].locals.emplace_back(graph.add(std::move(copy)));
+}
+
+void replace_constants(Graph& graph, const Dataflow& flow, const GraphReadings& readings, const std::vector<bool>& done,
+                       const DataPolicy& policy, Renamer& renamer, Ledger& ledger) {
   ConstantReplacer replacer(graph, flow, readings, policy, renamer, ledger);
   std::vector<ValueId> open;
   for (ValueId id = 0; id < std::ssize(graph.values); ++id) {

@@ -13,83 +13,113 @@ using Reason = Ledger::Reason;
 
 bool is_short(const Tensor& data) { return data.count() <= kLongestShape && !data.sparsity; }
 
-bool is_short_and_well_known(const Tensor& data) {
-  return is_short(data) &&
-         std::ranges::all_of(data.numbers(), [&](double number) { return is_well_known(number, data.dtype); });
-}
+class Rule {
+ public:
+  Rule(const Tensor& data, const Readings& readings, const Sizes& sizes, bool is_quantized)
+      : data_(data), readings_(readings), sizes_(sizes), is_quantized_(is_quantized) {}
 
-bool steps_evenly(const Tensor& data) {
-  const std::optional<Progression> rule = progression_of(data);
-  return rule && is_well_known(rule->start, data.dtype) && is_well_known(rule->step, data.dtype);
-}
-
-/// Counts up or stands still, from the start or the end, as position and segment ids do. Optimisers match those.
-bool counts(const Tensor& data) {
-  const std::optional<Progression> rule = progression_of(data);
-  return rule && rule->start >= -1 && rule->start <= 2 && (rule->step == 0 || rule->step == 1);
-}
-
-/// Why numbers that are computed with say nothing about training, if they do not.
-std::optional<Reason> harmless_as_data(const Tensor& data, const Use& use, bool is_quantized) {
-  if (data.sparsity || is_quantized || use.role == Role::kKernel || is_quantization_parameter(use)) return std::nullopt;
-  if (data.number_count() != 1)
-    return !is_trained(use) && is_regular_mask(data) ? std::optional(Reason::kMask) : std::nullopt;
-  // Every value of a byte would pass for well known.
-  if (is_integer(data.dtype) && bit_width(data.dtype) <= 8 && use.role != Role::kMask) return std::nullopt;
-  return is_well_known(data.numbers()[0], data.dtype) ? std::optional(Reason::kWellKnown) : std::nullopt;
-}
-
-bool is_harmless_as_index(const Tensor& data, const Readings& readings) {
-  if (counts(data)) return true;
-  if (data.number_count() == 1 && readings.table_size > 0) {
-    // The table's shape shows its size anyway.
-    const auto size = static_cast<double>(readings.table_size);
-    const double number = data.numbers()[0];
-    if (number == size - 1 || (readings.as_term && number == size)) return true;
+  Fate fate() const {
+    using enum Fate::Kind;
+    const std::optional<Reason> reason = harmless_to_others();
+    if (!is_read_as_structure(readings_)) return reason ? Fate{kKeep, *reason} : Fate{kReplace};
+    if (is_data_that_steers()) return {kReplace};
+    const bool has_other_readers = readings_.as_data || readings_.as_index();
+    if (!is_short(data_) && (is_regular_mask(data_) || steps_evenly(data_))) return {kKeep};
+    // Sizes are wide integers. Anything else that is long, or is compared, was learned, whatever it goes on to decide.
+    const bool is_wide_integer = is_integer(data_.dtype) && bit_width(data_.dtype) > 8 && !is_quantized_;
+    if (!is_short(data_)) return {is_wide_integer && !has_other_readers ? kKeep : kAsk};
+    if (readings_.is_compared && !is_wide_integer && !is_formula()) return {kAsk};
+    if (!has_other_readers || reason) {
+      const bool is_shape = is_integer(data_.dtype) && !readings_.meets_data;
+      return {kKeep, is_shape ? Reason::kShape : Reason::kStructure};
+    }
+    const bool is_shape = is_integer(data_.dtype) && readings_.verbatim;
+    return {data_.count() == 1 || is_shape || is_formula() ? kSplit : kAsk};
   }
-  if (readings.as_lookup) return false;
-  if (readings.as_term) return data.count() == 1 && is_short_and_well_known(data);
-  return is_short_and_well_known(data) || (!is_short(data) && steps_evenly(data));
-}
 
-/// Why a constant may stay as far as its readers go that take it for data or an index.
-std::optional<Reason> harmless_to_others(const Tensor& data, const Readings& readings, bool is_quantized) {
-  if (!readings.as_index()) return harmless_as_data(data, readings.data_use, is_quantized);
-  if (!is_harmless_as_index(data, readings)) return std::nullopt;
-  if (readings.as_data && !harmless_as_data(data, readings.data_use, is_quantized)) return std::nullopt;
-  return data.count() == 1 ? Reason::kWellKnown : Reason::kStructure;
-}
+ private:
+  /// Whether it is short, and a formula or the model's sizes explain each of its numbers.
+  bool is_formula() const {
+    return is_short(data_) && std::ranges::all_of(data_.numbers(), [&](double number) {
+             return is_well_known(number, data_.dtype) || follows_from(sizes_, number, data_.dtype);
+           });
+  }
 
-/// For a constant that reaches structure, or is a limit.
-Fate fate_of_structure(const Tensor& data, const Readings& readings, bool is_quantized) {
-  using enum Fate::Kind;
-  const bool has_other_readers = readings.as_data || readings.as_index();
-  if (!is_short(data)) {
-    if (is_regular_mask(data) || steps_evenly(data)) return {kKeep};
-    if (!readings.as_structure) return {kReplace};
-    // Lengths and offsets are wide integers. Anything else of this size was learned, whatever it goes on to decide.
-    const bool is_wide_integer = is_integer(data.dtype) && bit_width(data.dtype) > 8 && !is_quantized;
-    return {is_wide_integer && !has_other_readers ? kKeep : kAsk};
+  /// Data that decides a shape, but in such a way that other data can decide the same one, or any other will do.
+  bool is_data_that_steers() const {
+    if (is_regular_mask(data_) || counts(data_)) return false;
+    if (readings_.tally) return data_.count() > 1 || !sizes_.contains(data_.integers().at(0));
+    if (is_selection(data_, readings_)) return true;
+    if (!readings_.meets_data || readings_.verbatim) return false;
+    // One whole number in the arithmetic of a length is a kernel's size or a stride.
+    if (data_.count() == 1) return !is_formula() && data_.numbers().at(0) != std::round(data_.numbers().at(0));
+    const auto is_size = [&](double number) {
+      return is_trivial(number, data_.dtype) || follows_from(sizes_, number, data_.dtype);
+    };
+    return !is_short(data_) || !std::ranges::all_of(data_.numbers(), is_size);
   }
-  if (!has_other_readers || harmless_to_others(data, readings, is_quantized)) {
-    const bool is_shape =
-        is_integer(data.dtype) && readings.as_structure && !readings.as_limit && !readings.steers_data;
-    return {kKeep, is_shape ? Reason::kShape : Reason::kStructure};
+
+  /// Why it may stay as far as its readers go that take it for data or an index.
+  std::optional<Reason> harmless_to_others() const {
+    if (!readings_.as_index()) return harmless_as_data();
+    if (!is_harmless_as_index() || (readings_.as_data && !harmless_as_data())) return std::nullopt;
+    return data_.count() == 1 ? Reason::kWellKnown : Reason::kStructure;
   }
-  if (data.count() == 1) return {kSplit};
-  if (!readings.as_structure) return {kReplace};
-  const bool is_shape = is_integer(data.dtype) && readings.verbatim;
-  return {is_shape || is_short_and_well_known(data) ? kSplit : kAsk};
-}
+
+  std::optional<Reason> harmless_as_data() const {
+    const Use& use = readings_.data_use;
+    if (data_.sparsity || is_quantized_ || use.role == Role::kKernel || is_quantization_parameter(use))
+      return std::nullopt;
+    if (data_.number_count() == 0) return std::nullopt;
+    const double first = data_.numbers(0, 1)[0];
+    // A threshold or an id is round because a person chose it, and is no less a secret for that.
+    const bool is_size = follows_from(sizes_, first, data_.dtype);
+    if (readings_.as_limit && !is_trivial(first, data_.dtype) && !(is_size && is_integer(data_.dtype)))
+      return std::nullopt;
+    if (data_.number_count() != 1)
+      return !is_trained(use) && is_regular_mask(data_) ? std::optional(Reason::kMask) : std::nullopt;
+    // Too many values of a byte would pass for well known.
+    if (is_integer(data_.dtype) && bit_width(data_.dtype) <= 8 && use.role != Role::kMask) return std::nullopt;
+    return is_formula() ? std::optional(Reason::kWellKnown) : std::nullopt;
+  }
+
+  bool is_harmless_as_index() const {
+    if (counts(data_)) return true;
+    const auto size = static_cast<double>(readings_.table_size);
+    if (data_.number_count() == 1 && size > 0) {
+      // The table's shape shows its size anyway.
+      const double number = data_.numbers()[0];
+      if (number == size - 1 || (readings_.as_term && number == size)) return true;
+    }
+    if (readings_.as_lookup) return false;
+    if (readings_.as_term && data_.count() == 1) return is_formula();
+    if (steps_evenly(data_)) return !readings_.of_a_lookup;
+    if (readings_.as_term || size == 0 || size > kMostNamedParts || !is_short(data_)) return false;
+    return std::ranges::all_of(data_.numbers(), [&](double number) { return std::abs(number) <= size; });
+  }
+
+  const Tensor& data_;
+  const Readings& readings_;
+  const Sizes& sizes_;
+  bool is_quantized_;
+};
 
 }  // namespace
 
-Fate fate_of(const Tensor& data, const Readings& readings, bool is_quantized) {
+Fate fate_of(const Tensor& data, const Readings& readings, const Sizes& sizes, bool is_quantized) {
   if (data.strings) return {Fate::Kind::kReplace};
   if (data.count() == 0) return {Fate::Kind::kKeep, Reason::kShape};
-  if (readings.as_structure || readings.as_limit) return fate_of_structure(data, readings, is_quantized);
-  const std::optional<Reason> reason = harmless_to_others(data, readings, is_quantized);
-  return reason ? Fate{Fate::Kind::kKeep, *reason} : Fate{Fate::Kind::kReplace};
+  return Rule(data, readings, sizes, is_quantized).fate();
+}
+
+bool is_selection(const Tensor& data, const Readings& readings) {
+  constexpr uint64_t kMostInMemory = 1 << 24;
+  if (!readings.as_size || data.sparsity || data.count() <= kMostNamedParts || data.count() > kMostInMemory)
+    return false;
+  if (data.dtype == DType::kBool) return true;
+  // A list of zeros and ones that is itself structure is more likely a padding.
+  return readings.is_compared && !readings.verbatim &&
+         std::ranges::all_of(data.numbers(), [](double number) { return number == 0 || number == 1; });
 }
 
 }  // namespace biopsy

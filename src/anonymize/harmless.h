@@ -1,28 +1,39 @@
-// Content that says nothing about training, and that optimisers look for.
+// Content that could be read off the architecture, and that optimisers look for.
 #pragma once
 
 #include <optional>
+#include <set>
 
-#include "graph/tensor.h"
+#include "graph/graph.h"
 
 namespace biopsy {
 
-/// A number that a person or a formula chose: a small integer, a root or reciprocal of one, a power of 2 or 10, one
-/// decimal digit, a constant of GELU, or a limit of the type. Training hits these about once in ten thousand times.
+/// A number that says nothing even as a threshold or an id: 0, 1, a half, an epsilon, a limit of the type or a standard
+/// sample rate. Among integers also 2, and -100, the customary label that a loss ignores.
+bool is_trivial(double number, DType dtype);
+
+/// A constant of a standard formula. Besides the trivial ones, a power of two or one less. Among floats also a root or
+/// reciprocal of a small integer, one decimal digit, or a constant such as GELU's. Training hits these about once in
+/// ten thousand times.
 bool is_well_known(double number, DType dtype);
 
-/// Well known, or of two significant decimal digits, as people write an operator's settings.
-bool is_hand_written(double number);
+/// The sizes of a model's inputs and constants. That of a result may be the very number that is in question.
+using Sizes = std::set<int64_t>;
+Sizes sizes_of(const Graph& graph);
+
+/// One of those sizes, or among floats also its root or reciprocal. Small ones do not count: some axis has each of
+/// them.
+bool follows_from(const Sizes& sizes, double number, DType dtype);
 
 /// Whether a short rule describes it: one well-known number throughout, or the same triangle or band in each of its
-/// matrices, made of two of 0, 1 and a large negative number. Any other pattern could be a binary weight.
+/// matrices, made of two of 0, 1 and a large negative number. Any other pattern could be a binary weight, and a band in
+/// a vector a one-hot id.
 bool is_regular_mask(const Tensor& tensor);
 
-struct Progression {
-  double start = 0;
-  double step = 0;
-};
-/// The rule of a tensor that goes up or down in equal steps, throughout or afresh in each row.
-std::optional<Progression> progression_of(const Tensor& tensor);
+/// Whether it counts up or stands still, from the start or the end, as position and segment ids do.
+bool counts(const Tensor& tensor);
+
+/// Whether it goes in equal steps from or to about 0, for long enough that no choice of numbers would.
+bool steps_evenly(const Tensor& tensor);
 
 }  // namespace biopsy

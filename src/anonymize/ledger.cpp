@@ -45,7 +45,7 @@ std::string_view explain(Reason reason) {
     case Reason::kStructure: return "it decides shapes, positions, exponents or control flow";
     case Reason::kMask: return "a mask that a short rule describes";
     case Reason::kWellKnown: return "a well-known number";
-    case Reason::kRealShape: return "a real input that is a shape, an axis or a condition";
+    case Reason::kRealShape: return "a real input that is a shape, a length or a condition";
     case Reason::kOpaque: return "it cannot be scrambled, and was kept on request";
     case Reason::kSpared: return "original data that the failure needs";
   }
@@ -80,6 +80,8 @@ void add_replaced(const Graph& graph, const Ledger& ledger, Disclosure& disclosu
   if (const uint64_t attributes = ledger.replaced.size() - constants; attributes > 0) {
     lines.push_back(count_of(attributes, "attribute") + " with learned numbers or words");
   }
+  if (!ledger.moved.empty())
+    lines.push_back("the bounds of slices and ranges, in " + count_of(ledger.moved.size(), "node"));
   if (!ledger.rescaled.empty())
     lines.push_back("the quantisation parameters of " + count_of(ledger.rescaled.size(), "value"));
   if (!ledger.inputs.empty()) {
@@ -128,13 +130,14 @@ void add_custom_operators(const Graph& graph, Disclosure& disclosure) {
   if (names.empty()) return;
   disclosure.visible.push_back("the custom operators " +
                                list_of(std::vector(names.begin(), names.end()), names.size()) +
-                               ", with their attributes' names, integers and short lists of them");
+                               ", with their attributes' names, and those numbers that are small or sizes");
 }
 
 }  // namespace
 
 std::string describe(const Graph& graph, const Ledger::Item& item) {
   if (item.value != kNone) return label(graph, item.value) + " " + printable(to_string(graph.values[item.value].type));
+  if (item.attribute.empty()) return "the bounds of " + describe(graph, graph.nodes[item.node]);
   return fmt::format("the attribute {} of {}", quote(item.attribute), describe(graph, graph.nodes[item.node]));
 }
 
@@ -160,8 +163,10 @@ Disclosure disclose(const Graph& graph, const Ledger& ledger, const DataPolicy& 
   }
   if (ledger.kept_fixed_scales) {
     disclosure.visible.emplace_back(
-        "quantisation scales that are powers of two, and zero points at an end or the middle of their range");
+        "which quantisation scales are powers of two, those that an operator prescribes, and zero points at an end of "
+        "their range");
   }
+  for (const Trait trait : ledger.traits) disclosure.visible.push_back("as the failure needs, " + describe(trait));
   add_kept(graph, ledger, disclosure);
   add_unusual_numbers(graph, ledger, disclosure);
   add_custom_operators(graph, disclosure);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "anonymize/name_map.h"
+#include "anonymize/traits.h"
 #include "base/hash.h"
 #include "graph/graph.h"
 
@@ -22,6 +23,7 @@ struct DataPolicy {
   OpaquePolicy opaque = OpaquePolicy::kRefuse;
   bool keep_weights = false;           ///< Only opaque content is dealt with.
   std::unordered_set<ItemKey> spared;  ///< Keep their original content.
+  Traits traits;                       ///< What the new data keeps of the old.
 };
 
 struct Ledger {
@@ -34,7 +36,7 @@ struct Ledger {
     kOpaque,
     kSpared,
   };
-  /// A constant, or an attribute of a node.
+  /// A constant, an attribute of a node, or else the position of the node's window.
   struct Item {
     ValueId value = kNone;
     NodeId node = kNone;
@@ -49,10 +51,12 @@ struct Ledger {
 
   std::vector<Item> replaced;  ///< Constants and attributes.
   std::vector<Item> rescaled;  ///< Values with new quantisation parameters.
+  std::vector<Item> moved;     ///< Nodes whose window lies elsewhere.
   std::vector<Item> inputs;    ///< Inputs whose real data was replaced.
   std::vector<Item> dropped;   ///< Opaque content, and structure that was replaced on request.
   std::vector<Kept> kept;
-  std::set<std::string> unlisted_readers;  ///< Operators without known roles that read a replaced constant.
+  std::set<std::string> unlisted_readers;  ///< Operators without known roles whose constants or settings were replaced.
+  Traits traits;
   bool kept_fixed_scales = false;
 };
 

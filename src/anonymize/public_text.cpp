@@ -30,6 +30,18 @@ std::string replace_each(std::string_view text, const RE2& pattern, const Change
 
 bool has_slash(std::string_view text) { return text.find_first_of("/\\") != std::string_view::npos; }
 
+/// A power of two, or one less.
+bool is_limit(std::string_view number) {
+  const std::optional<uint64_t> whole = parse_number<uint64_t>(number);
+  return whole && (std::has_single_bit(*whole) || std::has_single_bit(*whole + 1));
+}
+
+std::string with_gaps_joined(std::string text) {
+  static const RE2 gaps(R"(\.\.\.(?:[ .:]*\.\.\.)+)", RE2::Latin1);
+  RE2::GlobalReplace(&text, gaps, kGap);
+  return text;
+}
+
 /// "ONNXRuntimeError" gives ONNX, Runtime and Error, and "conv_2d" gives conv, 2 and d.
 std::vector<std::string> parts_of(std::string_view identifier) {
   static const RE2 capitalised("([A-Z][a-z]+)", RE2::Latin1);
@@ -89,12 +101,11 @@ bool PublicText::is_public_identifier(std::string_view identifier) const {
 }
 
 bool PublicText::is_public_number(std::string_view number) const {
-  // Lines, axes, codes and sizes are this short. Ports, ids, dates and keys are longer.
+  // In a message, these still have to pass `without_private_numbers`.
   static const RE2 brief(R"([0-9]{1,4}|[0-9](\.[0-9]{1,3})?[eE][-+]?[0-9]{1,3}|[0-9]{1,3}(\.\.|-)[0-9]{1,3})",
                          RE2::Latin1);
   if (RE2::FullMatch(number, brief) || is_version(number) || shown_.contains(std::string(number))) return true;
-  const std::optional<uint64_t> whole = parse_number<uint64_t>(number);
-  return whole && (std::has_single_bit(*whole) || std::has_single_bit(*whole + 1));
+  return is_limit(number);
 }
 
 bool PublicText::is_public_file_name(std::string_view name) const {
@@ -157,7 +168,6 @@ std::string PublicText::rebuild_line(std::string line) const {
   static const RE2 spaced_path(
       R"(([^\s'"`(),;=<>\[\]{}]*[/\\][^\s'"`(),;:]+(?:(?: [^\s/\\'"`(),;:]+){1,4}[/\\][^\s'"`(),;:]*)+))", RE2::Latin1);
   static const RE2 word(R"(([^\s'"`(),;=<>\[\]{}]+))", RE2::Latin1);
-  static const RE2 gaps(R"(\.\.\.(?:[ .:]*\.\.\.)+)", RE2::Latin1);
   RE2::GlobalReplace(&line, control, "");
   RE2::GlobalReplace(&line, address, kGap);
   line = replace_each(line, quoted, [&](std::string_view match) {
@@ -168,16 +178,83 @@ std::string PublicText::rebuild_line(std::string line) const {
   });
   line = replace_each(line, spaced_path, [&](std::string_view path) { return rebuild_path(path); });
   line = replace_each(line, word, [&](std::string_view one) { return rebuild_word(one); });
-  RE2::GlobalReplace(&line, gaps, kGap);
-  return line;
+  return with_gaps_joined(std::move(line));
+}
+
+/// How many of the term's digits are neither a size that the model shows, nor part of a name such as Conv2D or f32.
+int PublicText::unexplained_digits(std::string_view term) const {
+  static const RE2 group("([0-9]+)", RE2::Latin1);
+  static const RE2 letter("[A-Za-wyz]", RE2::Latin1);  // An x joins the sizes of a shape.
+  const bool is_name = RE2::PartialMatch(term, letter);
+  int digits = 0;
+  for (std::string number; RE2::FindAndConsume(&term, group, &number);) {
+    const bool is_explained = shown_.contains(number) || (is_name && is_one_of(number, "1 2 3 4 8 16 32 64"));
+    digits += is_explained ? 0 : static_cast<int>(number.size());
+  }
+  return digits;
+}
+
+/// A card's or a phone's number may come in any grouping. So numbers with no word between them are judged as one, and a
+/// message has only so many digits in all.
+std::string PublicText::without_private_numbers(const std::string& text) const {
+  constexpr int kMostInARun = 2;  // A rank, an axis or a code.
+  constexpr int kLongestRun = 4;
+  constexpr int kMostInAll = 6;
+  static const RE2 term(R"(([A-Za-z]\w*\.[a-z]{1,4}:\d{1,4}\b|\d\.\d{1,2}\.\d{1,2}\b|\de-\d\d?\b|\w+))", RE2::Latin1);
+  static const RE2 numbered("[A-Z]__[0-9]+", RE2::Latin1);
+  static const RE2 harmless_alone(R"(\d\.\d+\.\d+|\de-\d+|x86_64)", RE2::Latin1);
+  struct Run {
+    std::vector<std::string_view> terms;
+    int digits = 0;
+    int unexplained = 0;
+  };
+  std::vector<Run> runs(1);
+  std::string_view rest = text;
+  for (std::string_view match; RE2::FindAndConsume(&rest, term, &match);) {
+    std::string own(match);
+    RE2::GlobalReplace(&own, numbered, "");
+    const auto digits = static_cast<int>(std::ranges::count_if(own, [](char c) { return c >= '0' && c <= '9'; }));
+    const bool is_line_of_a_file = own.contains(':') && is_public_file_name(own.substr(0, own.find(':')));
+    const bool is_name = !parse_number<uint64_t>(own) && (shown_.contains(own) || dtype_named(own));
+    if (digits == 0 || is_line_of_a_file || is_name) {
+      if (!runs.back().terms.empty()) runs.emplace_back();
+      continue;
+    }
+    runs.back().terms.push_back(match);
+    runs.back().digits += digits;
+    runs.back().unexplained += unexplained_digits(own);
+  }
+
+  const auto is_short = [&](const Run& run) { return run.unexplained <= kMostInARun && run.digits <= kLongestRun; };
+  int in_all = 0;
+  for (const Run& run : runs) in_all += is_short(run) ? run.unexplained : 0;
+  std::string result;
+  const char* copied = text.data();
+  for (const Run& run : runs) {
+    if (run.unexplained == 0 || (is_short(run) && in_all <= kMostInAll)) continue;
+    if (run.terms.size() == 1 &&
+        (RE2::FullMatch(run.terms[0], harmless_alone) || (is_limit(run.terms[0]) && !is_short(run))))
+      continue;
+    for (const std::string_view number : run.terms) {
+      result.append(copied, number.data()).append(kGap);
+      copied = number.data() + number.size();
+    }
+  }
+  return with_gaps_joined(result.append(copied, text.data() + text.size()));
 }
 
 std::string PublicText::rebuild(std::string_view message) const {
+  return without_private_numbers(rebuild_words(message));
+}
+
+std::string PublicText::rebuild_words(std::string_view message) const {
   static const RE2 line("([^\\n]+)", RE2::Latin1);
   return replace_each(message, line, [&](std::string_view one) { return rebuild_line(std::string(one)); });
 }
 
-std::string public_version(const std::string& text) { return replace_all(PublicText().rebuild(text), "+...", ""); }
+std::string public_version(const std::string& text) {
+  return replace_all(PublicText().rebuild_words(text), "+...", "");
+}
 
 bool is_public_key(std::string_view key) {
   const std::vector<std::string> parts = split(key, ".");

@@ -19,6 +19,8 @@ class PublicText {
 
   /// The message with "..." in place of each stretch that is not public. Of a path, only a public file name stays.
   std::string rebuild(std::string_view message) const;
+  /// The same for a text whose short numbers are known to be harmless, such as a runtime's name and version.
+  std::string rebuild_words(std::string_view text) const;
 
   /// Whether it is one public word, identifier, number or file name.
   bool is_public(std::string_view term) const;
@@ -27,6 +29,8 @@ class PublicText {
   bool is_public_identifier(std::string_view identifier) const;
   bool is_public_number(std::string_view number) const;
   bool is_public_file_name(std::string_view name) const;
+  int unexplained_digits(std::string_view term) const;
+  std::string without_private_numbers(const std::string& text) const;
   std::string rebuild_line(std::string line) const;
   std::string rebuild_word(std::string_view word) const;
   std::string rebuild_path(std::string_view path) const;

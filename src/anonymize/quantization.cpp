@@ -43,6 +43,9 @@ class Requantizer {
 
   std::vector<bool> run() && {
     find_sites();
+    for (const Site& site : sites_) {
+      if (is_prescribed(site)) chosen_.try_emplace(site.scales_hash, site.scales);
+    }
     // Where a scale is shared, the first to ask decides, and an activation can least afford a wrong one.
     for (const Site& site : sites_) {
       if (!is_kernel(site) && !is_wide(site)) choose_scales(site);
@@ -110,23 +113,44 @@ class Requantizer {
     return uses_[site.value].role == Role::kKernel && flow_.stage(site.value) == Stage::kConstant && !is_wide(site);
   }
 
+  bool is_power_of_two(const Site& site) const {
+    int exponent = 0;
+    return site.scales.number_count() == 1 && !is_kernel(site) &&
+           std::frexp(site.scales.numbers()[0], &exponent) == 0.5;
+  }
+
+  /// Whether the scale is 1, or a power of two that an operator demands. Any other was calibrated.
+  bool is_prescribed(const Site& site) {
+    if (!is_power_of_two(site)) return false;
+    NodeId node = flow_.producer(site.value);
+    if (node != kNone && site.scale_value != kNone && flow_.facts(node).operands[0].role == Role::kForwarded) {
+      const ValueId real = graph_.nodes[node].input(0);
+      node = real == kNone ? kNone : flow_.producer(real);
+    }
+    const bool is_inner = graph_.values[site.value].is_state || flow_.readers(site.value).empty();
+    const bool is_unseen = flow_.producer(site.value) == kNone && flow_.output_position(site.value) == kNone;
+    const auto fixes_scales = [&](NodeId id) { return id != kNone && flow_.facts(id).fixes_scales; };
+    const bool stays = site.scales.numbers()[0] == 1 || fixes_scales(node) || (is_inner && is_unseen);
+    ledger_.kept_fixed_scales |= stays;
+    return stays;
+  }
+
   const Tensor& choose_scales(const Site& site) {
     const auto [entry, is_new] = chosen_.try_emplace(site.scales_hash, site.scales);
     if (!is_new) return entry->second;
-    // Softmax, the logistic function and integer LSTMs demand certain powers of two, which calibration never gives.
-    int exponent = 0;
-    if (site.scales.number_count() == 1 && !is_kernel(site) && std::frexp(site.scales.numbers()[0], &exponent) == 0.5) {
-      ledger_.kept_fixed_scales = true;
-      return entry->second;
-    }
     const DType dtype = is_integer(dtype_of(site)) && !is_wide(site) ? dtype_of(site) : DType::kInt8;
     const double steps = is_wide(site) ? 0x1p16 : range_of(dtype).high - range_of(dtype).low;
     const double span =
         is_kernel(site) ? 2 * kKernelBoost * plausible_range(DType::kFloat32, uses_[site.value]).high : kActivationSpan;
     const uint64_t seed =
         combine(combine(policy_.seed, graph_.values[site.value].key), site.scale_value == kNone ? 1 : 2);
+    if (!is_power_of_two(site))
+      return entry->second =
+                 random_tensor(site.scales.dtype, site.scales.shape, {0.9 * span / steps, 1.1 * span / steps}, seed);
+    // Some kernels and accelerators take no other.
+    ledger_.kept_fixed_scales = true;
     return entry->second =
-               random_tensor(site.scales.dtype, site.scales.shape, {0.9 * span / steps, 1.1 * span / steps}, seed);
+               Tensor::filled(site.scales.dtype, site.scales.shape, std::exp2(std::round(std::log2(span / steps))));
   }
 
   /// The site of an operand, looking through a node that dequantises it.

@@ -26,7 +26,12 @@ size_t distinct_bytes(std::string_view data) {
   return seen.count();
 }
 
-bool is_setting(AttributeRole role) { return role == AttributeRole::kKeep || role == AttributeRole::kExtent; }
+/// Of linked attributes, only the floats could not come out the same by chance: the rest numbers nodes, or names modes.
+bool is_setting(AttributeRole role, const AttributeValue& value) {
+  if (role != AttributeRole::kLinked) return role == AttributeRole::kKeep || role == AttributeRole::kExtent;
+  const std::optional<Tensor> data = as_tensor(value);
+  return !data || !is_float(data->dtype);
+}
 
 bool holds_words(const AttributeValue& value) {
   const auto* tensor = std::get_if<Tensor>(&value);
@@ -76,13 +81,14 @@ Secrets::Secrets(const Graph& original, const NameMap& map, uint64_t haystack_by
   }
   for (RegionId id = 0; id < std::ssize(original.regions); ++id) {
     for (const Attribute& parameter : original.regions[id].parameters) {
-      if (is_setting(original.format->attribute_role(original, {.callee = id}, parameter))) continue;
+      if (is_setting(original.format->attribute_role(original, {.callee = id}, parameter), parameter.value)) continue;
       add_content("the default of " + quote(parameter.name), parameter.value);
     }
   }
   for (NodeId id = 0; id < std::ssize(original.nodes); ++id) {
     for (const Attribute& attribute : original.nodes[id].attributes) {
-      if (is_setting(original.format->attribute_role(original, original.nodes[id], attribute))) continue;
+      if (is_setting(original.format->attribute_role(original, original.nodes[id], attribute), attribute.value))
+        continue;
       add_content(describe(original, {.node = id, .attribute = attribute.name}), attribute.value);
     }
   }
@@ -96,7 +102,9 @@ void Secrets::gather_vocabulary(const Graph& original) {
     for_each_attribute(attributes, [&](const Attribute& attribute) {
       if (node.callee == kNone || format.is_public_function(original.regions[node.callee]))
         vocabulary_.insert(attribute.name);
-      if (!holds_words(attribute.value) || !is_setting(format.attribute_role(original, node, attribute))) return;
+      if (!holds_words(attribute.value) ||
+          !is_setting(format.attribute_role(original, node, attribute), attribute.value))
+        return;
       for (const Bytes& word : searchable_content(attribute.value)) vocabulary_.insert(word.to_string());
     });
   };

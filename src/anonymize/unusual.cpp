@@ -22,15 +22,15 @@ void add_numbers(const std::optional<Tensor>& data, Found& found) {
   if (!data || data->strings || data->count() > kLongestShape || data->number_count() < data->count()) return;
   if (is_float(data->dtype)) {
     for (const double number : data->numbers()) {
-      if (std::isfinite(number) && !is_hand_written(number)) found.fractions.insert(static_cast<float>(number));
+      if (std::isfinite(number) && !is_well_known(number, data->dtype))
+        found.fractions.insert(static_cast<float>(number));
     }
   }
   if (!is_integer(data->dtype)) return;
   for (const int64_t number : data->integers()) {
-    // Exporters write "to the end" as a limit of either width.
-    const bool is_usual = std::ranges::any_of(std::array{DType::kInt32, DType::kInt64}, [&](DType dtype) {
-      return is_well_known(static_cast<double>(number), dtype);
-    });
+    constexpr int64_t kSmall = 64;  // Kernels, strides and the numbers of types.
+    const bool is_usual =
+        (number >= -kSmall && number <= kSmall) || is_well_known(static_cast<double>(number), DType::kInt64);
     if (!is_usual) found.integers.insert(number);
   }
 }

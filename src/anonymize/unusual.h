@@ -5,8 +5,7 @@
 
 namespace biopsy {
 
-/// The numbers among them that are neither well known nor a size of the model, as text. One may be an id, as the start
-/// of a slice that takes one row of a table is.
+/// The numbers among them that are neither small, well known nor a size of the model, as text.
 std::vector<std::string> unusual_numbers(const Graph& graph, const Ledger& ledger);
 
 }  // namespace biopsy

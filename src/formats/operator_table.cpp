@@ -40,13 +40,16 @@ AttributeRole more_private(AttributeRole first, AttributeRole second) {
       case AttributeRole::kKeep:
       case AttributeRole::kExtent: return 0;
       case AttributeRole::kName: return 1;
-      case AttributeRole::kTunable: return 2;
+      case AttributeRole::kTunable:
+      case AttributeRole::kLowerBound:
+      case AttributeRole::kUpperBound: return 2;
+      case AttributeRole::kOperand:
       case AttributeRole::kConstant: return 3;
       case AttributeRole::kLearned:
       case AttributeRole::kPositive:
-      case AttributeRole::kNegative:
       case AttributeRole::kAscending:
-      case AttributeRole::kIndices: return 4;
+      case AttributeRole::kIndex:
+      case AttributeRole::kLinked: return 4;
       case AttributeRole::kVocabulary: return 5;
       case AttributeRole::kText: return 6;
       case AttributeRole::kOpaque: return 7;
@@ -58,6 +61,12 @@ AttributeRole more_private(AttributeRole first, AttributeRole second) {
 
 bool holds_fractions(const AttributeValue& value) {
   return std::holds_alternative<double>(value) || std::holds_alternative<std::vector<double>>(value);
+}
+
+bool is_short_list_of_integers(const AttributeValue& value) {
+  constexpr size_t kLongestSetting = 16;  // Padding for rank 8.
+  const auto* integers = std::get_if<Shape>(&value);
+  return integers != nullptr ? integers->size() <= kLongestSetting : std::holds_alternative<int64_t>(value);
 }
 
 int64_t size_along(const Graph& graph, ValueId value, int64_t axis) {
@@ -86,6 +95,69 @@ int64_t smallest_size(const Graph& graph, ValueId value, int64_t axes) {
 
 void set_extent(Facts& facts, size_t operand, int64_t extent) {
   if (operand < facts.operands.size()) facts.operands[operand].extent = extent;
+}
+
+void set_tally(const Node& node, Facts& facts, Tally tally) {
+  if (node.input(tally.operand) != kNone) facts.tally = tally;
+}
+
+std::optional<std::vector<int64_t>> integers_in(const Graph& graph, const Node& node, const Slot& slot) {
+  constexpr uint64_t kLongest = 64;
+  std::optional<Tensor> data;
+  if (slot.operand != kNone && node.input(slot.operand) != kNone) data = graph.values[node.input(slot.operand)].data;
+  for (const Attribute& attribute : node.attributes) {
+    if (attribute.name == slot.attribute) data = as_tensor(attribute.value);
+  }
+  if (!data || !is_integer(data->dtype) || data->count() > kLongest) return std::nullopt;
+  return data->integers();
+}
+
+Window window_along(const Graph& graph, const Node& node, int64_t axis, Slot start, Slot end) {
+  const ValueId whole = node.input(0);
+  axis = bounded(axis, INT32_MIN);
+  if (axis < 0 && whole != kNone) axis += std::ssize(graph.values[whole].type.nominal_shape());
+  return {whole, axis, size_along(graph, whole, axis), std::move(start), std::move(end)};
+}
+
+std::vector<Window> windows_between(const Graph& graph, const Node& node, const Slot& starts, const Slot& ends) {
+  if (node.input(0) == kNone) return {};
+  size_t rank = graph.values[node.input(0)].type.nominal_shape().size();
+  if (const auto known = integers_in(graph, node, starts)) rank = known->size();
+  std::vector<Window> windows;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    Window& window = windows.emplace_back(window_along(graph, node, static_cast<int64_t>(axis), starts, ends));
+    window.start.element = axis;
+    window.end.element = axis;
+  }
+  return windows;
+}
+
+std::vector<Window> windows_like(const Graph& graph, const Node& node, const Slot& starts, ValueId part) {
+  std::vector<Window> windows = windows_between(graph, node, starts, {});
+  for (Window& window : windows) window.length = std::max<int64_t>(size_along(graph, part, window.axis), 1);
+  return windows;
+}
+
+std::vector<Window> windows_of_lengths(const Graph& graph, const Node& node, const Slot& starts, const Slot& lengths) {
+  std::vector<Window> windows = windows_like(graph, node, starts, node.output(0));
+  const std::vector<int64_t> known = integers_in(graph, node, lengths).value_or(std::vector<int64_t>{});
+  std::erase_if(windows, [&](const Window& window) {
+    return window.start.element < known.size() && known[window.start.element] < 0;
+  });
+  return windows;
+}
+
+std::vector<Window> strided_windows(const Graph& graph, const Node& node, const Slot& starts, const Slot& ends,
+                                    const std::function<int64_t(const char*)>& mask) {
+  constexpr size_t kBitsOfMask = 32;
+  const int64_t from_an_edge = mask("begin_mask") | mask("end_mask");
+  std::vector<Window> windows = windows_between(graph, node, starts, ends);
+  std::erase_if(windows, [&](const Window& window) {
+    return window.start.element < kBitsOfMask && ((from_an_edge >> window.start.element) & 1) != 0;
+  });
+  if ((mask("ellipsis_mask") | mask("new_axis_mask")) == 0) return windows;
+  for (Window& window : windows) window.size = 0;  // The lists do not go axis by axis.
+  return windows;
 }
 
 void set_power_roles(const Graph& graph, const Node& node, Facts& facts) {

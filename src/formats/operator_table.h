@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -10,6 +11,7 @@
 
 #include "base/text.h"
 #include "graph/facts.h"
+#include "graph/window.h"
 
 namespace biopsy {
 
@@ -44,6 +46,9 @@ AttributeRole more_private(AttributeRole first, AttributeRole second);
 /// Whether the attribute holds one floating-point number, or a list of them.
 bool holds_fractions(const AttributeValue& value);
 
+/// Whether the attribute holds one integer, or no more of them than a setting has.
+bool is_short_list_of_integers(const AttributeValue& value);
+
 /// The size of an operand along `axis`, which may count from the end; 0 if it is not known.
 int64_t size_along(const Graph& graph, ValueId value, int64_t axis);
 
@@ -55,6 +60,28 @@ int64_t smallest_size(const Graph& graph, ValueId value, int64_t axes);
 
 /// Does nothing if the node has no such operand.
 void set_extent(Facts& facts, size_t operand, int64_t extent);
+
+/// Does nothing if the node has no such operand.
+void set_tally(const Node& node, Facts& facts, Tally tally);
+
+/// The integers of a short constant operand, or of an attribute. Nothing if they are computed, or absent.
+std::optional<std::vector<int64_t>> integers_in(const Graph& graph, const Node& node, const Slot& slot);
+
+/// A window along an axis of the node's first operand.
+Window window_along(const Graph& graph, const Node& node, int64_t axis, Slot start, Slot end = {});
+
+/// One for each axis of the first operand, where `starts` and `ends` are lists.
+std::vector<Window> windows_between(const Graph& graph, const Node& node, const Slot& starts, const Slot& ends);
+
+/// The same where the node gives lengths, which are those of `part`.
+std::vector<Window> windows_like(const Graph& graph, const Node& node, const Slot& starts, ValueId part);
+
+/// The same where `lengths` lists them. One of -1 reaches to the end, and so is no window that could lie elsewhere.
+std::vector<Window> windows_of_lengths(const Graph& graph, const Node& node, const Slot& starts, const Slot& lengths);
+
+/// TensorFlow's strided slice, whose lists are operands. `mask` gives one of its masks by name, such as "begin_mask".
+std::vector<Window> strided_windows(const Graph& graph, const Node& node, const Slot& starts, const Slot& ends,
+                                    const std::function<int64_t(const char*)>& mask);
 
 /// Whole exponents choose a formula, and any base suits them. Others are plain numbers that need a positive base.
 void set_power_roles(const Graph& graph, const Node& node, Facts& facts);

@@ -25,6 +25,7 @@ enum class Role : uint8_t {
   kNonZero,    ///< A divisor.
   kUnitRange,  ///< Lies within (-1, 1).
   kPositive,   ///< A variance, or the operand of a root or logarithm.
+  kFraction,   ///< Lies within (0, 1), as a rate or the threshold of a score does.
   kScale,      ///< Of quantisation.
   kZeroPoint,  ///< `extent` is the bits of one, where several are packed into an element.
   kOpaque,     ///< A compiled program, or other bytes with a meaning of their own.
@@ -42,12 +43,15 @@ struct Use {
 enum class AttributeRole : uint8_t {
   kKeep,        ///< A keyword or a setting of the operator.
   kExtent,      ///< Kept; holds sizes that follow the operands' dimensions.
-  kTunable,     ///< Fractions that were either chosen by hand, and stay, or learned or calibrated.
-  kLearned,     ///< Numbers that came from training.
+  kTunable,     ///< Numbers that stay if a formula or the architecture explains them. Any above 0 and small will do.
+  kLearned,     ///< Numbers that came from training or calibration, as a threshold does.
   kPositive,    ///< The same, but above 0.
-  kNegative,    ///< The same, but below 0.
   kAscending,   ///< The same, but sorted.
-  kIndices,     ///< Learned positions, none above the largest that is there.
+  kLowerBound,  ///< Tunable, and below the node's upper bound.
+  kUpperBound,
+  kIndex,       ///< An id, or the number of a row.
+  kLinked,      ///< Only makes sense together with others, as a forest's do, so the format redraws them at once.
+  kOperand,     ///< A number that stands where an operand could; see `Facts::literal`.
   kConstant,    ///< Becomes the data of a value, whose use decides.
   kVocabulary,  ///< Words or numbers that must stay distinct, or equal, as they are.
   kName,        ///< Names a resource; renamed consistently.
@@ -93,6 +97,18 @@ struct CacheOperands {
   ValueId last_position = kNone;  ///< One less.
 };
 
+/// A structural operand that tells how long each of several parts is. Only their number and their total are structure.
+struct Tally {
+  enum class Kind : uint8_t {
+    kLengths,  ///< They add up to `total`.
+    kOffsets,  ///< They rise from 0 to `total`.
+    kCounts,   ///< Each lies between 1 and `total`.
+  };
+  size_t operand = 0;
+  Kind kind = Kind::kLengths;
+  int64_t total = 0;  ///< 0 when unknown.
+};
+
 /// A result that may lie in the memory of an operand, as a view does.
 struct Alias {
   ValueId result = kNone;
@@ -106,6 +122,8 @@ struct Facts {
   std::vector<Use> operands;  ///< One per input.
   std::vector<Binding> bindings;
   std::vector<QuantizedOperand> quantized;
+  std::optional<Tally> tally;
+  std::optional<Role> literal;  ///< How it uses the numbers in attributes that stand for operands.
   std::vector<Alias> aliases;
   /// Operands that it changes in place, directly or through a view. Later nodes read its results in their stead.
   std::vector<ValueId> overwritten;
@@ -124,6 +142,7 @@ struct Facts {
   bool approximates = false;  ///< Kernels fit a curve to it, so a result near 0 has an absolute error.
   bool exact = false;         ///< Given the same operands, every correct kernel gives the same bits.
   bool per_channel = false;   ///< Each index of the first two axes is computed by itself, as in pooling.
+  bool fixes_scales = false;  ///< Kernels demand certain powers of two as the scales of its results and its state.
   bool writes_state = false;  ///< Changes the resource behind its handle.
   bool initialises = false;   ///< Sets up resources before the first run.
   bool glue = false;          ///< Only packs, unpacks or orders values, so it is no operator to test by itself.

@@ -12,6 +12,7 @@
 #include "biopsy/common.h"
 #include "graph/facts.h"
 #include "graph/graph.h"
+#include "graph/window.h"
 
 namespace biopsy {
 
@@ -63,6 +64,14 @@ struct ScriptRequest {
   double atol = 0;
 };
 
+/// How to redraw a node's linked attributes.
+struct Redrawing {
+  uint64_t seed = 0;
+  bool keeps_traits = false;  ///< Of a forest: its modes, its depth, and the lengths of its chains and sets.
+  /// For a single number among them: itself if it may stay in this role, and else another.
+  std::function<double(double number, DType dtype, AttributeRole role)> stand_in;
+};
+
 /// Such a script prints this once all is set up, so that whatever fails after it is the runtime's doing.
 constexpr std::string_view kScriptIsSetUp = "The model is set up.";
 
@@ -89,6 +98,9 @@ class Format {
   virtual void infer_types(Graph& /*graph*/) const {}
   virtual Facts facts(const Graph& graph, const Node& node) const = 0;
   virtual AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribute& attribute) const = 0;
+  /// Gives the attributes whose role is `kLinked` new content that the operator accepts.
+  virtual void redraw_linked(const Graph& /*graph*/, Node& /*node*/, const Redrawing& /*how*/) const {}
+  virtual std::vector<Window> windows(const Graph& /*graph*/, const Node& /*node*/) const { return {}; }
   /// Whether the domain belongs to the format or a runtime, so that its name says nothing about a model.
   virtual bool is_public_domain(std::string_view /*domain*/) const { return false; }
   /// Whether a runtime may put a kernel of its own in place of the function, which then has to keep its name.

@@ -49,6 +49,7 @@ Interval float_range(const Use& use) {
     case Role::kBias: return {-0.0625, 0.0625};
     case Role::kPositive:
     case Role::kNonZero: return {0.75, 1.25};
+    case Role::kFraction: return {0.25, 0.75};
     case Role::kLowerBound: return {-2, -1};
     case Role::kUpperBound: return {1, 2};
     case Role::kUnitRange: return {-0.875, 0.875};

@@ -26,12 +26,13 @@ int demand_of(Role role) {
     case Role::kNonZero: return 11;
     case Role::kUnitRange: return 12;
     case Role::kPositive: return 13;
-    case Role::kScale: return 14;
-    case Role::kZeroPoint: return 15;
-    case Role::kOpaque: return 16;
-    case Role::kIndex: return 17;
-    case Role::kSteering: return 18;
-    case Role::kStructure: return 19;
+    case Role::kFraction: return 14;
+    case Role::kScale: return 15;
+    case Role::kZeroPoint: return 16;
+    case Role::kOpaque: return 17;
+    case Role::kIndex: return 18;
+    case Role::kSteering: return 19;
+    case Role::kStructure: return 20;
   }
   std::unreachable();
 }
@@ -39,6 +40,22 @@ int demand_of(Role role) {
 bool demands_more(const Use& use, const Use& other) {
   if (use.role != other.role) return demand_of(use.role) > demand_of(other.role);
   return use.extent > 0 && (other.extent == 0 || use.extent < other.extent);
+}
+
+/// Whether an operand is part of the structure that the node's result is used as. Structure ends where the network's
+/// own numbers begin, or a detector's box indices would make every weight before them structural.
+bool shapes_the_result(const Dataflow& flow, ValueId result, NodeId node, size_t operand) {
+  const Facts& facts = flow.facts(node);
+  const Use& use = facts.operands[operand];
+  if (use.role == Role::kShapeOnly || is_trained(use) || is_quantization_parameter(use)) return false;
+  if (flow.stage(result) != Stage::kData) return true;
+  const ValueId id = flow.graph().nodes[node].inputs[operand];
+  const Value& value = flow.graph().values[id];
+  if (flow.stage(id) == Stage::kData) {
+    return !is_signal(value) && !(facts.decides && value.type.dtype == DType::kUnknown);
+  }
+  // A lone number here is a limit or a step, which may decide whether a loop ends.
+  return !is_signal(value) || value.type.static_shape().transform(element_count) == 1;
 }
 
 class Propagation {
@@ -189,20 +206,6 @@ Use more_demanding(const Use& first, const Use& second) { return demands_more(se
 bool is_signal(const Value& value) {
   const DType dtype = value.type.dtype;
   return is_float(dtype) || value.quantization != nullptr || (is_integer(dtype) && bit_width(dtype) <= 8);
-}
-
-bool shapes_the_result(const Dataflow& flow, ValueId result, NodeId node, size_t operand) {
-  const Facts& facts = flow.facts(node);
-  const Use& use = facts.operands[operand];
-  if (use.role == Role::kShapeOnly || is_trained(use) || is_quantization_parameter(use)) return false;
-  if (flow.stage(result) != Stage::kData) return true;
-  const ValueId id = flow.graph().nodes[node].inputs[operand];
-  const Value& value = flow.graph().values[id];
-  if (flow.stage(id) == Stage::kData) {
-    return !is_signal(value) && !(facts.decides && value.type.dtype == DType::kUnknown);
-  }
-  // A lone number here is a limit or a step, which may decide whether a loop ends.
-  return !is_signal(value) || value.type.static_shape().transform(element_count) == 1;
 }
 
 std::vector<std::vector<ValueId>> find_sources(const Dataflow& flow) {

@@ -43,10 +43,6 @@ inline bool has_domain(const Use& use) {
 /// Whether the value holds what a network computes with, as floats and quantised numbers are, and not counts or ids.
 bool is_signal(const Value& value);
 
-/// Whether an operand is part of the structure that the node's result is used as. Structure ends where the network's
-/// own numbers begin, or a detector's box indices would make every weight before them structural.
-bool shapes_the_result(const Dataflow& flow, ValueId result, NodeId node, size_t operand);
-
 /// For each value, those that it is a copy of across a region's border.
 std::vector<std::vector<ValueId>> find_sources(const Dataflow& flow);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "anonymize/traits.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cause/wording.h"
@@ -13,6 +14,15 @@
 namespace biopsy {
 namespace {
 
+/// The count of places follows from the original's size.
+uint64_t shown_count(const IndexEntry& entry) {
+  return entry.shipped.map ? static_cast<uint64_t>(first_digit_of(static_cast<double>(entry.count))) : entry.count;
+}
+
+bool is_anonymous(const std::vector<IndexEntry>& entries) {
+  return std::ranges::any_of(entries, [](const IndexEntry& entry) { return entry.shipped.map.has_value(); });
+}
+
 std::string markdown(const ReduceReport& whole, const std::vector<IndexEntry>& entries) {
   std::string text = fmt::format("# {}\n\n{} Each folder has a report and a script of its own.\n\n",
                                  count_of(entries.size(), "failure"), whole.statement);
@@ -20,8 +30,10 @@ std::string markdown(const ReduceReport& whole, const std::vector<IndexEntry>& e
   for (const IndexEntry& entry : entries) {
     const ReduceReport& report = entry.shipped.public_report;
     text += fmt::format("| [{0}]({0}/REPORT.md) | {1} | {2} | {3} |\n", entry.name,
-                        headline(report.title, report.cause), report.after.nodes, entry.count);
+                        headline(report.title, report.cause), report.after.nodes, shown_count(entry));
   }
+  if (is_anonymous(entries))
+    text += "\nOf the original, this page discloses how many failures it has, and their places to one digit.\n";
   const size_t withheld = whole.findings.size() - entries.size();
   return withheld == 0 ? text : text + fmt::format("\n{} could not be shared.\n", count_of(withheld, "other failure"));
 }
@@ -30,13 +42,13 @@ Json json_index(const ReduceReport& whole, const std::vector<IndexEntry>& entrie
   Json json = {{"version", kJsonVersion},
                {"outcome", "written"},
                {"statement", whole.statement},
-               {"checks", whole.checks},
+               {"checks", is_anonymous(entries) ? kVerifications * entries.size() : whole.checks},
                {"out_of_budget", whole.out_of_budget}};
   for (const IndexEntry& entry : entries) {
     const ReduceReport& report = entry.shipped.public_report;
     json["findings"].push_back({{"folder", entry.name},
                                 {"title", report.title},
-                                {"count", entry.count},
+                                {"count", shown_count(entry)},
                                 {"failure", json_of(report.failure)},
                                 {"cause", json_of(report.cause)}});
   }

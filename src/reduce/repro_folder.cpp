@@ -304,7 +304,8 @@ Json shareable_json(const ReduceReport& report) {
           {"placement", json_of(report.placement)},
           {"checks", report.checks},
           {"out_of_budget", report.out_of_budget},
-          {"nodes", {{"before", report.before.nodes}, {"after", report.after.nodes}}},
+          {"nodes",
+           {{"before", report.before.nodes > 0 ? Json(report.before.nodes) : Json()}, {"after", report.after.nodes}}},
           {"anonymous", report.anonymous},
           {"includes_original_data", !report.anonymous || !report.original_data.empty()},
           {"disclosure", json_of(report.disclosure)}};

@@ -14,7 +14,6 @@ namespace biopsy {
 namespace {
 
 void set_up_command(Executor& executor, const FailureOptions& options, const Format& format, Setup& setup) {
-  constexpr double kFirstTimeoutSeconds = 3600;  // A vendor's compiler may take ten minutes on a good day.
   if (!options.runner.empty() || options.slower_than || options.rtol || options.atol) {
     fail(
         "--check decides by itself, so --runner, --rtol, --atol and --slower-than do not go with it. --reference "
@@ -25,7 +24,6 @@ void set_up_command(Executor& executor, const FailureOptions& options, const For
         "--via starts a runner's workers, and --check has none. Let the check command reach the other machine itself.");
   }
   setup.runner = RunnerSpec::of_command(options.check);
-  setup.open.timeout_seconds = options.timeout_seconds.value_or(kFirstTimeoutSeconds);
   setup.open.fail_codes = options.fail_codes;
   if (!options.fail_regexes.empty()) setup.open.fail_patterns = std::make_shared<Patterns>(options.fail_regexes);
   try {
@@ -57,11 +55,6 @@ void set_up_runner(Executor& executor, const FailureOptions& options, const Grap
   open.atol = options.atol;
   open.slower_than = options.slower_than;
   open.mask = std::make_shared<MessageMask>(original);
-  // A minute, and a second more for every 10 MB that has to be loaded.
-  double seconds = 60 + static_cast<double>(original.constant_bytes()) / 1e7;
-  // A compiler with an empty cache was seen to take 0.6 s a node on a busy machine.
-  if (format.is_compiled_to_run()) seconds += 120 + 2 * static_cast<double>(original.node_count());
-  open.timeout_seconds = options.timeout_seconds.value_or(seconds);
   setup.recorder.runner = recorder_for(setup.runner, open, format);
   setup.recorder.executor = &executor;
 }
@@ -129,6 +122,15 @@ Setup::Setup(Executor& executor, const ReduceOptions& options, const Graph& orig
   } else {
     fail("--check decides by itself, so --expected does not go with it.");
   }
+  open.timeout_seconds = failure.timeout_seconds.value_or(default_timeout(original, runner));
+}
+
+double default_timeout(const Graph& model, const RunnerSpec& runner) {
+  if (runner.is_command()) return 3600;  // A vendor's compiler may take ten minutes on a good day.
+  // A minute, and a second more for every 10 MB that has to be loaded.
+  const double seconds = 60 + static_cast<double>(model.constant_bytes()) / 1e7;
+  // A compiler with an empty cache was seen to take 0.6 s a node on a busy machine.
+  return model.format->is_compiled_to_run() ? seconds + 120 + 2 * static_cast<double>(model.node_count()) : seconds;
 }
 
 std::vector<Case> cases_of_file(const Path& model, const Graph& graph, const std::vector<Recording>& samples,

@@ -20,6 +20,9 @@ struct Setup {
   std::vector<std::string> warnings;
 };
 
+/// How long a run may take where the user has not said.
+double default_timeout(const Graph& model, const RunnerSpec& runner);
+
 /// The user's own file, once for each sample.
 std::vector<Case> cases_of_file(const Path& model, const Graph& graph, const std::vector<Recording>& samples,
                                 const RunnerSpec& runner);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "anonymize/audit.h"
 #include "anonymize/public_text.h"
@@ -14,6 +15,7 @@
 #include "reduce/lead.h"
 #include "reduce/plain_script.h"
 #include "reduce/script.h"
+#include "reduce/session.h"
 #include "run/expected.h"
 #include "run/placement.h"
 #include "run/runner_script.h"
@@ -29,6 +31,13 @@ void remove_all_but(const Path& folder, const std::set<Path>& kept) {
   for (const Path& path : std::set<Path>(fs::directory_iterator(folder), {})) {
     if (!kept.contains(path)) fs::remove_all(path);
   }
+}
+
+/// The count of checks follows from the original's size, so the folder has only that of the checks of its own files.
+void leave_out_the_originals_figures(ReduceReport& report) {
+  report.before = {};
+  report.checks = kVerifications;
+  if (report.failure_rate < 1) report.failure_rate = std::min(first_digit_of(report.failure_rate), 0.9);
 }
 
 class Shipper {
@@ -58,6 +67,7 @@ class Shipper {
     Shipped shipped = {.public_report = report_};
     if (secrets) {
       shipped.map = map_;
+      leave_out_the_originals_figures(shipped.public_report);
       shipped.public_report.cause = public_cause(report_.cause, subject_.runner, *secrets);
     }
     shipped.provenance = provenance_of(shipped.public_report);
@@ -193,7 +203,25 @@ class Shipper {
     report_.failure.message = PublicText(subject_.graph).rebuild(secrets.redact(report_.failure.message));
     report_.disclosure = disclose(subject_.graph, anonymization->ledger, {});
     report_.disclosure.visible.append_range(moves::describe_numbers(subject_, anonymization->derived));
+    disclose_search();
     return secrets;
+  }
+
+  /// All that a report says of the original and of the search.
+  void disclose_search() {
+    std::vector<std::string>& visible = report_.disclosure.visible;
+    visible.emplace_back("the public words of the failure's message, and how many words it had");
+    visible.emplace_back(
+        "how the original failed, whether its inputs were generated, whether the workaround cures it, and whether the "
+        "budget ran out");
+    if (report_.failure_rate < 1) visible.emplace_back("how often it fails, to one digit");
+  }
+
+  /// The one that the search used follows from the original's size.
+  double timeout_for_script() const {
+    constexpr double kStep = 10;
+    const double seconds = std::round(default_timeout(subject_.graph, subject_.runner) / kStep) * kStep;
+    return options_.failure.timeout_seconds.value_or(seconds) * static_cast<double>(subject_.earlier.size() + 1);
   }
 
   void disclose_runner() {
@@ -228,7 +256,7 @@ class Shipper {
             .criterion = criterion_,
             .judgement = seen,
             .first_message = shipment_.found.first.failure->message,
-            .timeout_seconds = shipment_.found.open.timeout_seconds,
+            .timeout_seconds = timeout_for_script(),
             .versions = executor.start(subject_.runner),
             .reference_versions = criterion_.reference ? executor.start(*criterion_.reference) : RuntimeVersions{},
             .lead = shipped.provenance.cause_text + shipped.provenance.releases_text,

@@ -6,6 +6,7 @@ status. Importing takes seconds, so it is done once. Whatever a user would have 
 
 import json
 import os
+import runpy
 import sys
 import traceback
 from pathlib import Path
@@ -150,6 +151,28 @@ def export_all(folder):
     (folder / "schema.pb").write_bytes(mind_ir_pb2.DESCRIPTOR.serialized_pb)
 
 
+def export_twin(seed, folder):
+    """One architecture with the data and the names of a seed."""
+    data = runpy.run_path(str(Path(__file__).with_name("private_data.py")))["PrivateData"](int(seed))
+
+    class Network(nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self.table = ms.Parameter(ms.Tensor(data.floats(2000, 4)), name=data.name())
+            self.columns = ms.Tensor(data.ids(6, 3, 299))
+            self.offsets = ms.Tensor(data.ids(3, 5, 99))
+            self.word, self.start = data.id(20, 900), data.id(20, 130)
+            self.threshold, self.slope = data.number(3, 9), data.number(0.1, 0.9)
+
+        def construct(self, x, ids):
+            y = ops.tanh(x) if x.sum() > self.threshold else ops.leaky_relu(x, self.slope)
+            rows = ops.gather(self.table, ids + self.offsets, 0)
+            return ops.gather(y, self.columns, 1), y[:, self.start : self.start + 7], rows, ops.equal(ids, self.word)
+
+    Network.__name__ = Network.__qualname__ = data.name()
+    export(Path(folder), "model", Network(), data.floats(2, 300), data.ids(3, 3, 50))
+
+
 def run(model, inputs, outputs):
     ports = mind_ir_pb2.ModelProto.FromString(Path(model).read_bytes()).graph.input
     arrays = zip(ports, np.load(inputs).values(), strict=True)
@@ -165,7 +188,7 @@ def serve():
             try:
                 ms.set_device("CPU")
                 ms.set_context(mode=ms.GRAPH_MODE)
-                {"export_all": export_all, "run": run}[function](*arguments)
+                {"export_all": export_all, "export_twin": export_twin, "run": run}[function](*arguments)
             except Exception:
                 traceback.print_exc()
                 os._exit(1)

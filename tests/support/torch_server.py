@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch_networks
+import torch_twins
 import torchgen
 from torch.export.graph_signature import ConstantArgument, InputKind
 from torch.utils import _pytree as pytree
@@ -63,7 +64,9 @@ if __name__ == "__main__":
     for line in sys.stdin:
         function, *arguments = json.loads(line)
         try:
-            {"export_all": export_all, "run": run, "list_views": list_views}[function](*arguments)
+            {"export_all": export_all, "export_twin": torch_twins.export_twin, "run": run, "list_views": list_views}[
+                function
+            ](*arguments)
             answer = ""
         except Exception:
             answer = traceback.format_exc()

@@ -13,6 +13,7 @@ namespace {
 std::string rebuilt(std::string_view message) { return PublicText().rebuild(message); }
 
 TEST(PublicText, AVendorStillRecognisesTheError) {
+  const Graph graph = text_graph("g (float[1,64,7] X__0) => (float[1,3,224] X__1) { X__1 = Conv(X__0) }");
   for (const char* message : {
            "[ONNXRuntimeError] : 2 : INVALID_ARGUMENT : Non-zero status code returned while running Conv node.",
            "Name:'N__3' Status Message: input X__1_quantized has shape {1,64,7}, but rank 4 was expected",
@@ -21,7 +22,7 @@ TEST(PublicText, AVendorStillRecognisesTheError) {
            "error: 'tfl.add' op doesn't support tensor<1x3x224xf32> or int8 input/output in version 2.4.1",
            "Segmentation fault (core dumped)\n  tolerance 1e-05, limit 2147483647",
        }) {
-    EXPECT_EQ(rebuilt(message), message);
+    EXPECT_EQ(PublicText(graph).rebuild(message), message);
   }
 }
 
@@ -42,6 +43,14 @@ TEST(PublicText, NothingElseSurvives) {
       {"\x1b[31mFalconGemm\x1b[0m of Zo\xc3\xab failed", "... of ... failed"},
   };
   for (const auto& [message, expected] : cases) EXPECT_EQ(rebuilt(message), expected);
+}
+
+TEST(PublicText, DigitsGoInWhateverGrouping) {
+  for (const char* message : {"4929 1873 5506 2291", "+1 (415) 555 0173", "415-555-0173", "31,337,123", "4 9 2 9",
+                              "49\n29\n18", "[49, 29, 18]", "4929x1873", "value_415_555", "12/03/85", "12.03.85",
+                              "0.7318", "731", "49 and 29 and 18 and 73", "n415 n555"}) {
+    EXPECT_EQ(rebuilt(message).find_first_of("0123456789"), std::string::npos) << rebuilt(message);
+  }
 }
 
 TEST(PublicText, WhatTheModelShowsIsPublic) {

@@ -48,6 +48,14 @@ class Glow final : public Format {
     return glow::attribute_role(graph, node, attribute);
   }
 
+  void redraw_linked(const Graph& graph, Node& node, const Redrawing& how) const override {
+    onnx_format().redraw_linked(graph, node, how);
+  }
+
+  std::vector<Window> windows(const Graph& graph, const Node& node) const override {
+    return glow::windows(graph, node);
+  }
+
   bool is_public_domain(std::string_view domain) const override { return onnx_format().is_public_domain(domain); }
 
   Properties properties(const Graph& graph) const override {

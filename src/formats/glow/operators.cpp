@@ -79,6 +79,15 @@ int64_t index_bound(const Graph& graph, const Node& node, std::string_view kind)
   return size_along(graph, node.input(0), by_class ? -1 : node.get<int64_t>("BatchDims", 0));
 }
 
+/// Lengths and offsets are the last operand, and divide the one before them.
+void add_tally(const Graph& graph, const Node& node, std::string_view kind, Facts& facts) {
+  const bool has_offsets = kind.starts_with("EmbeddingBag");
+  if (node.inputs.empty() || !(has_offsets || kind.contains("Lengths"))) return;
+  const size_t last = node.inputs.size() - 1;
+  const int64_t total = last > 0 ? size_along(graph, node.inputs[last - 1], 0) : 0;
+  set_tally(node, facts, {last, has_offsets ? Tally::Kind::kOffsets : Tally::Kind::kLengths, total});
+}
+
 }  // namespace
 
 Facts facts(const Graph& graph, const Node& node) {
@@ -94,9 +103,18 @@ Facts facts(const Graph& graph, const Node& node) {
     if (use.role == kKernel) use.extent = fan_in(graph, kind, node.inputs[i]);
     if (use.role == kIndex) use.extent = index_bound(graph, node, kind);
   }
+  add_tally(graph, node, kind, result);
+  result.fixes_scales = is_one_of(kind, "SoftMax Sigmoid Tanh");
   if (kind == "Pow") set_power_roles(graph, node, result);
   for_each_region(node, [&](RegionId region) { result.bindings.push_back({.region = region}); });
   return result;
+}
+
+std::vector<Window> windows(const Graph& graph, const Node& node) {
+  if (node.op == "Glow_Slice") return windows_like(graph, node, {.attribute = "Start"}, node.output(0));
+  if (node.op == "Glow_InsertTensor" && node.get<int64_t>("Count", 1) == 1)
+    return windows_like(graph, node, {.attribute = "Start"}, node.input(1));
+  return onnx_io::windows(graph, node);
 }
 
 AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribute& attribute) {
@@ -104,14 +122,18 @@ AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribu
   if (name == kPartitionAttribute && std::holds_alternative<std::string>(attribute.value)) return AttributeRole::kName;
   if (name.starts_with(kNodeOptionPrefix)) return AttributeRole::kText;
   if (node.op.starts_with(kOperatorPrefix)) {
-    if (is_one_of(name, "Layout FusedActivation LengthsMode Mode Epsilon Momentum")) return AttributeRole::kKeep;
+    if (is_one_of(name, "Layout FusedActivation LengthsMode Mode")) return AttributeRole::kKeep;
     if (node.op.starts_with("Glow_Resize") && name == "Scale") return AttributeRole::kKeep;
     if (name == "FusedActivationArgs" && holds_fractions(attribute.value)) return AttributeRole::kTunable;
-    if (node.op == "Glow_Clip" && name == "Min") return AttributeRole::kNegative;
-    if (node.op == "Glow_Clip" && name == "Max") return AttributeRole::kPositive;
+    if (node.op == "Glow_Clip" && name == "Min") return AttributeRole::kLowerBound;
+    if (node.op == "Glow_Clip" && name == "Max") return AttributeRole::kUpperBound;
     if (node.op == "Glow_SparseToDenseMask" && name == "Mask") return AttributeRole::kVocabulary;
     if (node.op == "Glow_Bucketize" && name == "Boundaries") return AttributeRole::kAscending;
-    if (node.op == "Glow_Splat" && name == "Value") return AttributeRole::kLearned;
+    if (name == "PadIdx") return AttributeRole::kIndex;
+    if (is_one_of(name, "Seed Value") && !holds_fractions(attribute.value)) return AttributeRole::kLearned;
+    if (name.ends_with("Threshold")) return AttributeRole::kPositive;
+    // All other integers among Glow's members are sizes, axes and enumerations.
+    if (is_short_list_of_integers(attribute.value)) return AttributeRole::kKeep;
   }
   return onnx_io::attribute_role(graph, node, attribute);
 }

@@ -59,6 +59,10 @@ class Mindir final : public Format {
     return mindir_io::attribute_role(node, attribute);
   }
 
+  std::vector<Window> windows(const Graph& graph, const Node& node) const override {
+    return mindir_io::windows(graph, node);
+  }
+
   Properties properties(const Graph& graph) const override {
     const ModelProto& model = *mindir_io::source_of(graph).model;
     return {{"mind_ir_version", std::to_string(model.mind_ir_version())},

@@ -1,6 +1,7 @@
 #include "formats/mindir/operators.h"
 
 #include <algorithm>
+#include <array>
 
 #include "formats/mindir/calls.h"
 #include "formats/mindir/source.h"
@@ -36,14 +37,17 @@ const OperatorTable& table() {
       {"FillV2", {kStructure, kForwarded}},
       {"OneHot OneHotExt", {kIndex, kStructure, kAddend, kAddend, kStructure}},
       {"TopK TopkExt", {kData, kStructure}, kDecides},
-      {"Argmax Argmin ArgMaxExt ArgMaxWithValue ArgMinWithValue Equal NotEqual Less LessEqual Greater GreaterEqual "
-       "NonZero IsNan IsInf Unique Sort",
-       {},
+      {"Argmax Argmin ArgMaxExt ArgMaxWithValue ArgMinWithValue NonZero IsNan IsInf Unique Sort", {}, kDecides},
+      {"Equal NotEqual Less LessEqual Greater GreaterEqual LessScalar LessEqualScalar GreaterScalar GreaterEqualScalar",
+       {kAddend, kAddend},
        kDecides},
-      {"LessScalar LessEqualScalar GreaterScalar GreaterEqualScalar", {kData, kAddend}, kDecides},
+      {"Maximum", {kLowerBound, kLowerBound}},
+      {"Minimum", {kUpperBound, kUpperBound}},
+      {"FillScalar", {kStructure, kForwarded}},
+      {"InplaceFillScalar", {kShapeOnly, kForwarded}},
       {"Gather GatherNd EmbeddingLookup", {kForwarded, kIndex, kStructure}},
       {"GatherD IndexSelect", {kForwarded, kStructure, kIndex}},
-      {"Embedding", {kIndex, kForwarded}},
+      {"Embedding", {kIndex, kForwarded, kIndex}},
       {"ScatterNd", {kIndex, kForwarded, kStructure}},
       {"ScatterUpdate ScatterAdd ScatterNdUpdate TensorScatterUpdate TensorScatterAdd TensorScatterElements",
        {kForwarded, kIndex, kForwarded}},
@@ -76,9 +80,7 @@ const OperatorTable& table() {
       {"Dropout DropoutExt Dropout2D Dropout3D", {kForwarded}, kRandom},
       {"StandardNormal UniformReal UniformInt DropoutGenMask RandExt Randn", {kStructure}, kVariadic | kRandom},
       {"Multinomial Bernoulli", {kPositive, kStructure}, kRandom},
-      {"MaxPool AvgPool MaxPool3D AvgPool3D Softmax LogSoftmax Sigmoid Tanh Abs Neg Exp Erf Square Maximum Minimum "
-       "Print",
-       {kData}},
+      {"MaxPool AvgPool MaxPool3D AvgPool3D Softmax LogSoftmax Sigmoid Tanh Abs Neg Exp Erf Square Print", {kData}},
   };
   return operators;
 }
@@ -121,11 +123,25 @@ void add_extents(const Graph& graph, const Node& node, Facts& facts) {
     set_extent(facts, 2, size_along(graph, first, gather_axis(graph, node, 1)));
   } else if (node.op == "Embedding") {
     set_extent(facts, 0, size_along(graph, second, 0));
+    set_extent(facts, 2, size_along(graph, second, 0));
   } else if (is_one_of(node.op, "EmbeddingLookup ScatterUpdate ScatterAdd")) {
     set_extent(facts, 1, size_along(graph, first, 0));
   } else if (is_one_of(node.op, "SparseSoftmaxCrossEntropyWithLogits NLLLoss")) {
     set_extent(facts, 1, size_along(graph, first, -1));
   }
+}
+
+/// For a number that is no tensor, and that the table says nothing about. Integers are sizes, axes and enumerations.
+Role role_of_setting(const Node& node, const Value& setting) {
+  const bool scales_a_shape = node.op.contains("Upsample") || node.op.contains("Resize");
+  return is_float(setting.type.dtype) && !scales_a_shape ? kFraction : kStructure;
+}
+
+/// Nothing where MindSpore's operand is put together from several values.
+Slot slot_of(const Node& node, size_t operand) {
+  const std::vector<Layout>& operands = origin_of(node).operands;
+  const bool is_one_value = operand < operands.size() && operands[operand].kind == Layout::Kind::kValue;
+  return {is_one_value ? operands[operand].slot : kNone};
 }
 
 /// A file does not say which primitives are MindSpore's, except for those that it generates from their definitions.
@@ -148,7 +164,7 @@ constexpr std::string_view kKeywords =
 bool is_public_word(const std::string& word) { return is_one_of(word, kKeywords) || word.starts_with("mindspore."); }
 
 /// The role that the most private part of the value calls for.
-AttributeRole role_of_content(const AttributeValue& value) {
+AttributeRole role_of_content(const AttributeValue& value, AttributeRole of_integers) {
   if (std::holds_alternative<Bytes>(value)) return AttributeRole::kOpaque;
   if (const auto* tensor = std::get_if<Tensor>(&value)) {
     return tensor->dtype == DType::kUnknown ? AttributeRole::kOpaque : AttributeRole::kLearned;
@@ -161,12 +177,13 @@ AttributeRole role_of_content(const AttributeValue& value) {
   }
   if (std::holds_alternative<std::vector<double>>(value)) return AttributeRole::kLearned;
   if (std::holds_alternative<double>(value)) return AttributeRole::kTunable;
+  if (std::holds_alternative<int64_t>(value) || std::holds_alternative<Shape>(value)) return of_integers;
   AttributeRole role = AttributeRole::kKeep;
   bool has_names = false;
   if (const auto* items = std::get_if<std::vector<Attribute>>(&value)) {
     for (const Attribute& item : *items) {
       // A single name is renamed wherever it is nested, and must not shield what lies beside it.
-      const AttributeRole inner = role_of_content(item.value);
+      const AttributeRole inner = role_of_content(item.value, of_integers);
       if (inner != AttributeRole::kName) role = more_private(role, inner);
       has_names |= inner == AttributeRole::kName;
     }
@@ -185,8 +202,9 @@ Facts facts(const Graph& graph, const Node& node) {
     for_each_leaf(operands[i], [&](const Layout& leaf) {
       if (leaf.kind != Layout::Kind::kValue || node.inputs[leaf.slot] == kNone) return;
       // Numbers that are no tensor are settings, unless the table says what else they are.
-      const bool is_setting = listed[i].role == kData && !is_tensor(graph.values[node.inputs[leaf.slot]]);
-      facts.operands[leaf.slot].role = is_setting ? kStructure : listed[i].role;
+      const Value& value = graph.values[node.inputs[leaf.slot]];
+      const bool is_setting = listed[i].role == kData && !is_tensor(value);
+      facts.operands[leaf.slot].role = is_setting ? role_of_setting(node, value) : listed[i].role;
     });
   }
   add_extents(graph, node, facts);
@@ -196,18 +214,43 @@ Facts facts(const Graph& graph, const Node& node) {
   return facts;
 }
 
+std::vector<Window> windows(const Graph& graph, const Node& node) {
+  if (node.callee != kNone || is_computed_call(node)) return {};
+  const auto slot = [&](size_t operand) { return slot_of(node, operand); };
+  const auto number = [&](const Slot& of) {
+    const std::vector<int64_t> integers = integers_in(graph, node, of).value_or(Shape{});
+    return integers.empty() ? 0 : integers[0];
+  };
+  if (is_one_of(node.op, "Range Arange")) return {{.start = slot(0), .end = slot(1), .step = slot(2)}};
+  if (node.op == "Slice") return windows_of_lengths(graph, node, slot(1), slot(2));
+  if (node.op == "StridedSlice") {
+    // From version 2 on, the masks follow the strides as operands.
+    constexpr std::array<std::string_view, 4> kMasks = {"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask"};
+    return strided_windows(graph, node, slot(1), slot(2), [&](const char* name) {
+      return node.get<int64_t>(name, number(slot(4 + std::ranges::find(kMasks, name) - kMasks.begin())));
+    });
+  }
+  if (!is_one_of(node.op, "SliceExt SliceExtView Narrow NarrowView SelectExt SelectExtView")) return {};
+  Window window = window_along(graph, node, number(slot(1)), slot(2));
+  if (node.op.starts_with("Slice")) window.end = slot(3);
+  if (node.op.starts_with("Narrow")) window.length = bounded(number(slot(3)), 1);
+  return {window};
+}
+
 AttributeRole attribute_role(const Node& node, const Attribute& attribute) {
   if (is_one_of(attribute.name, "out_channel input_size hidden_size")) {
     if (std::holds_alternative<int64_t>(attribute.value)) return AttributeRole::kExtent;
   }
-  if (is_one_of(attribute.name, "epsilon eps momentum") && std::holds_alternative<double>(attribute.value))
-    return AttributeRole::kKeep;
+  if (std::holds_alternative<int64_t>(attribute.value)) {
+    if (is_one_of(attribute.name, "padding_idx ignore_index blank")) return AttributeRole::kIndex;
+    if (is_one_of(attribute.name, "seed seed0 seed1 seed2 Seed0 Seed1")) return AttributeRole::kPositive;
+  }
   const bool is_text = std::holds_alternative<std::string>(attribute.value) ||
                        std::holds_alternative<std::vector<std::string>>(attribute.value);
   // These operators carry the user's own code, and names for its operands.
   const bool is_users = is_one_of(node.op, "Custom PyFunc PyExecute");
   if (is_text && !is_users && is_one_of(attribute.name, kKeywordAttributes)) return AttributeRole::kKeep;
-  return role_of_content(attribute.value);
+  return role_of_content(attribute.value, is_custom(node) ? AttributeRole::kTunable : AttributeRole::kKeep);
 }
 
 }  // namespace biopsy::mindir_io

@@ -1,7 +1,11 @@
 #include <onnx/defs/schema.h>
 #include <re2/re2.h>
 
+#include <algorithm>
+#include <cctype>
+
 #include "base/text.h"
+#include "formats/onnx/linked_attributes.h"
 #include "formats/onnx/operand_roles.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/source.h"
@@ -16,12 +20,9 @@ constexpr size_t kLongestSetting = 16;  // Padding for rank 8; a longer list is 
 constexpr size_t kLongestPunctuation = 2;
 
 constexpr std::string_view kLearnedNames =
-    "nodes_values nodes_values_as_tensor nodes_splits membership_values target_weights target_weights_as_tensor "
-    "leaf_weights base_values base_values_as_tensor coefficients intercepts support_vectors rho prob_a prob_b offset "
+    "base_values base_values_as_tensor coefficients intercepts support_vectors rho prob_a prob_b offset "
     "imputed_value_floats imputed_value_int64s replaced_value_float threshold values_floats default_float "
     "default_int64 replaced_value_int64";
-constexpr std::string_view kPositiveNames =
-    "class_weights class_weights_as_tensor nodes_hitrates nodes_hitrates_as_tensor scale";
 constexpr std::string_view kVocabularyNames =
     "classlabels_strings classlabels_int64s classlabels_ints classes_strings keys_strings keys_int64s keys_floats "
     "keys_tensor values_strings values_int64s values_tensor default_string default_tensor cats_strings cats_int64s "
@@ -31,24 +32,54 @@ constexpr std::string_view kVendorKeywordNames =
     "activation activation_type activations auto_pad direction mode padding_mode approximate equation format "
     "coordinate_transformation_mode nearest_mode k_quant_type v_quant_type metric update_rule plugin_version "
     "target_device";
-/// Fractions that no training sets, and those that decide a shape.
-constexpr std::string_view kSettingNames = "epsilon momentum seed scales height_scale width_scale";
+/// The integer attributes of onnxruntime's operators that are sizes, though no shape may show them.
+constexpr std::string_view kVendorSizeNames =
+    "K N block_size channels char_embedding_size chunk_size conv_window_size dilations embedding_size groups k "
+    "kv_num_heads local_window_size max_distance max_ngram_size ngram_size num_heads opset output_padding output_shape "
+    "pads q_num_heads qkv_hidden_sizes rotary_embedding_dim scales size sparse_block_size strides to dtype vocab_size "
+    "window";
+/// In lower case. The names of operators and of element types are keywords too.
+constexpr std::string_view kKeywords =
+    "none notset same_upper same_lower valid lower upper half_pixel half_pixel_symmetric pytorch_half_pixel "
+    "align_corners asymmetric tf_half_pixel_for_nn tf_crop_and_resize output_half_pixel forward reverse bidirectional "
+    "left right stretch not_larger not_smaller nearest linear cubic bilinear bicubic trilinear constant reflect edge "
+    "wrap circular dcr crd avg tf idf tfidf round_prefer_floor round_prefer_ceil floor ceil simple zeros border "
+    "reflection rgb bgr grayscale add mul max min sum mean average up down gated delta gated_delta relu tanh sigmoid "
+    "affine leakyrelu thresholdedrelu scaledtanh hardsigmoid elu softsign softplus parametricsoftplus gelu silu swish "
+    "swiglu identity per_tensor per_channel euclidean sqeuclidean softmax logistic softmax_zero probit poly rbf l1 l2 "
+    "to_float to_string to_int64 dense sparse float double nchw nhwc cpu gpu gpu_float16 dsp aip_fixed_tf";
+
+bool is_keyword(const std::string& text) {
+  static const RE2 punctuation_or_version(R"(.{0,2}|\d\.\d)", RE2::Latin1);
+  std::string lower = text;
+  std::ranges::transform(lower, lower.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return is_one_of(lower, kKeywords) || dtype_named(lower) || is_standard({.op = text}) ||
+         RE2::FullMatch(text, punctuation_or_version);
+}
 
 /// A broken model may hold any text where a keyword belongs.
 bool holds_only_keywords(const Attribute& attribute) {
-  static const RE2 keyword(R"([\w.-]{0,32}|.{0,2})", RE2::Latin1);
   static const RE2 equation("(?: *(?:[A-Za-z]|\\.\\.\\.|,|->))* *", RE2::Latin1);
+  static const RE2 locale(R"((C|POSIX|[a-z]{2}([_-][A-Z]{2})?)?(\.(?i:utf-?8))?)", RE2::Latin1);
   const std::optional<Tensor> texts = as_tensor(attribute.value);
   if (!texts || !texts->strings) return true;
   return std::ranges::all_of(*texts->strings, [&](const std::string& text) {
-    return RE2::FullMatch(text, attribute.name == "equation" ? equation : keyword);
+    if (attribute.name == "equation") return RE2::FullMatch(text, equation);
+    return attribute.name == "locale" ? RE2::FullMatch(text, locale) : is_keyword(text);
   });
 }
 
 /// For an attribute that is known to belong to its operator.
-AttributeRole setting_role(const Attribute& attribute) {
+AttributeRole setting_role(const Node& node, const Attribute& attribute) {
+  const std::string& name = attribute.name;
   if (!holds_only_keywords(attribute)) return kOpaque;
-  return holds_fractions(attribute.value) && !is_one_of(attribute.name, kSettingNames) ? kTunable : kKeep;
+  if (name == "seed" || (name == "alpha" && node.op == "ThresholdedRelu")) return kLearned;
+  if (name == "lambd") return kPositive;
+  if (name == "ignore_index") return kIndex;
+  if (is_one_of(name, "min low")) return kLowerBound;
+  if (is_one_of(name, "max high")) return kUpperBound;
+  const bool decides_a_shape = is_one_of(name, "scales height_scale width_scale");
+  return holds_fractions(attribute.value) && !decides_a_shape ? kTunable : kKeep;
 }
 
 /// Whether a tokeniser's separators or pattern hold only punctuation and classes of characters, and so no word.
@@ -64,12 +95,9 @@ bool is_wordless(const AttributeValue& value) {
 
 AttributeRole machine_learning_role(const Node& node, const Attribute& attribute) {
   if (is_one_of(attribute.name, kLearnedNames)) return kLearned;
-  if (is_one_of(attribute.name, kPositiveNames)) return kPositive;
+  if (attribute.name == "scale") return kPositive;
   if (is_one_of(attribute.name, kVocabularyNames)) return kVocabulary;
-  if (attribute.name == "nodes_featureids") return kIndices;
-  // A polynomial kernel's parameters hold its degree, which has to stay whole.
-  if (attribute.name == "kernel_params" && node.get<std::string>("kernel_type", "") != "POLY") return kPositive;
-  return setting_role(attribute);
+  return setting_role(node, attribute);
 }
 
 /// For content that nothing is known about but its type.
@@ -81,8 +109,8 @@ AttributeRole role_by_type(const AttributeValue& value) {
     return role;
   }
   if (std::holds_alternative<std::vector<double>>(value)) return kLearned;
-  if (std::holds_alternative<double>(value)) return kTunable;
-  if (const auto* integers = std::get_if<Shape>(&value)) return integers->size() > kLongestSetting ? kOpaque : kKeep;
+  if (std::holds_alternative<double>(value) || std::holds_alternative<int64_t>(value)) return kTunable;
+  if (const auto* integers = std::get_if<Shape>(&value)) return integers->size() > kLongestSetting ? kOpaque : kTunable;
   const auto* text = std::get_if<std::string>(&value);
   if (std::holds_alternative<Bytes>(value)) return kOpaque;
   const bool is_text = (text != nullptr && !text->empty()) || std::holds_alternative<std::vector<std::string>>(value);
@@ -92,14 +120,15 @@ AttributeRole role_by_type(const AttributeValue& value) {
 /// For an operator that the standard does not have.
 AttributeRole vendor_role(const Node& node, const Attribute& attribute) {
   const std::string& name = attribute.name;
-  if (name == "epsilon" && std::holds_alternative<double>(attribute.value)) return kKeep;
   const bool is_runtimes =
       is_runtime_domain(node.domain) || (is_default_domain(node.domain) && node.op.ends_with("_TRT"));
   if (!is_runtimes) return role_by_type(attribute.value);
-  const bool is_known =
-      is_one_of(name, kVendorKeywordNames) || is_one_of(name, "activation_params activation_alpha activation_beta");
+  if (name.ends_with("_token_id")) return kIndex;
   if (node.op == "Tokenizer" && is_wordless(attribute.value)) return kKeep;
-  return is_known ? setting_role(attribute) : role_by_type(attribute.value);
+  if (is_one_of(name, kVendorSizeNames) && is_short_list_of_integers(attribute.value)) return kKeep;
+  const bool is_known = is_one_of(name, kVendorKeywordNames) ||
+                        is_one_of(name, "seed activation_params activation_alpha activation_beta");
+  return is_known ? setting_role(node, attribute) : role_by_type(attribute.value);
 }
 
 bool is_newer_than_our_schemas(const Graph& graph) {
@@ -112,20 +141,19 @@ bool is_newer_than_our_schemas(const Graph& graph) {
 
 AttributeRole operator_role(const Graph& graph, const Node& node, const Attribute& attribute) {
   const std::string& name = attribute.name;
-  if (is_one_of(name, "group kernel_shape hidden_size split shape")) {
-    if (role_by_type(attribute.value) == kKeep) return kExtent;
-  }
+  if (is_one_of(name, "group kernel_shape hidden_size split shape") && is_short_list_of_integers(attribute.value))
+    return kExtent;
   if (node.op == "EPContext" && is_one_of(name, "onnx_model_filename partition_name notes")) return kText;
   if (!is_standard(node)) return vendor_role(node, attribute);
   // Unless a later standard has added it, even its name is the user's own.
   if (!has_attribute_in_schema(node, name))
     return is_newer_than_our_schemas(graph) ? role_by_type(attribute.value) : kOpaque;
+  if (is_linked(node, name)) return kLinked;
   if (node.domain == "ai.onnx.ml") return machine_learning_role(node, attribute);
   if (is_one_of(node.op, "Constant ConstantOfShape")) return kConstant;
-  if (node.op == "Clip") return name == "min" ? kNegative : kPositive;
   if (name == "delimiter" && node.get<std::string>(name, "").size() > kLongestPunctuation) return kVocabulary;
   if (is_one_of(name, "pool_strings pool_int64s stopwords pattern")) return kVocabulary;
-  return node.op == "TfIdfVectorizer" && name == "weights" ? kPositive : setting_role(attribute);
+  return node.op == "TfIdfVectorizer" && name == "weights" ? kPositive : setting_role(node, attribute);
 }
 
 /// A standard that is later than our schemas gives more operators the settings that others have, each a short word.
@@ -149,6 +177,7 @@ AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribu
     const AttributeRole there = operator_role(graph, graph.nodes[use.node], {use.attribute, attribute.value});
     role = more_private(role.value_or(there), there);
   }
+  if (role == kLinked) return kOpaque;  // What it is linked to lies elsewhere.
   return role.value_or(kConstant);
 }
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/onnx/inference.h"
+#include "formats/onnx/linked_attributes.h"
 #include "formats/onnx/operand_roles.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/policies.h"
@@ -89,6 +90,14 @@ class Onnx final : public Format {
 
   AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribute& attribute) const override {
     return onnx_io::attribute_role(graph, node, attribute);
+  }
+
+  void redraw_linked(const Graph& graph, Node& node, const Redrawing& how) const override {
+    onnx_io::redraw_linked(graph, node, how);
+  }
+
+  std::vector<Window> windows(const Graph& graph, const Node& node) const override {
+    return onnx_io::windows(graph, node);
   }
 
   bool is_public_domain(std::string_view domain) const override {

@@ -12,9 +12,10 @@ const OperatorTable& operand_roles() {
       {"CastLike", {kForwarded, kShapeOnly}},
       {"Shape Size EyeLike", {kShapeOnly}},
       {"Reshape Expand Tile Squeeze Unsqueeze Split SplitToSequence Slice Trilu Upsample Resize CenterCropPad "
-       "Dropout Compress DynamicSlice ExpandDims BitmaskDropout DequantizeBFP RemovePadding RestorePadding",
+       "Compress DynamicSlice ExpandDims DequantizeBFP RemovePadding RestorePadding",
        {kForwarded, kStructure},
        kVariadic},
+      {"Dropout BitmaskDropout", {kForwarded, kFraction, kStructure}},
       {"Pad", {kForwarded, kStructure, kAddend, kStructure}},
       {"CumSum CumProd ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceLogSumExp "
        "ReduceSumSquare AffineGrid Col2Im DFT ReverseSequence",
@@ -27,7 +28,7 @@ const OperatorTable& operand_roles() {
       {"Scan", {kForwarded}, kVariadic},
       {"OneHot", {kIndex, kStructure, kAddend}},
       {"TopK", {kData, kStructure}, kDecides},
-      {"NonMaxSuppression", {kData, kData, kStructure}, kVariadic | kDecides},
+      {"NonMaxSuppression", {kData, kData, kStructure, kFraction, kFraction}, kDecides},
       {"ArgMax ArgMin Equal Less LessOrEqual Greater GreaterOrEqual NonZero IsNaN IsInf Unique", {}, kDecides},
       {"Gather GatherElements GatherND SequenceAt SequenceErase", {kForwarded, kIndex}},
       {"Scatter ScatterElements ScatterND", {kForwarded, kIndex, kForwarded}},
@@ -59,7 +60,7 @@ const OperatorTable& operand_roles() {
       {"ConvTransposeWithDynamicPads", {kData, kKernel, kStructure, kBias}},
       {"GemmFloat8", {kData, kKernel, kBias, kGain}, kVariadic},
       {"BiasAdd BiasSoftmax", {kData, kAddend}, kVariadic},
-      {"BiasDropout BitmaskBiasDropout", {kData, kBias, kAddend, kStructure, kStructure}},
+      {"BiasDropout BitmaskBiasDropout", {kData, kBias, kAddend, kFraction, kStructure}},
       {"DeformConv", {kData, kKernel, kData, kBias}},
       {"BatchNormalization", {kData, kGain, kBias, kBias, kPositive}},
       {"LayerNormalization InstanceNormalization GroupNormalization RMSNormalization SimplifiedLayerNormalization "
@@ -130,9 +131,9 @@ const OperatorTable& operand_roles() {
         kPositive, kPositive}},
       // A prompt is data, like the ids that come first.
       {"BeamSearch WhisperBeamSearch",
-       {kData, kStructure, kStructure, kStructure, kStructure, kStructure, kStructure, kMask, kMask, kMask, kData,
+       {kData, kStructure, kStructure, kStructure, kStructure, kPositive, kPositive, kMask, kMask, kMask, kData,
         kStructure, kStructure, kData, kPositive}},
-      {"GreedySearch Sampling", {kData, kStructure, kStructure, kStructure, kMask, kMask, kMask, kMask, kStructure}},
+      {"GreedySearch Sampling", {kData, kStructure, kStructure, kPositive, kMask, kMask, kMask, kMask, kData}},
       // Any numbers suit these, or `facts` gives their roles by more than their name.
       {"And Or Xor BitwiseAnd BitwiseOr BitwiseXor Mean Einsum GridSample StringConcat SequenceMap FeatureVectorizer "
        "CDist IsAllFinite GemmaRotaryEmbedding DisentangledAttention_TRT EfficientNMS_TRT MultilevelCropAndResize_TRT "

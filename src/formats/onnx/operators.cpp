@@ -45,6 +45,8 @@ void refine_roles(const Graph& graph, const Node& node, Facts& facts) {
     // The result's scale and zero point, then each operand with its own.
     constexpr std::array kCycle = {kScale, kZeroPoint, kData};
     for (size_t i = 0; i < node.inputs.size(); ++i) set_role(facts, i, kCycle[i % kCycle.size()]);
+  } else if (is_one_of(node.op, "SequenceAt SequenceErase") && value(1) != nullptr && value(1)->data) {
+    set_role(facts, 1, kStructure);  // The items of a sequence may differ in shape.
   } else if (node.op == "Pow") {
     set_power_roles(graph, node, facts);
   } else if (is_one_of(node.op, "MatMul Gemm") && value(0) != nullptr && value(0)->data) {
@@ -112,6 +114,15 @@ void add_quantized(const Node& node, Facts& facts) {
     if (i + 1 < node.inputs.size() && facts.operands[i + 1].role != kZeroPoint) continue;
     add(of_result ? node.output(0) : node.inputs[i - 1], i);
   }
+}
+
+void add_tally(const Graph& graph, const Node& node, Facts& facts) {
+  const auto counts_along = [&](size_t operand, int64_t axis) {
+    set_tally(node, facts, {operand, Tally::Kind::kCounts, size_along(graph, node.input(0), axis)});
+  };
+  if (is_one_of(node.op, "RNN GRU LSTM DynamicQuantizeLSTM AttnLSTM")) counts_along(4, node.get<int64_t>("layout", 0));
+  if (node.op == "ReverseSequence") counts_along(1, node.get<int64_t>("time_axis", 0));
+  if (node.op == "RemovePadding") counts_along(1, 1);
 }
 
 CacheOperands cache_operands(const Node& node) {
@@ -201,6 +212,7 @@ Facts facts(const Graph& graph, const Node& node) {
     result = operand_roles().facts(node);
     refine_roles(graph, node, result);
     add_quantized(node, result);
+    add_tally(graph, node, result);
     result.cache = cache_operands(node);
   }
   for (size_t i = 0; i < node.inputs.size(); ++i) {
@@ -215,8 +227,29 @@ Facts facts(const Graph& graph, const Node& node) {
       is_one_of(node.op, "Sigmoid Tanh Erf Gelu FastGelu QuickGelu Softplus Mish Swish Elu Selu Celu");
   result.exact = is_exact(node) || quantizes_exactly(graph, node);
   result.per_channel = is_one_of(node.op, "AveragePool MaxPool LpPool") && node.outputs.size() == 1;
+  result.fixes_scales = is_one_of(node.op, "Softmax Sigmoid Tanh QLinearSoftmax QLinearSigmoid");
   result.custom = node.callee == kNone && !is_standard(node);
   return result;
+}
+
+std::vector<Window> windows(const Graph& graph, const Node& node) {
+  if (node.callee != kNone) return {};
+  if (node.op == "Range") return {{.start = {0}, .end = {1}, .step = {2}}};
+  if (!is_one_of(node.op, "Slice DynamicSlice")) return {};
+  // Up to opset 9 they are attributes.
+  const auto slot = [&](int32_t operand, const char* name) {
+    return node.inputs.size() > 1 ? Slot{operand} : Slot{.attribute = name};
+  };
+  std::vector<Window> found = windows_between(graph, node, slot(1, "starts"), slot(2, "ends"));
+  const auto axes = integers_in(graph, node, slot(3, "axes"));
+  for (size_t i = 0; i < found.size(); ++i) {
+    if (axes && i < axes->size()) {
+      found[i] = window_along(graph, node, (*axes)[i], found[i].start, found[i].end);
+    } else if (node.input(3) != kNone) {
+      found[i].size = 0;
+    }
+  }
+  return found;
 }
 
 Properties resolved_padding(const Graph& graph, const Node& node) {

@@ -6,6 +6,7 @@
 namespace biopsy::onnx_io {
 
 Facts facts(const Graph& graph, const Node& node);
+std::vector<Window> windows(const Graph& graph, const Node& node);
 
 AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribute& attribute);
 

@@ -15,8 +15,11 @@ constexpr std::string_view kExtents =
     "num_groups group num_classes num_weights embed_dim N C HxW";
 /// Arguments that a tensor could take the place of, such as a token's id in `ids == 50256`.
 constexpr std::string_view kScalarOperands =
-    "self other value fill_value min max min_val max_val s alpha beta threshold element test_element scalar "
-    "padding_value ignore_index";
+    "self other value fill_value fill s element test_element scalar scalar1 scalar2 padding_value initial x";
+/// The other arguments of ATen that take any number, and are no size, exponent or setting.
+constexpr std::string_view kParameters =
+    "alpha beta dx spacing weight maxnorm margin scale input_scale negative_slope weight_scale scale_ih scale_hh "
+    "scalars";
 constexpr std::string_view kKeywords =
     "none tanh sum mean prod amax amin add multiply constant reflect replicate circular zeros same valid floor trunc "
     "ij xy left right forward backward ortho fro nuc L U reduced complete r linear lower higher midpoint nearest "
@@ -41,34 +44,39 @@ AttributeRole role_of_string(const Node& node, const Argument& argument, const s
   return is_public ? AttributeRole::kKeep : AttributeRole::kOpaque;
 }
 
-AttributeRole role_of_integer(const Node& node, const Argument& argument, int64_t number) {
-  if (is_custom(node) || is_size_arithmetic(node) || argument.tag.contains("bool")) return AttributeRole::kKeep;
-  // Calibrated, though as small as a setting. This is the one role that spares no well-known number.
-  if (argument.name.contains("zero_point")) return AttributeRole::kVocabulary;
-  if (aten_name(node).starts_with("sym_constrain")) return AttributeRole::kKeep;
-  if (is_one_of(argument.name, kExtents)) return AttributeRole::kExtent;
-  if (!is_one_of(argument.name, kScalarOperands)) return AttributeRole::kKeep;
-  return number < 0 ? AttributeRole::kNegative : AttributeRole::kPositive;
-}
-
-AttributeRole role_of_integers(const Node& node, const Argument& argument, size_t count) {
-  constexpr size_t kLongestSetting = 16;
-  if (is_custom(node)) return count <= kLongestSetting ? AttributeRole::kKeep : AttributeRole::kOpaque;
-  if (argument.name == "scalars") return AttributeRole::kLearned;
-  return is_one_of(argument.name, kExtents) ? AttributeRole::kExtent : AttributeRole::kKeep;
-}
-
 /// Other numbers here would give a result of another shape.
 bool decides_a_shape(const Node& node, const Argument& argument) {
   const std::string_view op = aten_name(node);
-  return op == "arange" || (op.contains("upsample") && argument.name.starts_with("scale"));
+  return is_one_of(op, "arange range") || (op.contains("upsample") && argument.name.starts_with("scale"));
+}
+
+/// For a number or a list of them. Whatever is not named here is a size or a setting if it is whole.
+AttributeRole role_of_numbers(const Node& node, const Argument& argument, const AttributeValue& value) {
+  using enum AttributeRole;
+  const std::string& name = argument.name;
+  const std::string_view op = functional_name(node);
+  const bool is_whole = !holds_fractions(value);
+  if (argument.tag.contains("bool") || is_enumeration(argument.tag)) return kKeep;
+  if (is_custom(node)) return !is_whole || is_short_list_of_integers(value) ? kTunable : kOpaque;
+  if (decides_a_shape(node, argument) || op.starts_with("sym_constrain") || op.contains("assert")) return kKeep;
+  // Calibrated, though as small as a setting. This is the one role that spares no number.
+  if (name.contains("zero_point")) return kVocabulary;
+  if (is_one_of(name, "padding_idx ignore_index blank")) return kIndex;
+  if (is_one_of(name, "threshold lambd") && op != "softplus") return kPositive;
+  if (name.ends_with("seed")) return kPositive;
+  if (is_one_of(name, "min min_val low lower from")) return kLowerBound;
+  if (is_one_of(name, "max max_val high upper to")) return kUpperBound;
+  const bool is_single = std::holds_alternative<int64_t>(value) || std::holds_alternative<double>(value);
+  if (is_single && (is_size_arithmetic(node) || is_one_of(name, kScalarOperands))) return kOperand;
+  const bool spans_numbers = is_one_of(op, "linspace logspace") && is_one_of(name, "start end");
+  if (!is_whole || spans_numbers || is_one_of(name, kParameters) || name == "threshold") return kTunable;
+  return is_one_of(name, kExtents) ? kExtent : kKeep;
 }
 
 AttributeRole role_of_literal(const Node& node, const Argument& argument, const AttributeValue& value) {
   if (const auto* text = std::get_if<std::string>(&value)) return role_of_string(node, argument, *text);
-  if (const auto* number = std::get_if<int64_t>(&value)) return role_of_integer(node, argument, *number);
-  if (const auto* numbers = std::get_if<Shape>(&value)) return role_of_integers(node, argument, numbers->size());
-  if (holds_fractions(value)) return decides_a_shape(node, argument) ? AttributeRole::kKeep : AttributeRole::kTunable;
+  if (holds_fractions(value) || std::holds_alternative<int64_t>(value) || std::holds_alternative<Shape>(value))
+    return role_of_numbers(node, argument, value);
   if (const auto* rows = std::get_if<std::vector<Attribute>>(&value)) {
     AttributeRole role = AttributeRole::kKeep;
     for (const Attribute& row : *rows) role = more_private(role, role_of_literal(node, argument, row.value));
@@ -78,22 +86,9 @@ AttributeRole role_of_literal(const Node& node, const Argument& argument, const 
   return has_content ? AttributeRole::kOpaque : AttributeRole::kKeep;
 }
 
-/// As in `table[27751]`. By the rule for tensors, a pick from an activation may stay if it is small.
-bool is_private_index(const Graph& graph, const Node& node, const Attribute& attribute) {
-  constexpr int64_t kSmall = 1024;
-  const auto* index = std::get_if<int64_t>(&attribute.value);
-  const ValueId table = node.input(0);
-  if (index == nullptr || table == kNone || is_custom(node)) return false;
-  if (!is_one_of(attribute.name, "index padding_idx") || (*index >= -1 && *index <= 2)) return false;
-  if (*index == size_along(graph, table, bounded(node.get<int64_t>("dim", 0), INT32_MIN)) - 1) return false;
-  const bool is_learned = graph.values[table].data && is_float(graph.values[table].type.dtype);
-  return is_learned || *index > kSmall || *index < -kSmall;
-}
-
 }  // namespace
 
-AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribute& attribute) {
-  if (is_private_index(graph, node, attribute)) return AttributeRole::kIndices;
+AttributeRole attribute_role(const Node& node, const Attribute& attribute) {
   // The rows of a list of lists have no origin, and their whole list has decided for them.
   const auto* argument = origin_as<Argument>(attribute.origin);
   return argument != nullptr ? role_of_literal(node, *argument, attribute.value) : AttributeRole::kKeep;

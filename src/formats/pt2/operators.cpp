@@ -131,13 +131,24 @@ int64_t size_of_table(const Graph& graph, const Node& node, const Argument& argu
   return size_along(graph, table, bounded(node.get<int64_t>("dim", 0), INT32_MIN));
 }
 
+bool compares_python_numbers(const Node& node) {
+  return is_one_of(node.op, "_operator.eq _operator.ne _operator.lt _operator.le _operator.gt _operator.ge");
+}
+
+/// The role of the operands of Python's own arithmetic. What it leaves out, such as rounding, has any.
+Role python_role(const Node& node, size_t position) {
+  // Tools take a literal for the last addend.
+  const bool starts_with_operand = call_of(node).arguments[0].slot_count > 0;
+  if (node.op == "_operator.add" || (node.op == "_operator.sub" && starts_with_operand)) return kAddend;
+  if (node.op == "_operator.mul") return kFactor;
+  const bool divides = is_one_of(node.op, "_operator.truediv _operator.floordiv _operator.mod");
+  return divides && position == 1 ? kNonZero : kData;
+}
+
 /// Whether a Python number, such as `weight.item()`, is computed with. It is then structure only where that leads.
 bool is_read_as_data(const Node& node, const Argument& argument, Form form, Role role) {
-  if (role == kAddend || role == kFactor || role == kNonZero) return true;
-  if (is_size_arithmetic(node)) {
-    const bool is_plain = is_one_of(node.op, "_operator.add _operator.sub _operator.mul _operator.neg torch.sym_float");
-    return is_plain || (form == Form::kFloat && is_one_of(node.op, "_operator.truediv _operator.pow"));
-  }
+  if (role == kAddend || role == kFactor || role == kNonZero || is_size_arithmetic(node)) return true;
+  if (role == kIndex) return true;
   if (form == Form::kFloat) return aten_name(node) != "arange" && !aten_name(node).contains("upsample");
   const bool is_check = aten_name(node).contains("assert") || aten_name(node).starts_with("sym_constrain");
   return !is_check && is_one_of(argument.name, "self other value fill_value min max s");
@@ -149,6 +160,9 @@ Use use_of(const Graph& graph, const Node& node, const Argument& argument, size_
   const Form form = declaration_of(value).form;
   if (form != Form::kTensor && !is_read_as_data(node, argument, form, role)) return {kStructure};
   if (role == kKernel) return {role, terms_in_a_sum(graph, node, id)};
+  // A constant mask that selects elements decides how many there are.
+  const bool selects = is_one_of(name_in_tables(node), "index masked_select") && (role == kIndex || role == kMask);
+  if (selects && value.data && value.type.dtype == DType::kBool) return {kStructure};
   if (role != kIndex) return {role};
   // An index of truth values is a mask, and a target of floats is a distribution.
   if (value.type.dtype == DType::kBool) return {kMask};
@@ -156,11 +170,30 @@ Use use_of(const Graph& graph, const Node& node, const Argument& argument, size_
   return {role, size_of_table(graph, node, argument, place)};
 }
 
+void add_tally(const Graph& graph, const Node& node, const Argument& argument, Facts& facts) {
+  if (argument.tag != "as_tensor") return;
+  if (is_one_of(argument.name, "repeats lengths")) set_tally(node, facts, {argument.first_slot, Tally::Kind::kLengths});
+  if (argument.name == "offsets" && aten_name(node).contains("embedding_bag"))
+    set_tally(node, facts, {argument.first_slot, Tally::Kind::kOffsets, size_along(graph, node.input(1), 0)});
+}
+
 void add_roles(const Graph& graph, const Node& node, Facts& facts) {
   const std::string_view op = name_in_tables(node);
+  size_t position = 0;
   for (const Argument& argument : call_of(node).arguments) {
-    if (argument.slot_count == 0) continue;
-    const std::optional<Role> role = facts.custom ? std::nullopt : listed_role(op, argument.name);
+    std::optional<Role> role;
+    if (is_size_arithmetic(node)) {
+      role = python_role(node, position++);
+    } else if (!facts.custom && (argument.slot_count > 0 || is_one_of(argument.tag, "as_int as_float"))) {
+      role = listed_role(op, argument.name);
+    }
+    if (argument.slot_count == 0) {
+      const bool is_operand =
+          is_size_arithmetic(node) || is_one_of(argument.name, "self other value fill_value s min max");
+      if (is_operand && argument.tag != "as_none") facts.literal = role.value_or(kData);
+      continue;
+    }
+    if (!facts.custom) add_tally(graph, node, argument, facts);
     for (size_t place = 0; place < argument.slot_count; ++place) {
       const size_t slot = argument.first_slot + place;
       if (node.inputs[slot] == kNone) continue;
@@ -204,6 +237,27 @@ Bracket bracket_of(const Node& node) {
   return Bracket::kNeither;
 }
 
+std::vector<Window> windows(const Graph& graph, const Node& node) {
+  const auto slot = [&](std::string_view name) -> Slot {
+    for (const Argument& argument : call_of(node).arguments) {
+      if (argument.name != name || argument.tag == "as_none") continue;
+      return argument.slot_count > 0 ? Slot{static_cast<int32_t>(argument.first_slot)}
+                                     : Slot{.attribute = argument.name};
+    }
+    return {};
+  };
+  const std::string_view op = name_in_tables(node);
+  const auto axis = node.get<int64_t>("dim", 0);
+  if (is_one_of(op, "arange range")) return {{.start = slot("start"), .end = slot("end"), .step = slot("step")}};
+  if (is_one_of(op, "select select_scatter")) return {window_along(graph, node, axis, slot("index"))};
+  if (is_one_of(op, "slice slice_scatter") && slot("end").exists())
+    return {window_along(graph, node, axis, slot("start"), slot("end"))};
+  if (op != "narrow") return {};
+  Window window = window_along(graph, node, axis, slot("start"));
+  window.length = bounded(node.get<int64_t>("length", 1), 1);
+  return {window};
+}
+
 Facts facts(const Graph& graph, const Node& node) {
   Facts facts = {.operands = std::vector<Use>(node.inputs.size()), .bracket = bracket_of(node)};
   facts.custom = is_custom(node);
@@ -215,9 +269,9 @@ Facts facts(const Graph& graph, const Node& node) {
   add_effects(node, facts);
 
   const std::string_view op = name_in_tables(node);
-  facts.subtracts = op == "sub";
+  facts.subtracts = op == "sub" || node.op == "_operator.sub";
   facts.random = is_unrepeatable(node);
-  facts.decides = is_one_of(op, kDecisions);
+  facts.decides = is_one_of(op, kDecisions) || compares_python_numbers(node);
   facts.rectifies = is_one_of(op, kRectifiers);
   facts.approximates = is_one_of(op, kCurves);
   // A cast may round, and a scatter may sum.

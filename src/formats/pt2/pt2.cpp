@@ -33,8 +33,10 @@ class Pt2 final : public Format {
   void write(const Graph& graph, const Path& path) const override { pt2::write_program(graph, path); }
   Facts facts(const Graph& graph, const Node& node) const override { return pt2::facts(graph, node); }
 
-  AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribute& attribute) const override {
-    return pt2::attribute_role(graph, node, attribute);
+  std::vector<Window> windows(const Graph& graph, const Node& node) const override { return pt2::windows(graph, node); }
+
+  AttributeRole attribute_role(const Graph& /*graph*/, const Node& node, const Attribute& attribute) const override {
+    return pt2::attribute_role(node, attribute);
   }
 
   Properties properties(const Graph& graph) const override {

@@ -12,6 +12,10 @@ constexpr int64_t kNeutralHint = 2;
 
 Expression fixed(int64_t number) { return {.kind = Kind::kInteger, .number = number}; }
 
+bool has_large_number(const Expression& expression) {
+  return expression.number > 2 || expression.number < -2 || std::ranges::any_of(expression.operands, has_large_number);
+}
+
 /// Unparsed where an edit has changed the rank, or freed a size that was fixed.
 Expression declared_size(const Value& value, size_t axis) {
   const std::vector<Expression>& sizes = declaration_of(value).sizes;
@@ -36,12 +40,13 @@ Expression product_of(const Expression& first, const Expression& second) {
 
 }  // namespace
 
-Symbols::Symbols(const Graph& graph) : source_(source_of(graph)) {
+Symbols::Symbols(const Graph& graph) : source_(source_of(graph)), is_anonymous_(graph.anonymous) {
   for (const Value& value : graph.values) {
     const Type& type = type_to_write(value);
     if (declaration_of(value).form != Form::kTensor || !type.dims) continue;
     for (size_t axis = 0; axis < type.dims->size(); ++axis) {
       const Dim& dim = (*type.dims)[axis];
+      if (!dim.known()) size_formulas_.insert(declared_size(value, axis).formula());
       if (dim.known() || declared_size(value, axis).kind != Kind::kSymbol) continue;
       hints_.try_emplace(declared_size(value, axis).name, dim.nominal);
       tensor_sizes_.insert(declared_size(value, axis).name);
@@ -126,7 +131,11 @@ std::pair<Document, Document> Symbols::geometry(const Value& value, const Arrang
 
 Document Symbols::integer(const Value& value) {
   const Expression& declared = declaration_of(value).sizes[0];
-  return document_of(writable(declared, declared.formula(), std::nullopt));
+  // Its formula repeats the literals of the nodes that compute it, which may have been replaced.
+  const bool may_spell_a_secret =
+      is_anonymous_ && has_large_number(declared) && !size_formulas_.contains(declared.formula());
+  const Expression unknown = {.name = "Symbol('u')"};
+  return document_of(writable(may_spell_a_secret ? unknown : declared, declared.formula(), std::nullopt));
 }
 
 Document Symbols::range_constraints() const {

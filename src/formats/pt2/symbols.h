@@ -34,6 +34,8 @@ class Symbols {
   Document document_of(const Expression& expression);
 
   const Source& source_;
+  bool is_anonymous_;
+  std::set<std::string> size_formulas_;
   std::map<std::string, std::optional<int64_t>> hints_;  // Of each symbol that is a size by itself.
   std::set<std::string> tensor_sizes_;
   std::map<std::string, Symbol> written_;

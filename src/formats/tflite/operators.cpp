@@ -1,12 +1,11 @@
 #include "formats/tflite/operators.h"
 
-#include <flatbuffers/flexbuffers.h>
 #include <fmt/format.h>
-#include <re2/re2.h>
 
 #include <algorithm>
 
 #include "formats/operator_table.h"
+#include "formats/tflite/settings.h"
 #include "formats/tflite/source.h"
 
 namespace biopsy::tflite {
@@ -51,7 +50,7 @@ const OperatorTable& table() {
       {"UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_SUM UNSORTED_SEGMENT_MIN",
        {kData, kIndex, kStructure}},
       {"ARG_MAX ARG_MIN TOPK_V2", {kData, kStructure}, kDecides},
-      {"NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5", {kData, kData, kStructure}, kVariadic | kDecides},
+      {"NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5", {kData, kData, kStructure, kFraction}, kVariadic | kDecides},
       {"LESS LESS_EQUAL GREATER GREATER_EQUAL EQUAL NOT_EQUAL WHERE UNIQUE STABLEHLO_COMPARE", {}, kDecides},
       {"STABLEHLO_CLAMP", {kLowerBound, kData, kUpperBound}},
       {"RIGHT_SHIFT STABLEHLO_SHIFT_LEFT", {kData, kSteering}},
@@ -141,42 +140,21 @@ void bind_regions(const Graph& graph, const Node& node, Facts& facts) {
   }
 }
 
-/// Whether the value is a few numbers, perhaps under keys. Text or a long list could hold anything.
-bool holds_only_settings(const flexbuffers::Reference& value) {
-  constexpr size_t kLongestSetting = 16;
-  const auto all_settings = [](const auto& items) {
-    for (size_t i = 0; i < items.size(); ++i) {
-      if (!holds_only_settings(items[i])) return false;
-    }
-    return items.size() <= kLongestSetting;
-  };
-  if (value.IsVector()) return all_settings(value.AsVector());  // A map is one too.
-  if (value.IsTypedVector()) return all_settings(value.AsTypedVector());
-  if (value.IsFixedTypedVector()) return all_settings(value.AsFixedTypedVector());
-  return value.IsNumeric() || value.IsBool() || value.IsNull();
-}
-
-/// Delegates match the public composites by name, and read their settings.
-bool is_public_composite(const Node& node) { return node.get<std::string>("name", "").starts_with("odml."); }
-
-/// A buffer may hold bytes that nothing in it refers to.
-bool has_stray_text(std::string buffer, const flexbuffers::Map& settings) {
-  static const RE2 text("[ -~]{8}", RE2::Latin1);
-  for (size_t i = 0; i < settings.size(); ++i) {
-    buffer = replace_all(std::move(buffer), settings.Keys()[i].AsKey() + std::string(1, '\0'), "\n");
+void add_tally(const Graph& graph, const Node& node, Facts& facts) {
+  if (node.op == "SEGMENT_SUM") {
+    const int64_t last_segment = std::max<int64_t>(size_along(graph, node.output(0), 0) - 1, 0);
+    set_tally(node, facts, {1, Tally::Kind::kOffsets, last_segment});
+  } else if (node.op == "REVERSE_SEQUENCE") {
+    const int64_t axis = bounded(node.get<int64_t>("seq_dim", 0));
+    set_tally(node, facts, {1, Tally::Kind::kCounts, size_along(graph, node.input(0), axis)});
   }
-  return RE2::PartialMatch(buffer, text);
 }
 
-bool are_composite_settings(const Bytes& attributes) {
-  constexpr uint64_t kLongest = 256;  // Room for some ten named numbers.
-  if (attributes.size() > kLongest) return false;
-  const std::string text = attributes.to_string();
-  const std::vector<uint8_t> buffer(text.begin(), text.end());
-  std::vector<uint8_t> visited;
-  if (!flexbuffers::VerifyBuffer(buffer.data(), buffer.size(), &visited)) return false;
-  const flexbuffers::Reference root = flexbuffers::GetRoot(buffer);
-  return root.IsMap() && holds_only_settings(root) && !has_stray_text(text, root.AsMap());
+/// StableHLO has a scalar operand for each axis.
+std::vector<Window> dynamic_windows(const Graph& graph, const Node& node, int32_t first_operand, ValueId part) {
+  std::vector<Window> windows = windows_like(graph, node, {}, part);
+  for (Window& window : windows) window.start = {first_operand + static_cast<int32_t>(window.axis)};
+  return windows;
 }
 
 }  // namespace
@@ -189,6 +167,7 @@ Facts facts(const Graph& graph, const Node& node) {
     if (use.role == kIndex) use.extent = index_bound(graph, node);
   }
   if (is_one_of(node.op, "POW STABLEHLO_POWER")) set_power_roles(graph, node, result);
+  add_tally(graph, node, result);
   bind_regions(graph, node, result);
   if (node.op == "VAR_HANDLE") {
     result.resource = fmt::format("variable {:?} {:?}", node.get<std::string>("container", ""),
@@ -202,6 +181,8 @@ Facts facts(const Graph& graph, const Node& node) {
   result.exact = result.decides || is_one_of(node.op,
                                              "ABS CAST CEIL FLOOR MAXIMUM MAX_POOL_2D MINIMUM NEG REDUCE_MAX "
                                              "REDUCE_MIN RELU RELU6 ROUND SELECT SELECT_V2 SIGN");
+  result.fixes_scales =
+      node.op.ends_with("LSTM") || is_one_of(node.op, "SOFTMAX LOG_SOFTMAX LOGISTIC TANH L2_NORMALIZATION");
   result.custom = node.domain == kCustomDomain;
   return result;
 }
@@ -209,21 +190,37 @@ Facts facts(const Graph& graph, const Node& node) {
 AttributeRole attribute_role(const Node& node, const Attribute& attribute) {
   const std::string& name = attribute.name;
   if (const auto* bytes = std::get_if<Bytes>(&attribute.value)) {
-    const bool is_public =
-        name == "composite_attributes" && is_public_composite(node) && are_composite_settings(*bytes);
-    return bytes->empty() || is_public ? AttributeRole::kKeep : AttributeRole::kOpaque;
+    if (bytes->empty()) return AttributeRole::kKeep;
+    return are_public_settings(node, attribute) ? AttributeRole::kLinked : AttributeRole::kOpaque;
   }
   if (is_one_of(name, "call_target_name backend_config")) return AttributeRole::kOpaque;
   if (is_one_of(name, "container shared_name")) return AttributeRole::kName;
   if (name == "name") return is_public_composite(node) ? AttributeRole::kKeep : AttributeRole::kName;
   if (name == "boundaries") return AttributeRole::kAscending;
-  if (node.op == "FAKE_QUANT" && name == "min") return AttributeRole::kNegative;
-  if (node.op == "FAKE_QUANT" && name == "max") return AttributeRole::kPositive;
+  if (node.op == "FAKE_QUANT" && name == "min") return AttributeRole::kLowerBound;
+  if (node.op == "FAKE_QUANT" && name == "max") return AttributeRole::kUpperBound;
+  if (is_one_of(name, "seed seed2")) return AttributeRole::kPositive;
   if (holds_fractions(attribute.value)) return AttributeRole::kTunable;
   constexpr size_t kLongestSetting = 16;  // Padding for rank 8.
   const auto* integers = std::get_if<std::vector<int64_t>>(&attribute.value);
   if (integers != nullptr && integers->size() > kLongestSetting) return AttributeRole::kOpaque;
   return is_one_of(name, "new_shape filter_width filter_height") ? AttributeRole::kExtent : AttributeRole::kKeep;
+}
+
+std::vector<Window> windows(const Graph& graph, const Node& node) {
+  if (node.op == "RANGE") return {{.start = {0}, .end = {1}, .step = {2}}};
+  if (node.op == "STRIDED_SLICE") {
+    const auto mask = [&](const char* name) { return node.get<int64_t>(name, 0); };
+    const bool has_lengths_for_ends = node.get<int64_t>("offset", 0) != 0;
+    return has_lengths_for_ends ? windows_like(graph, node, {1}, node.output(0))
+                                : strided_windows(graph, node, {1}, {2}, mask);
+  }
+  if (node.op == "DYNAMIC_UPDATE_SLICE") return windows_like(graph, node, {2}, node.input(1));
+  if (node.op == "STABLEHLO_DYNAMIC_SLICE") return dynamic_windows(graph, node, 1, node.output(0));
+  if (node.op == "STABLEHLO_DYNAMIC_UPDATE_SLICE") return dynamic_windows(graph, node, 2, node.input(1));
+  if (node.op == "STABLEHLO_SLICE")
+    return windows_between(graph, node, {.attribute = "start_indices"}, {.attribute = "limit_indices"});
+  return node.op == "SLICE" ? windows_of_lengths(graph, node, {1}, {2}) : std::vector<Window>{};
 }
 
 Properties resolved_padding(const Graph& graph, const Node& node) {

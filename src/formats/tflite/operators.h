@@ -6,6 +6,7 @@
 namespace biopsy::tflite {
 
 Facts facts(const Graph& graph, const Node& node);
+std::vector<Window> windows(const Graph& graph, const Node& node);
 
 AttributeRole attribute_role(const Node& node, const Attribute& attribute);
 

@@ -7,6 +7,7 @@
 #include "formats/tflite/metadata.h"
 #include "formats/tflite/operators.h"
 #include "formats/tflite/reader.h"
+#include "formats/tflite/settings.h"
 #include "formats/tflite/texts.h"
 #include "formats/tflite/writer.h"
 
@@ -38,6 +39,14 @@ class Tflite final : public Format {
 
   AttributeRole attribute_role(const Graph& /*graph*/, const Node& node, const Attribute& attribute) const override {
     return tflite::attribute_role(node, attribute);
+  }
+
+  void redraw_linked(const Graph& /*graph*/, Node& node, const Redrawing& how) const override {
+    tflite::redraw_settings(node, how);
+  }
+
+  std::vector<Window> windows(const Graph& graph, const Node& node) const override {
+    return tflite::windows(graph, node);
   }
 
   Properties properties(const Graph& graph) const override {

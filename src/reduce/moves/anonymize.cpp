@@ -2,101 +2,12 @@
 
 #include <algorithm>
 
-#include "anonymize/activations.h"
-#include "anonymize/names.h"
-#include "anonymize/weights.h"
-#include "graph/generate.h"
 #include "graph/print.h"
-#include "graph/roles.h"
-#include "graph/statistics.h"
+#include "reduce/moves/anonymous_case.h"
 #include "reduce/moves/moves.h"
-#include "reduce/moves/real_shapes.h"
 
 namespace biopsy::moves {
 namespace {
-
-struct Anonymous {
-  Case candidate;
-  Anonymization record;
-};
-
-/// Runs that were given the same data get the same stand-in, and others another one.
-uint64_t seed_for_run(const Case& real, size_t run, Key key, uint64_t seed) {
-  const std::vector<const Recording*> runs = real.runs();
-  const auto content = [&](size_t i) {
-    uint64_t hash = 0;
-    if (!runs[i]->contains(key)) return hash;
-    for_each_tensor(runs[i]->at(key), [&](const Tensor& data) { hash = combine(hash, fingerprint(data, true)); });
-    return hash;
-  };
-  size_t first = 0;
-  while (first < run && content(first) != content(run)) ++first;
-  return first == 0 ? combine(seed, key) : combine(combine(seed, key), first);
-}
-
-void replace_inputs(const Case& real, const DataPolicy& policy, Outliers outliers, Renamer& renamer,
-                    Anonymous& result) {
-  const Graph& graph = result.candidate.graph;
-  const Dataflow flow(graph);
-  const std::vector<Use> uses = find_uses(flow);
-  const RealShapes shapes(flow, real.values);
-  const std::vector<Recording*> runs = result.candidate.runs();
-  Ledger& ledger = result.record.ledger;
-  for (const ValueId id : graph.main().inputs) {
-    const Value& input = graph.values[id];
-    const bool spared = policy.spared.contains(item_key(input));
-    bool replaced = false;
-    for (size_t run = 0; run < runs.size(); ++run) {
-      if (!runs[run]->contains(input.key)) continue;
-      uint64_t seed = seed_for_run(real, run, input.key, policy.seed);
-      for_each_tensor(runs[run]->at(input.key), [&](Tensor& tensor) {
-        if (spared || shapes.may_stay(id, tensor, uses[id])) {
-          return ledger.kept.push_back(
-              {{id}, spared ? Ledger::Reason::kSpared : Ledger::Reason::kRealShape, searchable_content(tensor)});
-        }
-        result.record.replaced_inputs.emplace_back(label(graph, id), tensor);
-        tensor = stand_in_activation(tensor, uses[id], outliers, ++seed, renamer);
-        replaced = true;
-      });
-    }
-    if (replaced) ledger.inputs.push_back({id});
-  }
-}
-
-/// Sums of 8-bit products saturate on some processors, and evenly spread weights do that far more than learned ones.
-/// So that new data makes no bug of its own, a kernel gets 7 bits, unless outliers are wanted and the real one has
-/// them.
-void narrow_kernels(const Graph& real, Outliers outliers, Anonymous& result) {
-  constexpr double kLargest = 63;
-  Graph& graph = result.candidate.graph;
-  const std::vector<Use> uses = find_uses(Dataflow(graph));
-  for (const Ledger::Item& item : result.record.ledger.replaced) {
-    if (item.value == kNone || uses[item.value].role != Role::kKernel) continue;
-    Tensor& data = *graph.values[item.value].data;
-    if (data.dtype != DType::kInt8 || data.sparsity) continue;
-    const Statistics figures = statistics(*real.values[item.value].data);
-    if (outliers != Outliers::kNone && std::max(-figures.low, figures.high) > kLargest + 1) continue;
-    data = random_tensor(data.dtype, data.shape, {-kLargest, kLargest}, fingerprint(data, /*by_content=*/false));
-  }
-}
-
-/// Each variant draws other numbers, and some have outliers among the inputs.
-constexpr std::array kVariants = {Outliers::kNone, Outliers::kLarge, Outliers::kReal, Outliers::kNone};
-
-Anonymous make_anonymous(const Case& base, DataPolicy policy, uint64_t variant) {
-  Anonymous result = {.candidate = base.with(base.graph)};
-  result.candidate.forget_results();
-  policy.seed = combine(policy.seed, variant);
-  Renamer renamer(NamingMethod::kTag, policy.seed);
-  Graph& graph = result.candidate.graph;
-  result.record.ledger = replace_data(graph, policy, renamer);
-  narrow_kernels(base.graph, kVariants[variant], result);
-  replace_inputs(base, policy, kVariants[variant], renamer, result);
-  rename_all(graph, renamer);
-  graph.anonymous = true;
-  result.record.names = renamer.entries();
-  return result;
-}
 
 /// Each thing that was replaced, with its description in the original's terms.
 std::vector<std::pair<ItemKey, std::string>> private_items(const Graph& graph, const Ledger& ledger) {
@@ -110,6 +21,7 @@ std::vector<std::pair<ItemKey, std::string>> private_items(const Graph& graph, c
     }
   };
   add(ledger.replaced, "the weight ");
+  add(ledger.moved, "");
   add(ledger.inputs, "the real data of the value ");
   add(ledger.rescaled, "the quantisation of ");
   return items;
@@ -136,38 +48,99 @@ void list_numbers(Search& search, const Case& base, std::unordered_set<ItemKey>&
   }
 }
 
+/// Tries new data that keeps more and more of the old: nothing, then coarse traits, then some of it as it is.
+class Anonymizer {
+ public:
+  Anonymizer(Search& search, OpaquePolicy opaque)
+      : search_(search),
+        real_(with_own_keys(search.best())),
+        policy_{.seed = search.recorder().seed, .opaque = opaque} {}
+
+  std::expected<Anonymization, Lost> run() && {
+    constexpr int kRechecks = 2;
+    search_.set_stage("anonymising");
+    if (some_variant_fails()) return record();
+    if (search_.failure_rate() == 1 && search_.count_failures(search_.best(), kRechecks) < kRechecks)
+      return std::unexpected(Lost::kByItself);
+
+    search_.set_stage("finding the traits of the data that it needs");
+    policy_.traits = {kAllTraits.begin(), kAllTraits.end()};
+    if (some_variant_fails()) {
+      give_up_traits();
+      return record();
+    }
+    return spare_original_data();
+  }
+
+ private:
+  std::optional<Case> candidate(const DataPolicy& policy, size_t variant) const {
+    return with_own_shapes(make_anonymous(real_, policy, variant), real_, search_.recorder());
+  }
+
+  Anonymization record() const {
+    AnonymousCase anonymous = make_anonymous(real_, policy_, variant_);
+    return {.ledger = std::move(anonymous.ledger),
+            .names = std::move(anonymous.names),
+            .replaced_inputs = std::move(anonymous.replaced_inputs)};
+  }
+
+  bool some_variant_fails() {
+    const auto accepted = search_.first_accepted(kVariants, [&](size_t i) { return candidate(policy_, i); });
+    variant_ = accepted.value_or(0);
+    return accepted.has_value();
+  }
+
+  /// Keeps as few of `keys` as the failure allows. `apply` enters those that stay in a policy.
+  template <typename Apply>
+  void keep_fewest(const std::vector<Key>& keys, const Apply& apply) {
+    const auto keeping = [&](std::span<const Key> /*removed*/, const std::vector<Key>& rest) {
+      DataPolicy policy = policy_;
+      apply(policy, rest);
+      return candidate(policy, variant_);
+    };
+    apply(policy_, sweep(search_, keys, keeping));
+  }
+
+  void give_up_traits() {
+    std::vector<Key> keys;
+    for (const Trait trait : policy_.traits) keys.push_back(std::to_underlying(trait));
+    keep_fewest(keys, [](DataPolicy& policy, const std::vector<Key>& rest) {
+      policy.traits.clear();
+      for (const Key key : rest) policy.traits.insert(static_cast<Trait>(key));
+    });
+  }
+
+  std::expected<Anonymization, Lost> spare_original_data() {
+    const auto items = private_items(real_.graph, make_anonymous(real_, {.opaque = policy_.opaque}, 0).ledger);
+    std::vector<Key> keys(items.size());
+    std::ranges::transform(items, keys.begin(), &std::pair<ItemKey, std::string>::first);
+    const auto spare = [](DataPolicy& policy, const std::vector<Key>& rest) {
+      policy.spared = {rest.begin(), rest.end()};
+    };
+    spare(policy_, keys);
+    if (!search_.accepts(candidate(policy_, variant_))) return std::unexpected(Lost::kWithTheNames);
+    search_.set_stage("finding the original data that it needs");
+    keep_fewest(keys, spare);
+    give_up_traits();
+
+    Anonymization result = record();
+    list_numbers(search_, real_, policy_.spared, result);
+    for (const auto& [key, description] : items) {
+      if (policy_.spared.contains(key)) result.needed.push_back(description);
+    }
+    return result;
+  }
+
+  Search& search_;
+  const Case real_;
+  DataPolicy policy_;
+  size_t variant_ = 0;
+};
+
 }  // namespace
 
 std::expected<Anonymization, Lost> anonymize(Search& search, OpaquePolicy opaque) {
-  constexpr int kRechecks = 2;
-  search.set_stage("anonymising");
-  const Case base = search.best();
-  DataPolicy policy = {.seed = search.recorder().seed, .opaque = opaque};
-  const auto variant =
-      search.first_accepted(kVariants.size(), [&](size_t i) { return make_anonymous(base, policy, i).candidate; });
-  if (variant) return make_anonymous(base, policy, *variant).record;
-  if (search.failure_rate() == 1 && search.count_failures(base, kRechecks) < kRechecks) {
-    return std::unexpected(Lost::kByItself);
-  }
-
-  const auto items = private_items(base.graph, make_anonymous(base, policy, 0).record.ledger);
-  const auto sparing = [&](const std::vector<Key>& keys) {
-    policy.spared = {keys.begin(), keys.end()};
-    return make_anonymous(base, policy, 0);
-  };
-  std::vector<Key> needed(items.size());
-  std::ranges::transform(items, needed.begin(), &std::pair<ItemKey, std::string>::first);
-  if (!search.accepts(sparing(needed).candidate)) return std::unexpected(Lost::kWithTheNames);
-  search.set_stage("finding the original data that it needs");
-  needed = sweep(search, needed, [&](std::span<const Key> /*removed*/, const std::vector<Key>& rest) {
-    return sparing(rest).candidate;
-  });
-  Anonymization record = sparing(needed).record;
-  list_numbers(search, base, policy.spared, record);
-  for (const auto& [key, description] : items) {
-    if (policy.spared.contains(key)) record.needed.push_back(description);
-  }
-  return record;
+  return Anonymizer(search, opaque).run();
 }
 
 }  // namespace biopsy::moves

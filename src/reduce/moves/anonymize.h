@@ -22,7 +22,8 @@ enum class Lost : uint8_t {
 };
 
 /// Makes the best case anonymous under the same check: names, weights and inputs at once. If the failure is lost,
-/// finds the least original data that keeps it, and tries to bring that down to a few numbers that can be listed.
+/// finds the fewest coarse traits that keep it, and else the least original data, which it tries to bring down to a few
+/// numbers that can be listed.
 std::expected<Anonymization, Lost> anonymize(Search& search, OpaquePolicy opaque);
 
 }  // namespace biopsy::moves
