@@ -27,6 +27,7 @@ def _is_empty(value: Any) -> bool:
 
 def _text(value: Any) -> str:
     text = html.escape(f"{value:.6g}" if isinstance(value, float) else str(value))
+    text = text.encode(errors="backslashreplace").decode()  # A path need not be UTF-8, but a notebook has to be.
     # A notebook would take text between dollar signs for a formula, but leaves code alone.
     return f"<pre>{text}</pre>" if "\n" in text else f"<code>{text}</code>"
 

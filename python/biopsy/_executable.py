@@ -59,13 +59,13 @@ def call(
         janitor('kill "$1"', str(process.pid)),
     ):
         try:
-            output, errors = process.communicate(text.encode())
+            output, errors = process.communicate(text.encode(errors="surrogateescape"))
         except KeyboardInterrupt:
             process.send_signal(signal.SIGINT)  # Unlike a kill, this lets it clean up.
             process.communicate()
             raise
     if process.returncode not in (0, 1):
-        message = errors.decode(errors="replace").strip().removeprefix("biopsy: ")
+        message = errors.decode(errors="backslashreplace").strip().removeprefix("biopsy: ")
         raise BiopsyError(message or f"biopsy ended with status {process.returncode}")
     document: dict[str, Any] = json.loads(output)
     return document

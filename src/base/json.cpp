@@ -1,22 +1,18 @@
 #include "base/json.h"
 
 #include "base/error.h"
-#include "base/limits.h"
+#include "base/lossless_json.h"
 #include "base/text.h"
 
 namespace biopsy {
 
-std::string dump(const Json& json) { return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n"; }
+std::string dump(const Json& json) { return write_lossless(json, 1) + "\n"; }
 
-std::string dump_line(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+std::string dump_line(const Json& json) { return write_lossless(json, -1); }
 
 Json parse_json(const std::string& text, const Path& source) {
-  const auto limit_depth = [&](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
-    if (depth > limits::kMessageNesting) fail("{}: its JSON is nested more than {} deep.", source.string(), depth - 1);
-    return true;
-  };
   try {
-    return Json::parse(naming_file(source, [&] { return as_text(text); }), limit_depth);
+    return naming_file(source, [&] { return read_lossless(as_text(text)); });
   } catch (const Json::exception& error) {
     fail("{}: it is not valid JSON: {}", source.string(), printable(error.what()));
   }

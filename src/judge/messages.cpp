@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/utf8.h"
 
 namespace biopsy {
 namespace {
@@ -78,11 +79,17 @@ Patterns::Patterns(const std::vector<std::string>& patterns) {
   for (const std::string& pattern : patterns) {
     const RE2& regex = *regexes_.emplace_back(std::make_shared<RE2>("(?m)" + pattern, RE2::Quiet));
     if (!regex.ok()) fail("--fail-regex {} is not valid: {}.", quote(pattern), printable(regex.error()));
+    RE2::Options by_bytes(RE2::Quiet);
+    by_bytes.set_encoding(RE2::Options::EncodingLatin1);
+    regexes_.push_back(std::make_shared<RE2>(regex.pattern(), by_bytes));
   }
 }
 
 std::optional<std::string> Patterns::matched_line(std::string_view output) const {
+  // In UTF-8, not even "." matches the other bytes that a file name may have.
+  const bool needs_bytes = !is_utf8(output);
   for (const auto& regex : regexes_) {
+    if (!needs_bytes && regex->options().encoding() == RE2::Options::EncodingLatin1) continue;
     std::string_view match;
     if (!regex->Match(output, 0, output.size(), RE2::UNANCHORED, &match, 1)) continue;
     const size_t at = match.data() - output.data();

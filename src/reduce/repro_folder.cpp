@@ -8,6 +8,7 @@
 #include "anonymize/disclosure.h"
 #include "anonymize/public_text.h"
 #include "base/file.h"
+#include "base/lossless_json.h"
 #include "base/staging.h"
 #include "base/text.h"
 #include "cause/wording.h"
@@ -197,7 +198,7 @@ std::string markdown(const ReproContent& content) {
 Json our_report(const Path& folder) {
   const Path path = folder / "report.json";
   if (!std::filesystem::is_regular_file(path)) return {};
-  const Json report = Json::parse(read_file(path), nullptr, /*allow_exceptions=*/false);
+  const Json report = json_or_null(read_file(path));
   const bool has_content = report.contains("disclosure") || report.contains("findings");
   return report.contains("version") && report.contains("outcome") && has_content ? report : Json();
 }

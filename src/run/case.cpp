@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "base/file.h"
 #include "base/hash.h"
+#include "base/utf8.h"
 #include "graph/fingerprint.h"
 
 namespace biopsy {
@@ -44,6 +46,15 @@ bool has_linked_data(const Case& subject) {
   return std::ranges::any_of(subject.graph.data_files, [&](const Path& file) {
     return std::filesystem::is_symlink(subject.file) || std::filesystem::hard_link_count(file) > 1;
   });
+}
+
+/// Byte for byte if it is one file, since a bug may depend on how that is laid out.
+void copy_model(const Case& subject, const Path& path) {
+  if (subject.graph.data_files.empty()) {
+    write_file(path, open_file(subject.file));
+  } else {
+    save_model(subject.graph, path);
+  }
 }
 
 bool has_same_bits(const Datum& first, const Datum& second) {
@@ -138,9 +149,12 @@ std::string earlier_file_name(size_t run) { return fmt::format("earlier_{}.npz",
 CaseFiles write_case(const Case& subject, const Path& folder, Layout layout) {
   const Format& format = *subject.graph.format;
   CaseFiles files = {.model = subject.file, .inputs = folder / "inputs.npz"};
-  if (files.model.empty() || has_linked_data(subject)) {
+  const bool has_usable_name = is_utf8(subject.file.filename().native());  // Runtimes refuse any other.
+  if (files.model.empty() || has_linked_data(subject) || !has_usable_name) {
     files.model = folder / ("model" + std::string(format.extension()));
-    if (layout == Layout::kMappable) {
+    if (!has_usable_name) {
+      copy_model(subject, files.model);
+    } else if (layout == Layout::kMappable) {
       format.write_mappable(subject.graph, files.model);
     } else {
       format.write(subject.graph, files.model);

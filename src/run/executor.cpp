@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "run/utf8_folder.h"
 #include "run/variations.h"
 #include "run/worker_pool.h"
 
@@ -85,9 +86,23 @@ Outcome Executor::run(const Case& subject, const CaseFiles& files, const RunnerS
 
 Outcome Executor::execute(const Case& /*subject*/, const CaseFiles& files, const RunnerSpec& runner,
                           const RunLimits& limits) {
-  if (!runner.is_command()) return pool_for(runner).run(files, runner, limits);
-  const std::string command = expand(expand(runner.command, "{model}", files.model), "{inputs}", files.inputs);
-  return run_program({"/bin/sh", "-c", command}, limits);
+  const Utf8Folder of_model(files.model);
+  const Utf8Folder of_inputs(files.inputs);
+  CaseFiles renamed = files;
+  renamed.model = of_model.file();
+  renamed.inputs = of_inputs.file();
+  Outcome outcome;
+  if (runner.is_command()) {
+    const std::string command = expand(expand(runner.command, "{model}", renamed.model), "{inputs}", renamed.inputs);
+    outcome = run_program({"/bin/sh", "-c", command}, limits);
+  } else {
+    outcome = pool_for(runner).run(renamed, runner, limits);
+  }
+  for (const Utf8Folder* folder : {&of_model, &of_inputs}) {
+    folder->restore(outcome.log);
+    if (outcome.failure) folder->restore(outcome.failure->message);
+  }
+  return outcome;
 }
 
 Outcome Executor::run_script(const RunnerSpec& runner, const Path& model,

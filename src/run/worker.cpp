@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "base/lossless_json.h"
 #include "base/resources.h"
 #include "base/text.h"
 #include "run/runner_script.h"
@@ -13,7 +14,8 @@
 namespace biopsy {
 namespace {
 
-constexpr std::array kWorkerFiles = {"worker.py", "channel.py", "far_side.py", "jobs.py", "npz_files.py"};
+constexpr std::array kWorkerFiles = {"worker.py", "channel.py",   "far_side.py",
+                                     "jobs.py",   "npz_files.py", "utf8_paths.py"};
 
 /// Says that it listens, and runs the next line. It must not fall back to the prompt, which would wait for ever.
 constexpr std::string_view kBootstrap =
@@ -24,7 +26,7 @@ constexpr std::string_view kBootstrap =
 std::optional<Json> message_in(std::string_view line) {
   constexpr std::string_view kMark = "#biopsy ";
   if (!line.starts_with(kMark)) return std::nullopt;
-  Json message = Json::parse(line.substr(kMark.size()), nullptr, /*allow_exceptions=*/false);
+  Json message = json_or_null(line.substr(kMark.size()));
   if (!message.is_object()) throw ChannelClosed();  // It was cut off.
   return message;
 }
@@ -50,7 +52,8 @@ void Worker::start_here() {
   if (runner_.builtin) write(runner_.builtin->driver);
   const Path driver = runner_.builtin ? folder / runner_.builtin->driver : std::filesystem::absolute(runner_.name);
   try {
-    process_.emplace(std::vector<std::string>{runner_.python, folder / "worker.py", driver,
+    // Jobs spell paths in UTF-8, whatever the locale.
+    process_.emplace(std::vector<std::string>{runner_.python, "-Xutf8", folder / "worker.py", driver,
                                               runner_.builtin ? "builtin" : "custom", "here"},
                      folder / "log", /*channel=*/true);
   } catch (const Error& error) {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/json.h"
+#include "base/lossless_json.h"
 #include "base/text.h"
 
 namespace biopsy {
@@ -84,7 +84,7 @@ Journal::Journal(const Path& path, uint64_t identity, uint64_t conditions) : pat
       std::filesystem::exists(path) ? naming_file(path, [&] { return as_text(read_file(path)); }) : "";
   bool holds = false;
   for (const std::string& line : split(text, "\r\n")) {
-    const Json entry = Json::parse(line, nullptr, false);
+    const Json entry = json_or_null(line);
     if (!entry.is_object()) continue;  // A kill can leave half a line.
     try {
       if (entry.contains("version")) {

@@ -20,8 +20,9 @@ def load(path: str, device: str = "CPU", threads: str = "0") -> Callable[[dict[s
     ms.set_context(mode=ms.GRAPH_MODE)
     if int(threads):
         ms.device_context.cpu.op_tuning.threads_num(int(threads))
-    # The public function insists on the suffix.
-    cell = ms.nn.GraphCell(ms.load(path) if path.endswith(".mindir") else ms._c_expression.load_mindir(path))
+    # The public function insists on the suffix, and follows the link that stands for a path that is not UTF-8.
+    is_plain = path.endswith(".mindir") and not path.startswith("/proc/")
+    cell = ms.nn.GraphCell(ms.load(path) if is_plain else ms._c_expression.load_mindir(path))
     # A loaded graph does not tell the names of its inputs and outputs.
     with open(path, "rb") as file:
         graph = mind_ir_pb2.ModelProto.FromString(file.read()).graph

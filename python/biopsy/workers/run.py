@@ -25,7 +25,6 @@ if TYPE_CHECKING:  # In a repro folder, these follow below.
     from onnxruntime_driver import load
 
 PASS, SAME, OTHER = 0, 1, 2
-FOLDER = os.path.dirname(os.path.abspath(__file__))
 NEWS = "\n#news "  # Starts a line by which the child tells how far it got.
 DIFFERENCES = ["", "values", "nonfinite", "shape"]  # In rising order of severity.
 
@@ -33,6 +32,16 @@ Facts = dict[str, Any]
 Finding = tuple[int, str]
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+
+def in_utf8(path: str) -> str:
+    """Runtimes refuse a path that is not UTF-8, so such a file or folder gets another name."""
+    if path.encode(errors="replace").decode() == path or not os.path.exists(path):
+        return path
+    return f"/proc/{os.getpid()}/fd/{os.open(path, os.O_PATH)}"
+
+
+FOLDER = in_utf8(os.path.dirname(os.path.abspath(__file__)))
 
 
 def give_up(*error: Any) -> NoReturn:
@@ -154,7 +163,7 @@ def be_child(criterion: Facts, side: Facts) -> NoReturn:
 
 
 def run_child(side: Facts) -> Facts:
-    command = [side["python"], os.path.abspath(__file__), "--child", json.dumps(side)]
+    command = [side["python"], os.path.join(FOLDER, os.path.basename(__file__)), "--child", json.dumps(side)]
     child = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     log, *parts = child.stdout.decode(errors="replace").split(NEWS)
     news: Facts = {"phase": "setup", "status": child.returncode}
@@ -210,7 +219,8 @@ def read_sides(arguments: list[str], criterion: Facts) -> list[Facts]:
         if word not in files:
             key, _, value = word.partition("=")
             side = sides[-1 if key.startswith("reference.") else 0]
-            side["keys"] = side["keys"] | {key.removeprefix("reference."): value}
+            key = key.removeprefix("reference.")
+            side["keys"] = side["keys"] | {key: value if key == "python" else in_utf8(value)}
     for side in sides:
         side["file"] = files.pop(0) if side["custom"] else ""
         if side.get("included"):
@@ -251,6 +261,8 @@ def main() -> NoReturn:
     with open(os.path.join(FOLDER, "report.json"), encoding="utf-8") as file:
         criterion = json.load(file)["criterion"]
     arguments = sys.argv[1:]
+    if "TMPDIR" in os.environ:
+        os.environ["TMPDIR"] = in_utf8(os.environ["TMPDIR"])
     if arguments[:1] == ["--child"]:
         be_child(criterion, json.loads(arguments[1]))
     if arguments[:1] in (["-h"], ["--help"]) or (criterion["arguments"] and not arguments):

@@ -21,6 +21,7 @@ from types import ModuleType
 from channel import Channel, Message
 from far_side import Depot, identity
 from jobs import TASKS
+from utf8_paths import in_utf8
 
 HEARTBEAT_SECONDS = 5
 LOG_BYTES = 1 << 16
@@ -30,9 +31,9 @@ class Driver:
     """A user's driver may start threads or open a device as it is imported, so each child imports it by itself."""
 
     def __init__(self, path: str, is_builtin: bool) -> None:
-        self.path = path
+        self.path = os.path.join(in_utf8(os.path.dirname(path)), os.path.basename(path))
         self.is_builtin = is_builtin
-        self.names = runpy.run_path(path) if is_builtin else {}
+        self.names = runpy.run_path(self.path) if is_builtin else {}
 
     def imported(self) -> Message:
         if not self.names:
@@ -98,6 +99,8 @@ def news_in(folder: str) -> Message:
 
 
 def perform(driver: Driver, job: Message, channel: Channel) -> Message:
+    if "keys" in job:
+        job["keys"] = {key: in_utf8(value) for key, value in job["keys"].items()}
     driver.warm_up(job)
     sys.stdout.flush()
     child = os.fork()
@@ -138,7 +141,7 @@ def serve(channel: Channel, path: str, is_builtin: bool, depot: Depot | None) ->
     # A kernel's suffix can name a company's own build.
     system = f"{platform.system()} {platform.release().partition('-')[0]} {platform.machine()}"
     hello = {"python": platform.python_version(), "numpy": np.__version__, "system": system}
-    channel.send(hello | ({"folder": depot.folder, "identity": identity(depot.folder)} if depot else {}))
+    channel.send(hello | ({"folder": in_utf8(depot.folder), "identity": identity(depot.folder)} if depot else {}))
 
     while True:
         job = channel.receive()
@@ -151,14 +154,16 @@ def serve(channel: Channel, path: str, is_builtin: bool, depot: Depot | None) ->
             channel.send(perform(driver, job, channel))
 
 
-def main() -> None:
+def main(folder: str) -> None:
     sys.dont_write_bytecode = True  # A custom runner's folder is the user's.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    if "TMPDIR" in os.environ:
+        os.environ["TMPDIR"] = in_utf8(os.environ["TMPDIR"])
     for number in signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, lambda *_: sys.exit())
     path, kind, place = sys.argv[1:]
     channel = Channel()
-    depot = Depot(os.path.dirname(os.path.abspath(__file__))) if place == "far" else None
+    depot = Depot(folder) if place == "far" else None
     try:
         with contextlib.suppress(EOFError, ConnectionError, SystemExit):
             serve(channel, path, kind == "builtin", depot)
@@ -168,5 +173,16 @@ def main() -> None:
     os._exit(0)  # Tearing a runtime down takes longer than most jobs.
 
 
+def start() -> None:
+    """torch.compile fails if any source file on the stack has a path that is not UTF-8."""
+    folder = os.path.dirname(os.path.abspath(__file__))
+    if in_utf8(folder) == folder:
+        main(folder)
+    else:
+        search_path = [in_utf8(folder), *(entry for entry in sys.path if entry != os.path.realpath(folder))]
+        program = f"import sys; sys.path[:] = {search_path!a}; import worker; worker.main({folder!a})"
+        os.execv(sys.executable, [sys.executable, "-B", "-Xutf8", "-c", program, *sys.argv[1:]])
+
+
 if __name__ == "__main__":
-    main()
+    start()
