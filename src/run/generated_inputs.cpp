@@ -10,20 +10,10 @@
 #include "graph/plausible.h"
 #include "graph/roles.h"
 #include "run/decoder.h"
+#include "run/truth_values.h"
 
 namespace biopsy {
 namespace {
-
-/// Gives each named dimension the size that it has in an input whose shape is settled.
-void bind_symbols(const Graph& graph, Wishes& wishes) {
-  for (const auto& [id, shape] : wishes.shapes) {
-    const auto& dims = graph.values[id].type.dims;
-    for (size_t axis = 0; dims && axis < std::min(shape.size(), dims->size()); ++axis) {
-      if (const std::string& symbol = (*dims)[axis].symbol; !symbol.empty())
-        wishes.symbols.emplace(symbol, shape[axis]);
-    }
-  }
-}
 
 /// Where a formula's size is settled, so is that of its one open name.
 void solve_formulas(Sizes& symbols) {
@@ -92,6 +82,16 @@ Datum generate(const Type& type, ValueId id, const Use& use, const Wishes& wishe
   return {.tensor = generate_tensor(type.dtype, shape, range, seed)};
 }
 
+/// A mask is all ones, and any other truth values are mixed. A single one stays as its use has made it.
+void choose_truth_values(const TruthValues& truth, ValueId input, uint64_t seed, Tensor& tensor) {
+  if (tensor.count() < 2 || !truth.holds_them(input)) return;
+  if (truth.is_mask(input)) {
+    tensor = random_tensor(tensor.dtype, tensor.shape, {1, 1}, seed);
+  } else {
+    tensor = with_both_values(random_tensor(tensor.dtype, tensor.shape, {0, 1}, seed));
+  }
+}
+
 }  // namespace
 
 ValueId generate_missing(const Graph& graph, Wishes wishes, uint64_t seed, Recording& values) {
@@ -115,10 +115,14 @@ ValueId generate_missing(const Graph& graph, Wishes wishes, uint64_t seed, Recor
   if (decoder) decoder->settle_sizes(wishes);
   solve_formulas(wishes.symbols);
   evaluate_formulas(graph, wishes.symbols);
+  const TruthValues truth(flow);
   for (const ValueId id : missing) {
     const Value& input = graph.values[id];
-    Datum& datum = values[input.key] = generate(input.type, id, uses[id], wishes, combine(seed, input.key));
-    if (decoder && !wishes.ranges.contains(id)) decoder->fill(id, datum.tensor);
+    const uint64_t own_seed = combine(seed, input.key);
+    Datum& datum = values[input.key] = generate(input.type, id, uses[id], wishes, own_seed);
+    if (wishes.ranges.contains(id)) continue;
+    choose_truth_values(truth, id, own_seed, datum.tensor);
+    if (decoder) decoder->fill(id, datum.tensor);
   }
   return kNone;
 }

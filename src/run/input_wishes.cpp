@@ -65,6 +65,16 @@ Wishes parse_wishes(const Graph& graph, const InputOptions& options) {
   return wishes;
 }
 
+void bind_symbols(const Graph& graph, Wishes& wishes) {
+  for (const auto& [id, shape] : wishes.shapes) {
+    const auto& dims = graph.values[id].type.dims;
+    for (size_t axis = 0; dims && axis < std::min(shape.size(), dims->size()); ++axis) {
+      if (const std::string& symbol = (*dims)[axis].symbol; !symbol.empty())
+        wishes.symbols.emplace(symbol, shape[axis]);
+    }
+  }
+}
+
 ValueId find_input(const Graph& graph, const std::string& name) {
   const std::vector<std::string> names = port_names(graph, graph.main().inputs, "input");
   if (const auto found = std::ranges::find(names, name); found != names.end())

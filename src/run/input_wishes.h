@@ -18,6 +18,9 @@ struct Wishes {
 
 Wishes parse_wishes(const Graph& graph, const InputOptions& options);
 
+/// Gives each named dimension the size that it has in an input whose shape is settled.
+void bind_symbols(const Graph& graph, Wishes& wishes);
+
 /// By the name that a runner uses, or by a signature's. kNone if there is no such input.
 ValueId find_input(const Graph& graph, const std::string& name);
 /// The same, but an unknown name is an `Error`.
