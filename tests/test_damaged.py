@@ -14,6 +14,7 @@ from onnx import helper
 from support import tflite_models
 from support.cli import EXECUTABLE, biopsy, biopsy_json
 from support.onnx_models import parse, save
+from support.tensor_files import pickled_tensor, torch_archive, with_header
 
 NEGATE = "g (float[2] x) => (float[2] y) { y = Neg(x) }"
 TOO_MANY_NODES = 5_000_001
@@ -170,3 +171,36 @@ def test_an_operators_name_does_not_steer_where_its_piece_goes(tmp_path):
     model.graph.node[0].CopyFrom(helper.make_node("/../../$(x)", ["x"], ["y"], domain="vendor"))
     biopsy("explode", save(model, tmp_path / "model.onnx"), "-o", tmp_path / "out")
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"000._________x_.onnx", "manifest.json"}
+
+
+FOUR_FLOATS = {"dtype": "F32", "shape": [4], "data_offsets": [0, 16]}
+SHARED_LISTS = b"K\x01\x94" + b"".join(b"h%ch%c\x86\x94" % (i, i) for i in range(60))
+DAMAGED_INPUTS = {
+    "ends_early": (with_header({"x": FOUR_FLOATS}, bytes(15)), "truncated"),
+    "other_size": (with_header({"x": FOUR_FLOATS | {"shape": [5]}}, bytes(20)), "does not fit"),
+    "huge_shape": (with_header({"x": FOUR_FLOATS | {"shape": [2**40, 2**40]}}, bytes(16)), "limit"),
+    "negative_place": (with_header({"x": FOUR_FLOATS | {"data_offsets": [-16, 0]}}, bytes(16)), "whole numbers"),
+    "no_place": (with_header({"x": {"dtype": "F32", "shape": []}}), "header is damaged"),
+    "huge_header": (struct.pack("<Q", 2**50) + b'{"x": {"dtype"', "limit of 4 MiB"),
+    "past_storage": (torch_archive(pickled_tensor((2,), (1,), offset=3), bytes(16)), "past the end"),
+    "huge_stride": (torch_archive(pickled_tensor((3,), (2**63 - 1,)), bytes(16)), "past the end"),
+    "negative_stride": (torch_archive(pickled_tensor((2,), (-1,), offset=1), bytes(16)), "negative stride"),
+    "few_strides": (torch_archive(pickled_tensor((2, 2), (1,)), bytes(16)), "strides"),
+    "expanded": (torch_archive(pickled_tensor((2**40,), (0,)), bytes(4)), "expanded"),
+    "big_endian": (torch_archive(pickled_tensor((2,), (1,)), bytes(8), "big"), "big-endian"),
+    "function": (torch_archive(b"cbuiltins\nprint\n)R"), "'builtins.print'"),
+    "holds_itself": (torch_archive(b"]\x94h\x00a"), "nested"),
+    "shared_lists": (torch_archive(SHARED_LISTS), "limit of 65536 values"),
+    "long_text": (torch_archive(b"X\xff\xff\xff\xff"), "ends too soon"),
+    "empty_stack": (torch_archive(b"R"), "not there"),
+    "endless": (torch_archive(b"(" * (2**20 + 1)), "instructions"),
+}
+
+
+@pytest.mark.parametrize("name", DAMAGED_INPUTS)
+def test_a_damaged_file_of_tensors_is_refused(tmp_path, name):
+    content, reason = DAMAGED_INPUTS[name]
+    (tmp_path / "x").write_bytes(content)
+    model = save(parse(NEGATE), tmp_path / "model.onnx")
+    message = in_little_memory("run", model, "--inputs", tmp_path / "x", status=2)
+    assert reason in message.removeprefix(f"biopsy: {tmp_path / 'x'}: ") and message.count(str(tmp_path)) == 1

@@ -66,5 +66,9 @@ def _as_array(value: Any) -> Any:
         return value
     tensor = value.detach().cpu().resolve_conj().resolve_neg()
     if tensor.is_floating_point() and tensor.dtype not in (torch.float16, torch.float32, torch.float64):
-        tensor = tensor.view(torch.uint16 if tensor.element_size() == 2 else torch.uint8)  # NumPy lacks it.
+        import numpy as np
+
+        # NumPy lacks the type, so the bits carry its name.
+        bits = tensor.view(torch.uint16 if tensor.element_size() == 2 else torch.uint8).numpy()
+        return bits.view(np.dtype(bits.dtype, metadata={"type": str(tensor.dtype).removeprefix("torch.")}))
     return tensor.numpy()

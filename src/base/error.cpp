@@ -20,8 +20,9 @@ void check_interrupt() {
 void fail_in(const Path& path, const Error& error) {
   const std::string_view message = error.what();
   const std::string prefix = path.string() + ": ";
+  const bool is_named = message.starts_with(prefix) || (!path.empty() && message.starts_with((path / "").string()));
   const bool complete = message.ends_with('.') || message.ends_with('?');
-  fail("{}{}{}", message.starts_with(prefix) ? "" : prefix, message, complete ? "" : ".");
+  fail("{}{}{}", is_named ? "" : prefix, message, complete ? "" : ".");
 }
 
 void fail_errno(const Path& path, std::string_view action) {

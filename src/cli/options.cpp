@@ -31,8 +31,9 @@ Option opaque_option(OpaquePolicy& policy) {
 }
 
 std::vector<Option> input_options(InputOptions& inputs) {
-  return {{"--inputs", &inputs.file, "An .npz, .npy or Polygraphy JSON file, or a test_data_set folder", "PATH"},
-          {"--shape", &inputs.shapes, "The shape of a generated input", "NAME=1x3x224x224"},
+  return {{"--inputs", &inputs.file, "A file (.npz, .npy, .pt, .safetensors, .pb, .bin, .json) or a folder of them",
+           "PATH"},
+          {"--shape", &inputs.shapes, "The shape of a generated or raw input", "NAME=1x3x224x224"},
           {"--dim", &inputs.dims, "The size of a named dimension", "NAME=4"},
           {"--range", &inputs.ranges, "The range of a generated input", "NAME=0,100"}};
 }

@@ -59,8 +59,8 @@ constexpr std::array kLookalikes = {
 
 }  // namespace
 
-std::pair<std::string, Datum> Format::read_sample(const Bytes& /*file*/, const Type& /*type*/) const {
-  fail("{} models have no test data files of their own. Use an .npz file", name());
+std::pair<std::string, Datum> Format::read_sample(const Bytes& file, const Type& type) const {
+  return onnx_format().read_sample(file, type);  // A converted model is often given its original's test data.
 }
 
 Bytes Format::rename_sample(const Bytes& /*file*/,

@@ -1,5 +1,7 @@
 #include "run/expected.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -39,6 +41,7 @@ void name_and_fit(const Graph& graph, Arrays& given) {
            name.empty() ? count_of(given.size(), "unnamed array") : quote(name), printable(list_of(names)));
     }
     name = names[position];
+    settle_types(graph.values[outputs[position]], datum);
     fit_to(graph.values[outputs[position]], datum.tensor);
   }
 }
@@ -46,16 +49,24 @@ void name_and_fit(const Graph& graph, Arrays& given) {
 }  // namespace
 
 std::vector<Arrays> read_expected(const Path& path, const Graph& graph, size_t samples) {
-  return naming_file(path, [&] {
-    std::vector<std::string> warnings;  // Outputs that are matched wrongly convince no reference.
-    std::vector<Arrays> expected = read_input_file(path, graph, Ports::kOutputs, warnings);
-    if (expected.size() != samples) {
-      fail("it holds {}, but the inputs hold {}. Give the outputs for exactly those inputs",
-           count_of(expected.size(), "sample"), samples);
+  // Its warnings can go: outputs that are matched or shaped wrongly convince no reference.
+  GivenSamples given = read_input_file(path, graph, Ports::kOutputs, {});
+  const std::string passed_over =
+      given.passed_over.empty() ? "" : fmt::format("\n{}", fmt::join(given.passed_over, "\n"));
+  if (given.samples.size() != samples) {
+    fail("{}: it holds {}, but the inputs hold {}. Give the outputs for exactly those inputs.{}", path.string(),
+         count_of(given.samples.size(), "sample"), samples, passed_over);
+  }
+  std::vector<Arrays> expected;
+  for (GivenSample& sample : given.samples) {
+    naming_file(sample.source, [&] { name_and_fit(graph, sample.arrays); });
+    if (sample.arrays.size() < graph.main().outputs.size() && !passed_over.empty()) {
+      fail("{}: it lacks some outputs, and has files that may be meant for them. Rename or remove those.{}",
+           path.string(), passed_over);
     }
-    for (Arrays& given : expected) name_and_fit(graph, given);
-    return expected;
-  });
+    expected.push_back(std::move(sample.arrays));
+  }
+  return expected;
 }
 
 }  // namespace biopsy

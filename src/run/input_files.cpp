@@ -1,149 +1,224 @@
 #include "run/input_files.h"
 
+#include <fmt/ranges.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "formats/numpy/npy.h"
-#include "graph/format.h"
-#include "run/polygraphy_files.h"
+#include "formats/load.h"
+#include "run/sample_parts.h"
 
 namespace biopsy {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// The entries whose names have this start and end, with "2" before "10".
-std::vector<Path> list_folder(const Path& folder, std::string_view prefix, std::string_view suffix) {
+/// "2.npz" comes before "10.pt".
+auto place_in_folder(const Path& path) { return std::tuple(path.stem().native().size(), path.stem(), path); }
+
+/// Without hidden entries.
+std::vector<Path> list_folder(const Path& folder) {
   std::vector<Path> paths;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    const std::string name = entry.path().filename();
-    if (name.starts_with(prefix) && name.ends_with(suffix) && !name.starts_with('.')) paths.push_back(entry);
+    if (!entry.path().filename().native().starts_with('.')) paths.push_back(entry);
   }
-  std::ranges::sort(paths, {}, [](const Path& path) { return std::pair(path.native().size(), path); });
+  std::ranges::sort(paths, {}, place_in_folder);
   return paths;
 }
 
-class SampleReader {
- public:
-  SampleReader(const Graph& graph, Ports ports, std::vector<std::string>& warnings)
-      : graph_(graph),
-        ports_(ports),
-        warnings_(warnings),
-        prefix_(ports == Ports::kInputs ? "input" : "output"),
-        required_(ports == Ports::kInputs ? graph.required_inputs() : graph.main().outputs),
-        all_(ports == Ports::kInputs ? graph.main().inputs : graph.main().outputs),
-        names_(port_names(graph, all_, prefix_)) {}
+/// What the readers of a folder and of those inside it share.
+struct Reading {
+  const PortList ports;
+  const PortList other_side;
+  const Wishes& wishes;
+  std::vector<std::string> warnings;
+  std::map<std::string, std::vector<std::string>> passed_over;  ///< The files, by the reason.
 
-  std::vector<Arrays> read_file(const Path& path) const {
-    const Bytes file = open_file(path);
-    const std::string head = file.head(2);
-    if (head == "PK") return {read_npz(file)};
-    if (head == "\x93N") return {{{"", {.tensor = read_npy(file)}}}};
-    if (looks_like_json(file)) return read_json_samples(parse_json(file.to_string(), path), ports_);
-    Arrays own;
-    for (auto& [name, tensor] : graph_.format->read_inputs(graph_, file)) own.push_back({name, {.tensor = tensor}});
-    if (!own.empty()) return {own};
-    fail("it is {}. Give an .npz or .npy file, Polygraphy's JSON, or a test_data_set folder",
-         file.empty() ? "empty" : "in no form that inputs take");
+  void pass_over(const Path& path, std::string_view reason) {
+    if (const std::string prefix = path.string() + ": "; reason.starts_with(prefix))
+      reason.remove_prefix(prefix.size());
+    if (reason.ends_with('.')) reason.remove_suffix(1);
+    passed_over[std::string(reason)].push_back(quote((path.parent_path().filename() / path.filename()).string()));
+  }
+};
+
+/// The samples of a file that is not one port's part.
+std::vector<GivenSample> whole_samples(const Path& path, const SampleFile& file, const PortList& ports) {
+  const NamedDatum* lone = file.lone_array();
+  if (lone != nullptr && (lone->name.empty() || file.form != SampleFile::Form::kArrays)) {
+    fail(
+        "it holds one array, and nothing says which {0} that is. Name the file after its {0} ({1}), or use an .npz "
+        "file",
+        ports.noun(), printable(list_of(ports.names())));
+  }
+  std::vector<GivenSample> samples;
+  samples.reserve(file.samples.size());
+  for (const Arrays& arrays : file.samples) samples.push_back({path, arrays});
+  return samples;
+}
+
+/// Each entry of the folder is a sample or a part of one, or gets a message.
+class FolderReader {
+ public:
+  FolderReader(Reading& reading, const Path& folder)
+      : reading_(reading), ports_(reading.ports), folder_(folder), paths_(list_folder(folder)) {
+    has_file_of_a_port_ = std::ranges::any_of(paths_, [&](const Path& path) { return is_named_for_a_port(path); });
   }
 
-  std::vector<Arrays> read_folder(const Path& folder) {
-    if (Arrays one = read_data_set(folder); !one.empty() || required_.empty()) return {one};
-    std::vector<Arrays> samples;
-    for (const Path& path : list_folder(folder, "test_data_set_", "")) {
-      if (!fs::is_directory(path)) continue;
-      if (samples.emplace_back(read_data_set(path)).empty())
-        fail("{} has no {}_0.pb", quote(path.filename().string()), prefix_);
+  std::vector<GivenSample> read() && {
+    for (const Path& path : paths_) {
+      check_interrupt();
+      if (fs::is_directory(path)) {
+        add_inner_folder(path);
+      } else {
+        try_file(path);
+      }
     }
-    if (samples.empty()) samples = read_arrays_named_by_file(folder);
-    for (const char* suffix : {".npz", ".npy", ".json"}) {
-      if (!samples.empty()) break;
-      for (const Path& path : list_folder(folder, "", suffix))
-        samples.append_range(naming_file(path.filename(), [&] { return read_file(path); }));
+    for (const auto& [path, error] : refusals_) {
+      // A damaged sample is no stray file: a verdict without it could be wrong.
+      const bool is_like_the_samples = !has_file_of_a_port_ && extensions_.contains(path.extension());
+      if (is_named_for_a_port(path) || is_like_the_samples) fail_in(path, Error(error));
+      reading_.pass_over(path, error);
     }
-    if (samples.empty())
-      fail("this folder has no {}_0.pb, no test_data_set_0, and no .npz, .npy or .json file", prefix_);
+    add_parts();
+    std::vector<GivenSample> samples;
+    for (const Path& path : paths_) samples.append_range(samples_[path]);
     return samples;
   }
 
  private:
-  /// One sample, if the folder has a NAME.npy for any of the ports.
-  std::vector<Arrays> read_arrays_named_by_file(const Path& folder) const {
-    Arrays arrays;
-    for (const Path& path : list_folder(folder, "", ".npy")) {
-      if (!std::ranges::contains(names_, path.stem().string())) continue;
-      arrays.push_back({path.stem(), naming_file(path.filename(), [&] { return read_file(path)[0][0].datum; })});
-    }
-    return arrays.empty() ? std::vector<Arrays>() : std::vector<Arrays>{arrays};
+  bool is_named_for_a_port(const Path& path) const {
+    return ports_.of_file(path) != kNone || ports_.number_of_file(path);
   }
 
-  /// A file does not say whether it holds a tensor or a sequence, so the port that it names has to tell.
-  NamedDatum read_sample(const Bytes& file, size_t position) const {
-    std::set<Type::Kind> kinds;
-    for (const ValueId id : all_) kinds.insert(graph_.values[id].type.kind);
-    for (const Type::Kind kind : kinds) {
-      try {
-        const auto [name, datum] = graph_.format->read_sample(file, {.kind = kind});
-        const size_t port = std::ranges::find(names_, name) - names_.begin();
-        if (port < all_.size() && graph_.values[all_[port]].type.kind == kind) return {name, datum};
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-        // It is of another kind, or damaged, which the last attempt will say.
+  void add_inner_folder(const Path& folder) {
+    const bool is_data_set = folder.filename().native().starts_with("test_data_set_");
+    std::optional<FolderReader> inner;
+    if (!is_inner_ && access(folder.c_str(), R_OK) == 0) inner.emplace(reading_, folder);
+    if (!inner || !(is_data_set || inner->has_file_of_a_port_)) {
+      return reading_.pass_over(folder, "it is a folder of other things than one file for each " + ports_.noun());
+    }
+    inner->is_inner_ = true;
+    std::vector<GivenSample>& samples = samples_[folder] = std::move(*inner).read();
+    if (!samples.empty() || !is_data_set) return;
+    if (!ports_.required().empty()) fail("{} has no {}_0.pb", quote(folder.filename().string()), ports_.noun());
+    samples.push_back({folder});
+  }
+
+  /// The model itself, and the outputs beside the inputs or the reverse.
+  bool belongs_beside_samples(const Path& path) const {
+    if (is_named_for_a_port(path)) return false;
+    const PortList& others = reading_.other_side;
+    // Old exporters number their outputs, as people number their samples.
+    const bool is_number = parse_number<size_t>(path.stem().native()).has_value();
+    const bool is_of_other_side = !is_number && (others.of_file(path) != kNone || others.number_of_file(path));
+    if (is_of_other_side && has_file_of_a_port_) return true;
+    if (others.number_of_file(path) && path.extension() == ".pb") return true;
+    const Graph& graph = ports_.graph();
+    std::error_code missing;
+    const auto is_this_file = [&](const Path& data) { return fs::equivalent(data, path, missing); };
+    if (std::ranges::any_of(graph.data_files, is_this_file)) return true;
+    return path.extension() == graph.format->extension() && recognise(open_file(path)) == graph.format;
+  }
+
+  void try_file(const Path& path) {
+    try {
+      if (belongs_beside_samples(path)) return;
+      const SampleFile file = read_sample_file(path, ports_);
+      if (std::optional<SamplePart> part = as_part(path, file, ports_)) {
+        if (!is_named_for_a_port(path) && ports_.required().size() == 1) check_fit(*part);
+        part->name = path.filename();
+        parts_.push_back(std::move(*part));
+      } else {
+        for (const Arrays& arrays : file.samples) check_names(arrays);
+        samples_[path] = whole_samples(path, file, ports_);
       }
+      extensions_.insert(path.extension());
+    } catch (const Error& error) {
+      refusals_.emplace_back(path, error.what());
     }
-    const Type type = position < required_.size() ? graph_.values[required_[position]].type : Type{};
-    const auto [name, datum] = graph_.format->read_sample(file, type);
-    return {name, datum};
   }
 
-  Arrays read_data_set(const Path& folder) {
-    Arrays arrays;
-    const auto next_file = [&] { return folder / fmt::format("{}_{}.pb", prefix_, arrays.size()); };
-    for (Path path = next_file(); fs::exists(path); path = next_file()) {
-      arrays.push_back(naming_file(path.filename(), [&] { return read_sample(open_file(path), arrays.size()); }));
+  /// Tells a sample from labels and the like.
+  void check_fit(const SamplePart& part) const {
+    std::vector<std::string> ignored;
+    const Datum datum = join_parts({part}, ports_, reading_.wishes, ignored).at(0).datum;
+    const Value& port = ports_.graph().values[part.port];
+    const bool has_known_shape = ports_.side() == Ports::kInputs && port.type.kind == Type::Kind::kTensor;
+    if (has_known_shape && !can_be_fed(ports_.graph(), port, datum.tensor.shape)) {
+      fail("it holds {}. {}", to_string(datum.type()), describe_inputs(ports_.graph()));
     }
-    match_strangers_by_position(arrays);
-    return arrays;
   }
 
-  /// Test data often outlives the names that it was saved with. Its order counts then, unless another name denies it.
-  void match_strangers_by_position(Arrays& arrays) {
-    std::vector<std::string> strangers;
-    bool is_in_order = true;
-    for (size_t i = 0; i < arrays.size(); ++i) {
-      std::string& name = arrays[i].name;
-      const size_t port = std::ranges::find(names_, name) - names_.begin();
-      if (port < all_.size()) {
-        is_in_order &= i < required_.size() && all_[port] == required_[i];
-      } else if (!name.empty()) {
-        strangers.push_back(quote(std::exchange(name, "")));
-      }
-    }
-    if (strangers.empty()) return;
-    const std::string news = fmt::format("the model has no {} called {}", prefix_, list_of(strangers));
-    if (!is_in_order)
-      fail("{}, and the other files are not in the order of {}. Rename them", news, printable(list_of(names_)));
-    const std::string warning = news + ", so the files were matched by position";
-    if (!std::ranges::contains(warnings_, warning)) warnings_.push_back(warning);
+  void check_names(const Arrays& arrays) const {
+    const auto may_be_a_port = [&](const NamedDatum& array) {
+      return array.name.empty() || array.name == "arr_0" || ports_.named(array.name) != kNone;
+    };
+    if (arrays.empty() || std::ranges::any_of(arrays, may_be_a_port)) return;
+    fail("it holds {}, but the model's {}s are {}", quote(arrays[0].name), ports_.noun(),
+         printable(list_of(ports_.names())));
   }
 
-  const Graph& graph_;
-  Ports ports_;
-  std::vector<std::string>& warnings_;
-  std::string prefix_;
-  std::vector<ValueId> required_;
-  std::vector<ValueId> all_;
-  std::vector<std::string> names_;  ///< Of `all_`.
+  /// Together they are one sample, unless the model needs no more than each of them holds.
+  void add_parts() {
+    const auto is_whole = [&](const SamplePart& part) { return ports_.required() == std::vector{part.port}; };
+    const auto join = [&](const std::vector<SamplePart>& parts) {
+      return naming_file(folder_, [&] { return join_parts(parts, ports_, reading_.wishes, reading_.warnings); });
+    };
+    if (std::ranges::all_of(parts_, is_whole)) {
+      for (const SamplePart& part : parts_) samples_[folder_ / part.name] = {{folder_ / part.name, join({part})}};
+    } else {
+      samples_[folder_ / parts_[0].name] = {{folder_, join(parts_)}};
+    }
+  }
+
+  Reading& reading_;
+  const PortList& ports_;
+  Path folder_;
+  std::vector<Path> paths_;
+  bool is_inner_ = false;
+  bool has_file_of_a_port_ = false;
+  std::map<Path, std::vector<GivenSample>> samples_;  ///< By the entry that gives them their place.
+  std::vector<SamplePart> parts_;
+  std::set<Path> extensions_;  ///< Of the files that were read.
+  std::vector<std::pair<Path, std::string>> refusals_;
 };
+
+std::vector<GivenSample> read_lone_file(const Path& path, Reading& reading) {
+  const SampleFile file = read_sample_file(path, reading.ports);
+  const std::optional<SamplePart> part = as_part(path, file, reading.ports);
+  if (!part) return whole_samples(path, file, reading.ports);
+  return {{path, join_parts({*part}, reading.ports, reading.wishes, reading.warnings)}};
+}
 
 }  // namespace
 
-std::vector<Arrays> read_input_file(const Path& path, const Graph& graph, Ports ports,
-                                    std::vector<std::string>& warnings) {
-  SampleReader reader(graph, ports, warnings);
-  return fs::is_directory(path) ? reader.read_folder(path) : reader.read_file(path);
+GivenSamples read_input_file(const Path& path, const Graph& graph, Ports side, const Wishes& wishes) {
+  const Ports other_side = side == Ports::kInputs ? Ports::kOutputs : Ports::kInputs;
+  Reading reading = {PortList(graph, side), PortList(graph, other_side), wishes};
+  GivenSamples given;
+  given.samples = naming_file(path, [&] {
+    return fs::is_directory(path) ? FolderReader(reading, path).read() : read_lone_file(path, reading);
+  });
+  for (const std::string& warning : reading.warnings) {
+    if (!std::ranges::contains(given.warnings, warning)) given.warnings.push_back(warning);
+  }
+  for (const auto& [reason, files] : reading.passed_over) {
+    given.passed_over.push_back(
+        fmt::format("{} {} not read: {}", list_of(files), files.size() == 1 ? "was" : "were", reason));
+  }
+  if (given.samples.empty() && reading.ports.required().empty()) given.samples.push_back({path});
+  if (given.samples.empty()) {
+    fail("{}: this folder holds no sample. Put in a file for each sample, or for each {}.{}", path.string(),
+         reading.ports.noun(),
+         given.passed_over.empty() ? "" : fmt::format("\n{}", fmt::join(given.passed_over, "\n")));
+  }
+  return given;
 }
 
 }  // namespace biopsy

@@ -1,15 +1,23 @@
-// The forms in which users hand over a model's inputs, or the outputs that they expect.
+// The file or folder in which users hand over a model's inputs, or the outputs that they expect.
 #pragma once
 
-#include "formats/numpy/npz.h"
-#include "graph/graph.h"
+#include "run/input_wishes.h"
+#include "run/ports.h"
 
 namespace biopsy {
 
-enum class Ports : uint8_t { kInputs, kOutputs };
+struct GivenSample {
+  Path source;    ///< The file or folder that holds it.
+  Arrays arrays;  ///< One without a name stands for the port at its position.
+};
 
-/// One list per sample. An array without a name stands for the port at its position.
-std::vector<Arrays> read_input_file(const Path& path, const Graph& graph, Ports ports,
-                                    std::vector<std::string>& warnings);
+struct GivenSamples {
+  std::vector<GivenSample> samples;
+  std::vector<std::string> warnings;
+  std::vector<std::string> passed_over;  ///< Sentences that name what a folder holds besides samples.
+};
+
+/// `wishes` settle the shapes of raw files. Errors name the file.
+GivenSamples read_input_file(const Path& path, const Graph& graph, Ports side, const Wishes& wishes);
 
 }  // namespace biopsy

@@ -39,14 +39,13 @@ class InputMaker {
       : graph_(graph), options_(options), seed_(seed), wishes_(parse_wishes(graph, options)) {}
 
   Inputs run() && {
-    std::vector<Arrays> samples(1);
-    if (!options_.file.empty()) {
-      samples = naming_file(options_.file,
-                            [&] { return read_input_file(options_.file, graph_, Ports::kInputs, inputs_.warnings); });
-    }
-    for (const Arrays& given : samples) {
+    GivenSamples given = {.samples = {GivenSample()}};
+    if (!options_.file.empty()) given = read_input_file(options_.file, graph_, Ports::kInputs, wishes_);
+    inputs_.warnings = given.warnings;
+    inputs_.warnings.append_range(given.passed_over);
+    for (const GivenSample& sample : given.samples) {
       Recording& values = inputs_.samples.emplace_back();
-      naming_file(options_.file, [&] { take(given, values); });
+      naming_file(sample.source, [&] { take(sample.arrays, values); });
       complete(values);
     }
     for (const auto& [what, names] : news_) {
@@ -64,9 +63,6 @@ class InputMaker {
 
   void take(const Arrays& given, Recording& values) {
     const std::vector<ValueId> required = graph_.required_inputs();
-    if (given.size() == 1 && given[0].name.empty() && required.size() > 1) {
-      fail("it holds one array without a name. Use an .npz file. {}", describe_inputs(graph_));
-    }
     for (size_t i = 0; i < given.size(); ++i) {
       auto [name, datum] = given[i];
       // numpy.savez calls the arrays that it is given without names arr_0, arr_1 and so on.
@@ -76,6 +72,7 @@ class InputMaker {
       const ValueId id = by_position ? required[i] : input_named(graph_, name);
       const Value& input = graph_.values[id];
       if (values.contains(input.key)) fail("it holds the input {} twice. Leave one out", quote(label(graph_, id)));
+      settle_types(input, datum);
       if (input.type.kind == Type::Kind::kTensor) {
         datum.tensor = fitted(id, datum);
       } else if (input.type.kind == Type::Kind::kSequence && datum.kind != Datum::Kind::kSequence) {
@@ -88,8 +85,15 @@ class InputMaker {
 
   Tensor fitted(ValueId id, const Datum& datum) {
     const Value& input = graph_.values[id];
+    if (datum.kind != Datum::Kind::kTensor) {
+      fail("it holds {} for {}, but the model takes {} there. Save one tensor for it", to_string(datum.type()),
+           quote(input.name), printable(describe_type(input)));
+    }
     std::optional<Tensor> tensor = datum.tensor;
-    if (tensor->dtype == bits_type(input.type.dtype)) {
+    if (tensor->dtype != input.type.dtype && tensor->dtype == bits_type(input.type.dtype)) {
+      mention(
+          fmt::format("saved as {}, and taken for the bits of {}", name_of(tensor->dtype), name_of(input.type.dtype)),
+          id);
       tensor = from_bits(*tensor, input.type.dtype);
     } else if (tensor->dtype != input.type.dtype) {
       mention(fmt::format("converted from {} to {}", name_of(tensor->dtype), name_of(input.type.dtype)), id);

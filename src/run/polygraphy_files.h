@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "run/input_files.h"
+#include "run/ports.h"
 
 namespace biopsy {
 

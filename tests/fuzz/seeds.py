@@ -10,7 +10,17 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from support import canaries, corpus, glow_models, glow_zip, mindir_models, onnx_models, pt2_models, tflite_models
+from support import (
+    canaries,
+    corpus,
+    glow_models,
+    glow_zip,
+    mindir_models,
+    onnx_models,
+    pt2_models,
+    tensor_files,
+    tflite_models,
+)
 
 LARGEST = 32768
 FUNCTIONS = """g (float[n,2] x, bool c) => (float[n,2] y) {
@@ -98,8 +108,11 @@ def seeds_by_reader(scratch):
         "glow": list(glow_seeds(scratch)),
         "pt2": list(pt2_seeds(scratch)),
         "test_data": [m.SerializeToString() for m in [*tensors, *containers, onnx.GraphProto(initializer=tensors)]],
-        "npy": [saved(np.save, array) for array in ARRAYS.values()],
+        "npy": [saved(np.save, array) for array in [*ARRAYS.values(), np.zeros(2, "V2")]],
         "npz": [saved(np.savez, **parts), saved(np.savez_compressed, **ARRAYS)],
+        "safetensors": [tensor_files.safetensors(x=ARRAYS["plain"], mask=np.array([True, False]))],
+        "torch_save": [path.read_bytes() for path in sorted(pt2_models.saved_tensors().glob("*.pt"))],
+        "raw": [ARRAYS["plain"].tobytes()],
         "input_json": [as_lines([{"x": {"array": base64.b64encode(saved(np.save, ARRAYS["plain"])).decode()}}])],
         "name_map": [as_lines({"version": 1, "names": names, "kept": [{"what": "w", "content": "12"}]})],
         "journal": [as_lines({"version": 2, "search": 1, "conditions": 1}, {"head_start": [1]}, JUDGEMENT)],

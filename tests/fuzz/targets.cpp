@@ -20,7 +20,9 @@
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/tensors.h"
 #include "formats/pt2/pt2.h"
+#include "formats/safetensors/safetensors.h"
 #include "formats/tflite/tflite.h"
+#include "formats/torch_save/torch_save.h"
 #include "graph/fingerprint.h"
 #include "graph/format.h"
 #include "graph/print.h"
@@ -130,10 +132,18 @@ void read_test_data(const std::string& data) {
   glow_format().rename_sample(Bytes(data), [](const std::string& name) { return name; });
 }
 
-void read_input_json(const std::string& data) {
-  const Graph graph = {.format = &onnx_format(), .regions = {Region{}}};
-  std::vector<std::string> warnings;
-  for (const Arrays& sample : read_input_file(as_file(data), graph, Ports::kInputs, warnings)) use_arrays(sample);
+void use_samples(const std::vector<Arrays>& samples) {
+  for (const Arrays& arrays : samples) use_arrays(arrays);
+}
+
+/// For a model with one input, which has a free size.
+void read_inputs_called(const std::string& file_name, const std::string& data) {
+  Graph graph = {.format = &onnx_format(), .regions = {Region{}}};
+  graph.main().inputs = {graph.add(Value{.name = "x", .type = *parse_tensor_type("float32[n,3]")})};
+  write_file(scratch() / file_name, Bytes(data));
+  for (const GivenSample& sample : read_input_file(scratch() / file_name, graph, Ports::kInputs, {}).samples) {
+    use_arrays(sample.arrays);
+  }
 }
 
 void read_shader(const std::string& data) {
@@ -177,7 +187,11 @@ const std::vector<Target>& all_targets() {
       {"npy", [](const std::string& data) { use_arrays({{"x", {.tensor = read_npy(Bytes(data))}}}); }},
       {"npz", [](const std::string& data) { use_arrays(read_npz(Bytes(data))); },
        entries_by([](const std::string& /*name*/) { return mutate_bytes; })},
-      {"input_json", read_input_json},
+      {"safetensors", [](const std::string& data) { use_arrays(read_safetensors(Bytes(data))); }},
+      {"torch_save", [](const std::string& data) { use_samples(read_torch_save(Bytes(data))); },
+       entries_by([](const std::string& /*name*/) { return mutate_bytes; })},
+      {"input_json", std::bind_front(read_inputs_called, "x.json")},
+      {"raw", std::bind_front(read_inputs_called, "x.bin")},
       {"name_map", [](const std::string& data) { Unscrambler(NameMap::read(as_file(data))).text(data); }},
       {"journal", [](const std::string& data) { Journal(as_file(data), 1, 1).find(1); }},
       {"shader", read_shader},

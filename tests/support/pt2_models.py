@@ -45,6 +45,15 @@ def ask(*request):
 
 
 @cache
+def saved_tensors():
+    """The folder of what torch_saves.py saves."""
+    folder = scratch() / "saved"
+    folder.mkdir()
+    ask("save_all", folder)
+    return folder
+
+
+@cache
 def exports():
     ask("export_all", scratch())
     return scratch()

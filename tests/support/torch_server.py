@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch_networks
+import torch_saves
 import torchgen
 from torch.export.graph_signature import ConstantArgument, InputKind
 from torch.utils import _pytree as pytree
@@ -60,10 +61,11 @@ def list_views(path):
 
 if __name__ == "__main__":
     answers, sys.stdout = sys.stdout, sys.stderr
+    functions = {"export_all": export_all, "run": run, "list_views": list_views, "save_all": torch_saves.save_all}
     for line in sys.stdin:
         function, *arguments = json.loads(line)
         try:
-            {"export_all": export_all, "run": run, "list_views": list_views}[function](*arguments)
+            functions[function](*arguments)
             answer = ""
         except Exception:
             answer = traceback.format_exc()

@@ -36,6 +36,9 @@ constexpr std::array<Code, 14> kCodes = {{{kBool, "b1"},
                                           {kComplex64, "c8"},
                                           {kComplex128, "c16"}}};
 
+/// The `origin` of a tensor whose file gives only the width of its elements.
+struct Untyped {};
+
 /// Nothing if the text is not valid in the first encoding.
 std::optional<std::string> recode(std::string text, const char* from, const char* to) {
   std::string result(4 * text.size(), '\0');
@@ -131,9 +134,10 @@ Tensor read_npy(const Bytes& file) {
   for (const std::string& size : split(sizes, ", L")) shape.push_back(parse_number<int64_t>(size).value_or(-1));
 
   const bool is_text = kind == "U" || kind == "S";
-  // ml_dtypes arrays are saved as raw bytes, or as a float that NumPy itself cannot read back.
-  const bool is_bits = kind == "V" || (kind == "f" && width == "1");
-  const std::string code = (is_bits ? "u" : kind) + width;
+  // ml_dtypes saves its types as plain bytes, except for one, as a float that NumPy itself cannot read back.
+  const bool is_void = kind == "V";
+  const bool is_float8 = kind == "f" && width == "1";
+  const std::string code = (is_void || is_float8 ? "u" : kind) + width;
   const auto* known = std::ranges::find(kCodes, code, &Code::code);
   if (!is_text && known == kCodes.end()) fail("it holds the NumPy type {}, which no model takes", quote(kind + width));
   const uint64_t item_size = parse_number<uint64_t>(width).value_or(0) * (kind == "U" ? 4 : 1);
@@ -148,7 +152,10 @@ Tensor read_npy(const Bytes& file) {
   if (order == ">" && kind != "S") {
     data = Bytes(swap_bytes(data.to_string(), is_text ? 4 : storage_size(part_type(known->dtype), 1)));
   }
-  return is_text ? read_strings(data.to_string(), shape, item_size, kind == "U") : Tensor{known->dtype, shape, data};
+  if (is_text) return read_strings(data.to_string(), shape, item_size, kind == "U");
+  Tensor tensor = {is_float8 ? kFloat8E5M2 : known->dtype, shape, data};
+  if (is_void) tensor.origin = Untyped();
+  return tensor;
 }
 
 Bytes write_npy(const Tensor& tensor) {
@@ -156,9 +163,12 @@ Bytes write_npy(const Tensor& tensor) {
   const DType stored = bits_type(tensor.dtype);
   const Bytes data = bit_width(tensor.dtype) < 8 ? Tensor::of_bits(stored, {}, tensor.bits()).bytes
                                                  : tensor.bytes.slice(0, storage_size(stored, tensor.count()));
+  if (is_untyped(tensor)) return with_header(fmt::format("|V{}", storage_size(stored, 1)), tensor.shape, data);
   const std::string_view code = std::ranges::find(kCodes, stored, &Code::dtype)->code;
   return with_header(fmt::format("{}{}", bit_width(stored) == 8 ? '|' : '<', code), tensor.shape, data);
 }
+
+bool is_untyped(const Tensor& tensor) { return std::any_cast<Untyped>(&tensor.origin) != nullptr; }
 
 DType bits_type(DType dtype) {
   if (dtype == kString || std::ranges::contains(kCodes, dtype, &Code::dtype)) return dtype;

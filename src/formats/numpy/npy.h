@@ -11,6 +11,9 @@ Tensor read_npy(const Bytes& file);
 /// A type that NumPy lacks is written as its `bits_type`.
 Bytes write_npy(const Tensor& tensor);
 
+/// Whether its file gave only the width of an element, as for bfloat16. It then holds the bits, as unsigned integers.
+bool is_untyped(const Tensor& tensor);
+
 /// The unsigned type in which NumPy holds one element of a type that it lacks; any other type itself.
 DType bits_type(DType dtype);
 

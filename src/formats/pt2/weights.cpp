@@ -1,5 +1,6 @@
 #include "formats/pt2/weights.h"
 
+#include "formats/pt2/expansion.h"
 #include "formats/pt2/types.h"
 
 namespace biopsy::pt2 {
@@ -7,11 +8,8 @@ namespace {
 
 int64_t fixed_size(const Document& size) { return integer_of(size.at("as_int")); }
 
-/// An axis with a stride of 0 lets a few bytes claim any size.
 void check_expansion(const std::string& name, uint64_t size, uint64_t stored_size) {
-  constexpr uint64_t kAlwaysFine = 64 << 20;
-  constexpr uint64_t kMostRepeats = 1024;
-  if (size <= kAlwaysFine || size / kMostRepeats <= stored_size) return;
+  if (!is_expanded_too_far(size, stored_size)) return;
   fail("the weight {} is expanded from {} to {}. Let the model expand it as it runs", quote(name),
        format_bytes(stored_size), format_bytes(size));
 }
