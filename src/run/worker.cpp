@@ -52,8 +52,7 @@ void Worker::start_here() {
   if (runner_.builtin) write(runner_.builtin->driver);
   const Path driver = runner_.builtin ? folder / runner_.builtin->driver : std::filesystem::absolute(runner_.name);
   try {
-    // Jobs spell paths in UTF-8, whatever the locale.
-    process_.emplace(std::vector<std::string>{runner_.python, "-Xutf8", folder / "worker.py", driver,
+    process_.emplace(std::vector<std::string>{runner_.python, folder / "worker.py", driver,
                                               runner_.builtin ? "builtin" : "custom", "here"},
                      folder / "log", /*channel=*/true);
   } catch (const Error& error) {

@@ -29,4 +29,4 @@ def arrive(sources: dict[str, str], driver: str, kind: str) -> None:
         with open(path, "wb") as file:
             file.write(bytes.fromhex(source))
     worker = os.path.join(folder, "worker.py")
-    os.execv(sys.executable, [sys.executable, "-B", "-Xutf8", worker, os.path.join(folder, driver), kind, "far"])
+    os.execv(sys.executable, [sys.executable, "-B", worker, os.path.join(folder, driver), kind, "far"])

@@ -174,14 +174,16 @@ def main(folder: str) -> None:
 
 
 def start() -> None:
-    """torch.compile fails if any source file on the stack has a path that is not UTF-8."""
+    """Starts Python anew if its paths are not in UTF-8."""
+    anew = [sys.executable, "-B", "-Xutf8"]
+    if sys.getfilesystemencoding() != "utf-8":  # Jobs spell paths in that, whatever the locale.
+        os.execv(sys.executable, [*anew, *sys.argv])
     folder = os.path.dirname(os.path.abspath(__file__))
-    if in_utf8(folder) == folder:
-        main(folder)
-    else:
+    if in_utf8(folder) != folder:  # torch.compile fails if any source file on the stack has such a path.
         search_path = [in_utf8(folder), *(entry for entry in sys.path if entry != os.path.realpath(folder))]
         program = f"import sys; sys.path[:] = {search_path!a}; import worker; worker.main({folder!a})"
-        os.execv(sys.executable, [sys.executable, "-B", "-Xutf8", "-c", program, *sys.argv[1:]])
+        os.execv(sys.executable, [*anew, "-c", program, *sys.argv[1:]])
+    main(folder)
 
 
 if __name__ == "__main__":
