@@ -63,9 +63,15 @@ def test_every_runner_of_onnx(runner: str) -> None:
 @pytest.mark.parametrize("has_data_file", [False, True])
 @pytest.mark.parametrize("via", [[], ["--via", "env"]], ids=len)
 def test_the_models_own_name(has_data_file: bool, via: list[str]) -> None:
-    Path(f"ex{E}cuteur.py").write_text(OWN_RUNNER)
-    runner = f"ex{E}cuteur.py:python={sys.executable}"
+    Path(f"EX{E}CUTEUR.PY").write_text(OWN_RUNNER)
+    runner = f"EX{E}CUTEUR.PY:python={sys.executable}"
     assert_it_multiplies(product(f"mod{E}le.onnx", has_data_file), "--runner", runner, *via)
+
+
+def test_a_locale_that_is_not_utf8(monkeypatch: pytest.MonkeyPatch) -> None:
+    for name, value in ("LC_ALL", "C"), ("PYTHONUTF8", "0"):
+        monkeypatch.setenv(name, value)
+    assert_it_multiplies(product("mod\u00e8le.onnx", has_data_file=True))
 
 
 def test_litert() -> None:

@@ -34,8 +34,9 @@ std::vector<Path> files_of_module(const Path& folder, const std::string& name) {
 }  // namespace
 
 Path runner_script(const std::string& spec) {
-  if (const size_t end = spec.find(".py:"); end != std::string::npos) return spec.substr(0, end) + ".py";
-  return spec.ends_with(".py") ? spec : "";
+  static const RE2 script_and_keys(R"((?is)(.*?\.py)(?::.*)?)", RE2::Latin1);
+  std::string script;
+  return RE2::FullMatch(spec, script_and_keys, &script) ? script : "";
 }
 
 std::vector<Path> modules_beside(const Path& script) {

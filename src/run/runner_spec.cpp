@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "run/runner_script.h"
 
 namespace biopsy {
 namespace {
@@ -33,8 +34,9 @@ RunnerSpec RunnerSpec::parse(const std::string& text, const Format& format, cons
     fail("there is no built-in runner for {} models. Give your own with --runner PATH.py, or use --check.",
          format.name());
   }
-  const size_t script_end = text.ends_with(".py") && !text.contains('=') ? text.size() : text.find(".py:");
-  const size_t colon = script_end == std::string::npos ? text.find(':') : text.find(':', script_end);
+  const std::string script = runner_script(text);
+  const bool is_value_of_a_key = script == text && text.contains('=');
+  const size_t colon = text.find(':', is_value_of_a_key ? 0 : script.size());
   RunnerSpec spec = {.name = text.empty() ? std::string(builtins[0].name) : text.substr(0, colon),
                      .python = via.empty() ? default_python() : "python3",
                      .via = via};
@@ -47,7 +49,7 @@ RunnerSpec RunnerSpec::parse(const std::string& text, const Format& format, cons
       spec.keys.emplace_back(pair.substr(0, equals), pair.substr(equals + 1));
     }
   }
-  if (spec.name.ends_with(".py")) {
+  if (!runner_script(spec.name).empty()) {
     open_file(spec.name);
     return spec;
   }
