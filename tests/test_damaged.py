@@ -204,3 +204,9 @@ def test_a_damaged_file_of_tensors_is_refused(tmp_path, name):
     model = save(parse(NEGATE), tmp_path / "model.onnx")
     message = in_little_memory("run", model, "--inputs", tmp_path / "x", status=2)
     assert reason in message.removeprefix(f"biopsy: {tmp_path / 'x'}: ") and message.count(str(tmp_path)) == 1
+
+
+def test_a_flat_raw_image_is_not_parsed_as_a_message(tmp_path):
+    (tmp_path / "x.bin").write_bytes(b"\x08" * 30_000_000)
+    model = save(parse(NEGATE), tmp_path / "model.onnx")
+    assert "takes 8" in in_little_memory("run", model, "--inputs", tmp_path / "x.bin", status=2)

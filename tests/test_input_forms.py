@@ -318,6 +318,12 @@ def test_expected_outputs_take_the_same_forms(suffix: str) -> None:
         assert "not read" not in result.stderr
 
 
+def test_expected_integers_do_not_wrap_around() -> None:
+    np.save("y.npy", np.full(4, 2**32))
+    path = model("(float[4] x) => (int32[4] y) { y = Cast<to=6>(x) }")
+    assert "int32 cannot hold" in biopsy("compare", path, "--expected", "y.npy", status=2).stderr
+
+
 def test_an_expected_output_is_not_lost_to_its_file_name() -> None:
     path = model("(float[4] x) => (float[4] y, float[4] z) { y = Neg(x) z = Abs(x) }")
     write("data/y.npy", saved(np.save, X))

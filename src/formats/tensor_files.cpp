@@ -1,6 +1,8 @@
 #include "formats/tensor_files.h"
 
+#include "base/error.h"
 #include "formats/numpy/npy.h"
+#include "formats/protobuf/wire.h"
 #include "formats/safetensors/safetensors.h"
 #include "formats/torch_save/torch_save.h"
 
@@ -13,6 +15,20 @@ std::optional<std::vector<Arrays>> read_tensor_file(const Bytes& file) {
   if (is_torch_save(file)) return read_torch_save(file);
   if (head.starts_with("PK\x03\x04") || head.starts_with("PK\x05\x06")) return std::vector<Arrays>{read_npz(file)};
   return std::nullopt;
+}
+
+bool may_be_tensor_message(const Bytes& file) {
+  constexpr int kMostFields = 128;
+  ByteReader reader(file);
+  uint64_t offset = 0;
+  try {
+    for (int fields = 0; fields < kMostFields && offset < file.size(); ++fields) {
+      offset = protobuf::read_field(reader, offset).end;
+    }
+  } catch (const Error&) {
+    return false;
+  }
+  return offset == file.size();
 }
 
 std::string explain_unknown_sample(const Bytes& file) {

@@ -21,7 +21,12 @@ void fit_to(const Value& output, Tensor& tensor) {
   } else if (is_float(tensor.dtype) && is_float(dtype)) {
     tensor = Tensor::of_numbers(dtype, tensor.shape, tensor.numbers());
   } else if (is_integer(tensor.dtype) && is_integer(dtype)) {
-    tensor = Tensor::of_integers(dtype, tensor.shape, tensor.integers());
+    const Tensor narrowed = Tensor::of_integers(dtype, tensor.shape, tensor.integers());
+    if (narrowed.numbers() != tensor.numbers()) {
+      fail("it holds numbers for {} that the model's {} cannot hold. Check the file", quote(output.name),
+           name_of(dtype));
+    }
+    tensor = narrowed;
   } else {
     fail("it holds {} for {}, but the model gives {} there. Convert it with astype", to_string(tensor.type()),
          quote(output.name), printable(to_string(output.type)));

@@ -34,6 +34,7 @@ NamedDatum read_test_data(const Bytes& file, const PortList& ports, size_t posit
 
 /// Test data under another name than *.pb. Other bytes hardly ever give a type, a shape and data of just that size.
 std::optional<NamedDatum> lone_tensor_in(const Bytes& file, const Format& format) {
+  if (!may_be_tensor_message(file)) return std::nullopt;
   try {
     const auto [name, datum] = format.read_sample(file, {});
     if (datum.tensor.count() > 0) return NamedDatum{name, datum};
@@ -87,7 +88,7 @@ SampleFile read_sample_file(const Path& path, const PortList& ports) {
     return {.samples = std::move(*samples)};
   }
   const bool may_be_raw = has_raw_extension(path);
-  if (!may_be_raw && looks_like_json(file)) {
+  if (path.extension() == ".json" || (!may_be_raw && looks_like_json(file))) {
     return {.samples = read_json_samples(parse_json(file.to_string(), path), ports.side())};
   }
   Arrays own;

@@ -138,7 +138,7 @@ class Unpickler {
   template <typename T>
   T take_number() {
     T number;
-    std::memcpy(&number, take(sizeof number).data(), sizeof number);
+    take(sizeof number).copy(reinterpret_cast<char*>(&number), sizeof number);
     return number;
   }
 
