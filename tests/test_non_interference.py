@@ -1,7 +1,7 @@
 """Two models with one architecture, and other data, names and inputs, give anonymous results of the same bytes.
 
-The audit looks for what it knows to be secret. This needs no such knowledge: whatever of the original shows in a result,
-in whatever form, makes the two differ.
+The audit looks for what it knows to be secret. This needs no such knowledge: whatever of the original shows in a
+result, in whatever form, makes the two differ.
 """
 
 import numpy as np

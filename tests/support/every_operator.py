@@ -1,7 +1,7 @@
 """Models with every operator of a schema, which do not have to run.
 
-Whatever is not named here as architecture differs from one seed to the next. So an attribute that a new release adds has
-to be replaced, or be entered here by someone who has thought about it. None of this comes from biopsy's own tables.
+Whatever is not named here as architecture differs from one seed to the next. So an attribute that a new release adds
+has to be replaced, or be entered here by someone who has thought about it. None of this comes from biopsy's tables.
 """
 
 import re
@@ -15,28 +15,28 @@ from support import tflite_models
 from support.cli import ROOT
 
 ONNX_SETTINGS = """
-    K N accuracy_level activation activation_axis aggregate_function align_corners allowzero antialias axes axis batch_axis
-    batch_dims bfp_type bits blk_quant_type block_dim block_size blocksize broadcast ceil_mode center_point_box channels
-    channels_last char_embedding_size chunk_size consumed_inputs conv_window_size count_include_pad detect_negative
-    detect_positive dilations directions dtype embedding_size end exclude_outside exclusive fmod group groups height_scale
-    hidden_size input_forget inputdimensions interleaved inverse is_case_sensitive is_causal is_test k keepdims
-    kernel_shape kv_num_heads largest layout linear_before_reset local_window_size max_distance max_gram_length max_map
-    max_ngram_size max_skip_count maxsplit min_gram_length multi_class n_supports n_targets new_axis ngram_counts
-    ngram_size noop_with_empty_axes num_groups num_heads num_outputs num_scan_inputs offset_group one_class onesided opset
-    output_datatype output_dtype output_height output_padding output_sequence output_shape output_width p paddings pads
-    periodic perm pooled_shape post_transform precision q_num_heads qk_matmul_output_mode qkv_hidden_sizes reverse
-    rotary_embedding_dim sample_size sampling_ratio saturate scales scan_input_axes scan_input_directions scan_output_axes
-    scan_output_directions select_last_index shape size softmax_precision sorted sparse_block_size spatial split start
-    stash_type storage_order strides targets time_axis to training_mode transA transB upper vocab_size width_scale window
-    zeros
-""".split()
+    K N accuracy_level activation activation_axis aggregate_function align_corners allowzero antialias axes axis
+    batch_axis batch_dims bfp_type bits blk_quant_type block_dim block_size blocksize broadcast ceil_mode
+    center_point_box channels channels_last char_embedding_size chunk_size consumed_inputs conv_window_size
+    count_include_pad detect_negative detect_positive dilations directions dtype embedding_size end exclude_outside
+    exclusive fmod group groups height_scale hidden_size input_forget inputdimensions interleaved inverse
+    is_case_sensitive is_causal is_test k keepdims kernel_shape kv_num_heads largest layout linear_before_reset
+    local_window_size max_distance max_gram_length max_map max_ngram_size max_skip_count maxsplit min_gram_length
+    multi_class n_supports n_targets new_axis ngram_counts ngram_size noop_with_empty_axes num_groups num_heads
+    num_outputs num_scan_inputs offset_group one_class onesided opset output_datatype output_dtype output_height
+    output_padding output_sequence output_shape output_width p paddings pads periodic perm pooled_shape post_transform
+    precision q_num_heads qk_matmul_output_mode qkv_hidden_sizes reverse rotary_embedding_dim sample_size
+    sampling_ratio saturate scales scan_input_axes scan_input_directions scan_output_axes scan_output_directions
+    select_last_index shape size softmax_precision sorted sparse_block_size spatial split start stash_type
+    storage_order strides targets time_axis to training_mode transA transB upper vocab_size width_scale window zeros
+"""
 # Of the standard's operators. A window's bounds and a list of lengths have to fit, and are tried in models that run.
 ONNX_SHAPE_OPERANDS = """
     K M axes axis block_shape cond delta depth dft_length ends frame_length frame_step image_shape k limit
     max_output_boxes_per_class nonpad_kv_seqlen num_mel_bins output_shape pads position repeats roi sample_rate scales
     sequence_lens shape size sizes split start starts steps tiles training_mode lower_edge_hertz upper_edge_hertz
     ConstantOfShape.input Compress.condition
-""".split()
+"""
 # Their total, or their largest number, is a size.
 ONNX_PARTS = {
     "vectors_per_class": lambda data: data.lengths(5, 900),
@@ -46,7 +46,7 @@ ONNX_PARTS = {
 
 def onnx_attribute(data, name, kind):
     """None for a kind that holds no data."""
-    if name in ONNX_SETTINGS and kind.startswith("INT"):
+    if name in ONNX_SETTINGS.split() and kind.startswith("INT"):
         return 1 if kind == "INT" else [1, 1]
     if name in ("scales", "height_scale", "width_scale"):
         return 2.0 if kind == "FLOAT" else [2.0, 2.0]
@@ -68,7 +68,7 @@ def onnx_attribute(data, name, kind):
 
 def onnx_operand(data, schema, operand):
     types = operand.types
-    if {operand.name, f"{schema.name}.{operand.name}"} & set(ONNX_SHAPE_OPERANDS):
+    if {operand.name, f"{schema.name}.{operand.name}"} & set(ONNX_SHAPE_OPERANDS.split()):
         return np.array([1, 1])
     if "tensor(float)" in types:
         return data.floats(2, 5)
@@ -151,5 +151,4 @@ def tflite_model(data):
     for op in sorted(set(tflite_models.OPS.values()) - {"CUSTOM", "PLACEHOLDER_FOR_GREATER_OP_CODES"}):
         operands = [b.constant(data.name(), data.floats(4, 5)) for _ in range(3)]
         b.graph.outputs.append(b.op(op, operands, [b.tensor(data.name(), [4, 5], "int8", data.number(0.01, 0.2))]))
-    # Some tables refer to the first subgraph by default, and that must not be their own.
     return b

@@ -23,7 +23,7 @@ def older_form(data, op, classes=3, trees=4, splits=48, modes=("BRANCH_LEQ", "BR
             test = (data.id(3, FEATURES), str(data.rng.choice(modes)), data.number(-1, 1))
             child = children.get(node)
             rows.append((tree, node, *test, child, child + 1) if child else (tree, node, 0, "LEAF", 0.0, 0, 0))
-    names = "treeids nodeids featureids modes values truenodeids falsenodeids".split()
+    names = ["treeids", "nodeids", "featureids", "modes", "values", "truenodeids", "falsenodeids"]
     attributes = {f"nodes_{name}": column for name, column in zip(names, zip(*rows, strict=True), strict=True)}
     attributes["nodes_missing_value_tracks_true"] = data.rng.integers(0, 2, len(rows)).tolist()
     votes = [(*row[:2], vote, data.number(0, 1)) for row in rows if row[3] == "LEAF" for vote in range(classes)]
@@ -36,7 +36,7 @@ def older_form(data, op, classes=3, trees=4, splits=48, modes=("BRANCH_LEQ", "BR
 
 def newer_form(data, classes=3, trees=4, splits=48):
     """A TreeEnsemble from `x`, in which some splits ask for a member of a set."""
-    lists = {name: [] for name in "truenodeids falsenodeids trueleafs falseleafs".split()}
+    lists = {name: [] for name in ["truenodeids", "falsenodeids", "trueleafs", "falseleafs"]}
     roots, leaves = [], 0
     for count in data.lengths(trees, splits):
         children = grow(data, count)

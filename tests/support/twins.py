@@ -1,4 +1,4 @@
-"""Models that run, with private data in each kind of place. A case is its graph as text, and a function for the data."""
+"""Models that run, with private data in each kind of place. An ONNX case is its inputs, its nodes and its data."""
 
 import numpy as np
 
