@@ -158,8 +158,8 @@ def test_only_a_built_in_runner_is_taken_from_a_folder(report, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_released_folder_is_blamed_as_it_is(tmp_path):
-    (source,) = {path.parent for path in (ROOT / "tests/released").rglob("expected.npz")}
+@pytest.mark.parametrize("source", sorted(ROOT.glob("tests/released/*/report")), ids=lambda path: path.parent.name)
+def test_a_released_folder_is_blamed_as_it_is(tmp_path, source):
     folder = shutil.copytree(source, tmp_path / "report")
     assert biopsy_json("blame", folder)["cause"]["optimizers"] == ["GemmTransposeFusion"]
     assert contents(folder) == contents(source)

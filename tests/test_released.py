@@ -17,12 +17,13 @@ from support.cli import EXECUTABLE, ROOT, biopsy, biopsy_json
 from support.installed import build_against_library
 from support.onnx_models import op_types
 
-RELEASE = ROOT / "tests" / "released" / "ec31b88"
-INTERFACE = json.loads((RELEASE / "interface.json").read_text())
+RELEASED = ROOT / "tests" / "released"
+INTERFACES = {path.parent.name: json.loads(path.read_text()) for path in sorted(RELEASED.glob("*/interface.json"))}
 # A key is a command with its flags, or a whole call with its exit status and JSON fields.
-CALLS = [key for key, entries in INTERFACE.items() if entries[0].startswith("exit ")]
-COMMANDS = [key for key in INTERFACE if key not in CALLS]
-PYTHON = json.loads((RELEASE / "python.json").read_text())
+KEYS = [(release, key) for release, interface in INTERFACES.items() for key in interface]
+CALLS = [(release, key) for release, key in KEYS if INTERFACES[release][key][0].startswith("exit ")]
+COMMANDS = [pair for pair in KEYS if pair not in CALLS]
+PYTHON = json.loads((RELEASED / "ec31b88" / "python.json").read_text())
 
 PROJECT = """
 cmake_minimum_required(VERSION 3.28)
@@ -33,10 +34,15 @@ target_link_libraries(program PRIVATE biopsy::biopsy)
 """
 
 
+@pytest.fixture(params=INTERFACES)
+def release(request):
+    return request.param
+
+
 @pytest.fixture
-def stored(tmp_path, monkeypatch):
+def stored(release, tmp_path, monkeypatch):
     """Works in a copy of the release's files, since commands write beside them."""
-    folder = shutil.copytree(RELEASE, tmp_path / "stored")
+    folder = shutil.copytree(RELEASED / release, tmp_path / "stored")
     monkeypatch.chdir(folder)
     return folder
 
@@ -59,18 +65,18 @@ def wiring(path):
 # What was offered
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_a_command_keeps_its_flags(command):
+@pytest.mark.parametrize(("release", "command"), COMMANDS)
+def test_a_command_keeps_its_flags(release, command):
     text = biopsy(*command.split(), "--help").stdout
     # Only the column of flags counts: a description or an example may name a flag that is gone.
     offered = re.findall(r"^ {1,12}(?:-\w, +)?(--[\w-]+)", text, re.MULTILINE)
-    assert set(INTERFACE[command]) - set(offered) == set()
+    assert set(INTERFACES[release][command]) - set(offered) == set()
 
 
 @pytest.mark.usefixtures("stored")
-@pytest.mark.parametrize("call", CALLS, ids=lambda call: call.split()[0])
-def test_a_call_keeps_its_exit_status_and_fields(call):
-    status, *fields = INTERFACE[call]
+@pytest.mark.parametrize(("release", "call"), CALLS, ids=lambda text: text.split()[0])
+def test_a_call_keeps_its_exit_status_and_fields(release, call):
+    status, *fields = INTERFACES[release][call]
     document = biopsy_json(*call.split(), status=int(status.removeprefix("exit ")))
     assert set(fields) - set(field_paths(document)) == set()
 
