@@ -1,7 +1,6 @@
 // The replacement for Glow's scrambler.
 #include <algorithm>
 #include <list>
-#include <ranges>
 
 #include "anonymize/names.h"
 #include "base/error.h"
@@ -14,6 +13,7 @@
 #include "formats/glow/reader.h"
 #include "formats/glow/samples.h"
 #include "formats/glow/writer.h"
+#include "formats/load.h"
 
 namespace biopsy {
 namespace {
@@ -119,13 +119,13 @@ GlowScrambleReport glow_scramble(const GlowScrambleOptions& options) {
   if (report.map.empty()) report.map = Path(options.output_model) += ".private.json";
   if (has_deferred) report.files.push_back(options.output_deferred_weights);
   for (const Path& sample : samples) report.files.push_back(Path(sample) += ".2");
-  std::vector<Path> inputs = samples;
-  inputs.insert(inputs.end(), {options.input_model, options.input_deferred_weights});
+  Graph graph = load(options.input_model);
+  std::vector<Path> inputs = input_files(options.input_model, graph, samples);
+  inputs.push_back(options.input_deferred_weights);
   std::vector<Path> outputs = report.files;
   outputs.push_back(report.map);
   check_outputs(outputs, options.force, inputs);
 
-  Graph graph = load(options.input_model);
   Names names(options);
   for (const Value& value : graph.values) names.reserve(value.name);
   number_like_glow(glow::source_of(graph), names);
@@ -137,30 +137,31 @@ GlowScrambleReport glow_scramble(const GlowScrambleOptions& options) {
     const ValueId id = matcher.find(name);
     return names.rename(NameKind::kValue, id != kNone ? graph.values[id].name : name);
   };
+  using enum StagedOutput::Role;
   std::list<StagedOutput> staged;
-  const auto stage = [&](const Path& path) {
-    return staged.emplace_back(path, options.force, std::vector<Path>()).path();
+  std::vector<StagedOutput*> in_order;
+  const auto stage = [&](const Path& path, StagedOutput::Role role) {
+    in_order.push_back(&staged.emplace_back(path, options.force, inputs, role));
+    return staged.back().path();
   };
-  const Path map_path = stage(report.map);  // First, so that nothing ever stands without its map.
+  const Path map_path = stage(report.map, kNameMap);  // First, so that nothing ever stands without its map.
   if (has_deferred) {
     const Bytes file = open_file(options.input_deferred_weights);
     const glow::Archive renamed = naming_file(options.input_deferred_weights, [&] {
       return glow::rename_weights(glow::read_deferred_archive(file), rename_tensor);
     });
-    glow::write_archive(stage(options.output_deferred_weights), renamed);
+    glow::write_archive(stage(options.output_deferred_weights, kNamed), renamed);
   }
   for (const Path& sample : samples) {
     const Bytes renamed = naming_file(sample, [&] { return glow::rename_sample(open_file(sample), rename_tensor); });
-    write_file(stage(Path(sample) += ".2"), renamed);
+    write_file(stage(Path(sample) += ".2", kCompanion), renamed);
   }
   for_each_name(graph, [&](NameKind kind, std::string& name) { name = names.rename(kind, name); });
   graph.anonymous = true;
-  glow::write_graph(graph, stage(options.output_model), /*same_data=*/true);
+  glow::write_graph(graph, stage(options.output_model, kNamed), /*same_data=*/true);
   names.map().write(map_path);
 
-  for (const StagedOutput& output : staged) output.check();
-  staged.front().commit_keeping_older();
-  for (StagedOutput& output : staged | std::views::drop(1)) output.commit();
+  report.disclosure.warnings.append_range(StagedOutput::commit_together(in_order));
   return report;
 }
 

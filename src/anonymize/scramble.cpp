@@ -66,19 +66,19 @@ ScrambleReport scramble(const ScrambleOptions& options) {
   graph.anonymous = true;
 
   StagedOutput model(lock, options.force, inputs);
-  StagedOutput map(report.map, options.force, inputs);
+  StagedOutput map(report.map, options.force, inputs, StagedOutput::Role::kNameMap);
   save_model(graph, model.path());
   for (size_t i = 0; i < options.data.size(); ++i) {
     write_renamed_data(*graph.format, options.data[i], model.path().replace_filename(report.data[i].filename()),
                        rename);
   }
   NameMap{renamer.entries(), kept_on_purpose(graph, ledger)}.write(map.path());
-  model.check();
-  map.commit_keeping_older();  // First, so that there is never a model without its map.
-  model.commit();
+  // The map comes first, so that there is never a model without it.
+  const std::vector<std::string> moved = StagedOutput::commit_together({&map, &model});
 
   report.disclosure = disclose(graph, ledger, policy);
   std::vector<std::string>& warnings = report.disclosure.warnings;
+  warnings.append_range(moved);
   if (options.zero_weights)
     report.disclosure.replaced.emplace_back("the new weights are zeros; scramble the result to draw others");
   if (options.method == NamingMethod::kPad) report.disclosure.visible.emplace_back("the length of each name");
@@ -94,19 +94,20 @@ ScrambleReport scramble(const ScrambleOptions& options) {
 UnscrambleReport unscramble(const UnscrambleOptions& options) {
   Unscrambler unscrambler(NameMap::read(options.map));
   const Bytes content = options.file.empty() ? Bytes(options.text) : open_file(options.file);
-  std::optional<StagedOutput> staged;
-  if (!options.output.empty())
-    staged.emplace(options.output, options.force, std::vector{options.file, NameMap::file_at(options.map)});
   const std::string source = options.file.empty() ? "the input" : options.file.string();
 
   UnscrambleReport report = {.output = options.output};
   const bool is_model = recognise(content) != nullptr;
   const bool is_archive = content.head(4) == "PK\x03\x04";
-  if ((is_model || is_archive) && (!staged || options.file.empty())) {
+  if ((is_model || is_archive) && (options.output.empty() || options.file.empty())) {
     fail("{}: it is {}. Give it as a file, and name the output with -o.", source, is_model ? "a model" : "an archive");
   }
+  Graph graph = is_model ? load_model(options.file) : Graph();
+  std::optional<StagedOutput> staged;
+  if (!options.output.empty()) {
+    staged.emplace(options.output, options.force, input_files(options.file, graph, {NameMap::file_at(options.map)}));
+  }
   if (is_model) {
-    Graph graph = load_model(options.file);
     for_each_name(graph, [&](NameKind /*kind*/, std::string& name) { name = unscrambler.name(name); });
     graph.renamed = true;
     save_model(graph, staged->path());
@@ -116,7 +117,7 @@ UnscrambleReport unscramble(const UnscrambleOptions& options) {
     report.text = unscrambler.text(naming_file(source, [&] { return as_text(content.to_string()); }));
     if (staged) write_file(staged->path(), Bytes(std::exchange(report.text, {})));
   }
-  if (staged) staged->commit();
+  if (staged) report.warnings = staged->commit();
   report.replaced = unscrambler.replaced();
   if (const std::vector unknown(std::from_range, unscrambler.unknown()); !unknown.empty()) {
     report.warnings.push_back(

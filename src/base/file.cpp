@@ -75,6 +75,12 @@ class FileWriter {
     });
   }
 
+  /// A network file system tells of a full disk only when a descriptor is closed.
+  void flush() const {
+    const int copy = fcntl(fd_.get(), F_DUPFD_CLOEXEC, 0);
+    if (copy >= 0 && close(copy) != 0 && errno != EINTR) fail_errno(path_, "write it");
+  }
+
  private:
   Path path_;
   Descriptor fd_;
@@ -110,12 +116,16 @@ void write_file(const Path& path, const Bytes& content, Access access) {
   const FileWriter writer(path, access);
   const bool in_order = content.size() <= kSharePerTask ||
                         std::ranges::any_of(content.parts(), [](const Bytes& p) { return !p.source()->seekable(); });
-  if (in_order) return writer.write(0, content);
-  writer.reserve(content.size());
-  parallel_for((content.size() + kSharePerTask - 1) / kSharePerTask, 0, [&](size_t task) {
-    const uint64_t offset = task * kSharePerTask;
-    writer.write(offset, content.slice(offset, std::min(kSharePerTask, content.size() - offset)));
-  });
+  if (in_order) {
+    writer.write(0, content);
+  } else {
+    writer.reserve(content.size());
+    parallel_for((content.size() + kSharePerTask - 1) / kSharePerTask, 0, [&](size_t task) {
+      const uint64_t offset = task * kSharePerTask;
+      writer.write(offset, content.slice(offset, std::min(kSharePerTask, content.size() - offset)));
+    });
+  }
+  writer.flush();
 }
 
 bool is_inside(const Path& folder, const Path& path) { return std::ranges::mismatch(folder, path).in1 == folder.end(); }

@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/limits.h"
-#include "base/staging.h"
+#include "base/scratch.h"
 
 namespace biopsy {
 namespace {

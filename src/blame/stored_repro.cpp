@@ -124,6 +124,44 @@ bool StoredRepro::reports(const Failure& failure) const {
          lookup<std::string>(report_, "/failure/phase") == failure.phase;
 }
 
+struct StoredRepro::Drafts {
+  std::vector<Replacement> files;
+  Provenance provenance;
+  std::vector<std::string> warnings;
+};
+
+/// From the reports as they are now, since the user may have edited them while `blame` ran.
+StoredRepro::Drafts StoredRepro::draft_reports(const Cause& cause, const Path& scratch) const {
+  Drafts drafts = {.provenance = *provenance_};
+  const auto add = [&](const char* name, std::string text, const std::string& checksum_as_read) {
+    write_file(scratch / name, Bytes(std::move(text)));
+    const auto is_as_read = [=](const Path& old) { return checksum_of(old) == checksum_as_read; };
+    drafts.files.push_back({scratch / name, folder_ / name, file_if(is_as_read)});
+  };
+
+  std::string text = read_file(folder_ / "REPORT.md");
+  const std::string checksum_of_text = checksum_of(Bytes(text));
+  if (cause.releases) rewrite(text, drafts.provenance.releases_text, releases_section("", cause.releases));
+  rewrite(text, drafts.provenance.cause_text,
+          cause_section(lookup<std::string>(report_, "/title").value_or(""), cause));
+  add("REPORT.md", text, checksum_of_text);
+
+  auto [report, checksum_of_report] = read_sealed_report(folder_ / "report.json");
+  if (!checksum_of_report) {
+    drafts.warnings.push_back(fmt::format("{} may hold edits of yours, so only REPORT.md has the findings",
+                                          (folder_ / "report.json").string()));
+    return drafts;
+  }
+  if (!report["cause"].is_object()) report["cause"] = Json::object();
+  report["cause"].update(json_of(cause));
+  if (lookup<std::string>(report, "/checksums/REPORT.md") == checksum_of_text) {
+    report["checksums"]["REPORT.md"] = checksum_of(Bytes(text));
+  }
+  seal(report);
+  add("report.json", dump(report), *checksum_of_report);
+  return drafts;
+}
+
 void StoredRepro::update(const RunnerSpec& runner, BlameReport& findings) const {
   const auto decline = [&](const std::string& reason) {
     findings.warnings.push_back(fmt::format("{} was left as it is: {}", folder_.string(), reason));
@@ -148,26 +186,19 @@ void StoredRepro::update(const RunnerSpec& runner, BlameReport& findings) const 
     cause.cures_original = lookup<bool>(report_, "/cause/cures_original");
   }
 
-  Provenance provenance = *provenance_;
-  std::string text = read_file(folder_ / "REPORT.md");
-  if (cause.releases) rewrite(text, provenance.releases_text, releases_section("", cause.releases));
-  rewrite(text, provenance.cause_text, cause_section(lookup<std::string>(report_, "/title").value_or(""), cause));
-  Json report = report_;
-  if (!report["cause"].is_object()) report["cause"] = Json::object();
-  report["cause"].update(json_of(cause));
-
-  const ScratchFolder draft(fs::absolute(folder_).parent_path());
-  write_file(draft.path() / "REPORT.md", Bytes(text));
-  if (lookup<std::string>(report_, "/checksums/REPORT.md") == checksum_of(folder_ / "REPORT.md")) {
-    report["checksums"]["REPORT.md"] = checksum_of(draft.path() / "REPORT.md");
+  const auto audit = [&](const Path& path) { return secrets ? hold_for_secrets(path, *secrets) : std::nullopt; };
+  // This may take long, so the reports are read after it.
+  if (const auto held = audit(folder_)) return decline(held->reason);
+  const ScratchFolder scratch(folder_);
+  const Drafts drafts = draft_reports(cause, scratch.path());
+  if (const auto held = audit(scratch.path())) return decline(held->reason);
+  for (const Replacement& draft : drafts.files) {
+    const bool has_changed = draft.find_expendable(draft.to).empty();
+    if (has_changed) return decline(fmt::format("{} is being edited, or is a link", draft.to.filename().string()));
   }
-  if (lookup<std::string>(report_, "/checksums/report.json") && !is_edited(report_)) seal(report);
-  write_file(draft.path() / "report.json", Bytes(dump(report)));
-  for (const Path& path : {draft.path(), folder_}) {
-    if (const auto held = secrets ? hold_for_secrets(path, *secrets) : std::nullopt) return decline(held->reason);
-  }
-  for (const char* name : {"report.json", "REPORT.md"}) replace_path(draft.path() / name, folder_ / name);
-  provenance.write(private_folder_);
+  findings.warnings.append_range(replace_paths(drafts.files));
+  findings.warnings.append_range(drafts.warnings);
+  findings.warnings.append_range(drafts.provenance.write(private_folder_));
   findings.updated = folder_;
 }
 

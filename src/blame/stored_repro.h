@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/json.h"
-#include "base/staging.h"
+#include "base/scratch.h"
 #include "biopsy/blame.h"
 #include "reduce/provenance.h"
 
@@ -24,7 +24,10 @@ class StoredRepro {
   void update(const RunnerSpec& runner, BlameReport& findings) const;
 
  private:
+  struct Drafts;
+
   std::string stated(const char* side, const Format& format) const;
+  Drafts draft_reports(const Cause& cause, const Path& scratch) const;
 
   Path folder_;
   Path private_folder_;

@@ -10,10 +10,11 @@ template <typename Options, typename Measure>
 auto with_pages(const Options& options, const Measure& measure) {
   std::optional<ReportFiles> files;
   auto report = measure(options, [&](std::vector<Path> inputs) {
-    inputs.insert(inputs.end(), {runner_script(options.runner), runner_script(options.reference)});
-    files.emplace(options.html, options.csv, options.force, inputs);
+    files.emplace(options.html, options.csv, options.force,
+                  with_runner_files(std::move(inputs), {options.runner, options.reference}));
   });
-  report.files = files->write(page_of(report));
+  report.warnings.append_range(files->write(page_of(report)));
+  report.files = files->paths();
   return report;
 }
 

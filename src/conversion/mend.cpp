@@ -5,6 +5,7 @@
 #include <expected>
 
 #include "base/error.h"
+#include "base/staging.h"
 #include "base/text.h"
 #include "conversion/diagnosis.h"
 #include "conversion/restoring.h"
@@ -315,8 +316,7 @@ MendReport mend(const MendOptions& options) {
   }
   converted.runner = RunnerSpec::parse(options.runner, format, options.via);
   original.runner = options.reference.empty() ? converted.runner : RunnerSpec::parse(options.reference, format);
-  const std::vector<Path> others = {options.inputs.file, runner_script(options.runner),
-                                    runner_script(options.reference)};
+  const std::vector<Path> others = with_runner_files({options.inputs.file}, {options.runner, options.reference});
   StagedOutput output(options.output, options.force,
                       input_files(converted.file, converted.graph, input_files(original.file, original.graph, others)));
 
@@ -335,7 +335,7 @@ MendReport mend(const MendOptions& options) {
     report.warnings.emplace_back("the inputs were generated, and real ones may need other layers; give --inputs");
   }
   if (report.reached) {
-    output.commit();
+    report.warnings.append_range(output.commit());
     report.output = options.output;
   }
   return report;

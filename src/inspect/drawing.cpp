@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/process.h"
-#include "base/staging.h"
+#include "base/scratch.h"
 #include "base/text.h"
 #include "graph/cache_ports.h"
 #include "graph/dataflow.h"

@@ -137,7 +137,7 @@ ModelReport inspect(const InspectOptions& options) {
           "the drawing folds {} by name scope. --around and --from with --to draw a part, and --unfolded draws all",
           count_of(part.node_count(), "node")));
     }
-    staged.commit();
+    report.warnings.append_range(staged.commit());
   }
   return report;
 }

@@ -59,9 +59,7 @@ class Bench {
       fail("pieces run on the values in their folder. Give the inputs to `biopsy explode --record` instead.");
     }
     PieceFolder folder = read_piece_folder(options_.model);
-    std::vector<Path> inputs = {options_.model / "manifest.json"};
-    for (const FolderPiece& piece : folder.pieces) inputs.insert(inputs.end(), {piece.model, piece.inputs});
-    on_loaded_(inputs);
+    on_loaded_(folder.files);
     time_pieces(std::move(folder));
     return std::move(report_);
   }

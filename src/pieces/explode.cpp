@@ -9,6 +9,7 @@
 #include "anonymize/weights.h"
 #include "base/error.h"
 #include "base/parallel.h"
+#include "base/staging.h"
 #include "base/text.h"
 #include "cut/piece.h"
 #include "formats/load.h"
@@ -28,6 +29,15 @@ using Weights = ExplodeOptions::Weights;
 
 constexpr const char* kStage = "exploding";
 
+/// Each of several models may have its inputs beside it, under the same relative path.
+InputOptions inputs_for(const ExplodeOptions& options, const Path& model) {
+  InputOptions inputs = options.inputs;
+  if (options.models.size() > 1 && !inputs.file.empty() && !std::filesystem::exists(inputs.file)) {
+    inputs.file = model.parent_path() / inputs.file;
+  }
+  return inputs;
+}
+
 class Exploder {
  public:
   Exploder(const ExplodeOptions& options, Path folder, const Kernels& kernels)
@@ -44,7 +54,7 @@ class Exploder {
     Recorder recorder = {.seed = options_.seed};
     Recording inputs;
     if (options_.record) {
-      inputs = first_sample(make_inputs(graph, inputs_for(path), options_.seed), report_.warnings);
+      inputs = first_sample(make_inputs(graph, inputs_for(options_, path), options_.seed), report_.warnings);
       recorder.runner = start_runner(*graph.format);
       recorder.executor = &*executor_;
       if (options_.progress) options_.progress({.stage = kStage, .detail = "recording " + model_.name});
@@ -65,7 +75,7 @@ class Exploder {
           fmt::format("the rank of an input or output is unknown in {}; --record takes it from a real run",
                       count_of(unranked_, "piece")));
     }
-    write_file(folder_ / "manifest.json", Bytes(manifest_of(report_)));
+    write_manifest(folder_, report_);
     return std::move(report_);
   }
 
@@ -89,15 +99,6 @@ class Exploder {
     const auto has_same_name = [&](const Path& other) { return other.filename() == path.filename(); };
     if (std::ranges::count_if(options_.models, has_same_name) == 1) return path.filename();
     return std::filesystem::absolute(path).parent_path().filename() / path.filename();
-  }
-
-  /// Each of several models may have its inputs beside it, under the same relative path.
-  InputOptions inputs_for(const Path& model) const {
-    InputOptions inputs = options_.inputs;
-    if (options_.models.size() > 1 && !inputs.file.empty() && !std::filesystem::exists(inputs.file)) {
-      inputs.file = model.parent_path() / inputs.file;
-    }
-    return inputs;
   }
 
   RunnerSpec start_runner(const Format& format) {
@@ -218,16 +219,18 @@ ExplodeReport explode(const ExplodeOptions& options) { return explode_fused(opti
 ExplodeReport explode_fused(const ExplodeOptions& options, const Kernels& kernels) {
   if (options.models.empty()) fail("no model was given.");
   std::vector<Graph> graphs;
-  std::vector<Path> inputs = {options.inputs.file, runner_script(options.runner)};
-  for (const Path& path : options.models)
-    inputs = input_files(path, graphs.emplace_back(load_typed_model(path)), inputs);
+  std::vector<Path> inputs = with_runner_files({}, {options.runner});
+  for (const Path& path : options.models) {
+    const Graph& graph = graphs.emplace_back(load_typed_model(path));
+    inputs.append_range(input_files(path, graph, {inputs_for(options, path).file}));
+  }
   StagedOutput staged(options.output, options.force, inputs);
   Exploder exploder(options, staged.path(), kernels);
   for (size_t i = 0; i < graphs.size(); ++i) {
     naming_file(options.models[i], [&] { exploder.add_model(options.models[i], std::move(graphs[i])); });
   }
   ExplodeReport report = std::move(exploder).finish();
-  if (const auto moved = staged.commit_folder(files_of_piece_folder(options.output))) report.warnings.push_back(*moved);
+  report.warnings.append_range(staged.commit_folder(unchanged_pieces));
   return report;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/staging.h"
 #include "base/text.h"
 #include "cut/piece.h"
 #include "cut/request.h"
@@ -66,7 +67,7 @@ ExtractReport extract(const ExtractOptions& options) {
     return resolve(graph, part);
   });
   StagedOutput staged(options.output, options.force,
-                      input_files(options.model, graph, {options.inputs.file, runner_script(options.runner)}));
+                      input_files(options.model, graph, with_runner_files({options.inputs.file}, {options.runner})));
 
   std::optional<Executor> executor;
   Recorder recorder = {.seed = options.seed};
@@ -103,7 +104,7 @@ ExtractReport extract(const ExtractOptions& options) {
     report.warnings.emplace_back(
         "the rank of an input or output is not known, which some tools refuse; --record takes it from a real run");
   }
-  staged.commit();
+  report.warnings.append_range(staged.commit());
   return report;
 }
 

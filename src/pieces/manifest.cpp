@@ -1,11 +1,11 @@
 #include "pieces/manifest.h"
 
-#include "base/file.h"
-#include "base/json.h"
-#include "formats/companions.h"
+#include "base/ownership.h"
 
 namespace biopsy {
 namespace {
+
+constexpr const char* kManifest = "manifest.json";
 
 Json json_of(const ExplodeReport::Origin& origin) {
   Json json = {{"op", origin.op},
@@ -19,7 +19,7 @@ Json json_of(const ExplodeReport::Origin& origin) {
 
 }  // namespace
 
-std::string manifest_of(const ExplodeReport& report) {
+Json manifest_of(const ExplodeReport& report) {
   Json pieces = Json::array();
   for (const auto& piece : report.pieces) {
     Json entry = {{"file", piece.file}};
@@ -37,29 +37,13 @@ std::string manifest_of(const ExplodeReport& report) {
   json["pieces"] = std::move(pieces);
   json["skipped"] = std::move(skipped);
   json["warnings"] = report.warnings;
-  return dump(json);
+  return json;
 }
 
-std::set<Path> files_of_piece_folder(const Path& folder) {
-  const Path manifest = folder / "manifest.json";
-  std::set<Path> models;
-  std::set<Path> files = {manifest.filename()};
-  try {
-    const Json json = parse_json(read_file(manifest), manifest);
-    if (!json.contains("version") || !json.contains("skipped")) return {};
-    for (const Json& piece : json.at("pieces")) {
-      models.insert(piece.at("file").get<std::string>());
-      for (const char* field : {"file", "inputs", "outputs"}) {
-        if (piece.contains(field)) files.insert(piece[field].get<std::string>());
-      }
-    }
-  } catch (const Error&) {
-    return {};
-  } catch (const Json::exception&) {
-    return {};
-  }
-  add_companions(folder, models, files);
-  return files;
+void write_manifest(const Path& folder, const ExplodeReport& report) {
+  write_listing(folder / kManifest, manifest_of(report));
 }
+
+std::vector<Path> unchanged_pieces(const Path& folder) { return listed_files(folder / kManifest); }
 
 }  // namespace biopsy

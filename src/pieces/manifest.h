@@ -1,16 +1,19 @@
 #pragma once
 
-#include <set>
-#include <string>
+#include <vector>
 
+#include "base/json.h"
 #include "biopsy/explode.h"
 
 namespace biopsy {
 
-/// The content of `manifest.json`.
-std::string manifest_of(const ExplodeReport& report);
+/// The content of `manifest.json`, apart from its checksums.
+Json manifest_of(const ExplodeReport& report);
 
-/// The files that the manifest in `folder` accounts for, relative to it. None if it has no manifest of ours.
-std::set<Path> files_of_piece_folder(const Path& folder);
+/// Adds `manifest.json` to a new folder that holds the pieces.
+void write_manifest(const Path& folder, const ExplodeReport& report);
+
+/// The files in `folder` that are as its manifest lists them.
+std::vector<Path> unchanged_pieces(const Path& folder);
 
 }  // namespace biopsy

@@ -28,16 +28,22 @@ void add_origins(const Json& listed, BenchReport::Piece& entry) {
 
 PieceFolder read_pieces(const Path& manifest_path) {
   const Json manifest = parse_json(read_file(manifest_path), manifest_path);
-  PieceFolder folder = {.skipped = manifest.value("skipped", Json::array()).size()};
+  PieceFolder folder = {.skipped = manifest.value("skipped", Json::array()).size(), .files = {manifest_path}};
   std::unordered_map<uint64_t, size_t> by_structure;
   for (const Json& listed : manifest.at("pieces")) {
     check_interrupt();
     FolderPiece piece = {.entry = {.file = listed.at("file"), .op = listed.at("op")}};
     size_t position = folder.pieces.size();
+    for (const char* field : {"file", "inputs", "outputs"}) {
+      if (listed.contains(field))
+        folder.files.push_back(manifest_path.parent_path() / listed[field].get<std::string>());
+    }
     try {
       piece.model = resolve_beside(manifest_path, piece.entry.file);
       if (listed.contains("inputs")) piece.inputs = resolve_beside(manifest_path, listed["inputs"].get<std::string>());
-      position = by_structure.emplace(structure_fingerprint(load_model(piece.model)), position).first->second;
+      const Graph graph = load_model(piece.model);
+      folder.files.append_range(graph.data_files);
+      position = by_structure.emplace(structure_fingerprint(graph), position).first->second;
     } catch (const Error& error) {
       piece.entry.note = error.what();
     }

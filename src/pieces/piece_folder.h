@@ -16,6 +16,7 @@ struct FolderPiece {
 struct PieceFolder {
   std::vector<FolderPiece> pieces;  ///< One per structure, whether or not the folder was written with `--unique`.
   size_t skipped = 0;               ///< Nodes that have no piece.
+  std::vector<Path> files;          ///< The manifest, and all that belongs to its pieces.
 };
 
 /// A piece that cannot be read has a `note` that says why.

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "reduce/checksums.h"
 #include "reduce/index.h"
 #include "reduce/lead.h"
 #include "reduce/recurrence.h"
@@ -55,7 +56,7 @@ class AllFailures {
     } catch (const OutOfBudget&) {
       report_.out_of_budget = true;
     }
-    return conclude();
+    return has_fallen_short() ? first.fall_short() : conclude();
   }
 
  private:
@@ -85,13 +86,12 @@ class AllFailures {
 
   void ship(Reduction& reduction, Known& failure) {
     failure.name = fmt::format("{:02}", known_.size());
-    const Path best = job_.folder.path() / failure.name / "best";
-    failure.result = reduction.finish(staged_.path() / failure.name, best);
-    if (failure.result.shipped) return;
+    const Path best = Path(failure.name) / "best";
+    failure.result = reduction.finish(staged_.path() / failure.name, job_.folder.path() / best);
+    if (failure.result.shipped || has_fallen_short()) return;
     const ScratchFolder copy(job_.folder.scratch());
     write_case(search_.best(), copy.path());
-    fs::create_directories(best.parent_path());
-    replace_path(copy.path(), best);
+    job_.folder.store(copy.path(), best);
   }
 
   /// From the first of the open parts.
@@ -156,6 +156,8 @@ class AllFailures {
     return !culprits.empty();
   }
 
+  bool has_fallen_short() { return (report_.out_of_budget || job_.is_closing()) && job_.is_behind(); }
+
   ReduceReport conclude() {
     std::vector<IndexEntry> entries;
     for (Known& failure : known_) {
@@ -188,9 +190,7 @@ class AllFailures {
       return;
     }
     for (const IndexEntry& entry : entries) job_.folder.save(entry.shipped.map, entry.shipped.provenance, entry.name);
-    if (const auto moved = staged_.commit_folder(files_of_repro_folder(job_.options.output))) {
-      report_.disclosure.warnings.push_back(*moved);
-    }
+    report_.disclosure.warnings.append_range(staged_.commit_folder(unchanged_repro_files));
     report_.output = job_.options.output;
   }
 

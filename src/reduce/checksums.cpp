@@ -1,41 +1,39 @@
 #include "reduce/checksums.h"
 
-#include <fmt/format.h>
-
-#include "base/file.h"
-#include "base/hash.h"
+#include "base/text.h"
 
 namespace biopsy {
 namespace {
 
 constexpr const char* kReport = "report.json";
+constexpr const char* kSealOfReport = "/checksums/report.json";
 
-std::string checksum_of_report(Json report) {
-  report["checksums"][kReport] = "";
-  return fmt::format("{:016x}", hash_text(dump(report)));
+/// Returns the report.
+Json add_checksums(const Path& folder, const Path& subfolder, Checksums& listed) {
+  const auto [report, own_checksum] = read_sealed_report(folder / subfolder / kReport);
+  const Json checksums = report.value("checksums", Json::object());
+  for (const auto& [name, checksum] : checksums.items()) {
+    if (checksum.is_string()) listed[subfolder / name] = checksum;
+  }
+  listed[subfolder / kReport] = own_checksum.value_or("");
+  return report;
 }
 
 }  // namespace
 
-std::string checksum_of(const Path& file) { return fmt::format("{:016x}", open_file(file).content_hash()); }
+void seal(Json& report) { seal_at(report, kSealOfReport); }
 
-void seal(Json& report) {
-  const std::string checksum = checksum_of_report(report);
-  report["checksums"][kReport] = checksum;
-}
+SealedFile read_sealed_report(const Path& file) { return read_sealed(file, kSealOfReport); }
 
-bool is_edited(const Json& report) {
-  const Json checksums = report.value("checksums", Json::object());
-  return checksums.contains(kReport) && checksums[kReport] != checksum_of_report(report);
-}
-
-void remove_edited(std::set<Path>& files, const Path& folder, const Json& report) {
-  const Json checksums = report.value("checksums", Json::object());
-  std::erase_if(files, [&](const Path& file) {
-    if (file == kReport) return is_edited(report);
-    const bool has_checksum = checksums.contains(file.string()) && std::filesystem::is_regular_file(folder / file);
-    return has_checksum && checksums[file.string()] != checksum_of(folder / file);
-  });
+std::vector<Path> unchanged_repro_files(const Path& folder) {
+  Checksums listed;
+  const Json report = add_checksums(folder, {}, listed);
+  for (const Json& finding : report.value("findings", Json::array())) {
+    const bool is_named = finding.contains("folder") && finding["folder"].is_string();
+    const std::string name = is_named ? finding["folder"] : "";
+    if (parse_number<uint64_t>(name)) add_checksums(folder, name, listed);
+  }
+  return unchanged_files(folder, listed);
 }
 
 }  // namespace biopsy

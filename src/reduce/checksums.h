@@ -1,21 +1,17 @@
-// A report lists checksums, by which a later run tells the files that the user has edited, and keeps them.
+// A report lists checksums, by which a later run tells its own files from those that the user has made or edited.
 #pragma once
 
-#include <set>
-
-#include "base/json.h"
+#include "base/ownership.h"
 
 namespace biopsy {
-
-std::string checksum_of(const Path& file);
 
 /// Adds the report's checksum of itself. Nothing may change after that.
 void seal(Json& report);
 
-/// False for a report without a checksum of itself.
-bool is_edited(const Json& report);
+/// `file` is a `report.json`, under whatever name.
+SealedFile read_sealed_report(const Path& file);
 
-/// `files` are relative to the `folder` that holds the report.
-void remove_edited(std::set<Path>& files, const Path& folder, const Json& report);
+/// The files in a repro folder, or in an index and its folders, that are as their reports list them.
+std::vector<Path> unchanged_repro_files(const Path& folder);
 
 }  // namespace biopsy

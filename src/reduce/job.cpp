@@ -13,9 +13,9 @@ namespace {
 constexpr uint64_t kMostClosingChecks = 10;
 
 std::vector<Path> checked_inputs(const ReduceOptions& options, const Graph& original) {
-  std::vector<Path> inputs = input_files(options.model, original,
-                                         {options.inputs.file, options.expected, runner_script(options.failure.runner),
-                                          runner_script(options.failure.reference)});
+  const std::vector<Path> others =
+      with_runner_files({options.inputs.file, options.expected}, {options.failure.runner, options.failure.reference});
+  std::vector<Path> inputs = input_files(options.model, original, others);
   check_output(without_trailing_slash(options.output), options.force || options.resume, inputs);
   return inputs;
 }
@@ -32,7 +32,11 @@ Job::Job(const ReduceOptions& asked, bool is_anonymous)
       executor(folder.scratch()),
       setup(executor, options, original),
       search(executor, open_journal(folder, executor, options, setup, original, inputs.samples),
-             {.folder = folder.path(),
+             {.store =
+                  [this](const Path& files, const Path& name) {
+                    note_reach();
+                    folder.store(files, name);
+                  },
               .recorder = setup.recorder,
               .jobs = options.failure.slower_than ? 1 : options.jobs,  // Checks at once would disturb the timing.
               .progress = options.progress}) {}
@@ -45,6 +49,26 @@ ReduceReport Job::blank_report() const {
   return {.before = {original.node_count(), original.constant_bytes()},
           .anonymous = anonymous,
           .has_generated_inputs = !options.inputs.file.empty() && inputs.are_guessed};
+}
+
+void Job::begin_failure() {
+  note_reach();
+  ++failure_;
+  search.begin_anew();
+}
+
+void Job::note_reach() {
+  folder.advance_to({failure_, search.has_best() ? search.best().graph.node_count() : original.node_count()});
+}
+
+bool Job::is_behind() {
+  note_reach();
+  return folder.is_behind();
+}
+
+void Job::conclude() {
+  note_reach();
+  folder.conclude();
 }
 
 void Job::apply_budget() {

@@ -15,6 +15,13 @@ class Job {
   /// What a report starts from.
   ReduceReport blank_report() const;
 
+  /// Makes the search forget the last failure.
+  void begin_failure();
+  /// Whether a resumed search has yet to come as far as it had. What it would ship is then worse than what it has.
+  bool is_behind();
+  /// For a search that has come to its end.
+  void conclude();
+
   void apply_budget();
   /// Whether the budget has run out. Only the closing checks are left then.
   bool is_closing() const { return is_closing_; }
@@ -33,6 +40,9 @@ class Job {
   Search search;
 
  private:
+  void note_reach();
+
+  uint64_t failure_ = 0;
   bool is_closing_ = false;
 };
 

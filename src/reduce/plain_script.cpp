@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/file.h"
-#include "base/staging.h"
+#include "base/scratch.h"
 #include "reduce/script.h"
 
 namespace biopsy {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -10,8 +11,18 @@
 
 namespace biopsy {
 
-/// OUTPUT.private, readable by its owner only. A new search is removed from it again unless `keep` was called, and an
-/// earlier one is then put back. Name maps and the user's own files stay in any case.
+/// How far a search has come.
+struct Reach {
+  uint64_t failure = 0;  ///< Counted from 1.
+  uint64_t nodes = 0;    ///< Of the best model for it.
+
+  bool is_behind(const Reach& other) const {
+    return failure != other.failure ? failure < other.failure : nodes > other.nodes;
+  }
+};
+
+/// OUTPUT.private, readable by its owner only. A new search leaves an earlier one there untouched until it takes over,
+/// and is removed again if it never does.
 class PrivateFolder {
  public:
   /// Holds this folder and the output against other runs.
@@ -22,22 +33,42 @@ class PrivateFolder {
 
   const Path& path() const { return lock_.target(); }
   const Path& scratch() const { return scratch_->path(); }
-  Path journal() const { return path() / "journal.jsonl"; }
+  /// Of this search. It may be moved while it is open.
+  const Path& journal() const { return journal_; }
   Path best() const { return path() / "best"; }
   const OutputLock& output() const { return output_; }
+  /// They say where older files were moved.
   const std::vector<std::string>& warnings() const { return warnings_; }
-  /// This search is worth resuming, so it replaces any earlier one.
-  void keep();
+
+  /// Moves a scratch folder with a case to `name` in this one, once that replaces nothing better.
+  void store(const Path& files, const Path& name);
+  void advance_to(const Reach& reach);
+  /// Whether a resumed search has yet to come as far as it had.
+  bool is_behind() const { return earlier_reach_.has_value(); }
+  /// This search has a failure to reduce, so it replaces any earlier one.
+  void take_over();
+  /// Lets this search be resumed, unless that would cost the best model of an earlier one.
+  bool keep_journal();
+  /// For a search that has come to its end. Any best model here is then its own.
+  void conclude();
   /// An older map becomes names.N.json. One of several failures has a `subfolder`.
-  void save(const std::optional<NameMap>& map, const Provenance& provenance, const Path& subfolder = {}) const;
+  void save(const std::optional<NameMap>& map, const Provenance& provenance, const Path& subfolder = {});
 
  private:
-  Path earlier_search() const { return path() / ".earlier"; }
+  Path kept_journal() const { return path() / "journal.jsonl"; }
+  void replace_earlier_search();
+  void store_waiting();
 
   OutputLock output_;
   OutputLock lock_;
   std::optional<ScratchFolder> scratch_;
-  bool keep_ = false;
+  Path journal_;
+  std::map<Path, ScratchFolder> waiting_;  // By name.
+  Reach reach_;
+  std::optional<Reach> earlier_reach_;
+  bool is_kept_ = false;
+  bool has_taken_over_ = false;
+  bool is_best_ours_ = false;
   std::vector<std::string> warnings_;
 };
 

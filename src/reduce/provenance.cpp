@@ -3,8 +3,9 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "base/json.h"
-#include "base/staging.h"
+#include "base/ownership.h"
+#include "base/replace.h"
+#include "base/scratch.h"
 #include "base/text.h"
 
 namespace biopsy {
@@ -41,17 +42,16 @@ std::optional<Provenance> Provenance::read(const Path& private_folder) {
   }
 }
 
-void Provenance::write(const Path& private_folder) const {
-  StagedOutput staged(private_folder / kFileName, /*force=*/true, {});
-  write_file(staged.path(), Bytes(dump({{"version", kJsonVersion},
-                                        {"inode", inode_of(private_folder)},
-                                        {"original", original},
-                                        {"runner", runner},
-                                        {"reference", reference},
-                                        {"cause_text", cause_text},
-                                        {"releases_text", releases_text},
-                                        {"via", via}})));
-  staged.commit();
+std::vector<std::string> Provenance::write(const Path& private_folder) const {
+  Json json = {{"version", kJsonVersion},        {"inode", inode_of(private_folder)},
+               {"original", original},           {"runner", runner},
+               {"reference", reference},         {"cause_text", cause_text},
+               {"releases_text", releases_text}, {"via", via}};
+  seal_at(json);
+  const ScratchFolder draft(private_folder);
+  write_file(draft.path() / kFileName, Bytes(dump(json)));
+  const auto is_sealed = [](const Path& old) { return read_sealed(old).checksum.has_value(); };
+  return replace_paths({{draft.path() / kFileName, private_folder / kFileName, file_if(is_sealed)}});
 }
 
 std::string absolute_spec(RunnerSpec runner) {

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "biopsy/common.h"
 #include "run/runner_spec.h"
@@ -22,7 +23,8 @@ struct Provenance {
 
   /// Nothing if the folder has none.
   static std::optional<Provenance> read(const Path& private_folder);
-  void write(const Path& private_folder) const;
+  /// Returns a warning if one that was there is not as biopsy wrote it, and was moved aside.
+  [[nodiscard]] std::vector<std::string> write(const Path& private_folder) const;
 };
 
 /// A specification that means the same from any working directory.

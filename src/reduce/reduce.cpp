@@ -1,6 +1,7 @@
 #include "biopsy/reduce.h"
 
 #include "reduce/all_failures.h"
+#include "reduce/checksums.h"
 #include "reduce/reduction.h"
 
 namespace biopsy {
@@ -14,9 +15,7 @@ ReduceReport reduce_first_failure(Job& job) {
   auto [report, shipped] = reduction.finish(staged.path(), job.folder.best());
   if (!shipped) return report;
   job.folder.save(shipped->map, shipped->provenance);  // First, so that there is never a folder without its map.
-  if (const auto moved = staged.commit_folder(files_of_repro_folder(job.options.output))) {
-    report.disclosure.warnings.push_back(*moved);
-  }
+  report.disclosure.warnings.append_range(staged.commit_folder(unchanged_repro_files));
   report.output = job.options.output;
   return report;
 }
@@ -24,6 +23,7 @@ ReduceReport reduce_first_failure(Job& job) {
 ReduceReport run_job(const ReduceOptions& options, bool anonymous) {
   Job job(options, anonymous);
   ReduceReport report = options.all ? reduce_all_failures(job) : reduce_first_failure(job);
+  if (report.outcome != ReduceReport::Outcome::kOutOfBudget) job.conclude();
   report.disclosure.warnings.append_range(job.setup.warnings);
   report.warnings = job.inputs.warnings;
   report.warnings.append_range(job.folder.warnings());

@@ -12,7 +12,7 @@
 namespace biopsy {
 
 Reduction::Reduction(Job& job) : job_(job), options_(job.options), search_(job.search), report_(job.blank_report()) {
-  search_.begin_anew();
+  job_.begin_failure();
   search_.set_recorder(job_.setup.recorder);
   job_.apply_budget();
 }
@@ -37,10 +37,10 @@ std::optional<ReduceReport> Reduction::unless_out_of_budget(const std::function<
   try {
     if (auto ending = look()) return ending;
   } catch (const OutOfBudget&) {
-    std::filesystem::remove_all(job_.folder.best());  // It is no more than the model written again.
     return run_out("before it was known whether there is a bug to reduce");
   }
-  keep_private_folder();
+  job_.folder.take_over();
+  report_.private_folder = job_.folder.path();
   return std::nullopt;
 }
 
@@ -102,6 +102,7 @@ Reduction::Result Reduction::finish(const Path& folder, const Path& best) {
   // A check may turn out to be flaky or noisy only late. That calls for another round, with repeated checks.
   constexpr int kMostRounds = 3;
   where_best_is_ = fmt::format("The smallest failing model is in {}.", best.string());
+  if (job_.is_closing() && job_.is_behind()) return {fall_short()};
   for (int round = 1;; ++round) {
     const size_t reduced = search_.depth();
     const auto result = anonymize_and_ship(folder);
@@ -199,17 +200,15 @@ ReduceReport Reduction::refuse(const std::string& reason, std::string_view flag)
                          reason, where_best_is_, flag));
 }
 
-ReduceReport Reduction::run_out(std::string_view when) {
-  keep_private_folder();
-  return end(Ending::kOutOfBudget,
-             fmt::format("The budget ran out {}, so no folder was written. Repeat the command with --resume and a "
-                         "larger --max-time or --max-checks.",
-                         when));
-}
+ReduceReport Reduction::fall_short() { return run_out("before the search had come as far as last time"); }
 
-void Reduction::keep_private_folder() {
-  job_.folder.keep();
-  report_.private_folder = job_.folder.path();
+ReduceReport Reduction::run_out(std::string_view when) {
+  const bool can_resume = job_.folder.keep_journal();
+  if (can_resume) report_.private_folder = job_.folder.path();
+  return end(Ending::kOutOfBudget,
+             fmt::format("The budget ran out {}, so no folder was written. Repeat the command with {}a larger "
+                         "--max-time or --max-checks.",
+                         when, can_resume ? "--resume and " : ""));
 }
 
 }  // namespace biopsy

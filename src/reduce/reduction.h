@@ -26,6 +26,8 @@ class Reduction {
   /// Anonymises the best case, finds its cause, and writes it to the new `folder`. Advice names `best` as the place
   /// of a model that cannot be shipped.
   Result finish(const Path& folder, const Path& best);
+  /// The report of a resumed search whose budget has run out while it is behind.
+  ReduceReport fall_short();
 
  private:
   using Ending = ReduceReport::Outcome;
@@ -42,7 +44,6 @@ class Reduction {
   ReduceReport end(Ending ending, std::string statement);
   ReduceReport refuse(const std::string& reason, std::string_view flag);
   ReduceReport run_out(std::string_view when);
-  void keep_private_folder();
 
   Job& job_;
   const ReduceOptions& options_;

@@ -8,10 +8,8 @@
 #include "anonymize/disclosure.h"
 #include "anonymize/public_text.h"
 #include "base/file.h"
-#include "base/staging.h"
 #include "base/text.h"
 #include "cause/wording.h"
-#include "formats/companions.h"
 #include "formats/load.h"
 #include "reduce/checksums.h"
 #include "reduce/lead.h"
@@ -193,42 +191,6 @@ std::string markdown(const ReproContent& content) {
   return text + code_block(to_text(report.disclosure));
 }
 
-/// Null unless the folder has a report, or an index of reports, that is ours.
-Json our_report(const Path& folder) {
-  const Path path = folder / "report.json";
-  if (!std::filesystem::is_regular_file(path)) return {};
-  const Json report = Json::parse(read_file(path), nullptr, /*allow_exceptions=*/false);
-  const bool has_content = report.contains("disclosure") || report.contains("findings");
-  return report.contains("version") && report.contains("outcome") && has_content ? report : Json();
-}
-
-std::set<Path> files_of_index(const Path& folder, const Json& report) {
-  std::set<Path> files = {"report.json", "REPORT.md"};
-  remove_edited(files, folder, report);
-  for (const Json& finding : report["findings"]) {
-    const bool is_named = finding.contains("folder") && finding["folder"].is_string();
-    const std::string name = is_named ? finding["folder"] : "";
-    if (!parse_number<uint64_t>(name)) continue;
-    for (const Path& file : files_of_repro_folder(folder / name)) files.insert(name / file);
-  }
-  return files;
-}
-
-/// The files in which a format keeps its inputs a second time.
-std::vector<Path> own_input_files(const Path& model) {
-  const ScratchFolder scratch;
-  try {
-    const Graph graph = load_model(model);
-    graph.format->write_inputs(graph, {}, scratch.path());
-  } catch (const Error&) {
-    return {};  // They then count as the user's, and are kept.
-  }
-  std::vector<Path> names;
-  for (const auto& entry : std::filesystem::directory_iterator(scratch.path()))
-    names.push_back(entry.path().filename());
-  return names;
-}
-
 }  // namespace
 
 std::string shown_runtime(const RuntimeVersions& versions, const RunnerSpec& runner) {
@@ -253,36 +215,9 @@ void write_repro_files(const Path& folder, const ReproContent& content) {
     json["script"] = {{"file", PlainScript::kFile}, {"fails", content.plain_script.shows_failure}};
   }
   json["criterion"] = script_criterion(content);
-  for (const Path& file : std::set<Path>(std::filesystem::directory_iterator(folder), {})) {
-    if (std::filesystem::is_regular_file(file)) json["checksums"][file.filename().string()] = checksum_of(file);
-  }
+  for (const auto& [file, checksum] : checksums_in(folder)) json["checksums"][file.string()] = checksum;
   seal(json);
   write_file(folder / "report.json", Bytes(dump(json)));
-}
-
-std::set<Path> files_of_repro_folder(const Path& folder) {
-  const Json report = our_report(folder);
-  if (report.is_null()) return {};
-  if (!report.contains("disclosure")) return files_of_index(folder, report);
-  std::set<Path> files = {"report.json", "REPORT.md", "run.py", "inputs.npz", "expected.npz"};
-  const Json criterion = report.value("criterion", Json::object());
-  for (size_t run = 0; criterion.contains("earlier") && run < criterion["earlier"].size(); ++run) {
-    files.insert(earlier_file_name(run));
-  }
-  if (criterion.contains(Json::json_pointer("/sides/0/included"))) files.insert(kIncludedRunner);
-  if (report.contains("script")) files.insert(PlainScript::kFile);
-  // The first release names its model only in REPORT.md.
-  std::string text = read_file(folder / "report.json");
-  if (std::filesystem::is_regular_file(folder / "REPORT.md")) text += read_file(folder / "REPORT.md");
-  for (const Format* format : all_formats()) {
-    const std::string model = "model" + std::string(format->extension());
-    if (!text.contains('"' + model + '"') && !text.contains('`' + model + "` has ")) continue;
-    files.insert(model);
-    files.insert_range(own_input_files(folder / model));
-    add_companions(folder, {model}, files);
-  }
-  remove_edited(files, folder, report);
-  return files;
 }
 
 Json shareable_json(const ReduceReport& report) {

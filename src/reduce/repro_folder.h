@@ -1,8 +1,6 @@
 // The files that explain a repro and show it. None holds a local path, a check command or a custom runner.
 #pragma once
 
-#include <set>
-
 #include "base/json.h"
 #include "biopsy/reduce.h"
 #include "judge/judge.h"
@@ -38,9 +36,6 @@ std::string shown_runtime(const RuntimeVersions& versions, const RunnerSpec& run
 
 /// Adds `expected.npz`, `run.py`, `REPORT.md` and `report.json` to a folder that holds the model and its inputs.
 void write_repro_files(const Path& folder, const ReproContent& content);
-
-/// The files that the report in `folder` accounts for, relative to it. None if it has no report of ours.
-std::set<Path> files_of_repro_folder(const Path& folder);
 
 /// Without paths and original names.
 Json shareable_json(const ReduceReport& report);

@@ -50,6 +50,6 @@ std::string to_text(const ExplodeReport& report) {
                         lines);
 }
 
-std::string to_json(const ExplodeReport& report) { return manifest_of(report); }
+std::string to_json(const ExplodeReport& report) { return dump(manifest_of(report)); }
 
 }  // namespace biopsy

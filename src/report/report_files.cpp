@@ -12,12 +12,11 @@ ReportFiles::ReportFiles(const Path& html, const Path& csv, bool force, const st
   if (!csv.empty()) csv_.emplace(csv, force, inputs);
 }
 
-std::vector<Path> ReportFiles::write(const Page& page) {
-  if (html_) write_file(html_->path(), Bytes(to_html(page)));
-  if (csv_) write_file(csv_->path(), Bytes(to_csv(page)));
-  if (html_) html_->commit();
-  if (csv_) csv_->commit();
-  return paths_;
+std::vector<std::string> ReportFiles::write(const Page& page) {
+  std::vector<StagedOutput*> written;
+  if (html_) write_file(written.emplace_back(&*html_)->path(), Bytes(to_html(page)));
+  if (csv_) write_file(written.emplace_back(&*csv_)->path(), Bytes(to_csv(page)));
+  return StagedOutput::commit_together(written);
 }
 
 }  // namespace biopsy

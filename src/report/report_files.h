@@ -12,8 +12,10 @@ class ReportFiles {
  public:
   ReportFiles(const Path& html, const Path& csv, bool force, const std::vector<Path>& inputs);
 
-  /// Returns the paths of those that were asked for.
-  std::vector<Path> write(const Page& page);
+  /// Of those that were asked for.
+  const std::vector<Path>& paths() const { return paths_; }
+  /// Returns warnings.
+  [[nodiscard]] std::vector<std::string> write(const Page& page);
 
  private:
   std::vector<Path> paths_;

@@ -3,7 +3,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "base/staging.h"
+#include "base/scratch.h"
 #include "formats/numpy/npz.h"
 #include "graph/graph.h"
 #include "run/runner_spec.h"

@@ -1,6 +1,7 @@
 #include "biopsy/run.h"
 
 #include "base/error.h"
+#include "base/staging.h"
 #include "formats/load.h"
 #include "inspect/summary.h"
 #include "run/inputs.h"
@@ -15,7 +16,7 @@ RunReport run(const RunOptions& options) {
   std::optional<StagedOutput> staged;
   if (!options.output.empty()) {
     staged.emplace(options.output, options.force,
-                   input_files(options.model, graph, {options.inputs.file, runner_script(options.runner)}));
+                   input_files(options.model, graph, with_runner_files({options.inputs.file}, {options.runner})));
   }
   const RunnerSpec runner = RunnerSpec::parse(options.runner, *graph.format, options.via);
   const RunLimits limits = {.timeout_seconds = options.timeout_seconds.value_or(kDefaultTimeoutSeconds),
@@ -41,7 +42,7 @@ RunReport run(const RunOptions& options) {
     write_npz(staged->path().replace_filename(file.filename()), result.outputs);
     files.push_back(file);
   }
-  if (staged) staged->commit();
+  if (staged) report.warnings.append_range(staged->commit());
   report.files = files;
   return report;
 }

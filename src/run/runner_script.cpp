@@ -52,4 +52,19 @@ std::vector<Path> modules_beside(const Path& script) {
   return {files.begin() + 1, files.end()};
 }
 
+std::vector<Path> with_runner_files(std::vector<Path> others, const std::vector<std::string>& specs) {
+  for (const std::string& spec : specs) {
+    std::error_code no_path;
+    if (const Path script = runner_script(spec); fs::is_regular_file(script, no_path)) {
+      others.push_back(script);
+      for (const Path& module : modules_beside(script)) others.push_back(script.parent_path() / module);
+    }
+    for (const std::string& setting : split(spec, ",")) {
+      const Path value = setting.substr(setting.find('=') + 1);
+      if (setting.contains('=') && fs::is_regular_file(value, no_path)) others.push_back(value);
+    }
+  }
+  return others;
+}
+
 }  // namespace biopsy

@@ -5,7 +5,7 @@
 
 #include "base/json.h"
 #include "base/process.h"
-#include "base/staging.h"
+#include "base/scratch.h"
 #include "run/parcel.h"
 #include "run/runner_spec.h"
 

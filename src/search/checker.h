@@ -13,7 +13,8 @@
 namespace biopsy {
 
 struct SearchSettings {
-  Path folder;  ///< Gets `best/` and `other/`, unless it is empty.
+  /// Takes a scratch folder with a case, to keep it as `best` or as `other/N`. May be empty.
+  std::function<void(const Path& files, const Path& name)> store;
   Recorder recorder;
   size_t jobs = 1;
   ProgressListener progress;

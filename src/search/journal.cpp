@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/json.h"
 #include "base/text.h"
 
@@ -63,6 +64,13 @@ Judgement from_json(const Json& line) {
   return seen;
 }
 
+constexpr std::string_view kChecksumField = R"(,"checksum":)";
+
+/// `fields` are a JSON object without its closing brace. With the line before in the checksum, none can be left out.
+std::string sealed_line(std::string_view fields, std::string_view line_before) {
+  return fmt::format(R"({}{}"{:016x}"}})", fields, kChecksumField, hash_text(fields, hash_text(line_before)));
+}
+
 /// Whether the judgements after this heading hold under `conditions`.
 bool read_heading(const Json& heading, const Path& path, uint64_t identity, uint64_t conditions) {
   const int version = heading.at("version");
@@ -82,12 +90,15 @@ bool read_heading(const Json& heading, const Path& path, uint64_t identity, uint
 Journal::Journal(const Path& path, uint64_t identity, uint64_t conditions) : path_(path) {
   const std::string text =
       std::filesystem::exists(path) ? naming_file(path, [&] { return as_text(read_file(path)); }) : "";
+  bool has_heading = false;
   bool holds = false;
   for (const std::string& line : split(text, "\r\n")) {
+    last_line_ = line;
     const Json entry = Json::parse(line, nullptr, false);
     if (!entry.is_object()) continue;  // A kill can leave half a line.
     try {
       if (entry.contains("version")) {
+        has_heading = true;
         holds = read_heading(entry, path, identity, conditions);
       } else if (!holds) {
         has_passed_over_ = true;
@@ -100,9 +111,21 @@ Journal::Journal(const Path& path, uint64_t identity, uint64_t conditions) : pat
       fail("{}: it is damaged ({}). Start afresh with --force.", path.string(), printable(error.what()));
     }
   }
+  if (!text.empty() && !has_heading) fail("{}: it is no journal of biopsy. Start afresh with --force.", path.string());
   file_.open(path, std::ios::app);
-  if (!text.empty()) write_line("");
+  if (!text.empty() && !text.ends_with('\n')) file_ << '\n';
   if (!holds) write_line(dump_line({{"version", kJournalVersion}, {"search", identity}, {"conditions", conditions}}));
+}
+
+bool Journal::is_unchanged(const Path& path) {
+  const std::string text = read_file(path);
+  std::string expected;
+  std::string line_before;
+  for (const std::string& line : split(text, "\n")) {
+    line_before = sealed_line(line.substr(0, line.rfind(kChecksumField)), line_before);
+    expected += line_before + '\n';
+  }
+  return text == expected;
 }
 
 std::optional<Judgement> Journal::find(uint64_t trial) const {
@@ -122,8 +145,10 @@ void Journal::set_head_start(std::vector<Key> nodes) {
   head_start_ = std::move(nodes);
 }
 
-void Journal::write_line(const std::string& line) {
-  if (!path_.empty() && !(file_ << line << '\n' << std::flush)) fail_errno(path_, "write it");
+void Journal::write_line(const std::string& object) {
+  if (path_.empty()) return;
+  last_line_ = sealed_line(object.substr(0, object.size() - 1), last_line_);
+  if (!(file_ << last_line_ << '\n' << std::flush)) fail_errno(path_, "write it");
 }
 
 }  // namespace biopsy

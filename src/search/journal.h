@@ -18,6 +18,9 @@ class Journal {
   /// Judgements from other `conditions`, such as another timeout or release of the runtime, are passed over.
   Journal(const Path& path, uint64_t identity, uint64_t conditions);
 
+  /// Whether the file is as a journal has left it. Each line ends in a checksum, so that holds after a kill too.
+  static bool is_unchanged(const Path& path);
+
   std::optional<Judgement> find(uint64_t trial) const;
   void add(uint64_t trial, const Judgement& judgement);
 
@@ -28,10 +31,11 @@ class Journal {
   void set_head_start(std::vector<Key> nodes);
 
  private:
-  void write_line(const std::string& line);
+  void write_line(const std::string& object);
 
   Path path_;
   std::ofstream file_;
+  std::string last_line_;
   std::unordered_map<uint64_t, Judgement> judgements_;
   bool has_passed_over_ = false;
   std::optional<std::vector<Key>> head_start_;

@@ -12,8 +12,6 @@
 
 namespace biopsy {
 
-namespace fs = std::filesystem;
-
 namespace {
 
 class UntilAccepted final : public Course {
@@ -137,7 +135,7 @@ void Search::adopt(Case subject, const Path& files) {
   }
   accepted_.push_back(std::move(subject));
   // While a journal is replayed there are no files, and the folder already holds a later best.
-  if (!files.empty() && !settings().folder.empty()) replace_path(files, settings().folder / "best");
+  if (!files.empty() && settings().store) settings().store(files, "best");
 }
 
 void Search::roll_back(size_t depth) {
@@ -196,14 +194,14 @@ void Search::recover() {
 void Search::save_other_failure(const Case& subject, const Judgement& seen) {
   constexpr size_t kMostSaved = 10;
   other_kinds_.insert(seen.failure->kind);
-  if (settings().folder.empty() || other_failures_.size() >= kMostSaved) return;
+  if (!settings().store || other_failures_.size() >= kMostSaved) return;
   if (!other_signatures_.insert(seen.signature).second) return;
   const Path name = Path("other") / std::to_string(other_failures_.size() + 1);
-  const Path folder = settings().folder / name;
-  fs::create_directories(folder);
-  write_case(subject, folder);
-  write_file(folder / "failure.txt",
+  const ScratchFolder folder(executor().scratch());
+  write_case(subject, folder.path());
+  write_file(folder.path() / "failure.txt",
              Bytes(fmt::format("It {}.\n{}\n", describe(*seen.failure), seen.failure->message)));
+  settings().store(folder.path(), name);
   other_failures_.push_back(fmt::format("{} {}", name.string(), describe(*seen.failure)));
 }
 

@@ -56,19 +56,21 @@ Shader scrambled(const Shader& shader, NameMap& map) {
   return result;
 }
 
-/// The file is written at once, but only appears on `commit`.
-void stage_output(std::optional<StagedOutput>& staged, const ShaderReport& report, bool force,
-                  const std::vector<Path>& inputs) {
-  if (report.output.empty()) return;
-  write_file(staged.emplace(report.output, force, inputs).path(), Bytes(report.text));
-  staged->check();
-}
-
-void write_map(const NameMap& map, const ShaderReport& report, const ShaderRenameOptions& options) {
-  check_outputs({report.output, report.map}, options.force, {options.file});
-  StagedOutput staged(report.map, options.force, {options.file});
-  map.write(staged.path());
-  staged.commit_keeping_older();
+/// Writes the report's output, if it has one, and with a `map` that too.
+void write_outputs(ShaderReport& report, const NameMap* map, bool force, const std::vector<Path>& inputs) {
+  check_outputs({report.output, report.map}, force, inputs);
+  std::optional<StagedOutput> staged_map;
+  std::optional<StagedOutput> staged_text;
+  std::vector<StagedOutput*> in_order;
+  if (map != nullptr) {
+    in_order.push_back(&staged_map.emplace(report.map, force, inputs, StagedOutput::Role::kNameMap));
+    map->write(staged_map->path());
+  }
+  if (!report.output.empty()) {
+    in_order.push_back(&staged_text.emplace(report.output, force, inputs));
+    write_file(staged_text->path(), Bytes(report.text));
+  }
+  report.warnings.append_range(StagedOutput::commit_together(in_order));
 }
 
 }  // namespace
@@ -96,17 +98,15 @@ ShaderReport rename_shader(const ShaderRenameOptions& options) {
                          .output = options.output,
                          .map = options.map,
                          .warnings = shader::undeclared_names(original)};
-  std::optional<StagedOutput> staged;
-  stage_output(staged, report, options.force, {options.file});
   if (options.scramble) {
-    if (report.map.empty()) report.map = Path(staged ? options.output : options.file) += ".private.json";
-    write_map(map, report, options);
+    if (report.map.empty())
+      report.map = Path(options.output.empty() ? options.file : options.output) += ".private.json";
     report.warnings.push_back(
         fmt::format("GLSL identifiers and literals, indices, written values and shared variables are still visible. "
                     "Keep the name map, {}, to yourself",
                     report.map.string()));
   }
-  if (staged) staged->commit();
+  write_outputs(report, options.scramble ? &map : nullptr, options.force, {options.file});
   return report;
 }
 
@@ -123,9 +123,7 @@ ShaderReport merge_shaders(const ShaderMergeOptions& options) {
   if (!incoming.shader.shared.empty()) {
     report.warnings.push_back("the delegate drops the incoming shared variables: " + list_of(incoming.shader.shared));
   }
-  std::optional<StagedOutput> staged;
-  stage_output(staged, report, options.force, {options.target, options.incoming});
-  if (staged) staged->commit();
+  write_outputs(report, nullptr, options.force, {options.target, options.incoming});
   return report;
 }
 

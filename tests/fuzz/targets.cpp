@@ -9,7 +9,7 @@
 #include "anonymize/secrets.h"
 #include "anonymize/weights.h"
 #include "base/file.h"
-#include "base/staging.h"
+#include "base/scratch.h"
 #include "base/zip.h"
 #include "biopsy/shader.h"
 #include "cut/piece.h"

@@ -1,0 +1,31 @@
+#include "base/scratch.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/error.h"
+
+namespace biopsy {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kScratchPrefix = ".biopsy-";
+
+}  // namespace
+
+ScratchFolder::ScratchFolder(const Path& parent) {
+  std::string pattern = fs::absolute(parent) / fmt::format("{}XXXXXX", kScratchPrefix);
+  if (mkdtemp(pattern.data()) == nullptr) fail_errno(parent, "write in this folder");
+  path_ = pattern;
+  // Most lie inside another one, whose janitor serves for both.
+  const auto is_scratch = [](const Path& name) { return name.string().starts_with(kScratchPrefix); };
+  if (std::ranges::none_of(parent, is_scratch)) janitor_ = Janitor::removing(path_);
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+}  // namespace biopsy
