@@ -54,8 +54,8 @@ GLOW = ["in/model.zip", "in/model.deferred.zip"]
 def rejecting(op):
     """Like a compiler, it leaves products beside the model. It fails in another way for a Neg without the culprit."""
     return (
-        "--fail-regex unsupported --check 'case {model} in *.biopsy-*) mkdir -p {model}.d/empty; "
-        "echo $$ > {model}.d/log; ln -sf log {model}.d/latest;; esac; "
+        "--fail-regex unsupported --check 'cd $(dirname {model}); mkdir -p built/empty; echo $$ > gain.txt; "
+        "ln -sf gain.txt latest; "
         f"if grep -q {op} {{model}}; then echo unsupported; exit 1; fi; ! grep -q Neg {{model}}'"
     )
 

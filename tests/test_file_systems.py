@@ -107,6 +107,20 @@ def test_a_fault_at_any_rename_loses_nothing(faults, kind, system, fault):
     assert contents("out") != before
 
 
+def test_a_repro_and_its_name_map_are_replaced_together(faults):
+    command = ["repro", "model.onnx", "-o", "out/r", "--force", "--jobs", 1, "--check"]
+    biopsy(*command, "! grep -q MatMul {model}")
+
+    def result():
+        kept = ("r/", "r.private/names", "r.private/provenance")
+        return {name: content for name, content in contents("out").items() if name.startswith(kept)}
+
+    before = result()
+    failed = biopsy(*command, "./check {model}", status=2, env=faults | {"FAIL_RENAME_TO": "out/r"})
+    assert "out/r: cannot replace it" in failed.stderr
+    assert result() == before
+
+
 @pytest.mark.parametrize("kind", COMMANDS)
 def test_a_repeat_leaves_no_litter_on_a_plain_file_system(faults, kind):
     line = COMMANDS[kind][0]

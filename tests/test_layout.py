@@ -41,3 +41,9 @@ def test_only_the_executor_starts_a_runtime():
 
 def test_only_the_judge_gives_a_verdict():
     assert files_with(r"verdict = Verdict::kSame") == {"judge/judge.cpp"}
+
+
+def test_only_base_replaces_or_deletes_a_file_outside_scratch_space():
+    # These clear away staged output, move cases within scratch space, or remove a folder that is empty.
+    in_scratch = {"reduce/shipping.cpp", "reduce/reduction.cpp", "reduce/private_folder.cpp"}
+    assert files_with(r"\b(fs|filesystem)::(remove|remove_all|rename|copy_file)\(|\b(unlink|renameat2)\(") == in_scratch

@@ -319,6 +319,22 @@ def test_edits_that_are_saved_during_a_search_are_kept(model, tmp_path):
     assert {kept.count(note) for note in notes} == {3}
 
 
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_a_check_that_writes_where_the_model_lies_gets_a_copy(tmp_path, is_linked):
+    home = tmp_path / "home"
+    home.mkdir()
+    product = parse("g (float[2,64] x) => (float[2,64] y) { a = MatMul(x, w)  y = Neg(a) }", w=normal(64, 64))
+    onnx.save(product, home / "net.onnx", save_as_external_data=True, location="weights.bin")
+    if is_linked:
+        (home / "weights.bin").rename(home / "blob")
+        (home / "weights.bin").symlink_to("blob")
+    before = {name: (home / name).read_bytes() for name in files_in(home)}
+    check = f"{EXECUTABLE} inspect {{model}} || exit 0; echo built > $(dirname {{model}})/weights.bin"
+    biopsy("reduce", home / "net.onnx", "-o", tmp_path / "out", "--check", check + "; ! grep -q Neg {model}")
+    assert op_types(tmp_path / "out" / "model.onnx") == ["Neg"]
+    assert {name: (home / name).read_bytes() for name in files_in(home)} == before
+
+
 def test_lines_that_are_saved_while_blame_runs_are_kept(tmp_path):
     text = "g (float[8,8] x) => (float[8,8] y) { same = Transpose<perm = [0, 1]>(x)  y = Gemm(same, w) }"
     out = tmp_path / "out"

@@ -37,7 +37,8 @@ bool move_to_free_path(const Path& from, const Path& to) {
 }
 
 Path free_shelter(const Replacement& replacement) {
-  const Path& to = replacement.to;
+  constexpr size_t kLongestName = 240;  // Leaves room for the ending in 255 bytes.
+  const Path to = Path(replacement.to).replace_filename(replacement.to.filename().string().substr(0, kLongestName));
   for (int number = 1;; ++number) {
     Path shelter = replacement.is_name_map
                        ? Path(to).replace_extension(fmt::format(".{}{}", number, to.extension().string()))

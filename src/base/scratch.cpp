@@ -19,13 +19,16 @@ ScratchFolder::ScratchFolder(const Path& parent) {
   if (mkdtemp(pattern.data()) == nullptr) fail_errno(parent, "write in this folder");
   path_ = pattern;
   // Most lie inside another one, whose janitor serves for both.
-  const auto is_scratch = [](const Path& name) { return name.string().starts_with(kScratchPrefix); };
-  if (std::ranges::none_of(parent, is_scratch)) janitor_ = Janitor::removing(path_);
+  if (!is_in_scratch(parent)) janitor_ = Janitor::removing(path_);
 }
 
 ScratchFolder::~ScratchFolder() {
   std::error_code ignored;
   fs::remove_all(path_, ignored);
+}
+
+bool is_in_scratch(const Path& path) {
+  return std::ranges::any_of(path, [](const Path& name) { return name.string().starts_with(kScratchPrefix); });
 }
 
 }  // namespace biopsy

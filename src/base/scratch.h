@@ -21,4 +21,7 @@ class ScratchFolder {
   Janitor janitor_;
 };
 
+/// Whether `path` is a scratch folder or lies in one.
+bool is_in_scratch(const Path& path);
+
 }  // namespace biopsy

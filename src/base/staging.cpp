@@ -107,8 +107,6 @@ Replacement StagedOutput::prepare(const Path& name, Role role) const {
   if (role == Role::kCompanion) {
     for (const Path& file : regular_files(replacement.from)) set_mark(file, Mark::kCompanion);
     replacement.find_expendable = [name](const Path& old) { return marked_files(old, name); };
-  } else if (is_folder) {
-    replacement.find_expendable = find_ours_;
   } else if (role == Role::kNamed && force_) {
     replacement.find_expendable = [](const Path& old) { return std::vector{old}; };
   } else {
@@ -117,22 +115,29 @@ Replacement StagedOutput::prepare(const Path& name, Role role) const {
   return replacement;
 }
 
+/// Again, since only now are the companions known, and files may have appeared meanwhile.
+void StagedOutput::check(const std::vector<Replacement>& replacements) const {
+  std::vector<Path> targets;
+  targets.reserve(replacements.size());
+  for (const Replacement& replacement : replacements) targets.push_back(replacement.to);
+  check_outputs(targets, force_, inputs_);
+  check_interrupt();
+}
+
 std::vector<std::string> StagedOutput::commit() { return commit_together({this}); }
 
-std::vector<std::string> StagedOutput::commit_folder(const FindExpendable& find_ours) {
-  find_ours_ = find_ours;
-  return commit();
+std::vector<std::string> StagedOutput::commit_folder(const FindExpendable& find_ours, std::vector<Replacement> others) {
+  Replacement folder = {path(), target_, find_ours};
+  check({folder});
+  others.push_back(std::move(folder));
+  return replace_paths(others);
 }
 
 std::vector<std::string> StagedOutput::commit_together(const std::vector<StagedOutput*>& outputs) {
   if (outputs.empty()) return {};
   std::vector<Replacement> replacements;
   for (const StagedOutput* output : outputs) replacements.append_range(output->prepare());
-  std::vector<Path> targets;
-  targets.reserve(replacements.size());
-  for (const Replacement& replacement : replacements) targets.push_back(replacement.to);
-  check_outputs(targets, outputs[0]->force_, outputs[0]->inputs_);
-  check_interrupt();
+  outputs[0]->check(replacements);
   return replace_paths(replacements);
 }
 

@@ -47,20 +47,21 @@ class StagedOutput {
   // Each of these returns warnings that say where older files were moved.
 
   [[nodiscard]] std::vector<std::string> commit();
-  /// `find_ours` reads the listing of an older folder.
-  [[nodiscard]] std::vector<std::string> commit_folder(const FindExpendable& find_ours);
+  /// `find_ours` reads the listing of an older folder. The `others` go first, and only if the folder does too.
+  [[nodiscard]] std::vector<std::string> commit_folder(const FindExpendable& find_ours,
+                                                       std::vector<Replacement> others = {});
   /// In this order, and all or none. They are of one command, with the same inputs.
   [[nodiscard]] static std::vector<std::string> commit_together(const std::vector<StagedOutput*>& outputs);
 
  private:
   std::vector<Replacement> prepare() const;
   Replacement prepare(const Path& name, Role role) const;
+  void check(const std::vector<Replacement>& replacements) const;
 
   Path target_;
   bool force_;
   std::vector<Path> inputs_;
   Role role_ = Role::kNamed;
-  FindExpendable find_ours_;
   std::optional<OutputLock> lock_;
   ScratchFolder staging_;
 };

@@ -190,15 +190,16 @@ void StoredRepro::update(const RunnerSpec& runner, BlameReport& findings) const 
   // This may take long, so the reports are read after it.
   if (const auto held = audit(folder_)) return decline(held->reason);
   const ScratchFolder scratch(folder_);
-  const Drafts drafts = draft_reports(cause, scratch.path());
+  Drafts drafts = draft_reports(cause, scratch.path());
   if (const auto held = audit(scratch.path())) return decline(held->reason);
   for (const Replacement& draft : drafts.files) {
     const bool has_changed = draft.find_expendable(draft.to).empty();
     if (has_changed) return decline(fmt::format("{} is being edited, or is a link", draft.to.filename().string()));
   }
+  const ScratchFolder private_scratch(private_folder_);
+  drafts.files.push_back(drafts.provenance.draft(private_folder_, private_scratch.path()));
   findings.warnings.append_range(replace_paths(drafts.files));
   findings.warnings.append_range(drafts.warnings);
-  findings.warnings.append_range(drafts.provenance.write(private_folder_));
   findings.updated = folder_;
 }
 

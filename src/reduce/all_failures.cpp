@@ -189,8 +189,11 @@ class AllFailures {
       for (ReduceReport& finding : report_.findings) finding.output.clear();
       return;
     }
-    for (const IndexEntry& entry : entries) job_.folder.save(entry.shipped.map, entry.shipped.provenance, entry.name);
-    report_.disclosure.warnings.append_range(staged_.commit_folder(unchanged_repro_files));
+    std::vector<Replacement> private_files;
+    for (const IndexEntry& entry : entries) {
+      private_files.append_range(job_.folder.draft(entry.shipped.map, entry.shipped.provenance, entry.name));
+    }
+    report_.warnings = staged_.commit_folder(unchanged_repro_files, private_files);
     report_.output = job_.options.output;
   }
 

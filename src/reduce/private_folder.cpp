@@ -127,14 +127,17 @@ void PrivateFolder::conclude() {
   if (has_taken_over_ && !is_best_ours_) warnings_.append_range(discard_path(best(), unchanged_case_files));
 }
 
-void PrivateFolder::save(const std::optional<NameMap>& map, const Provenance& provenance, const Path& subfolder) {
+std::vector<Replacement> PrivateFolder::draft(const std::optional<NameMap>& map, const Provenance& provenance,
+                                              const Path& subfolder) const {
   const Path folder = path() / subfolder;
+  const Path drafts = scratch() / subfolder;
   fs::create_directories(folder);
-  warnings_.append_range(provenance.write(folder));
-  if (!map) return;
-  const Path draft = scratch() / "names.json";
-  map->write(draft);
-  warnings_.append_range(replace_paths({{.from = draft, .to = folder / draft.filename(), .is_name_map = true}}));
+  fs::create_directories(drafts);
+  std::vector<Replacement> files = {provenance.draft(folder, drafts)};
+  if (!map) return files;
+  files.push_back({.from = drafts / "names.json", .to = folder / "names.json", .is_name_map = true});
+  map->write(files.back().from);
+  return files;
 }
 
 }  // namespace biopsy

@@ -51,8 +51,9 @@ class PrivateFolder {
   bool keep_journal();
   /// For a search that has come to its end. Any best model here is then its own.
   void conclude();
-  /// An older map becomes names.N.json. One of several failures has a `subfolder`.
-  void save(const std::optional<NameMap>& map, const Provenance& provenance, const Path& subfolder = {});
+  /// Writes the private files of a result, which go into place together with it. One of several has a `subfolder`.
+  std::vector<Replacement> draft(const std::optional<NameMap>& map, const Provenance& provenance,
+                                 const Path& subfolder = {}) const;
 
  private:
   Path kept_journal() const { return path() / "journal.jsonl"; }

@@ -3,9 +3,8 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/ownership.h"
-#include "base/replace.h"
-#include "base/scratch.h"
 #include "base/text.h"
 
 namespace biopsy {
@@ -42,16 +41,15 @@ std::optional<Provenance> Provenance::read(const Path& private_folder) {
   }
 }
 
-std::vector<std::string> Provenance::write(const Path& private_folder) const {
+Replacement Provenance::draft(const Path& private_folder, const Path& scratch) const {
   Json json = {{"version", kJsonVersion},        {"inode", inode_of(private_folder)},
                {"original", original},           {"runner", runner},
                {"reference", reference},         {"cause_text", cause_text},
                {"releases_text", releases_text}, {"via", via}};
   seal_at(json);
-  const ScratchFolder draft(private_folder);
-  write_file(draft.path() / kFileName, Bytes(dump(json)));
+  write_file(scratch / kFileName, Bytes(dump(json)));
   const auto is_sealed = [](const Path& old) { return read_sealed(old).checksum.has_value(); };
-  return replace_paths({{draft.path() / kFileName, private_folder / kFileName, file_if(is_sealed)}});
+  return {scratch / kFileName, private_folder / kFileName, file_if(is_sealed)};
 }
 
 std::string absolute_spec(RunnerSpec runner) {

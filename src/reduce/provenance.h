@@ -2,8 +2,8 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
+#include "base/replace.h"
 #include "biopsy/common.h"
 #include "run/runner_spec.h"
 
@@ -23,8 +23,8 @@ struct Provenance {
 
   /// Nothing if the folder has none.
   static std::optional<Provenance> read(const Path& private_folder);
-  /// Returns a warning if one that was there is not as biopsy wrote it, and was moved aside.
-  [[nodiscard]] std::vector<std::string> write(const Path& private_folder) const;
+  /// Writes it in `scratch`, which lies in `private_folder`.
+  Replacement draft(const Path& private_folder, const Path& scratch) const;
 };
 
 /// A specification that means the same from any working directory.

@@ -14,8 +14,8 @@ ReduceReport reduce_first_failure(Job& job) {
   StagedOutput staged(job.folder.output(), job.options.force || job.options.resume, job.files_read);
   auto [report, shipped] = reduction.finish(staged.path(), job.folder.best());
   if (!shipped) return report;
-  job.folder.save(shipped->map, shipped->provenance);  // First, so that there is never a folder without its map.
-  report.disclosure.warnings.append_range(staged.commit_folder(unchanged_repro_files));
+  const std::vector<Replacement> private_files = job.folder.draft(shipped->map, shipped->provenance);
+  report.warnings = staged.commit_folder(unchanged_repro_files, private_files);
   report.output = job.options.output;
   return report;
 }
@@ -25,7 +25,7 @@ ReduceReport run_job(const ReduceOptions& options, bool anonymous) {
   ReduceReport report = options.all ? reduce_all_failures(job) : reduce_first_failure(job);
   if (report.outcome != ReduceReport::Outcome::kOutOfBudget) job.conclude();
   report.disclosure.warnings.append_range(job.setup.warnings);
-  report.warnings = job.inputs.warnings;
+  report.warnings.append_range(job.inputs.warnings);
   report.warnings.append_range(job.folder.warnings());
   return report;
 }

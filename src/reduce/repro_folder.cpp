@@ -119,9 +119,8 @@ std::vector<std::string> requirements(const ReproContent& content) {
   if (!embedded_runner(content)) return all;
   const RuntimeVersions& embedded = runner.builtin ? content.versions : content.reference_versions;
   // Unless it says otherwise, a runtime names itself as its package, then its version.
-  for (const std::string& package : embedded.packages.empty() ? std::vector{embedded.runtime} : embedded.packages) {
-    all.push_back(public_requirement(package));
-  }
+  if (embedded.packages.empty()) all.push_back(public_requirement(embedded.runtime));
+  for (const std::string& package : embedded.packages) all.push_back(public_requirement(package));
   return all;
 }
 

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/hash.h"
+#include "formats/load.h"
 #include "graph/fingerprint.h"
 
 namespace biopsy {
@@ -44,6 +46,34 @@ bool has_linked_data(const Case& subject) {
   return std::ranges::any_of(subject.graph.data_files, [&](const Path& file) {
     return std::filesystem::is_symlink(subject.file) || std::filesystem::hard_link_count(file) > 1;
   });
+}
+
+/// Byte for byte, with its data files. Empty if the copy does not find those, since the model names them by links.
+Path copy_of_file(const Case& subject, const Path& folder) {
+  namespace fs = std::filesystem;
+  const Path home = fs::canonical(fs::absolute(subject.file).parent_path());
+  for (const Path& data : subject.graph.data_files) {
+    const Path place = (folder / fs::relative(data, home)).lexically_normal();
+    if (!is_inside(folder, place)) return {};
+    fs::create_directories(place.parent_path());
+    write_file(place, open_file(data));
+  }
+  Path copy = folder / subject.file.filename();
+  write_file(copy, open_file(subject.file));
+  try {
+    if (!subject.graph.data_files.empty()) load_model(copy);
+  } catch (const Error&) {
+    return {};
+  }
+  return copy;
+}
+
+/// The file that the case was read from, or a copy of it in `folder`. Empty if the model has to be written.
+Path file_to_run(const Case& subject, const Path& folder) {
+  if (subject.file.empty() || has_linked_data(subject)) return {};
+  // A check command may write over the model or beside it, so it never gets the user's own.
+  if (subject.runner.is_command() && !is_in_scratch(subject.file)) return copy_of_file(subject, folder);
+  return subject.file;
 }
 
 bool has_same_bits(const Datum& first, const Datum& second) {
@@ -137,8 +167,8 @@ std::string earlier_file_name(size_t run) { return fmt::format("earlier_{}.npz",
 
 CaseFiles write_case(const Case& subject, const Path& folder, Layout layout) {
   const Format& format = *subject.graph.format;
-  CaseFiles files = {.model = subject.file, .inputs = folder / "inputs.npz"};
-  if (files.model.empty() || has_linked_data(subject)) {
+  CaseFiles files = {.model = file_to_run(subject, folder), .inputs = folder / "inputs.npz"};
+  if (files.model.empty()) {
     files.model = folder / ("model" + std::string(format.extension()));
     if (layout == Layout::kMappable) {
       format.write_mappable(subject.graph, files.model);

@@ -1,12 +1,14 @@
 // Preloaded, it makes the file system a poorer one:
 //   PLAIN_FILE_SYSTEM  no flags for a rename and no extended attributes, as on NFS
 //   FAIL_RENAME=N      the Nth rename finds the disk full
+//   FAIL_RENAME_TO=P   so does a rename to this path
 //   KILL_RENAME=N      the process is killed before its Nth rename
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -23,6 +25,7 @@ int renameat2(int from_folder, const char* from, int to_folder, const char* to, 
   ++turn;
   if (is_turn_of("KILL_RENAME", turn)) raise(SIGKILL);
   if (is_turn_of("FAIL_RENAME", turn)) return refuse(ENOSPC);
+  if (getenv("FAIL_RENAME_TO") && strcmp(getenv("FAIL_RENAME_TO"), to) == 0) return refuse(ENOSPC);
   return syscall(SYS_renameat2, from_folder, from, to_folder, to, flags);
 }
 
