@@ -56,13 +56,14 @@ def test_a_buried_failure_becomes_a_tiny_anonymous_folder(tmp_path, case, check,
     path = save(model, tmp_path / "model.onnx")
     np.savez(tmp_path / "inputs.npz", **encoder_inputs())
     command = [f"printf . >> {calls}; {HAS_CULPRIT} {check}"] if check else []
-    biopsy("repro", path, "-o", out, "--inputs", tmp_path / "inputs.npz", *(["--check", *command] if check else []))
+    flags = ["--inputs", tmp_path / "inputs.npz", *(["--check", *command] if check else [])]
+    checks = biopsy_json("repro", path, "-o", out, *flags)["checks"]
 
     report = json.loads((out / "report.json").read_text())
     assert op_types(out / "model.onnx") == ops
     assert (report["failure"]["kind"], report["nodes"]["after"]) == (kind, len(ops))
-    assert report["checks"] <= most_checks
-    assert not check or len(calls.read_text()) == report["checks"]
+    assert checks <= most_checks
+    assert not check or len(calls.read_text()) == checks
     assert run_script(out, *command).returncode == 1
     assert size_without_script(out) < 20_000
     assert str(tmp_path).encode() not in folder_bytes(out)

@@ -64,9 +64,7 @@ def attempt(case: Case, folder: Path, biopsy: Path) -> Result:
     report = json.loads((workspace.report / "report.json").read_text())
     reduced = contents.read(workspace.report / model.name)
     result.nodes = len(reduced.operators)
-    # report.json may be written before the closing checks, which the printed count includes.
-    printed = [int(count.replace(",", "")) for count in PRINTED_CHECKS.findall(repro.stdout)]
-    result.checks = max([report["checks"], *printed])
+    result.checks = max(int(count.replace(",", "")) for count in PRINTED_CHECKS.findall(repro.stdout))
     if not report["anonymous"] or reduced.names & contents.read(model).names:
         result.faults.append("not anonymous")
     result.faults += graph_faults(case, reduced.operators)

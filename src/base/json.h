@@ -34,7 +34,7 @@ using Json = nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::strin
 /// The `version` of every document that we print or store.
 constexpr int kJsonVersion = 1;
 
-/// Indented, with a final newline. Names that are not valid UTF-8 get replacement characters.
+/// Indented, with a final newline. Text may hold any bytes; see base/lossless_json.h.
 std::string dump(const Json& json);
 std::string dump_line(const Json& json);
 

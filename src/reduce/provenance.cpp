@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "base/json.h"
-#include "base/staging.h"
+#include "base/file.h"
+#include "base/ownership.h"
 #include "base/text.h"
 
 namespace biopsy {
@@ -35,23 +35,27 @@ std::optional<Provenance> Provenance::read(const Path& private_folder) {
                       .reference = is_our_own ? json.at("reference") : "",
                       .cause_text = json.at("cause_text"),
                       .releases_text = json.at("releases_text"),
-                      .via = is_our_own ? json.value("via", "") : ""};
+                      .via = is_our_own ? json.value("via", "") : "",
+                      .figures = json.value("figures", std::map<std::string, uint64_t>())};
   } catch (const Json::exception& error) {
     fail("{}: it is damaged ({}). Remove it, or run `repro` again.", path.string(), printable(error.what()));
   }
 }
 
-void Provenance::write(const Path& private_folder) const {
-  StagedOutput staged(private_folder / kFileName, /*force=*/true, {});
-  write_file(staged.path(), Bytes(dump({{"version", kJsonVersion},
-                                        {"inode", inode_of(private_folder)},
-                                        {"original", original},
-                                        {"runner", runner},
-                                        {"reference", reference},
-                                        {"cause_text", cause_text},
-                                        {"releases_text", releases_text},
-                                        {"via", via}})));
-  staged.commit();
+Replacement Provenance::draft(const Path& private_folder, const Path& scratch) const {
+  Json json = {{"version", kJsonVersion},
+               {"inode", inode_of(private_folder)},
+               {"original", original},
+               {"runner", runner},
+               {"reference", reference},
+               {"cause_text", cause_text},
+               {"releases_text", releases_text},
+               {"via", via},
+               {"figures", figures}};
+  seal_at(json);
+  write_file(scratch / kFileName, Bytes(dump(json)));
+  const auto is_sealed = [](const Path& old) { return read_sealed(old).checksum.has_value(); };
+  return {scratch / kFileName, private_folder / kFileName, file_if(is_sealed)};
 }
 
 std::string absolute_spec(RunnerSpec runner) {

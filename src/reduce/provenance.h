@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 
+#include "base/replace.h"
 #include "biopsy/common.h"
 #include "run/runner_spec.h"
 
@@ -19,10 +21,13 @@ struct Provenance {
   std::string cause_text;
   std::string releases_text;
   std::string via;
+  /// The original's size and the count of checks, which an anonymous folder leaves out.
+  std::map<std::string, uint64_t> figures;
 
   /// Nothing if the folder has none.
   static std::optional<Provenance> read(const Path& private_folder);
-  void write(const Path& private_folder) const;
+  /// Writes it in `scratch`, which lies in `private_folder`.
+  Replacement draft(const Path& private_folder, const Path& scratch) const;
 };
 
 /// A specification that means the same from any working directory.

@@ -246,7 +246,9 @@ class Shipper {
             .reference = is_default ? "" : absolute_spec(*reference),
             .cause_text = cause_section(shown.title, shown.cause),
             .releases_text = releases_section(runtime(), std::nullopt),
-            .via = subject_.runner.via};
+            .via = subject_.runner.via,
+            .figures = {
+                {"nodes", report_.before.nodes}, {"weight_bytes", report_.before.bytes}, {"checks", report_.checks}}};
   }
 
   ReproContent content_of(const Shipped& shipped, const Judgement& seen) const {

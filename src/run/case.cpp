@@ -4,9 +4,11 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/utf8.h"
+#include "formats/load.h"
 #include "graph/fingerprint.h"
 
 namespace biopsy {
@@ -48,13 +50,36 @@ bool has_linked_data(const Case& subject) {
   });
 }
 
-/// Byte for byte if it is one file, since a bug may depend on how that is laid out.
-void copy_model(const Case& subject, const Path& path) {
-  if (subject.graph.data_files.empty()) {
-    write_file(path, open_file(subject.file));
-  } else {
-    save_model(subject.graph, path);
+/// Runtimes refuse any other.
+bool has_utf8_name(const Path& file) { return is_utf8(file.filename().native()); }
+
+/// Byte for byte, with its data files. Empty if the copy does not find those, since the model names them by links.
+Path copy_of_file(const Case& subject, const Path& folder) {
+  namespace fs = std::filesystem;
+  const Path home = fs::canonical(fs::absolute(subject.file).parent_path());
+  for (const Path& data : subject.graph.data_files) {
+    const Path place = (folder / fs::relative(data, home)).lexically_normal();
+    if (!is_inside(folder, place)) return {};
+    fs::create_directories(place.parent_path());
+    write_file(place, open_file(data));
   }
+  const Path plain_name = "model" + std::string(subject.graph.format->extension());
+  Path copy = folder / (has_utf8_name(subject.file) ? subject.file.filename() : plain_name);
+  write_file(copy, open_file(subject.file));
+  try {
+    if (!subject.graph.data_files.empty()) load_model(copy);
+  } catch (const Error&) {
+    return {};
+  }
+  return copy;
+}
+
+/// The file that the case was read from, or a copy of it in `folder`. Empty if the model has to be written.
+Path file_to_run(const Case& subject, const Path& folder) {
+  if (subject.file.empty() || has_linked_data(subject)) return {};
+  // A check command may write over the model or beside it, so it never gets the user's own.
+  const bool is_at_risk = subject.runner.is_command() && !is_in_scratch(subject.file);
+  return is_at_risk || !has_utf8_name(subject.file) ? copy_of_file(subject, folder) : subject.file;
 }
 
 bool has_same_bits(const Datum& first, const Datum& second) {
@@ -148,13 +173,10 @@ std::string earlier_file_name(size_t run) { return fmt::format("earlier_{}.npz",
 
 CaseFiles write_case(const Case& subject, const Path& folder, Layout layout) {
   const Format& format = *subject.graph.format;
-  CaseFiles files = {.model = subject.file, .inputs = folder / "inputs.npz"};
-  const bool has_usable_name = is_utf8(subject.file.filename().native());  // Runtimes refuse any other.
-  if (files.model.empty() || has_linked_data(subject) || !has_usable_name) {
+  CaseFiles files = {.model = file_to_run(subject, folder), .inputs = folder / "inputs.npz"};
+  if (files.model.empty()) {
     files.model = folder / ("model" + std::string(format.extension()));
-    if (!has_usable_name) {
-      copy_model(subject, files.model);
-    } else if (layout == Layout::kMappable) {
+    if (layout == Layout::kMappable) {
       format.write_mappable(subject.graph, files.model);
     } else {
       format.write(subject.graph, files.model);
