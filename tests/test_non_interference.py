@@ -99,6 +99,21 @@ def test_onnx_data_wherever_it_stands(tmp_path, case):
     assert np.isfinite(after).all()
 
 
+@pytest.mark.parametrize("kind", ["int64s", "strings"])
+def test_which_keys_share_a_value(tmp_path, kind):
+    models = []
+    for data, folder in each_twin(tmp_path):
+        labels = data.ids(3).tolist() if kind == "int64s" else [data.name() for _ in range(3)]
+        table = {"keys_int64s": data.ids(30).tolist(), f"values_{kind}": data.rng.permutation(labels * 10).tolist()}
+        model = parse("g (int64[4] x) => (y) { y = ai.onnx.ml.LabelEncoder(x) }")
+        model.opset_import.add(domain="ai.onnx.ml", version=2)
+        model.graph.node[0].attribute.extend(onnx.helper.make_attribute(*pair) for pair in table.items())
+        models.append(save(model, folder / "model.onnx"))
+    results = [scrambled(model) for model in models]
+    assert_all_alike(results)
+    assert run_on_ones(results[0])[0].shape == (4,)
+
+
 @pytest.mark.parametrize("form", forests.FORMS)
 def test_forests(tmp_path, form):
     models = [save(forests.model_of(forests.FORMS[form](data)), f / "model.onnx") for data, f in each_twin(tmp_path)]

@@ -1,8 +1,11 @@
 #include "anonymize/attributes.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "anonymize/harmless.h"
 #include "anonymize/stand_ins.h"
@@ -48,7 +51,12 @@ class Redrawer {
   }
   void operator()(std::vector<std::string>& words) {
     for (const std::string& word : words) renamer_.reserve(word);
-    for (std::string& word : words) (*this)(word);
+    // Which items are equal is a table's content, so each repeat counts as a word of its own.
+    std::map<std::string, int> repeats;
+    for (std::string& word : words) {
+      if (const int repeat = repeats[word]++; repeat > 0) word += fmt::format(" ({})", repeat);
+      (*this)(word);
+    }
   }
   void operator()(double& number) { number = stand_in(number, DType::kFloat32, role_); }
   void operator()(int64_t& integer) {
@@ -65,7 +73,7 @@ class Redrawer {
     const auto stays = [&](int64_t integer) { return may_stay(static_cast<double>(integer), DType::kInt64, role_); };
     if (is_tunable(role_) && std::ranges::all_of(integers, stays)) return;
     has_replaced_ = true;
-    if (role_ == AttributeRole::kVocabulary) return number_by_appearance(integers);
+    if (role_ == AttributeRole::kVocabulary) return count_through(integers);
     for (int64_t& integer : integers) {
       const bool keeps_a_digit = is_tunable(role_) && traits_.contains(Trait::kFirstDigits);
       const double fresh =
@@ -79,7 +87,11 @@ class Redrawer {
       std::vector<double> numbers = tensor.numbers();
       redraw(numbers);
       tensor = Tensor::of_numbers(tensor.dtype, tensor.shape, numbers);
-    } else if (tensor.strings || tensor.number_count() >= tensor.count()) {
+    } else if (tensor.strings) {
+      std::vector<std::string> words = *tensor.strings;
+      (*this)(words);
+      tensor = Tensor::of_strings(tensor.shape, std::move(words));
+    } else if (tensor.number_count() >= tensor.count()) {
       tensor = with_traits(replacement(tensor, range(), random_.next(), renamer_), tensor, traits_, random_.next());
     } else {
       tensor.bytes = Bytes();  // It is cut short, and may claim any size.
@@ -104,18 +116,20 @@ class Redrawer {
 
   Interval range() const { return role_ == AttributeRole::kPositive ? Interval{0.25, 1} : Interval{-1, 1}; }
 
-  /// Keeps equal items equal and distinct ones distinct, and nothing else about them.
+  /// Counts through as many different numbers as there were. Keys stay distinct, and ids stay within their table.
   template <typename T>
-  static void number_by_appearance(std::vector<T>& items) {
-    std::map<T, T> numbers;
+  static void count_through(std::vector<T>& items) {
+    std::set<T> distinct;
+    std::ranges::copy_if(items, std::inserter(distinct, distinct.end()), [](T item) { return !std::isnan(item); });
+    size_t next = 0;
     for (T& item : items) {
-      if (!std::isnan(item)) item = numbers.try_emplace(item, numbers.size()).first->second;
+      if (!std::isnan(item)) item = static_cast<T>(next++ % distinct.size());
     }
   }
 
   void redraw(std::vector<double>& numbers) {
     has_replaced_ = true;
-    if (role_ == AttributeRole::kVocabulary) return number_by_appearance(numbers);
+    if (role_ == AttributeRole::kVocabulary) return count_through(numbers);
     const Tensor old = Tensor::of_numbers(DType::kFloat32, {std::ssize(numbers)}, numbers);
     for (double& number : numbers) number = random_.uniform(range().low, range().high);
     numbers = with_traits(Tensor::of_numbers(old.dtype, old.shape, numbers), old, traits_, random_.next()).numbers();

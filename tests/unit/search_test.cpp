@@ -65,7 +65,8 @@ size_t count_culprits(const Case& subject) { return std::ranges::count(subject.g
 Case network_case(const std::vector<int>& culprits) {
   const Graph graph = residual_network(culprits);
   const Recording inputs = {{graph.values[0].key, {.tensor = Tensor::filled(DType::kFloat32, {2}, 1)}}};
-  return {graph, inputs, FakeExecutor::runner(), "unused"};
+  // A file in scratch space is neither written nor copied, and the fake never opens it.
+  return {graph, inputs, FakeExecutor::runner(), ".biopsy-fake/unused"};
 }
 
 struct Reduced {

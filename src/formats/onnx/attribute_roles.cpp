@@ -152,7 +152,7 @@ AttributeRole operator_role(const Graph& graph, const Node& node, const Attribut
   if (node.domain == "ai.onnx.ml") return machine_learning_role(node, attribute);
   if (is_one_of(node.op, "Constant ConstantOfShape")) return kConstant;
   if (name == "delimiter" && node.get<std::string>(name, "").size() > kLongestPunctuation) return kVocabulary;
-  if (is_one_of(name, "pool_strings pool_int64s stopwords pattern")) return kVocabulary;
+  if (is_one_of(name, "pool_strings stopwords pattern")) return kVocabulary;
   return node.op == "TfIdfVectorizer" && name == "weights" ? kPositive : setting_role(node, attribute);
 }
 

@@ -1,6 +1,7 @@
 #include "formats/onnx/linked_attributes.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/text.h"
 #include "formats/onnx/forest_attributes.h"
@@ -41,7 +42,7 @@ void redraw_kernel(std::vector<double>& parameters, const Redrawing& how) {
 }  // namespace
 
 bool is_linked(const Node& node, std::string_view attribute) {
-  if (!is_forest(node)) return is_one_of(attribute, "vectors_per_class ngram_indexes kernel_params");
+  if (!is_forest(node)) return is_one_of(attribute, "vectors_per_class ngram_indexes pool_int64s kernel_params");
   const std::string_view subject = attribute.substr(0, attribute.find('_'));
   return is_one_of(subject, "nodes class target leaf tree membership");
 }
@@ -57,6 +58,8 @@ void redraw_linked(const Graph& graph, Node& node, const Redrawing& how) {
       attribute.value = Shape{};  // It is damaged.
     } else if (attribute.name == "ngram_indexes") {
       number_in_order(*integers);
+    } else if (attribute.name == "pool_int64s") {
+      std::ranges::iota(*integers, 0);  // No two n-grams may be the same.
     } else {
       share_out(*integers);
     }
