@@ -74,6 +74,14 @@ def test_a_full_disk_leaves_the_old_result(kind, free_bytes):
     assert contents("after") == contents("before")
 
 
+def test_a_full_disk_leaves_the_old_drawing():
+    script = """
+        mount -t tmpfs -o size=1m none out; $B inspect model.onnx --draw out/g.svg; cp out/g.svg before.svg
+        cat /dev/zero > out/filler || $B inspect model.onnx --draw out/g.svg --force || cmp out/g.svg before.svg
+    """
+    assert "disk is not full" in with_own_mounts(script)
+
+
 @pytest.fixture(scope="module")
 def faults(tmp_path_factory):
     library = tmp_path_factory.mktemp("faults") / "faults.so"

@@ -69,7 +69,7 @@ class Renames {
       if (!from.empty() && !move(from, to)) fail_errno(to, "create it");
       return std::nullopt;
     }
-    const Path shelter = free_shelter(replacement);
+    Path shelter = free_shelter(replacement);
     const bool is_done = from.empty() ? move(to, shelter) : move(from, shelter) && trade(shelter, to, from);
     if (!is_done) fail_errno(to, "replace it");
     return shelter;

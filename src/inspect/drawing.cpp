@@ -168,6 +168,10 @@ void draw(const Graph& graph, bool folds, const Path& path) {
     fail("Graphviz could not draw the model. Draw a part, with --around or --from and --to.\n{}",
          read_file(scratch.path() / "log"));
   }
+  // It exits with 0 even if it could not write.
+  if (!read_file(path).contains("</svg>")) {
+    fail("{}: Graphviz wrote only part of it. Check that the disk is not full.", path.filename().string());
+  }
 }
 
 }  // namespace biopsy

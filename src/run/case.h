@@ -69,7 +69,7 @@ std::string earlier_file_name(size_t run);
 enum class Layout : uint8_t { kUsual, kMappable };
 
 /// Writes `model.<ext>` unless the case has a file that runtimes accept, `inputs.npz`, the inputs in the format's
-/// own form if it has one, and those of the earlier runs.
+/// own form if it has one, and those of the earlier runs. For a check command, a file of the user's is copied.
 CaseFiles write_case(const Case& subject, const Path& folder, Layout layout = Layout::kUsual);
 
 }  // namespace biopsy
