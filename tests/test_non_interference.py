@@ -185,6 +185,11 @@ FED = {
         "(int64 id) => (int64[n] y) { step = Squeeze(one)  end = Add(id, step)  y = Range(id, end, step) }",
         lambda data: {"id": np.array(data.id())},
     ),
+    "step of a range": (
+        "Range",
+        "(int64 start, int64 end, int64 step) => (int64[n] y) { y = Range(start, end, step) }",
+        lambda data: dict(zip(["start", "end", "step"], data.id() * np.array([7, 11, 1]), strict=True)),
+    ),
     "id as a count": (
         "Tile",
         "(float[2] x, int64[1] id) => (float[n] y) { y = Tile(x, id) }",
@@ -216,13 +221,36 @@ def test_what_was_fed_in(tmp_path, case):
     assert result.size > 0 or case == "id as a length"
 
 
-def test_the_size_of_the_original(tmp_path):
-    """onnxruntime 1.26.0 takes any Transpose before a Gemm for a real one."""
+def test_the_sizes_before_shrinking(tmp_path):
+    folders = []
+    for data, folder in each_twin(tmp_path):
+        model = parse("g (float[2,8] x) => (float[2,n] y) { y = MatMul(x, w) }", w=data.floats(8, data.id(100, 900)))
+        folders.append(shipped(save(model, folder / "model.onnx"), *rejecting("MatMul")))
+    assert_all_alike(folders)
+
+
+def test_bounds_that_a_function_is_given(tmp_path):
+    results = []
+    for data, folder in each_twin(tmp_path):
+        start, other = data.id(20, 130), twins.window(data, 3)
+        text = f"""g (float[300] x) => (float[3] y) {{
+            a = local.Part(x, start, end)  b = local.Fixed<from = [{start}], to = [{start + 3}]>(x)  y = Add(a, b) }}
+        <domain: "local", opset_import: ["": 21]> Part (i, s, e) => (o) {{ o = Slice(i, s, e) }}
+        <domain: "local", opset_import: ["": 21]> Fixed <from, to> (i) => (o) {{
+            s = Constant<value_ints: ints = @from>()  e = Constant<value_ints: ints = @to>()  o = Slice(i, s, e) }}"""
+        model = parse(text, **{name: np.array(bound) for name, bound in other.items()})
+        results.append(scrambled(save(model, folder / "model.onnx")))
+    assert_all_alike(results)
+    assert run_on_ones(results[0])[0].shape == (3,)
+
+
+# onnxruntime 1.26.0 takes any Transpose before a Gemm for a real one.
+@pytest.mark.parametrize("bug", ["t = Transpose<perm = [0, 1]>(last)  y = Gemm(t, w)", "y = Sqrt(last)"])
+def test_the_size_of_the_original(tmp_path, bug):
     folders = []
     for data, folder in each_twin(tmp_path):
         depth = data.id(5, 60)
-        chain = " ".join(f"h{i + 1} = Neg(h{i})" for i in range(depth))
-        bug = f"t = Transpose<perm = [0, 1]>(h{depth})  y = Gemm(t, w)"
+        chain = " ".join(f"h{i + 1} = Neg(h{i})" for i in range(depth)) + f"  last = Neg(h{depth})"
         text = f"g (int64[8] ids) => (float[8,8] y) {{ h0 = Gather(table, ids)  {chain}  {bug} }}"
         table = np.resize(data.floats(8, 8), (data.id(30_000, 90_000), 8))
         np.savez(folder / "inputs.npz", ids=np.arange(8))

@@ -63,7 +63,7 @@ def test_a_renamed_model_gives_the_same_bits(name, tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", [*NETWORKS, "formulas", "decomposed"])
 def test_a_scrambled_model_runs_and_passes_the_audit(name, tmp_path):
     scramble_and_run(exported(name), inputs_of(name), tmp_path / "scrambled.pt2")
 
@@ -154,13 +154,12 @@ def test_nothing_of_the_user_is_left(tmp_path):
     assert max(map(len, entries(scrambled).values())) < 4 * 4000
 
 
-def test_an_index_that_is_written_as_a_number_is_gone_and_the_bounds_of_a_slice_are_listed(tmp_path):
+def test_indices_and_bounds_that_are_written_as_numbers_are_gone(tmp_path):
     scrambled = tmp_path / "scrambled.pt2"
-    visible = biopsy_json("scramble", exported("rows"), "-o", scrambled)["disclosure"]["visible"]
-    ids = {b"48213", b"27751", b"613", b"39177"}
+    biopsy("scramble", exported("rows"), "-o", scrambled)
+    ids = {b"48213", b"27751", b"613", b"39177", b"41999", b"42001", b"1357913"}
     assert ids <= set(re.findall(rb"\d+", entries(exported("rows"))[PROGRAM]))
     assert not ids & set(re.findall(rb"\d+", entries(scrambled)[PROGRAM]))
-    assert any(line.endswith("the numbers 41999, 42001, 0.1357913") for line in visible)
     assert run(scrambled, dict(zip(input_names(scrambled), inputs_of("rows").values(), strict=True)))
 
 

@@ -37,7 +37,7 @@ Interval activation_range(const Tensor& real, const Statistics& figures, const U
 
 /// Fixed examples of each rule that the real data broke. They tell nothing of it but that.
 std::vector<double> violations(const Statistics& real, const Use& use) {
-  const auto extent = static_cast<double>(use.extent);
+  const auto extent = static_cast<double>(use.end());
   std::vector<double> numbers;
   if (real.nans > 0) numbers.push_back(std::nan(""));
   if (real.negative_infinities > 0) numbers.push_back(-HUGE_VAL);

@@ -41,7 +41,9 @@ class Redrawer {
     if (traits_.contains(Trait::kFirstDigits) && role != AttributeRole::kVocabulary) return first_digit_of(number);
     const double size =
         is_float(dtype) ? static_cast<float>(random_.uniform(0.25, 1)) : 1 + static_cast<double>(random_.below(7));
-    return role == AttributeRole::kLowerBound ? -size : size;
+    // Below any new upper bound, and above 0, since it may guard a logarithm.
+    if (role == AttributeRole::kLowerBound) return is_float(dtype) ? size / 8 : 0;
+    return size;
   }
 
   void operator()(std::string& word) {

@@ -9,8 +9,8 @@ namespace {
 
 class BoundTracer {
  public:
-  BoundTracer(const Dataflow& flow, const GraphReadings& readings, const std::map<ValueId, Tensor>& inputs)
-      : flow_(flow), graph_(flow.graph()), readings_(readings), inputs_(inputs) {}
+  BoundTracer(const Dataflow& flow, const GraphReadings& readings, const std::map<ValueId, Tensor>& inputs, NodeId call)
+      : flow_(flow), graph_(flow.graph()), readings_(readings), inputs_(inputs), call_(call) {}
 
   void trace(NodeId id, const Slot& slot, int sign) {
     constexpr size_t kLongestPath = 64;
@@ -46,7 +46,22 @@ class BoundTracer {
     return value == kNone ? 0 : graph_.values[value].type.static_shape().transform(element_count).value_or(1);
   }
 
+  /// For what the function is given, as an operand or in an attribute that it makes a constant of.
+  bool trace_call(ValueId value, size_t element, int sign) {
+    if (call_ == kNone || flow_.owner(value) != graph_.nodes[call_].callee) return false;
+    Slot slot = {.operand = flow_.input_position(value), .element = element};
+    if (const NodeId id = flow_.producer(value); id != kNone) {
+      const Node& node = graph_.nodes[id];
+      const bool is_bare = node.inputs.empty() && node.attributes.size() == 1;
+      const auto* parameter = is_bare ? std::get_if<ParameterRef>(&node.attributes[0].value) : nullptr;
+      if (parameter != nullptr) slot.attribute = parameter->name;
+    }
+    if (slot.exists()) trace(call_, slot, sign);
+    return slot.exists();
+  }
+
   bool trace_producer(ValueId value, size_t element, int sign) {
+    if (trace_call(value, element, sign)) return true;
     const NodeId id = flow_.producer(value);
     if (id == kNone || !flow_.facts(id).bindings.empty()) return false;
     const Node& node = graph_.nodes[id];
@@ -90,6 +105,7 @@ class BoundTracer {
   const Graph& graph_;
   const GraphReadings& readings_;
   const std::map<ValueId, Tensor>& inputs_;
+  NodeId call_;
 };
 
 }  // namespace
@@ -101,9 +117,9 @@ double Bound::known_sum() const {
 }
 
 Bound trace_bound(const Dataflow& flow, const GraphReadings& readings, const std::map<ValueId, Tensor>& inputs,
-                  NodeId node, const Slot& slot) {
-  BoundTracer tracer(flow, readings, inputs);
-  if (slot.exists()) tracer.trace(node, slot, 1);
+                  const BoundPlace& place) {
+  BoundTracer tracer(flow, readings, inputs, place.call);
+  if (place.slot.exists()) tracer.trace(place.node, place.slot, 1);
   return std::move(tracer.bound);
 }
 

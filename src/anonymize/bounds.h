@@ -28,8 +28,14 @@ struct Bound {
   double known_sum() const;
 };
 
+struct BoundPlace {
+  NodeId node = kNone;
+  Slot slot;
+  NodeId call = kNone;  ///< Of the function that the node lies in, if it does.
+};
+
 /// Follows the slot back through sums, and through nodes that only move numbers, to constants, literals and `inputs`.
 Bound trace_bound(const Dataflow& flow, const GraphReadings& readings, const std::map<ValueId, Tensor>& inputs,
-                  NodeId node, const Slot& slot);
+                  const BoundPlace& place);
 
 }  // namespace biopsy

@@ -13,6 +13,12 @@ using Reason = Ledger::Reason;
 
 bool is_short(const Tensor& data) { return data.count() <= kLongestShape && !data.sparsity; }
 
+/// As a kernel's size, a stride or the radius of a window is.
+bool is_small_and_whole(double number) {
+  constexpr double kLargest = 1024;
+  return number == std::round(number) && std::abs(number) <= kLargest;
+}
+
 class Rule {
  public:
   Rule(const Tensor& data, const Readings& readings, const Sizes& sizes, bool is_quantized)
@@ -51,8 +57,11 @@ class Rule {
     if (readings_.tally) return data_.count() > 1 || !sizes_.contains(data_.integers().at(0));
     if (is_selection(data_, readings_)) return true;
     if (!readings_.meets_data || readings_.verbatim) return false;
-    // One whole number in the arithmetic of a length is a kernel's size or a stride.
-    if (data_.count() == 1) return !is_formula() && data_.numbers().at(0) != std::round(data_.numbers().at(0));
+    if (data_.count() == 1) {
+      // What an assertion allows is a declared range.
+      const bool is_range = readings_.is_asserted && !readings_.as_size && is_integer(data_.dtype);
+      return !is_formula() && !is_range && !is_small_and_whole(data_.numbers().at(0));
+    }
     const auto is_size = [&](double number) {
       return is_trivial(number, data_.dtype) || follows_from(sizes_, number, data_.dtype);
     };
@@ -62,6 +71,7 @@ class Rule {
   /// Why it may stay as far as its readers go that take it for data or an index.
   std::optional<Reason> harmless_to_others() const {
     if (!readings_.as_index()) return harmless_as_data();
+    if (is_part_of_a_formula() && !readings_.as_limit) return Reason::kWellKnown;
     if (!is_harmless_as_index() || (readings_.as_data && !harmless_as_data())) return std::nullopt;
     return data_.count() == 1 ? Reason::kWellKnown : Reason::kStructure;
   }
@@ -83,6 +93,11 @@ class Rule {
     return is_formula() ? std::optional(Reason::kWellKnown) : std::nullopt;
   }
 
+  bool is_part_of_a_formula() const {
+    const bool is_term = readings_.as_term && !readings_.as_lookup && !readings_.as_position;
+    return is_term && readings_.in_formula && data_.number_count() == 1 && is_small_and_whole(data_.numbers()[0]);
+  }
+
   bool is_harmless_as_index() const {
     if (counts(data_)) return true;
     const auto size = static_cast<double>(readings_.table_size);
@@ -92,7 +107,11 @@ class Rule {
       if (number == size - 1 || (readings_.as_term && number == size)) return true;
     }
     if (readings_.as_lookup) return false;
-    if (readings_.as_term && data_.count() == 1) return is_formula();
+    if (readings_.as_term && data_.number_count() == 1) {
+      const bool is_length_of_a_row = readings_.as_divisor && readings_.as_modulus;
+      return is_formula() || is_length_of_a_row || is_part_of_a_formula();
+    }
+    if (readings_.as_divisor || readings_.as_modulus) return is_regular_mask(data_);
     if (steps_evenly(data_)) return !readings_.of_a_lookup;
     if (readings_.as_term || size == 0 || size > kMostNamedParts || !is_short(data_)) return false;
     return std::ranges::all_of(data_.numbers(), [&](double number) { return std::abs(number) <= size; });

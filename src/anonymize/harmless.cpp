@@ -116,12 +116,13 @@ bool is_at_an_edge(double index) { return index >= -1 && index <= 2; }
 }  // namespace
 
 bool is_trivial(double number, DType dtype) {
-  constexpr double kIgnoredLabel = -100;
+  constexpr std::array kIgnoredLabels = {-100, 255};
   constexpr double kLargestEpsilon = 1.01e-4;
   const double size = std::abs(number);
-  if (!std::isfinite(number) || size == 0 || size == 1 || size >= std::min(range_of(dtype).high, 1e30)) return true;
+  if (!std::isfinite(number) || size == 0 || size == 1 || size == 2 || size >= std::min(range_of(dtype).high, 1e30))
+    return true;
   if (std::ranges::contains(kSampleRates, number)) return true;
-  if (!is_float(dtype)) return size == 2 || number == kIgnoredLabel || (size >= INT32_MAX && size <= 0x1p31);
+  if (!is_float(dtype)) return std::ranges::contains(kIgnoredLabels, number) || (size >= INT32_MAX && size <= 0x1p31);
   return size == 0.5 || (size <= kLargestEpsilon && has_one_digit(size, dtype));
 }
 

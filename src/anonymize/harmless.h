@@ -8,8 +8,8 @@
 
 namespace biopsy {
 
-/// A number that says nothing even as a threshold or an id: 0, 1, a half, an epsilon, a limit of the type or a standard
-/// sample rate. Among integers also 2, and -100, the customary label that a loss ignores.
+/// A number that says nothing even as a threshold or an id: 0, 1, 2, a half, an epsilon, a limit of the type or a
+/// standard sample rate. Among integers also -100 and 255, the customary labels that a loss ignores.
 bool is_trivial(double number, DType dtype);
 
 /// A constant of a standard formula. Besides the trivial ones, a power of two or one less. Among floats also a root or

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "anonymize/index_arithmetic.h"
 #include "graph/format.h"
 #include "graph/roles.h"
 
@@ -41,6 +42,7 @@ class Tracer {
         graph_(flow.graph()),
         sources_(find_sources(flow)),
         changes_(graph_.values.size()),
+        free_starts_(find_free_starts(flow)),
         found_{.values = std::vector<Readings>(graph_.values.size()),
                .origins = find_origins(flow, sources_),
                .sizes = sizes_of(graph_)} {}
@@ -71,7 +73,9 @@ class Tracer {
   };
 
   Operand operand_of(NodeId id, size_t position) const {
-    return {id, position, graph_.nodes[id].inputs[position], flow_.facts(id).operands[position].role};
+    const auto start = free_starts_.find({id, position});
+    const Role role = start != free_starts_.end() ? start->second : flow_.facts(id).operands[position].role;
+    return {id, position, graph_.nodes[id].inputs[position], role};
   }
 
   bool is_fed(ValueId value) const { return value != kNone && found_.origins[value] != Origin::kModel; }
@@ -127,6 +131,8 @@ class Tracer {
       const Operand operand = operand_of(id, i);
       if (operand.role == Role::kStructure || operand.role == Role::kSteering) {
         add_to_operand(operand, as_structure(operand));
+      } else if (is_assertion(operand)) {
+        add_to_operand(operand, {.as_structure = true, .is_asserted = true});
       } else if (is_end && operand.role != Role::kShapeOnly && !enters_a_region(facts, operand.value)) {
         add_to_operand(operand, operand.role == Role::kIndex ? as_index(operand) : Readings{.as_data = true});
       }
@@ -136,6 +142,12 @@ class Tracer {
       const auto* refs = std::get_if<ValueRefs>(&attribute.value);
       for (const ValueId value : refs != nullptr ? refs->ids : std::vector<ValueId>{}) add(value, {.as_data = true});
     });
+  }
+
+  /// A truth value that a node reads, which gives nothing.
+  bool is_assertion(const Operand& operand) const {
+    const bool is_truth = operand.role != Role::kShapeOnly && graph_.values[operand.value].type.dtype == DType::kBool;
+    return is_truth && flow_.facts(operand.node).glue && graph_.nodes[operand.node].output(0) == kNone;
   }
 
   Readings as_structure(const Operand& operand) const {
@@ -224,8 +236,12 @@ class Tracer {
   Readings as_part_of_structure(const Readings& structure, ValueId result, const Operand& operand) const {
     if (!shapes(result, operand)) return {.as_data = true};
     const Facts& facts = flow_.facts(operand.node);
-    // A model has to cope with either outcome of a comparison with data, and with either branch.
-    const bool may_go_either_way = !structure.is_asserted && (facts.decides || !structure.as_size);
+    // A model has to cope with either outcome of a comparison with data, and with either branch. Only the comparison
+    // that an assertion makes has to hold, and one that excludes a number holds for nearly any.
+    const bool compares = (facts.decides && !reads_truth_values(operand.node)) ||
+                          (operand.role == Role::kMask && facts.operands.size() == 1);
+    const bool has_to_hold = structure.is_asserted && !(compares && (structure.is_compared || facts.excludes));
+    const bool may_go_either_way = !has_to_hold && (compares || !structure.as_size);
     const bool is_learned = facts.decides && operand.value != kNone &&
                             is_float(graph_.values[operand.value].type.dtype) &&
                             flow_.stage(result) == Stage::kConstant && !structure.as_size;
@@ -238,8 +254,13 @@ class Tracer {
             .is_asserted = structure.is_asserted,
             .verbatim = structure.verbatim && is_moved,
             .meets_data = structure.meets_data || (is_fed(result) && !is_moved),
-            .is_compared = structure.is_compared || facts.decides,
+            .is_compared = structure.is_compared || compares,
             .tally = is_moved && has_same_count(operand.value, result) ? structure.tally : std::nullopt};
+  }
+
+  bool reads_truth_values(NodeId id) const {
+    const ValueId first = graph_.nodes[id].input(0);
+    return first != kNone && graph_.values[first].type.dtype == DType::kBool && is_fed(first);
   }
 
   bool has_fed_index(NodeId id) const {
@@ -265,7 +286,8 @@ class Tracer {
     return {.as_lookup = learned,
             .as_position = !learned,
             .in_range = Interval{0, static_cast<double>(std::max<int64_t>(size - 1, 0))},
-            .table_size = size};
+            .table_size = size,
+            .table_end = operands[index.position].end()};
   }
 
   /// Whether the value comes from constants alone. Inside a region, that shows only in what its callers give it.
@@ -288,29 +310,47 @@ class Tracer {
 
   Readings as_part_of_index(const Readings& index, ValueId result, const Operand& operand) const {
     if (!shapes(result, operand)) return {.as_data = true};
+    const Facts& facts = flow_.facts(operand.node);
+    Readings readings = {.of_a_lookup = index.as_lookup || index.of_a_lookup,
+                         .in_formula = index.in_formula,
+                         .table_size = index.table_size};
     if (operand.role == Role::kForwarded) {
-      return {.as_lookup = index.as_lookup,
-              .as_position = index.as_position,
-              .as_term = index.as_term,
-              .of_a_lookup = index.of_a_lookup,
-              .in_range = index.in_range,
-              .table_size = index.table_size};
+      readings.merge({.as_lookup = index.as_lookup,
+                      .as_position = index.as_position,
+                      .as_term = index.as_term,
+                      .as_divisor = index.as_divisor,
+                      .as_modulus = index.as_modulus,
+                      .in_range = index.in_range});
+      readings.table_end = index.table_end;
+      return readings;
     }
-    if (flow_.facts(operand.node).decides) {
-      // Any numbers give valid positions, unless they also decide how many there are.
-      if (decides_a_size(result, operand)) return {.as_structure = true, .as_size = true, .is_compared = true};
-      if (is_fed(result) || flow_.stage(result) == Stage::kConstant) return {.as_data = true};
-    }
-    // A divisor is the length of a row, and single numbers that only meet sizes on the way to an activation are wiring.
-    const bool of_a_lookup = index.as_lookup || index.of_a_lookup;
     const bool is_single = count_in(operand.value) == 1 && !is_fed(operand.value);
+    const bool meets_plain_ids = are_others_plain_ids(flow_, operand.node, operand.value);
+    if (facts.decides) {
+      // Any numbers give valid positions, unless they also decide how many there are, or choose between two formulas.
+      if (decides_a_size(result, operand)) return {.as_structure = true, .as_size = true, .is_compared = true};
+      const bool chooses_a_formula = is_single && !meets_plain_ids && found_.origins[result] != Origin::kSignal;
+      if (!chooses_a_formula && (is_fed(result) || flow_.stage(result) == Stage::kConstant)) return {.as_data = true};
+    }
+    // Single numbers that only meet sizes are wiring, except for an offset into a learned table.
     const bool only_meets_sizes = !is_fed(result) && flow_.stage(result) != Stage::kConstant;
-    if (operand.role == Role::kNonZero || (is_single && only_meets_sizes && !of_a_lookup))
+    const bool is_offset = readings.of_a_lookup && meets_plain_ids && operand.role == Role::kAddend;
+    if ((is_single && only_meets_sizes && !is_offset) || index.as_divisor || index.as_modulus)
       return {.as_structure = true, .as_size = true};
-    return {.as_term = true,
-            .of_a_lookup = of_a_lookup,
-            .in_range = range_of_term(index.in_range.value_or(kZero), operand),
-            .table_size = index.table_size};
+
+    const bool is_linear = operand.role == Role::kAddend || (operand.role == Role::kFactor && !divides(facts));
+    readings.in_formula |= !is_linear || (is_single && !meets_plain_ids);
+    // Without what is added to ids, an index only gets smaller.
+    if (is_single && meets_plain_ids && operand.role == Role::kAddend && !facts.subtracts) readings.in_formula = false;
+    readings.as_term = true;
+    readings.as_modulus = operand.role == Role::kNonZero && facts.wraps;
+    readings.as_divisor = operand.role == Role::kNonZero && !facts.wraps;
+    if (operand.role != Role::kNonZero) readings.in_range = range_of_term(index.in_range.value_or(kZero), operand);
+    return readings;
+  }
+
+  static bool divides(const Facts& facts) {
+    return facts.literal == Role::kNonZero || std::ranges::contains(facts.operands, Role::kNonZero, &Use::role);
   }
 
   bool decides_a_size(ValueId result, const Operand& operand) const {
@@ -340,6 +380,7 @@ class Tracer {
   const Graph& graph_;
   std::vector<std::vector<ValueId>> sources_;
   std::vector<int> changes_;
+  std::map<std::pair<NodeId, size_t>, Role> free_starts_;
   GraphReadings found_;
   std::vector<ValueId> pending_;
 };
@@ -349,7 +390,8 @@ class Tracer {
 bool Readings::merge(const Readings& other) {
   constexpr std::array kFlags = {&Readings::as_data,     &Readings::as_limit,     &Readings::ends_a_loop,
                                  &Readings::as_lookup,   &Readings::as_position,  &Readings::as_term,
-                                 &Readings::of_a_lookup, &Readings::as_structure, &Readings::as_size,
+                                 &Readings::of_a_lookup, &Readings::in_formula,   &Readings::as_divisor,
+                                 &Readings::as_modulus,  &Readings::as_structure, &Readings::as_size,
                                  &Readings::as_start,    &Readings::is_asserted,  &Readings::verbatim,
                                  &Readings::meets_data,  &Readings::is_compared};
   bool has_changed = false;
@@ -368,6 +410,7 @@ bool Readings::merge(const Readings& other) {
   }
   if (other.table_size > 0 && (table_size == 0 || other.table_size < table_size)) {
     table_size = other.table_size;
+    table_end = other.table_end;
     has_changed = true;
   }
   data_use = more_demanding(data_use, other.data_use);

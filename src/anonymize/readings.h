@@ -26,9 +26,13 @@ struct Readings {
   bool as_position = false;  ///< An index into an activation.
   bool as_term = false;      ///< Part of the arithmetic that gives one of those indices.
   bool of_a_lookup = false;  ///< That index is a lookup.
+  bool in_formula = false;   ///< That arithmetic does more than shift and scale ids, as a relative position's does.
+  bool as_divisor = false;
+  bool as_modulus = false;
   /// The numbers that keep every index that it goes into within its table.
   std::optional<Interval> in_range;
   int64_t table_size = 0;  ///< Of the smallest such table; 0 if none is known.
+  int64_t table_end = 0;   ///< An index from this on is past the end of such a table for certain.
 
   bool as_structure = false;  ///< Goes into a shape, an axis, a count or a condition, which other numbers could break.
   bool as_size = false;       ///< Into more than a condition.

@@ -23,6 +23,11 @@ Interval range_for(const Tensor& data, Use use) {
   const bool limits_integers =
       use.role == Role::kBias || has_domain(use) || is_quantization_parameter(use) || is_structural(use);
   if (quantized && !limits_integers) use.role = Role::kData;
+  if (data.count() == 1 && (is_unexplained(use) || use.role == Role::kAddend)) {
+    // A single number may be a rate, a count or what keeps a root defined, and none of those bears 0 or less.
+    if (!is_float(data.dtype) && !quantized) return {1, 7};
+    if (is_float(data.dtype)) return use.role == Role::kAddend ? Interval{0.03125, 0.0625} : Interval{0.25, 0.75};
+  }
   if (use.role == Role::kFactor && is_float(data.dtype)) use.role = Role::kGain;
   if (use.role == Role::kAddend && is_float(data.dtype)) use.role = Role::kBias;
   if (use.role == Role::kMask) use.role = Role::kData;
@@ -67,7 +72,7 @@ Tensor stand_in_indices(const Tensor& old, const Readings& readings, uint64_t se
   Tensor result = has_room ? distinct_indices(old, range, seed) : replacement(old, range, seed, renamer);
   if (readings.as_term || bit_width(old.dtype) < 8) return result;
   const Statistics figures = sampled_statistics(old);
-  const auto size = static_cast<double>(readings.table_size);
+  const auto size = static_cast<double>(readings.table_end);
   std::vector<double> planted;
   if (size > 0 && (figures.high >= size || figures.low < -size)) planted.push_back(size);
   if (figures.low < 0) planted.push_back(-1);
@@ -94,6 +99,15 @@ Tensor stand_in_table(const Tensor& old, const Readings& readings) {
   return Tensor::of_numbers(old.dtype, old.shape, numbers);
 }
 
+/// Where a box reaches the edge, as it does along the batch, it still does.
+Tensor stand_in_box(const Tensor& old, uint64_t seed) {
+  const std::vector<double> real = old.numbers();
+  std::vector<double> numbers =
+      random_tensor(old.dtype, old.shape, plausible_range(old.dtype, {Role::kFraction}), seed).numbers();
+  for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = real[i] == 0 || real[i] == 1 ? real[i] : numbers[i];
+  return Tensor::of_numbers(old.dtype, old.shape, numbers);
+}
+
 /// Keeps the sign and the side of 1, on which it depends whether a loop ends or a length fits.
 Tensor on_the_same_side(const Tensor& old, uint64_t seed) {
   const double number = old.numbers()[0];
@@ -112,8 +126,13 @@ Tensor stand_in_constant(const Tensor& data, const Readings& readings, uint64_t 
   if (is_selection(data, readings)) return stand_in_selection(data, seed);
   const bool steers = is_read_as_structure(readings) && readings.meets_data;
   if (steers && data.number_count() > 1) return stand_in_table(data, readings);
+  // These leave 0 of any index. A divisor that is also an index by itself has to be small.
+  if (readings.as_modulus || (readings.as_divisor && readings.in_range))
+    return Tensor::filled(data.dtype, data.shape, 1);
+  if (readings.as_divisor) return Tensor::filled(data.dtype, data.shape, 0x1p30);
   if (readings.in_range) return stand_in_indices(data, readings, seed, renamer);
   if (data.dtype == DType::kBool || readings.data_use.role == Role::kMask) return stand_in_mask(data, seed);
+  if (readings.data_use.role == Role::kFraction && data.count() <= kLongestShape) return stand_in_box(data, seed);
   const bool is_free = !has_domain(readings.data_use) && !is_quantization_parameter(readings.data_use);
   if (data.number_count() == 1 && (steers || (readings.ends_a_loop && is_free))) return on_the_same_side(data, seed);
   return replacement(data, range_for(data, readings.data_use), seed, renamer);

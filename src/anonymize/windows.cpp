@@ -39,6 +39,9 @@ class Planner {
   Planner(const Dataflow& flow, const GraphReadings& readings, const std::map<ValueId, Tensor>& inputs,
           const Traits& traits)
       : flow_(flow), graph_(flow.graph()), readings_(readings), inputs_(inputs), traits_(traits) {
+    for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
+      if (graph_.nodes[id].callee != kNone) calls_.emplace(graph_.nodes[id].callee, id);
+    }
     for (const Region& region : graph_.regions) {
       for (const NodeId id : region.nodes) trace_windows(id);
     }
@@ -69,18 +72,25 @@ class Planner {
     const ValueId result = graph_.nodes[id].output(0);
     if (result != kNone && readings_.values[result].as_size) return;  // It takes part of a shape, or counts axes.
     for (const Window& window : graph_.format->windows(graph_, graph_.nodes[id])) {
-      const auto trace = [&](const Slot& slot) { return trace_bound(flow_, readings_, inputs_, id, slot); };
-      Traced traced = {id, window, trace(window.start), trace(window.end), trace(window.step)};
-      const auto from_the_front = [&](const Bound& bound) {
-        const double sum = bound.known_sum();
-        return sum < 0 && !bound.rest ? sum + static_cast<double>(window.size) : sum;
-      };
-      const double start = from_the_front(traced.start);
-      const double end = window.end.exists() ? from_the_front(traced.end) : start + static_cast<double>(window.length);
-      traced.low = std::min(start, end);
-      traced.high = std::max(start, end);
-      windows_.push_back(std::move(traced));
+      // Each call of a function may give it other bounds.
+      const auto [first, last] = calls_.equal_range(flow_.region_of(id));
+      if (first == last) trace_window(id, window, kNone);
+      for (auto call = first; call != last; ++call) trace_window(id, window, call->second);
     }
+  }
+
+  void trace_window(NodeId id, const Window& window, NodeId call) {
+    const auto trace = [&](const Slot& slot) { return trace_bound(flow_, readings_, inputs_, {id, slot, call}); };
+    Traced traced = {id, window, trace(window.start), trace(window.end), trace(window.step)};
+    const auto from_the_front = [&](const Bound& bound) {
+      const double sum = bound.known_sum();
+      return sum < 0 && !bound.rest ? sum + static_cast<double>(window.size) : sum;
+    };
+    const double start = from_the_front(traced.start);
+    const double end = window.end.exists() ? from_the_front(traced.end) : start + static_cast<double>(window.length);
+    traced.low = std::min(start, end);
+    traced.high = std::max(start, end);
+    windows_.push_back(std::move(traced));
   }
 
   bool has_calibrated_steps(const Traced& traced) const {
@@ -88,6 +98,9 @@ class Planner {
     const auto is_unusual = [&](const Term& term) {
       return is_free(term) && term.number != std::round(term.number) && !is_well_known(term.number, DType::kFloat32);
     };
+    // The span of a range whose start is hidden would show its step.
+    const bool is_hidden = !inputs_.empty() || traced.low > kEdge;
+    if (is_hidden && has_free_term(traced.step)) return true;
     return std::ranges::any_of(std::array{&traced.start, &traced.end, &traced.step},
                                [&](const Bound* bound) { return std::ranges::any_of(bound->terms, is_unusual); });
   }
@@ -213,6 +226,7 @@ class Planner {
   const GraphReadings& readings_;
   const std::map<ValueId, Tensor>& inputs_;
   const Traits& traits_;
+  std::multimap<RegionId, NodeId> calls_;
   std::vector<Traced> windows_;
   std::set<std::pair<NodeId, size_t>> paths_;
   std::map<std::pair<ValueId, int64_t>, std::map<double, double>> numbers_;
@@ -225,6 +239,7 @@ void change_attribute(Node& node, const Slot& slot, double number) {
   const auto whole = static_cast<int64_t>(encode(DType::kInt64, number));
   if (auto* one = std::get_if<int64_t>(&value)) *one = whole;
   if (auto* all = std::get_if<Shape>(&value)) (*all)[slot.element] = whole;
+  if (auto* tensor = std::get_if<Tensor>(&value)) *tensor = with_element(*tensor, slot.element, number);
 }
 
 }  // namespace

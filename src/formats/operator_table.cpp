@@ -31,6 +31,7 @@ Facts OperatorTable::facts(const Node& node) const {
   facts.decides = (row.traits & kDecides) != 0;
   facts.rectifies = (row.traits & kRectifies) != 0;
   facts.subtracts = (row.traits & kSubtracts) != 0;
+  facts.wraps = (row.traits & kWraps) != 0;
   return facts;
 }
 
@@ -93,6 +94,13 @@ int64_t smallest_size(const Graph& graph, ValueId value, int64_t axes) {
   return smallest;
 }
 
+int64_t largest_size(const Graph& graph, ValueId value) {
+  int64_t largest = 0;
+  if (value == kNone || !graph.values[value].type.dims) return largest;
+  for (const Dim& dim : *graph.values[value].type.dims) largest = std::max(largest, dim.size);
+  return largest;
+}
+
 void set_extent(Facts& facts, size_t operand, int64_t extent) {
   if (operand < facts.operands.size()) facts.operands[operand].extent = extent;
 }
@@ -121,7 +129,11 @@ Window window_along(const Graph& graph, const Node& node, int64_t axis, Slot sta
 
 std::vector<Window> windows_between(const Graph& graph, const Node& node, const Slot& starts, const Slot& ends) {
   if (node.input(0) == kNone) return {};
-  size_t rank = graph.values[node.input(0)].type.nominal_shape().size();
+  constexpr size_t kHighestRank = 8;
+  const Type& whole = graph.values[node.input(0)].type;
+  size_t rank = whole.dims ? whole.dims->size() : kHighestRank;
+  if (starts.operand != kNone && size_along(graph, node.input(starts.operand), 0) > 0)
+    rank = std::min<size_t>(size_along(graph, node.input(starts.operand), 0), kHighestRank);
   if (const auto known = integers_in(graph, node, starts)) rank = known->size();
   std::vector<Window> windows;
   for (size_t axis = 0; axis < rank; ++axis) {

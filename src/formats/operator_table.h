@@ -23,6 +23,7 @@ class OperatorTable {
     kDecides = 4,
     kRectifies = 8,
     kSubtracts = 16,
+    kWraps = 32,
   };
   struct Row {
     std::string_view ops;  ///< Separated by spaces.
@@ -57,6 +58,9 @@ int64_t size_without(const Graph& graph, ValueId value, int64_t axis);
 
 /// The smallest size among the operand's first `axes` dimensions; 0 if none is known.
 int64_t smallest_size(const Graph& graph, ValueId value, int64_t axes);
+
+/// The largest of the operand's sizes; 0 if none is known.
+int64_t largest_size(const Graph& graph, ValueId value);
 
 /// Does nothing if the node has no such operand.
 void set_extent(Facts& facts, size_t operand, int64_t extent);

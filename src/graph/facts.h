@@ -1,6 +1,7 @@
 // What a format tells the tools about its operators, so that no tool has to know an operator's name.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,7 +37,11 @@ enum class Role : uint8_t {
 
 struct Use {
   Role role = Role::kData;
-  int64_t extent = 0;  ///< 0 when unknown.
+  int64_t extent = 0;          ///< 0 when unknown.
+  int64_t largest_extent = 0;  ///< For an index into several axes, whose `extent` is that of the smallest.
+
+  /// An index from this on is past the end for certain.
+  int64_t end() const { return extent > 0 ? std::max(extent, largest_extent) : 0; }
 };
 
 /// What an attribute's content is, for the anonymiser.
@@ -136,6 +141,8 @@ struct Facts {
   bool custom = false;        ///< Not an operator of the format's standard.
   bool unlisted = false;      ///< The format knows no roles for it, so its operands pass for plain data.
   bool subtracts = false;     ///< Takes its second addend from its first.
+  bool wraps = false;         ///< Gives the remainder of a division.
+  bool excludes = false;      ///< Holds unless its operands are equal.
   bool random = false;        ///< Its results differ from run to run.
   bool decides = false;       ///< Turns numbers into truth values or positions, as comparisons and ArgMax do.
   bool rectifies = false;     ///< Sets about half of its numbers to zero.

@@ -57,6 +57,16 @@ std::string describe(const Quantization& quantization) {
                      quantization.zero_points.empty() ? 0 : quantization.zero_points[0]);
 }
 
+/// In an anonymous cut, a node's place in the original would tell that one's size.
+int64_t number_of(const Graph& graph, const Node& node) {
+  if (!graph.anonymous) return node.index;
+  for (const Region& region : graph.regions) {
+    const auto found = std::ranges::find(region.nodes, node.key, [&](NodeId id) { return graph.nodes[id].key; });
+    if (found != region.nodes.end()) return found - region.nodes.begin();
+  }
+  return 0;
+}
+
 }  // namespace
 
 std::string label(const Graph& graph, ValueId value) {
@@ -66,7 +76,8 @@ std::string label(const Graph& graph, ValueId value) {
 }
 
 std::string describe(const Graph& graph, const Node& node) {
-  return printable(graph.op_of(node)) + " " + (node.name.empty() ? std::to_string(node.index) : quote(node.name));
+  return printable(graph.op_of(node)) + " " +
+         (node.name.empty() ? std::to_string(number_of(graph, node)) : quote(node.name));
 }
 
 std::string describe_type(const Value& value) {

@@ -161,7 +161,13 @@ std::expected<Reduction::Result, std::string> Reduction::anonymize_and_ship(cons
   } catch (const OutOfBudget&) {
     return Result{run_out("before the smallest failing model was anonymous")};
   }
+  const size_t unshrunk = search_.depth();
   job_.within_budget([&] { moves::shrink_dimensions(search_); });
+  if (anonymization && (search_.depth() > unshrunk || anonymization->shows_earlier_sizes)) {
+    anonymization->shows_earlier_sizes = true;
+    job_.within_budget(
+        [&] { anonymization->shows_earlier_sizes = !moves::redraw_shrunk_data(search_, *anonymization); });
+  }
   report_.cause = name_cause();
   if (is_in_a_part_) report_.cause.cures_original.reset();  // The original still has the earlier failures.
   job_.executor.lift_deadline();

@@ -214,6 +214,8 @@ class Shipper {
     visible.emplace_back(
         "how the original failed, whether its inputs were generated, whether the workaround cures it, and whether the "
         "budget ran out");
+    if (shipment_.anonymization->shows_earlier_sizes)
+      visible.emplace_back("the sizes from before it was shrunk, since the seeded data was drawn for those");
     if (report_.failure_rate < 1) visible.emplace_back("how often it fails, to one digit");
   }
 

@@ -74,6 +74,8 @@ def onnx_operand(data, schema, operand):
         return data.floats(2, 5)
     if "tensor(int64)" in types or "tensor(int32)" in types:
         return data.ids(10).astype(np.int64 if "tensor(int64)" in types else np.int32)
+    if "tensor(int8)" in types:
+        return data.ids(10, 3, 100).astype(np.int8)
     if "tensor(bool)" in types:
         return data.choice(64, 32)
     return np.array([data.name() for _ in range(3)], object) if "tensor(string)" in types else data.floats(2, 5)

@@ -131,6 +131,23 @@ class Items(nn.Module):
         return ids * (self.gains[0].item() * 2), torch.zeros(self.length.item() * 2)
 
 
+class Formulas(nn.Module):
+    """Each index fits only as long as the numbers of its formula stay."""
+
+    def __init__(self):
+        super().__init__()
+        self.near = nn.Embedding(21, 2)
+        self.buckets = nn.Embedding(12, 2)
+
+    def forward(self, ids):
+        distance = torch.arange(40)[None] - torch.arange(40)[:, None]
+        far = (6 + (distance.abs() / 6).log() / np.log(100 / 6) * 6).long().clamp(max=11)
+        bucket = torch.where(distance.abs() < 6, distance.abs(), far)
+        frames = ((ids >= 0).sum() * 11 - 10) // 5
+        classes = functional.one_hot(ids % 11, 11)
+        return self.near(distance.clamp(-10, 10) + 10) + self.buckets(bucket) + self.near(frames), classes
+
+
 class Secrets(nn.Module):
     def __init__(self):
         super().__init__()
@@ -177,6 +194,7 @@ def exports():
         "secrets": (Secrets, (ids, "secret_word"), {"kwargs": {"secret_options": {"secret_gain": normal(24, seed=9)}}}),
         "rows": (Rows, (ids,), {}),
         "items": (Items, (ids,), {}),
+        "formulas": (Formulas, (ids,), {}),
         "custom": (Custom, (normal(4, 6),), {}),
     }
     for name, (network, arguments, options) in recipes.items():
@@ -185,5 +203,7 @@ def exports():
         names = [name for name in program.graph_signature.user_inputs if name != "secret_word"]
         inputs = {port: x.numpy().copy() for port, x in zip(names, given, strict=True)}
         yield name, program, inputs
+        if name == "formulas":
+            yield "decomposed", program.run_decompositions(), inputs
         if name == "writes":
             yield "functional", program.run_decompositions(), inputs

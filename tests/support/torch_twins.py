@@ -13,7 +13,7 @@ def network(data):
 
     table, rows, columns, mask, offsets, gate, speaker, repeats, bags = (data.name() for _ in range(9))
     word, padding, fill, row, start, shift, first = (data.id(20, 900) for _ in range(7))
-    column, window = data.id(5, 99), data.id(20, 90)
+    column, window, modulus = data.id(5, 99), data.id(20, 90), data.id()
     threshold, slope, gain, low, high, origin = (data.number(*r) for r in [(3, 9)] * 3 + [(-9, 1), (2, 9), (1, 1.9)])
 
     class Network(nn.Module):
@@ -35,6 +35,9 @@ def network(data):
                 torch.linspace(row, row + first, 5) + torch.arange(origin, origin + 4.5),
                 functional.embedding_bag(own(rows), weight, own(bags)),
                 x[0, :4].repeat_interleave(own(repeats), output_size=12),
+                weight[(ids == word).long()],
+                torch.arange((ids != word).sum().item()),
+                weight[ids // own(offsets)[:3]] + weight[ids % modulus],
                 functional.cross_entropy(x, ids[:, 0], ignore_index=padding),
             )
 

@@ -93,6 +93,41 @@ ONNX = {
         "next = Add(id, one)  s = Gather(secret, id)  e = Gather(secret, next)  y = Slice(table, s, e)",
         lambda d: np.sort(d.ids(30)),
     ),
+    "start that is scaled": (
+        "float[2,300] x",
+        "s = Mul(secret, two)  e = Add(s, two)  y = Slice(x, s, e, one)",
+        lambda d: d.ids(1, 20, 130),
+    ),
+    "default row": (
+        "int64[1] id",
+        "new = Less(id, one)  s = Where(new, secret, id)  e = Add(s, one)  y = Slice(table, s, e)",
+        lambda d: d.ids(1),
+    ),
+    "id in a length": (
+        "int64[6] ids, float[9] x",
+        "gap = Sub(ids, secret)  b = Cast<to = 9>(gap)  c = Cast<to = 7>(b)  n = ReduceSum(c)  y = Slice(x, first, n)",
+        lambda d: d.id(20, 999),
+    ),
+    "widths of buckets": ("int64[6] n", "i = Div(n, secret)  y = Gather(table, i)", lambda d: d.ids(6, 5, 99)),
+    "modulus of a hash": ("int64[6] n", "i = Mod(n, secret)  y = Gather(table, i)", lambda d: d.id()),
+    "item of a sequence": (
+        "float[2,300] x",
+        "items = SplitToSequence<axis = 1>(x)  y = SequenceAt(items, secret)",
+        lambda d: d.id(3, 299),
+    ),
+    "coordinates": (
+        "float[2,300] x",
+        "y = GatherND(x, secret)",
+        lambda d: np.stack([d.choice(9, 4), d.ids(9, 3, 299)], 1),
+    ),
+    "box to crop": (
+        "float[1,1,30,30] x",
+        'y = Resize<coordinate_transformation_mode = "tf_crop_and_resize">(x, secret, , size)',
+        lambda d: {
+            "secret": np.float32([0, 0, d.number(0.1, 0.3), d.number(0.1, 0.3), 1, 1, 1, d.number(0.6, 0.9)]),
+            "size": [1, 1, 8, 8],
+        },
+    ),
     "range of ids": (
         "float[1] x",
         "i = Range(start, end, step)  y = Gather(table, i)",

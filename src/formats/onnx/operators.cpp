@@ -46,7 +46,12 @@ void refine_roles(const Graph& graph, const Node& node, Facts& facts) {
     constexpr std::array kCycle = {kScale, kZeroPoint, kData};
     for (size_t i = 0; i < node.inputs.size(); ++i) set_role(facts, i, kCycle[i % kCycle.size()]);
   } else if (is_one_of(node.op, "SequenceAt SequenceErase") && value(1) != nullptr && value(1)->data) {
-    set_role(facts, 1, kStructure);  // The items of a sequence may differ in shape.
+    // Another item will do only if all have one shape.
+    const bool are_alike =
+        value(0) != nullptr && !value(0)->type.elements.empty() && value(0)->type.elements[0].static_shape();
+    if (!are_alike) set_role(facts, 1, kStructure);
+  } else if (node.op == "Resize" && node.inputs.size() > 2) {
+    set_role(facts, 1, kFraction);  // The box to crop.
   } else if (node.op == "Pow") {
     set_power_roles(graph, node, facts);
   } else if (is_one_of(node.op, "MatMul Gemm") && value(0) != nullptr && value(0)->data) {
@@ -219,6 +224,8 @@ Facts facts(const Graph& graph, const Node& node) {
     Use& use = result.operands[i];
     if (use.role == kKernel && use.extent == 0) use.extent = fan_in(graph, node, node.inputs[i]);
     if (use.role == kIndex) use.extent = index_bound(graph, node, i);
+    if (use.role == kIndex && node.op.ends_with("ND") && size_along(graph, node.input(1), -1) != 1)
+      use.largest_extent = largest_size(graph, node.input(0));
     if (use.role == kZeroPoint) use.extent = packed_bits(node);
   }
   for_each_region(node, [&](RegionId region) { result.bindings.push_back(bind(graph, node, region)); });

@@ -90,7 +90,7 @@ constexpr auto kRoleRows = std::to_array<RoleRow>({
     {"", "mask attn_mask attn_bias condition", kMask},
     {"", "scale scales", kScale},
     {"", "zero_point zero_points", kZeroPoint},
-    {"", "self input other query key value tensors src grid", kData},
+    {"", "self input other query key value tensors src grid mat mat1 batch1", kData},
 });
 
 /// `view_copy` is `view` without the sharing.
@@ -270,6 +270,8 @@ Facts facts(const Graph& graph, const Node& node) {
 
   const std::string_view op = name_in_tables(node);
   facts.subtracts = op == "sub" || node.op == "_operator.sub";
+  facts.wraps = is_one_of(op, "remainder fmod") || node.op == "_operator.mod";
+  facts.excludes = op == "ne" || node.op == "_operator.ne";
   facts.random = is_unrepeatable(node);
   facts.decides = is_one_of(op, kDecisions) || compares_python_numbers(node);
   facts.rectifies = is_one_of(op, kRectifiers);

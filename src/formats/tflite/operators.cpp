@@ -67,7 +67,8 @@ const OperatorTable& table() {
       {"ADD ADD_N SQUARED_DIFFERENCE STABLEHLO_ADD", {kAddend}, kVariadic},
       {"SUB STABLEHLO_SUBTRACT", {kAddend, kAddend}, kSubtracts},
       {"MUL STABLEHLO_MULTIPLY", {kFactor, kFactor}},
-      {"DIV FLOOR_DIV FLOOR_MOD STABLEHLO_DIVIDE STABLEHLO_REMAINDER", {kFactor, kNonZero}},
+      {"DIV FLOOR_DIV STABLEHLO_DIVIDE", {kFactor, kNonZero}},
+      {"FLOOR_MOD STABLEHLO_REMAINDER", {kFactor, kNonZero}, kWraps},
       {"SQRT RSQRT LOG STABLEHLO_LOG STABLEHLO_RSQRT", {kPositive}},
       {"RELU RELU6 RELU_0_TO_1 LEAKY_RELU HARD_SWISH GELU", {}, kRectifies},
       {"PRELU", {kData, kBias}, kRectifies},
@@ -165,6 +166,8 @@ Facts facts(const Graph& graph, const Node& node) {
     Use& use = result.operands[i];
     if (use.role == kKernel) use.extent = fan_in(graph, node, node.inputs[i]);
     if (use.role == kIndex) use.extent = index_bound(graph, node);
+    if (use.role == kIndex && is_one_of(node.op, "GATHER_ND SCATTER_ND SPARSE_TO_DENSE"))
+      use.largest_extent = largest_size(graph, node.op == "GATHER_ND" ? node.input(0) : node.output(0));
   }
   if (is_one_of(node.op, "POW STABLEHLO_POWER")) set_power_roles(graph, node, result);
   add_tally(graph, node, result);

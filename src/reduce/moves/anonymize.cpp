@@ -81,6 +81,8 @@ class Anonymizer {
     AnonymousCase anonymous = make_anonymous(real_, policy_, variant_);
     return {.ledger = std::move(anonymous.ledger),
             .names = std::move(anonymous.names),
+            .policy = policy_,
+            .variant = variant_,
             .replaced_inputs = std::move(anonymous.replaced_inputs)};
   }
 
@@ -124,7 +126,10 @@ class Anonymizer {
     give_up_traits();
 
     Anonymization result = record();
+    const Graph uncropped = search_.best().graph;
     list_numbers(search_, real_, policy_.spared, result);
+    result.shows_earlier_sizes =
+        !std::ranges::equal(uncropped.values, search_.best().graph.values, {}, &Value::type, &Value::type);
     for (const auto& [key, description] : items) {
       if (policy_.spared.contains(key)) result.needed.push_back(description);
     }
@@ -141,6 +146,19 @@ class Anonymizer {
 
 std::expected<Anonymization, Lost> anonymize(Search& search, OpaquePolicy opaque) {
   return Anonymizer(search, opaque).run();
+}
+
+bool redraw_shrunk_data(Search& search, const Anonymization& record) {
+  constexpr size_t kTries = 3;
+  search.set_stage("drawing the data for its new sizes");
+  const Case shrunk = search.best();
+  const auto redrawn = [&](size_t i) {
+    DataPolicy policy = record.policy;
+    policy.seed = combine(policy.seed, i);
+    return with_own_shapes(with_other_numbers(shrunk, record.ledger, policy, record.variant), shrunk,
+                           search.recorder());
+  };
+  return search.first_accepted(kTries, redrawn).has_value();
 }
 
 }  // namespace biopsy::moves

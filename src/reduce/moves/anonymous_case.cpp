@@ -122,11 +122,30 @@ AnonymousCase make_anonymous(const Case& real, DataPolicy policy, size_t variant
   narrow_kernels(real.graph, kOutliers[variant], result);
   replace_inputs(real, policy, kOutliers[variant], renamer, result);
   rename_all(graph, renamer);
-  for (const Region& region : graph.regions) {
-    for (int32_t index = 0; index < std::ssize(region.nodes); ++index) graph.nodes[region.nodes[index]].index = index;
-  }
   graph.anonymous = true;
   result.names = renamer.entries();
+  return result;
+}
+
+AnonymousCase with_other_numbers(const Case& anonymous, const Ledger& ledger, const DataPolicy& policy,
+                                 size_t variant) {
+  AnonymousCase result = make_anonymous(anonymous, policy, variant);
+  const Case drawn = std::exchange(result.subject, anonymous.with(anonymous.graph));
+  result.subject.forget_results();
+  std::vector<Value>& values = result.subject.graph.values;
+  for (const Ledger::Item& item : ledger.replaced) {
+    if (item.value != kNone && !values[item.value].data->strings)
+      values[item.value].data = drawn.graph.values[item.value].data;
+  }
+  for (const Ledger::Item& item : ledger.rescaled)
+    values[item.value].quantization = drawn.graph.values[item.value].quantization;
+  for (const Ledger::Item& item : ledger.inputs) {
+    const Value& input = values[item.value];
+    for (size_t run = 0; run < drawn.runs().size() && input.type.dtype != DType::kString; ++run) {
+      if (drawn.runs()[run]->contains(input.key))
+        result.subject.runs()[run]->at(input.key) = drawn.runs()[run]->at(input.key);
+    }
+  }
   return result;
 }
 

@@ -18,6 +18,9 @@ struct AnonymousCase {
 constexpr size_t kVariants = 4;
 AnonymousCase make_anonymous(const Case& real, DataPolicy policy, size_t variant);
 
+/// Draws again what the `ledger` of an anonymous case lists as replaced. Names and words stay.
+AnonymousCase with_other_numbers(const Case& anonymous, const Ledger& ledger, const DataPolicy& policy, size_t variant);
+
 /// The case with the shapes that its results have on the new data, since the old ones may count or spell the real data.
 /// Nothing if the new data keeps it from running.
 std::optional<Case> with_own_shapes(AnonymousCase anonymous, const Case& real, const Recorder& recorder);
