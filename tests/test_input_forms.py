@@ -203,6 +203,14 @@ def test_the_containers_of_torch_save(name: str) -> None:
     assert run(model(SUBTRACT), torch_file(name)) == ([[9, 18]], [])
 
 
+def test_none_keeps_its_place_among_the_arguments() -> None:
+    assert run(model(SUBTRACT), torch_file("hole")) == ([[9, 18]], [])
+    three = model("(float[2] a, float[2] unused, float[2] b) => (float[2] y) { y = Sub(a, b) }")
+    outputs, warnings = run(three, torch_file("hole"))
+    assert outputs == [[9, 18]]
+    assert "'unused'" in warnings[0]
+
+
 def test_a_list_of_dicts_is_several_samples() -> None:
     assert run(model(SUBTRACT), torch_file("samples"))[0] == [[9, 18], [-9, -18]]
 
@@ -341,3 +349,44 @@ def test_real_inputs_are_secrets_in_every_form(suffix: str) -> None:
     result = biopsy("repro", model(NEGATE.replace("[4]", "[64]")), "-o", "out", *flags, status=None)
     assert "the audit found data of" in result.stdout and "'x' in runner.py" in result.stdout
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted"),
+    [("input.npy", "output.npy"), ("0.npy", "y.npy"), ("a.bin", "a_golden.bin"), ("x.npy", "ref.npy")],
+)
+def test_an_output_beside_its_input_is_no_sample(tmp_path, given, wanted):
+    model, folder = save(parse(f"g {NEGATE}"), tmp_path / "model.onnx"), tmp_path / "data"
+    folder.mkdir()
+    for name, array in (given, X), (wanted, -X):
+        (folder / name).write_bytes(array.tobytes() if name.endswith(".bin") else saved(np.save, array))
+    result = biopsy("run", model, "--inputs", folder, "-o", tmp_path / "out.npz")
+    assert load_values(tmp_path / "out.npz")["y"].tolist() == (-X).tolist()
+    assert wanted in result.stderr
+
+
+def test_a_result_in_the_folder_is_neither_a_sample_nor_in_the_way(tmp_path):
+    model, folder = save(parse(f"g {NEGATE}"), tmp_path / "model.onnx"), tmp_path / "data"
+    (folder / "day").mkdir(parents=True)
+    np.savez(folder / "day" / "inputs.npz", x=X)
+    for _ in range(2):
+        result = biopsy("run", model, "--inputs", folder, "-o", folder / "mid.npz", "--force")
+    assert "mid.npz" in result.stderr
+    before = (folder / "mid.npz").read_bytes()
+    (folder / "day" / "inputs.npz").unlink()
+    second = save(parse("g (float[4] y) => (float[4] z) { z = Abs(y) }"), tmp_path / "second.onnx")
+    biopsy("run", second, "--inputs", folder, "-o", folder / "mid.npz", "--force", status=2)
+    assert (folder / "mid.npz").read_bytes() == before
+
+
+def test_arrays_that_were_appended_to_one_file_are_refused(tmp_path):
+    (tmp_path / "x.npy").write_bytes(saved(np.save, X) * 2)
+    model = save(parse(f"g {NEGATE}"), tmp_path / "model.onnx")
+    assert "several arrays" in biopsy("run", model, "--inputs", tmp_path / "x.npy", status=2).stderr
+
+
+def test_any_byte_but_zero_is_true_in_a_raw_file(tmp_path):
+    (tmp_path / "x.raw").write_bytes(bytes([0, 255]))
+    model = save(parse("g (bool[2] x) => (float[2] y) { y = Cast<to = 1>(x) }"), tmp_path / "model.onnx")
+    biopsy("run", model, "--inputs", tmp_path / "x.raw", "-o", tmp_path / "out.npz")
+    assert load_values(tmp_path / "out.npz")["y"].tolist() == [0, 1]

@@ -408,3 +408,18 @@ def test_python_keeps_to_the_rule(model, samples, tmp_path, monkeypatch):
     result = package.run(model, inputs=samples, output=tmp_path / "y.npz", force=True)
     assert "y.1.npz.saved.1" in result.warnings[0]
     assert (tmp_path / "y.1.npz.saved.1").read_text() == "mine"
+
+
+def test_a_private_file_stays_private(model, tmp_path):
+    biopsy("run", model, "-o", tmp_path / "out.npz")
+    (tmp_path / "out.npz").chmod(0o600)
+    biopsy("run", model, "-o", tmp_path / "out.npz", "--force")
+    assert (tmp_path / "out.npz").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_link_to_standard_output_is_not_replaced(model, tmp_path):
+    (tmp_path / "stdout").symlink_to("/proc/self/fd/1")
+    with open(tmp_path / "log", "w") as log:
+        result = subprocess.run([EXECUTABLE, "run", model, "-o", tmp_path / "stdout", "--force"], stdout=log)
+    assert result.returncode == 2
+    assert (tmp_path / "stdout").is_symlink()

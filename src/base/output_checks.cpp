@@ -97,7 +97,9 @@ void check_content(const Path& target, bool force, const InputPlaces& inputs) {
   if (is_inside(fs::canonical(target), fs::current_path())) {
     fail("{}: it holds the working directory, so it cannot be replaced. Name a new folder.", target.string());
   }
-  if (!fs::is_directory(target) && !fs::is_regular_file(target)) {
+  // /dev/stdout is such a link, and leads to a regular file where the output is redirected.
+  const bool is_descriptor = fs::is_symlink(target) && is_inside("/proc", fs::read_symlink(target));
+  if (is_descriptor || (!fs::is_directory(target) && !fs::is_regular_file(target))) {
     fail("{}: it is a pipe or a device. Name a file.", target.string());
   }
   if (!force && !fs::is_empty(target)) refuse_existing(target);

@@ -47,6 +47,15 @@ Path free_shelter(const Replacement& replacement) {
   }
 }
 
+/// Whoever could not read the old one cannot read its successor.
+void keep_private(const Path& old, const Path& fresh) {
+  const fs::file_status status = fs::symlink_status(old);
+  if (status.type() != fs::symlink_status(fresh).type()) return;
+  std::error_code has_no_modes;
+  const fs::perms denied = ~status.permissions() & (fs::perms::group_all | fs::perms::others_all);
+  fs::permissions(fresh, denied, fs::perm_options::remove, has_no_modes);
+}
+
 /// Renames that are taken back unless they all succeed.
 class Renames {
  public:
@@ -69,6 +78,7 @@ class Renames {
       if (!from.empty() && !move(from, to)) fail_errno(to, "create it");
       return std::nullopt;
     }
+    if (!from.empty()) keep_private(to, from);
     Path shelter = free_shelter(replacement);
     const bool is_done = from.empty() ? move(to, shelter) : move(from, shelter) && trade(shelter, to, from);
     if (!is_done) fail_errno(to, "replace it");

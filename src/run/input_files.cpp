@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 #include <set>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/ownership.h"
 #include "base/text.h"
 #include "formats/load.h"
 #include "run/sample_parts.h"
@@ -29,6 +31,19 @@ std::vector<Path> list_folder(const Path& folder) {
   }
   std::ranges::sort(paths, {}, place_in_folder);
   return paths;
+}
+
+/// Whether a word in the file's name is one by which people mark this side of a model, as in `0_output.npy`.
+bool has_word_for(Ports side, const Path& path) {
+  constexpr std::string_view kInputWords = "in input inputs";
+  constexpr std::string_view kOutputWords =
+      "out output outputs expected golden ref reference result results label labels target targets prediction "
+      "predictions";
+  std::string stem = path.stem();
+  for (char& letter : stem) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return std::ranges::any_of(split(stem, "0123456789_-. "), [&](const std::string& word) {
+    return is_one_of(word, side == Ports::kInputs ? kInputWords : kOutputWords);
+  });
 }
 
 /// What the readers of a folder and of those inside it share.
@@ -73,8 +88,11 @@ class FolderReader {
   std::vector<GivenSample> read() && {
     for (const Path& path : paths_) {
       check_interrupt();
-      if (fs::is_directory(path)) {
+      std::error_code unreadable;
+      if (fs::is_directory(path, unreadable)) {
         add_inner_folder(path);
+      } else if (ports_.side() == Ports::kInputs && has_mark(path, path.filename(), Mark::kAmongInputs)) {
+        reading_.pass_over(path, "biopsy wrote it there as a result. To feed it in, name the file itself");
       } else {
         try_file(path);
       }
@@ -100,8 +118,9 @@ class FolderReader {
     const bool is_data_set = folder.filename().native().starts_with("test_data_set_");
     std::optional<FolderReader> inner;
     if (!is_inner_ && access(folder.c_str(), R_OK) == 0) inner.emplace(reading_, folder);
-    if (!inner || !(is_data_set || inner->has_file_of_a_port_)) {
-      return reading_.pass_over(folder, "it is a folder of other things than one file for each " + ports_.noun());
+    const auto is_of_this_side = [&](const Path& path) { return has_word_for(ports_.side(), path); };
+    if (!inner || !(is_data_set || inner->has_file_of_a_port_ || std::ranges::any_of(inner->paths_, is_of_this_side))) {
+      return reading_.pass_over(folder, "it is a folder in which no file is named after an " + ports_.noun());
     }
     inner->is_inner_ = true;
     std::vector<GivenSample>& samples = samples_[folder] = std::move(*inner).read();
@@ -126,11 +145,29 @@ class FolderReader {
     return path.extension() == graph.format->extension() && recognise(open_file(path)) == graph.format;
   }
 
+  bool is_named_for_other_side(const Path& path) const {
+    if (is_named_for_a_port(path) || parse_number<size_t>(path.stem().native())) return false;
+    const PortList& others = reading_.other_side;
+    return others.of_file(path) != kNone || has_word_for(others.side(), path);
+  }
+
+  /// A bare array has only its file's name to tell an input from an output of the same shape. Where all are named so,
+  /// they are another model's outputs, or its inputs.
+  bool lies_beside_this_side(const Path& path) const {
+    const auto is_of_this_side = [&](const Path& other) {
+      return other.extension() == path.extension() && !is_named_for_other_side(other);
+    };
+    return is_named_for_other_side(path) && (has_file_of_a_port_ || std::ranges::any_of(paths_, is_of_this_side));
+  }
+
   void try_file(const Path& path) {
     try {
       if (belongs_beside_samples(path)) return;
       const SampleFile file = read_sample_file(path, ports_);
       if (std::optional<SamplePart> part = as_part(path, file, ports_)) {
+        if (ports_.named(part->array.name) == kNone && lies_beside_this_side(path)) {
+          return reading_.pass_over(path, "going by its name, it holds an " + reading_.other_side.noun());
+        }
         if (!is_named_for_a_port(path) && ports_.required().size() == 1) check_fit(*part);
         part->name = path.filename();
         parts_.push_back(std::move(*part));

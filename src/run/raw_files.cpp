@@ -83,6 +83,12 @@ std::vector<Tensor> read_raw_files(const Graph& graph, const std::vector<RawFile
     const Value& port = graph.values[file.port];
     const auto find_shape = [&] { return shape_of_size(port, shape_so_far(i), file.content.size()); };
     tensors[i] = {port.type.dtype, file.name.empty() ? find_shape() : naming_file(file.name, find_shape), file.content};
+    if (port.type.dtype == DType::kBool) {
+      // A mask that was an image has 255 for true, and runtimes expect 1.
+      std::string truths = file.content.to_string();
+      for (char& byte : truths) byte = byte != 0 ? 1 : 0;
+      tensors[i].bytes = Bytes(std::move(truths));
+    }
     if (open_sizes(i) > 0) {
       // Numbers of another type would fit too, at another length.
       warnings.push_back(fmt::format("going by its size, the raw file for {} holds {}", quote(port.name),

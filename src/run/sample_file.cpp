@@ -66,6 +66,20 @@ Arrays nested_like_ports(const Arrays& arrays, const PortList& ports) {
   return {{"", sequence}};
 }
 
+/// An export drops an argument that was `None`. If the model has a port for each all the same, the others keep theirs.
+Arrays without_nones(Arrays arrays, const PortList& ports) {
+  const auto is_none = [](const NamedDatum& array) {
+    return array.name.empty() && array.datum.kind == Datum::Kind::kNone;
+  };
+  if (arrays.size() == ports.required().size() && std::ranges::any_of(arrays, is_none)) {
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      if (arrays[i].name.empty() && !is_none(arrays[i])) arrays[i].name = ports.name_of(ports.at(i));
+    }
+  }
+  std::erase_if(arrays, is_none);
+  return arrays;
+}
+
 SampleFile holding(SampleFile::Form form, NamedDatum array) { return {form, {Arrays{std::move(array)}}}; }
 
 }  // namespace
@@ -84,7 +98,7 @@ SampleFile read_sample_file(const Path& path, const PortList& ports) {
     return holding(kTestData, read_test_data(file, ports, ports.number_of_file(path).value_or(0)));
   }
   if (std::optional<std::vector<Arrays>> samples = read_tensor_file(file)) {
-    for (Arrays& arrays : *samples) arrays = nested_like_ports(arrays, ports);
+    for (Arrays& arrays : *samples) arrays = without_nones(nested_like_ports(arrays, ports), ports);
     return {.samples = std::move(*samples)};
   }
   const bool may_be_raw = has_raw_extension(path);

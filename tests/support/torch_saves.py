@@ -54,6 +54,7 @@ def save_all(folder: str) -> None:
     save("tuple", (a, b))
     save("list", [a, b])
     save("nested", (a, ((b,), None)))
+    save("hole", (a, None, b))
     save("call", ((a,), {"b": b, "unused": None}))
     save("ordered", collections.OrderedDict(b=b, a=a))
     save("state", layer.state_dict())

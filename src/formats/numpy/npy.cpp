@@ -148,6 +148,10 @@ Tensor read_npy(const Bytes& file) {
     fail("it is truncated: it is too short for an array of shape {}", to_string(shape));
   }
   Bytes data = file.slice(header_start + header_size, count * item_size);
+  const uint64_t end = header_start + header_size + data.size();
+  if (file.slice(end, file.size() - end).head(kMagic.size()) == kMagic) {
+    fail("it holds several arrays, one after the other. Save each in a file of its own");
+  }
   if (header.contains("'fortran_order': True")) data = Bytes(to_row_major(data.to_string(), shape, item_size));
   if (order == ">" && kind != "S") {
     data = Bytes(swap_bytes(data.to_string(), is_text ? 4 : storage_size(part_type(known->dtype), 1)));

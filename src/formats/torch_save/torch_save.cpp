@@ -95,7 +95,9 @@ class SampleCollector {
     } else {
       add_argument(root, samples.emplace_back());
     }
-    if (samples.empty() || std::ranges::any_of(samples, &Arrays::empty)) fail("it holds a sample without tensors");
+    const auto is_none = [](const NamedDatum& array) { return array.datum.kind == Datum::Kind::kNone; };
+    const auto is_empty = [&](const Arrays& arrays) { return std::ranges::all_of(arrays, is_none); };
+    if (samples.empty() || std::ranges::any_of(samples, is_empty)) fail("it holds a sample without tensors");
     return samples;
   }
 
@@ -112,7 +114,7 @@ class SampleCollector {
   void add_argument(const Object& object, Arrays& arrays) {
     if (object.kind == Kind::kDict) {
       add_entries(object, arrays);
-    } else if (object.kind != Kind::kNone) {
+    } else {
       arrays.push_back({"", datum_of(object, 0)});
     }
   }
