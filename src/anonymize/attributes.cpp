@@ -27,7 +27,7 @@ bool is_tunable(AttributeRole role) {
 /// Each overload gives the content new values that suit its role.
 class Redrawer {
  public:
-  Redrawer(AttributeRole role, uint64_t seed, const Sizes& sizes, const Traits& traits, Renamer& renamer)
+  Redrawer(AttributeRole role, uint64_t seed, const ShownSizes& sizes, const Traits& traits, Renamer& renamer)
       : role_(role), random_(seed), sizes_(sizes), traits_(traits), renamer_(renamer) {}
 
   /// Whether it has met anything that could not stay.
@@ -140,7 +140,7 @@ class Redrawer {
 
   AttributeRole role_;
   Random random_;
-  const Sizes& sizes_;
+  const ShownSizes& sizes_;
   const Traits& traits_;
   Renamer& renamer_;
   bool has_replaced_ = false;

@@ -163,7 +163,7 @@ class ConstantReplacer {
   Graph& graph_;
   const Dataflow& flow_;
   const std::vector<Readings>& readings_;
-  const Sizes& sizes_;
+  const ShownSizes& sizes_;
   const DataPolicy& policy_;
   Renamer& renamer_;
   Ledger& ledger_;

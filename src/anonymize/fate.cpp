@@ -21,7 +21,7 @@ bool is_small_and_whole(double number) {
 
 class Rule {
  public:
-  Rule(const Tensor& data, const Readings& readings, const Sizes& sizes, bool is_quantized)
+  Rule(const Tensor& data, const Readings& readings, const ShownSizes& sizes, bool is_quantized)
       : data_(data), readings_(readings), sizes_(sizes), is_quantized_(is_quantized) {}
 
   Fate fate() const {
@@ -119,13 +119,13 @@ class Rule {
 
   const Tensor& data_;
   const Readings& readings_;
-  const Sizes& sizes_;
+  const ShownSizes& sizes_;
   bool is_quantized_;
 };
 
 }  // namespace
 
-Fate fate_of(const Tensor& data, const Readings& readings, const Sizes& sizes, bool is_quantized) {
+Fate fate_of(const Tensor& data, const Readings& readings, const ShownSizes& sizes, bool is_quantized) {
   if (data.strings) return {Fate::Kind::kReplace};
   if (data.count() == 0) return {Fate::Kind::kKeep, Reason::kShape};
   return Rule(data, readings, sizes, is_quantized).fate();

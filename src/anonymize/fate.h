@@ -18,7 +18,7 @@ struct Fate {
   Ledger::Reason reason = Ledger::Reason::kStructure;  ///< Why it stays, where it does.
 };
 
-Fate fate_of(const Tensor& data, const Readings& readings, const Sizes& sizes, bool is_quantized);
+Fate fate_of(const Tensor& data, const Readings& readings, const ShownSizes& sizes, bool is_quantized);
 
 /// Whether the constant chooses elements by being set or not, so that only their number is structure.
 bool is_selection(const Tensor& data, const Readings& readings);

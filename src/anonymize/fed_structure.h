@@ -25,7 +25,7 @@ class FedStructure {
   const GraphReadings& readings_;
   const Traits& traits_;
   std::map<ValueId, Tensor> inputs_;
-  Sizes given_sizes_;
+  ShownSizes given_sizes_;
   Elements moved_;
 };
 

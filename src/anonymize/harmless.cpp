@@ -143,8 +143,8 @@ bool is_well_known(double number, DType dtype) {
          std::ranges::any_of(kFamous, [&](double famous) { return is_near(famous) || is_near(1 / famous); });
 }
 
-Sizes sizes_of(const Graph& graph) {
-  Sizes sizes;
+ShownSizes sizes_of(const Graph& graph) {
+  ShownSizes sizes;
   for (const Value& value : graph.values) {
     if (value.data) sizes.insert_range(value.data->shape);
   }
@@ -154,7 +154,7 @@ Sizes sizes_of(const Graph& graph) {
   return sizes;
 }
 
-bool follows_from(const Sizes& sizes, double number, DType dtype) {
+bool follows_from(const ShownSizes& sizes, double number, DType dtype) {
   constexpr int64_t kSmall = 16;
   const auto is_size = [&](int64_t integer) { return integer > kSmall && sizes.contains(integer); };
   if (is_power_of({1}, std::abs(number), dtype, is_size)) return true;

@@ -18,12 +18,12 @@ bool is_trivial(double number, DType dtype);
 bool is_well_known(double number, DType dtype);
 
 /// The sizes of a model's inputs and constants. That of a result may be the very number that is in question.
-using Sizes = std::set<int64_t>;
-Sizes sizes_of(const Graph& graph);
+using ShownSizes = std::set<int64_t>;
+ShownSizes sizes_of(const Graph& graph);
 
 /// One of those sizes, or among floats also its root or reciprocal. Small ones do not count: some axis has each of
 /// them.
-bool follows_from(const Sizes& sizes, double number, DType dtype);
+bool follows_from(const ShownSizes& sizes, double number, DType dtype);
 
 /// Whether a short rule describes it: one well-known number throughout, or the same triangle or band in each of its
 /// matrices, made of two of 0, 1 and a large negative number. Any other pattern could be a binary weight, and a band in

@@ -229,18 +229,20 @@ std::string PublicText::without_private_numbers(const std::string& text) const {
   int in_all = 0;
   for (const Run& run : runs) in_all += is_short(run) ? run.unexplained : 0;
   std::string result;
-  const char* copied = text.data();
+  size_t copied = 0;
   for (const Run& run : runs) {
     if (run.unexplained == 0 || (is_short(run) && in_all <= kMostInAll)) continue;
     if (run.terms.size() == 1 &&
-        (RE2::FullMatch(run.terms[0], harmless_alone) || (is_limit(run.terms[0]) && !is_short(run))))
+        (RE2::FullMatch(run.terms[0], harmless_alone) || (is_limit(run.terms[0]) && !is_short(run)))) {
       continue;
+    }
     for (const std::string_view number : run.terms) {
-      result.append(copied, number.data()).append(kGap);
-      copied = number.data() + number.size();
+      const size_t start = number.data() - text.data();
+      result.append(text, copied, start - copied).append(kGap);
+      copied = start + number.size();
     }
   }
-  return with_gaps_joined(result.append(copied, text.data() + text.size()));
+  return with_gaps_joined(result.append(text, copied));
 }
 
 std::string PublicText::rebuild(std::string_view message) const {

@@ -56,7 +56,7 @@ struct GraphReadings {
   /// The operands, by node and position, that lead to structure.
   std::set<std::pair<NodeId, size_t>> structural_operands;
   std::vector<Origin> origins;
-  Sizes sizes;
+  ShownSizes sizes;
 };
 
 GraphReadings find_readings(const Dataflow& flow);
