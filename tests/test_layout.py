@@ -5,7 +5,7 @@ import re
 from support.cli import ROOT
 
 ORDER = """
-    base graph formats cut inspect anonymize shader run pieces judge search conversion measure cause reduce blame
+    base graph formats cut inspect anonymize shader data exec pieces oracle search pair find measure explain reduce bundle
     report commands cli
 """
 
@@ -34,16 +34,16 @@ def files_with(pattern):
 
 def test_only_the_executor_starts_a_runtime():
     # The drawing starts Graphviz.
-    assert files_with(r"\bProcess\b") - {"inspect/drawing.cpp"} == {"run/executor.cpp"}
-    assert files_with(r"\bWorker\b") == {"run/worker.cpp", "run/worker_pool.cpp"}
-    assert files_with(r"\bWorkerPool\b") == {"run/executor.cpp", "run/worker_pool.cpp"}
+    assert files_with(r"\bProcess\b") - {"inspect/drawing.cpp"} == {"exec/executor.cpp"}
+    assert files_with(r"\bWorker\b") == {"exec/worker.cpp", "exec/worker_pool.cpp"}
+    assert files_with(r"\bWorkerPool\b") == {"exec/executor.cpp", "exec/worker_pool.cpp"}
 
 
 def test_only_the_judge_gives_a_verdict():
-    assert files_with(r"verdict = Verdict::kSame") == {"judge/judge.cpp"}
+    assert files_with(r"verdict = Verdict::kSame") == {"oracle/judge.cpp"}
 
 
 def test_only_base_replaces_or_deletes_a_file_outside_scratch_space():
     # These clear away staged output, move cases within scratch space, or remove a folder that is empty.
-    in_scratch = {"reduce/shipping.cpp", "reduce/reduction.cpp", "reduce/private_folder.cpp"}
+    in_scratch = {"bundle/shipping.cpp", "commands/reduction.cpp", "bundle/private_folder.cpp"}
     assert files_with(r"\b(fs|filesystem)::(remove|remove_all|rename|copy_file)\(|\b(unlink|renameat2)\(") == in_scratch

@@ -16,9 +16,17 @@ struct BlameOptions {
   std::optional<std::string> versions;
   uint64_t seed = 0;
   ProgressListener progress;
+  std::optional<double> max_seconds;  ///< Bounds the whole command.
 };
 
 struct BlameReport {
+  enum class Outcome : uint8_t {
+    kFails,
+    kDoesNotFail,
+    kUndecided,    ///< It cannot be told without something that the statement asks for.
+    kOutOfBudget,  ///< The time ran out before it was known whether the model fails.
+  };
+
   bool fails = false;
   std::string statement;  ///< What fails, or why there is nothing to blame.
   Failure failure;
@@ -27,6 +35,8 @@ struct BlameReport {
   uint64_t checks = 0;
   Path updated;  ///< The repro folder whose report now holds these findings, if any.
   std::vector<std::string> warnings;
+  Outcome outcome = Outcome::kDoesNotFail;
+  Coverage coverage;
 };
 
 /// Finds what to switch off so that a failing model works, and which releases have the failure.

@@ -4,6 +4,7 @@
 
 #include "biopsy/common.h"
 #include "biopsy/conversion.h"
+#include "biopsy/coverage.h"
 
 namespace biopsy {
 
@@ -57,7 +58,7 @@ struct CompareReport {
     kReferenceFails,
     kBothFail,
     kOutOfBudget,  ///< The time ran out with the question open.
-    kUndecided,    ///< No reference gives the expected outputs.
+    kUndecided,    ///< Nothing could be compared, or no reference gives the expected outputs.
   };
   struct Output {
     std::string name;
@@ -108,7 +109,7 @@ struct CompareReport {
   std::optional<Location> location;
   std::vector<std::string> warnings;
   std::vector<Path> files;
-  /// Each number may also be off by what a slight shake of the inputs and weights does to it.
+  /// Each number may also be off by what a slight change of the inputs and weights does to it.
   bool measures_noise = false;
   bool out_of_budget = false;
   std::string statement;                  ///< Why it is undecided.
@@ -122,6 +123,7 @@ struct CompareReport {
     Sample result;
   };
   std::optional<LaterRun> later_run;
+  Coverage coverage;
 };
 
 /// Compares one model on two runners, or two models, on every sample. A runtime's failure is a result.

@@ -4,6 +4,7 @@
 
 #include "biopsy/common.h"
 #include "biopsy/conversion.h"
+#include "biopsy/coverage.h"
 
 namespace biopsy {
 
@@ -22,6 +23,7 @@ struct MendOptions {
   bool force = false;
   ProgressListener progress;
   std::string via;  ///< A command, such as "ssh HOST", through which the runner's workers are started.
+  std::optional<double> max_seconds;  ///< Bounds the whole command.
 };
 
 struct MendReport {
@@ -60,6 +62,8 @@ struct MendReport {
   MatchCounts matching;
   std::vector<std::string> remarks;
   std::vector<std::string> warnings;
+  bool out_of_budget = false;
+  Coverage coverage;
 };
 
 /// Writes the converted model with as few bytes' worth of the original's segments as reach the target.

@@ -4,6 +4,7 @@
 
 #include "biopsy/cause.h"
 #include "biopsy/common.h"
+#include "biopsy/coverage.h"
 
 namespace biopsy {
 
@@ -88,6 +89,7 @@ struct ReduceReport {
   std::vector<std::string> warnings;  ///< About the inputs, by original name. Never written to the folder.
   uint64_t runs = 1;                  ///< Of one loaded model. The last shows the failure.
   Placement placement;
+  Coverage coverage;  ///< Of the user's model. Never written to the folder.
 };
 
 /// Cuts a failing model down to a small one that fails in the same way, keeping names and weights.

@@ -223,8 +223,8 @@ class AttributeReplacer {
       if (!redrawer.has_replaced() && role != AttributeRole::kTunable) keep(item, value, Reason::kWellKnown);
       return redrawer.has_replaced();
     }
-    const Fate fate = fate_of(*data, *readings, readings_.sizes, /*is_quantized=*/false);
-    if (const auto reason = settle(fate, graph_, item, policy_.opaque, ledger_)) {
+    const ConstantPolicy chosen = policy_for(*data, *readings, readings_.sizes, /*is_quantized=*/false);
+    if (const auto reason = settle(chosen, graph_, item, policy_.opaque, ledger_)) {
       keep(item, value, *reason);
       return false;
     }

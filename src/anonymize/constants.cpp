@@ -4,7 +4,7 @@
 #include <map>
 #include <tuple>
 
-#include "anonymize/fate.h"
+#include "anonymize/constant_policy.h"
 #include "anonymize/stand_ins.h"
 #include "anonymize/weights.h"
 #include "base/error.h"
@@ -42,8 +42,9 @@ std::vector<Split> plan_splits(const Dataflow& flow, const GraphReadings& readin
     const bool is_inner_output = flow.owner(id) != kMainRegion && flow.output_position(id) != kNone;
     const bool has_other_readers = reads[id] > operands.size() || flow.output_position(id) != kNone;
     if (is_inner_output || !has_other_readers) continue;
-    const Fate fate = fate_of(*value.data, readings.values[id], readings.sizes, value.quantization != nullptr);
-    if (fate.kind == Fate::Kind::kSplit) splits.push_back({id, flow.owner(id), std::move(operands)});
+    const ConstantPolicy chosen =
+        policy_for(*value.data, readings.values[id], readings.sizes, value.quantization != nullptr);
+    if (chosen.kind == ConstantPolicy::Kind::kSplit) splits.push_back({id, flow.owner(id), std::move(operands)});
   }
   return splits;
 }
@@ -85,7 +86,7 @@ class ConstantReplacer {
         renamer_(renamer),
         ledger_(ledger) {}
 
-  /// Deals with opaque and damaged content. True if the constant's fate is still open.
+  /// Deals with opaque and damaged content. True if the constant's policy is still open.
   bool prepare(ValueId id) {
     Tensor& data = *graph_.values[id].data;
     if (data.bytes.empty() && !data.strings) return false;
@@ -105,14 +106,14 @@ class ConstantReplacer {
   void replace(const std::vector<ValueId>& equal) {
     const Tensor first = *graph_.values[equal[0]].data;
     // A long constant that stayed as structure would give away its twin that is data.
-    const bool share_their_fate = first.count() > kLongestShape;
+    const bool share_a_policy = first.count() > kLongestShape;
     Readings of_all;
     for (const ValueId id : equal) of_all.merge(readings_[id]);
     std::vector<ValueId> going;
     Readings of_going;
     for (const ValueId id : equal) {
       Readings readings = readings_[id];
-      readings.as_data |= share_their_fate && of_all.as_data;
+      readings.as_data |= share_a_policy && of_all.as_data;
       if (stays(id, readings)) continue;
       going.push_back(id);
       of_going.merge(readings);
@@ -133,10 +134,10 @@ class ConstantReplacer {
  private:
   bool stays(ValueId id, const Readings& readings) {
     const Value& value = graph_.values[id];
-    Fate fate = {Fate::Kind::kKeep, Reason::kSpared};
+    ConstantPolicy chosen = {ConstantPolicy::Kind::kKeep, Reason::kSpared};
     if (!policy_.spared.contains(item_key(value)))
-      fate = fate_of(*value.data, readings, sizes_, value.quantization != nullptr);
-    const std::optional<Reason> reason = settle(fate, graph_, {id}, policy_.opaque, ledger_);
+      chosen = policy_for(*value.data, readings, sizes_, value.quantization != nullptr);
+    const std::optional<Reason> reason = settle(chosen, graph_, {id}, policy_.opaque, ledger_);
     if (reason) keep(id, *value.data, *reason);
     return reason.has_value();
   }

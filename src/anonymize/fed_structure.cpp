@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "anonymize/fate.h"
+#include "anonymize/constant_policy.h"
 #include "anonymize/stand_ins.h"
 #include "graph/roles.h"
 

@@ -5,7 +5,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "anonymize/fate.h"
+#include "anonymize/constant_policy.h"
 #include "anonymize/sparsity.h"
 #include "base/hash.h"
 #include "graph/generate.h"

@@ -51,10 +51,10 @@ Ledger replace_data(Graph& graph, const DataPolicy& policy, Renamer& renamer) {
   return ledger;
 }
 
-std::optional<Reason> settle(const Fate& fate, const Graph& graph, const Ledger::Item& item, OpaquePolicy policy,
-                             Ledger& ledger) {
-  if (fate.kind == Fate::Kind::kReplace) return std::nullopt;
-  if (fate.kind != Fate::Kind::kAsk) return fate.reason;
+std::optional<Reason> settle(const ConstantPolicy& chosen, const Graph& graph, const Ledger::Item& item,
+                             OpaquePolicy policy, Ledger& ledger) {
+  if (chosen.kind == ConstantPolicy::Kind::kReplace) return std::nullopt;
+  if (chosen.kind != ConstantPolicy::Kind::kAsk) return chosen.reason;
   if (policy == OpaquePolicy::kKeep) return Reason::kOpaque;
   if (policy == OpaquePolicy::kRefuse) {
     const std::string what = describe(graph, item);

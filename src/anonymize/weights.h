@@ -1,6 +1,6 @@
 #pragma once
 
-#include "anonymize/fate.h"
+#include "anonymize/constant_policy.h"
 #include "anonymize/ledger.h"
 #include "graph/facts.h"
 
@@ -22,8 +22,8 @@ struct OpaqueContent : Error {
 /// constants to the graph; what the ledger lists as replaced was there before.
 Ledger replace_data(Graph& graph, const DataPolicy& policy, Renamer& renamer);
 
-/// Why the item stays, if it does. A fate that needs the user's word stops the run, or goes by the policy.
-std::optional<Ledger::Reason> settle(const Fate& fate, const Graph& graph, const Ledger::Item& item,
+/// Why the item stays, if it does. A policy that needs the user's word stops the run, or goes by the policy.
+std::optional<Ledger::Reason> settle(const ConstantPolicy& chosen, const Graph& graph, const Ledger::Item& item,
                                      OpaquePolicy policy, Ledger& ledger);
 
 /// Stops the run, or says whether to keep the opaque content at `item`.

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "anonymize/bounds.h"
+#include "anonymize/constant_policy.h"
 #include "anonymize/constants.h"
-#include "anonymize/fate.h"
 #include "graph/format.h"
 
 namespace biopsy {

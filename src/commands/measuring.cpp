@@ -1,7 +1,7 @@
 // The two commands that write pages of their own results.
+#include "exec/runner_script.h"
 #include "measure/measure.h"
 #include "report/report_files.h"
-#include "run/runner_script.h"
 
 namespace biopsy {
 namespace {

@@ -6,12 +6,12 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "biopsy/explode.h"
+#include "exec/inputs.h"
 #include "formats/load.h"
 #include "measure/measure.h"
 #include "measure/timing.h"
 #include "pieces/fused.h"
 #include "pieces/piece_folder.h"
-#include "run/inputs.h"
 
 namespace biopsy {
 namespace {

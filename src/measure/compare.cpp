@@ -4,20 +4,20 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conversion/diagnosis.h"
-#include "conversion/float16.h"
+#include "data/state.h"
+#include "exec/expected.h"
+#include "exec/placement.h"
+#include "find/later_runs.h"
+#include "find/parts.h"
+#include "find/references.h"
 #include "formats/load.h"
 #include "graph/print.h"
-#include "judge/outputs.h"
 #include "measure/deviation.h"
-#include "measure/later_runs.h"
 #include "measure/locate.h"
 #include "measure/measure.h"
-#include "measure/parts.h"
-#include "measure/references.h"
-#include "run/expected.h"
-#include "run/placement.h"
-#include "run/state.h"
+#include "oracle/outputs.h"
+#include "pair/diagnosis.h"
+#include "pair/float16.h"
 
 namespace biopsy {
 namespace {
@@ -67,7 +67,7 @@ class Comparer {
     if (has_other() && options.locate) {
       conversion::check_pair({.graph = graph_, .file = options.model}, {.graph = baseline_, .file = options.other});
     }
-    if (has_other()) yardstick_.emplace(graph_, baseline_, options.choice);
+    if (has_other()) selection_.emplace(graph_, baseline_, options.choice);
     executor_.set_deadline(start_, options.max_seconds);
     criterion_ = {.reference = choose_reference(options, runner_, graph_, baseline_),
                   .compares_random = true,
@@ -97,7 +97,7 @@ class Comparer {
       report_.verdict = Standing::kOutOfBudget;
       report_.out_of_budget = true;
     }
-    if (yardstick_) report_.figures = yardstick_->figures(tallies_);
+    if (selection_) report_.figures = selection_->figures(tallies_);
     return std::move(report_);
   }
 
@@ -239,10 +239,10 @@ class Comparer {
       if (compared != seen.outputs.end()) sample.outputs.push_back({names[i], deviation_of(*compared)});
     }
     report_.samples.push_back(std::move(sample));
-    if (yardstick_) {
+    if (selection_) {
       Recording expected = baseline.values;
       for (const ComparedOutput& output : seen.outputs) expected[baseline_.values[output.value].key] = output.expected;
-      yardstick_->add_converted(tallies_, expected, got, conversion::Yardstick::Detail::kEveryFigure);
+      selection_->add_converted(tallies_, expected, got, conversion::OutputSelection::Detail::kEveryFigure);
     }
     return seen;
   }
@@ -257,7 +257,7 @@ class Comparer {
     const conversion::Pair pair(checker_, {graph_, {}, runner_, options_.model},
                                 {baseline_, {}, *criterion_.reference, options_.other}, samples_,
                                 criterion_.timeout_seconds);
-    conversion::Diagnosis diagnosis(pair, *yardstick_);
+    conversion::Diagnosis diagnosis(pair, *selection_);
     std::vector<size_t> all(samples_.size());
     std::ranges::iota(all, 0);
     try {
@@ -323,7 +323,7 @@ class Comparer {
   Executor executor_;
   Checker checker_;
   Criterion criterion_;
-  std::optional<conversion::Yardstick> yardstick_;  // For two models.
+  std::optional<conversion::OutputSelection> selection_;  // For two models.
   conversion::Tallies tallies_;
   bool repeats_exactly_ = false;
   CompareReport report_;

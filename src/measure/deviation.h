@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "biopsy/compare.h"
-#include "judge/judge.h"
+#include "oracle/judge.h"
 
 namespace biopsy {
 

@@ -1,7 +1,7 @@
 #include "measure/drift.h"
 
+#include "find/prefix_search.h"
 #include "measure/locate.h"
-#include "measure/prefix_search.h"
 
 namespace biopsy {
 namespace {

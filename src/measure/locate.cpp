@@ -8,12 +8,12 @@
 #include <unordered_set>
 
 #include "base/text.h"
-#include "conversion/float16.h"
 #include "cut/piece.h"
+#include "find/looks.h"
+#include "find/prefix_search.h"
 #include "graph/print.h"
 #include "measure/deviation.h"
-#include "measure/looks.h"
-#include "measure/prefix_search.h"
+#include "pair/float16.h"
 
 namespace biopsy {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "biopsy/compare.h"
-#include "measure/looks.h"
+#include "find/looks.h"
 
 namespace biopsy {
 

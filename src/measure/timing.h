@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "biopsy/bench.h"
-#include "run/executor.h"
+#include "exec/executor.h"
 
 namespace biopsy {
 

@@ -12,15 +12,15 @@
 #include "base/staging.h"
 #include "base/text.h"
 #include "cut/piece.h"
+#include "exec/inputs.h"
+#include "exec/region_view.h"
+#include "exec/runner_script.h"
 #include "formats/load.h"
 #include "graph/edit.h"
 #include "graph/fingerprint.h"
 #include "pieces/fused.h"
 #include "pieces/manifest.h"
 #include "pieces/piece_data.h"
-#include "run/inputs.h"
-#include "run/region_view.h"
-#include "run/runner_script.h"
 
 namespace biopsy {
 namespace {

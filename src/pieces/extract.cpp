@@ -8,14 +8,14 @@
 #include "base/text.h"
 #include "cut/piece.h"
 #include "cut/request.h"
+#include "exec/inputs.h"
+#include "exec/region_view.h"
+#include "exec/runner_script.h"
 #include "formats/load.h"
 #include "graph/cut.h"
 #include "graph/lookup.h"
 #include "graph/print.h"
 #include "pieces/piece_data.h"
-#include "run/inputs.h"
-#include "run/region_view.h"
-#include "run/runner_script.h"
 
 namespace biopsy {
 namespace {

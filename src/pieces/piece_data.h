@@ -3,7 +3,7 @@
 
 #include <unordered_set>
 
-#include "run/recording.h"
+#include "exec/recording.h"
 
 namespace biopsy {
 

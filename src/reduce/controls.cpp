@@ -5,7 +5,7 @@
 #include "anonymize/names.h"
 #include "base/error.h"
 #include "graph/cut.h"
-#include "reduce/moves/moves.h"
+#include "reduce/moves.h"
 
 namespace biopsy {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "graph/fingerprint.h"
-#include "reduce/moves/moves.h"
+#include "reduce/moves.h"
 
 namespace biopsy {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "exec/region_view.h"
+#include "find/parts.h"
 #include "graph/cut.h"
 #include "graph/statistics.h"
-#include "measure/parts.h"
-#include "reduce/moves/moves.h"
-#include "run/region_view.h"
+#include "reduce/moves.h"
 
 namespace biopsy {
 namespace {

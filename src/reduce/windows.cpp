@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "reduce/moves/moves.h"
-#include "run/variations.h"
+#include "exec/variations.h"
+#include "reduce/moves.h"
 
 namespace biopsy {
 namespace {

@@ -2,7 +2,7 @@
 // once at most.
 #pragma once
 
-#include "measure/looks.h"
+#include "find/looks.h"
 
 namespace biopsy {
 

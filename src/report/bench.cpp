@@ -7,10 +7,10 @@
 
 #include "base/staging.h"
 #include "base/text.h"
+#include "exec/failure.h"
 #include "report/common.h"
 #include "report/page.h"
 #include "report/render.h"
-#include "run/failure.h"
 
 namespace biopsy {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "cause/wording.h"
+#include "explain/wording.h"
 #include "report/common.h"
 #include "report/render.h"
 

@@ -7,7 +7,7 @@
 #include "anonymize/disclosure.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "run/failure.h"
+#include "exec/failure.h"
 
 namespace biopsy {
 

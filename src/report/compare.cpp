@@ -5,12 +5,12 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "exec/failure.h"
+#include "exec/placement.h"
 #include "report/common.h"
 #include "report/conversion.h"
 #include "report/page.h"
 #include "report/render.h"
-#include "run/failure.h"
-#include "run/placement.h"
 
 namespace biopsy {
 namespace {

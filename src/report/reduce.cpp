@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "cause/wording.h"
-#include "reduce/repro_folder.h"
+#include "bundle/repro_folder.h"
+#include "explain/wording.h"
 #include "report/common.h"
 #include "report/render.h"
 

@@ -6,11 +6,11 @@
 #include <ranges>
 
 #include "base/text.h"
+#include "exec/failure.h"
+#include "exec/placement.h"
 #include "graph/cache_ports.h"
 #include "report/common.h"
 #include "report/render.h"
-#include "run/failure.h"
-#include "run/placement.h"
 
 namespace biopsy {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <set>
 
-#include "run/recording.h"
+#include "exec/recording.h"
 #include "search/journal.h"
 #include "search/trial.h"
 

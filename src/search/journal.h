@@ -4,7 +4,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "judge/judge.h"
+#include "oracle/judge.h"
 
 namespace biopsy {
 

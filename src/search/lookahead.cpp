@@ -1,4 +1,4 @@
-// Following a course with several jobs. Each answer leads to another proposal, so what lies ahead is a tree, of which
+// Following a cursor with several jobs. Each answer leads to another proposal, so what lies ahead is a tree, of which
 // the likeliest steps are checked at once.
 #include <algorithm>
 #include <deque>
@@ -11,11 +11,11 @@ namespace biopsy {
 
 class Search::Lookahead {
  public:
-  Lookahead(Search& search, Course& course) : search_(search), course_(course) {}
+  Lookahead(Search& search, ProposalCursor& cursor) : search_(search), cursor_(cursor) {}
 
-  /// Takes the course at least one step further.
+  /// Takes the cursor at least one step further.
   void run() && {
-    if (!find_proposal(course_, steps_.emplace_back())) return;
+    if (!find_proposal(cursor_, steps_.emplace_back())) return;
     if (search_.settings().jobs > 1 && !steps_.front().attempt->is_decided) grow();
     search_.keep_to_budget();
     parallel_for(steps_.size(), steps_.size(), [&](size_t i) { check(steps_[i]); });
@@ -25,10 +25,10 @@ class Search::Lookahead {
  private:
   struct Step {
     std::unique_ptr<Attempt> attempt;
-    std::unique_ptr<Course> course;  // At this proposal.
-    std::shared_ptr<Base> assumed;   // What it was made from, unless that is the best case.
-    size_t passed_over = 0;          // Places before it at which the course had nothing to propose.
-    std::array<Step*, 2> next{};     // After a rejection, and after an acceptance.
+    std::unique_ptr<ProposalCursor> cursor;  // At this proposal.
+    std::shared_ptr<Base> assumed;           // What it was made from, unless that is the best case.
+    size_t passed_over = 0;                  // Places before it at which the cursor had nothing to propose.
+    std::array<Step*, 2> next{};             // After a rejection, and after an acceptance.
     std::stop_source stop;
     std::exception_ptr error;  // Counts only if the step is reached.
   };
@@ -46,17 +46,17 @@ class Search::Lookahead {
     Search& search;
   };
 
-  /// False if the course comes to its end instead.
-  bool find_proposal(Course& course, Step& step) {
+  /// False if the cursor comes to its end instead.
+  bool find_proposal(ProposalCursor& cursor, Step& step) {
     const Assumption assumption(search_, step.assumed.get());
-    while (!course.is_over()) {
+    while (!cursor.is_over()) {
       check_interrupt();
-      if (std::optional<Case> subject = course.propose()) {
+      if (std::optional<Case> subject = cursor.propose()) {
         step.attempt = search_.attempt_for(std::move(*subject), search_.failures_to_accept_);
         search_.replay(*step.attempt);
         return true;
       }
-      course.advance(false);
+      cursor.advance(false);
       ++step.passed_over;
     }
     return false;
@@ -76,21 +76,21 @@ class Search::Lookahead {
   void grow() {
     constexpr size_t kMostStepsPerJob = 4;  // A step that the journal answers takes no job, but it holds a graph.
     const size_t jobs = search_.settings().jobs;
-    steps_.front().course = course_.copy();
+    steps_.front().cursor = cursor_.copy();
     add_branches(steps_.front(), 1, search_.was_accepted_);
     size_t busy = 1;
     while (busy < jobs && !branches_.empty() && steps_.size() < kMostStepsPerJob * jobs) {
       const auto likeliest = std::ranges::max_element(branches_, {}, &Branch::chance);
       const auto [from, is_accepted, chance] = *likeliest;
       branches_.erase(likeliest);
-      Step step = {.course = from->course->copy(), .assumed = from->assumed};
-      step.course->advance(is_accepted);
-      if (step.course->is_over()) continue;
+      Step step = {.cursor = from->cursor->copy(), .assumed = from->assumed};
+      step.cursor->advance(is_accepted);
+      if (step.cursor->is_over()) continue;
       if (is_accepted) step.assumed = std::make_shared<Base>(from->attempt->trial.subject());
       try {
-        if (!find_proposal(*step.course, step)) continue;
+        if (!find_proposal(*step.cursor, step)) continue;
       } catch (const Error&) {
-        continue;  // It is thrown again if the course comes this way.
+        continue;  // It is thrown again if the cursor comes this way.
       }
       if (!step.attempt->is_decided) ++busy;
       from->next[is_accepted ? 1 : 0] = &steps_.emplace_back(std::move(step));
@@ -124,20 +124,20 @@ class Search::Lookahead {
       const bool is_accepted = search_.commit(attempt);
       if (is_accepted) search_.adopt(std::move(attempt.trial.subject()), attempt.trial.folder());
       search_.was_accepted_ = is_accepted;
-      course_.advance(is_accepted);
+      cursor_.advance(is_accepted);
       step = step->next[is_accepted ? 1 : 0];
-      for (size_t i = 0; step != nullptr && i < step->passed_over; ++i) course_.advance(false);
+      for (size_t i = 0; step != nullptr && i < step->passed_over; ++i) cursor_.advance(false);
     }
   }
 
   Search& search_;
-  Course& course_;
+  ProposalCursor& cursor_;
   std::deque<Step> steps_;
   std::vector<Branch> branches_;
 };
 
-void Search::follow(Course& course) {
-  while (!course.is_over()) Lookahead(*this, course).run();
+void Search::follow(ProposalCursor& cursor) {
+  while (!cursor.is_over()) Lookahead(*this, cursor).run();
 }
 
 }  // namespace biopsy

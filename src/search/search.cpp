@@ -14,7 +14,7 @@ namespace biopsy {
 
 namespace {
 
-class UntilAccepted final : public Course {
+class UntilAccepted final : public ProposalCursor {
  public:
   UntilAccepted(size_t count, const Search::Proposal& proposal) : count_(count), proposal_(proposal) {}
 
@@ -24,7 +24,7 @@ class UntilAccepted final : public Course {
     is_accepted_ = is_accepted;
     if (!is_accepted) ++next_;
   }
-  std::unique_ptr<Course> copy() const override { return std::make_unique<UntilAccepted>(*this); }
+  std::unique_ptr<ProposalCursor> copy() const override { return std::make_unique<UntilAccepted>(*this); }
   std::optional<size_t> accepted() const { return is_accepted_ ? std::optional(next_) : std::nullopt; }
 
  private:
@@ -91,9 +91,9 @@ bool Search::commit(Attempt& attempt) {
 }
 
 std::optional<size_t> Search::first_accepted(size_t count, const Proposal& propose) {
-  UntilAccepted course(count, propose);
-  follow(course);
-  return course.accepted();
+  UntilAccepted cursor(count, propose);
+  follow(cursor);
+  return cursor.accepted();
 }
 
 bool Search::accepts(std::optional<Case> subject) {

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "search/checker.h"
-#include "search/course.h"
+#include "search/proposal_cursor.h"
 
 namespace biopsy {
 
@@ -24,9 +24,9 @@ class Search : public Checker {
   bool start_over(Case subject, const Criterion& open);
   const Criterion& target() const { return target_; }
 
-  /// Checks proposals until the course is over. Each that shows the target becomes the best. With several jobs, the
+  /// Checks proposals until the cursor is over. Each that shows the target becomes the best. With several jobs, the
   /// likeliest next ones are checked ahead, but only those count that one job would have come to.
-  void follow(Course& course);
+  void follow(ProposalCursor& cursor);
   using Proposal = std::function<std::optional<Case>(size_t)>;
   /// Follows proposals 0 to `count - 1` until one is accepted.
   std::optional<size_t> first_accepted(size_t count, const Proposal& propose);

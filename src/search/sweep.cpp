@@ -5,7 +5,7 @@
 namespace biopsy {
 namespace {
 
-class Sweep final : public Course {
+class Sweep final : public ProposalCursor {
  public:
   Sweep(std::vector<Key> items, const Removal& remove, size_t most_kept)
       : items_(std::move(items)), remove_(remove), most_kept_(most_kept), chunk_size_(items_.size()) {
@@ -23,7 +23,7 @@ class Sweep final : public Course {
     const size_t chunks_kept = items_.size() / chunk_size_;  // Each holds an item that has to stay.
     if (chunks_kept <= most_kept_) begin_round();
   }
-  std::unique_ptr<Course> copy() const override { return std::make_unique<Sweep>(*this); }
+  std::unique_ptr<ProposalCursor> copy() const override { return std::make_unique<Sweep>(*this); }
   const std::vector<Key>& items() const { return items_; }
 
  private:
@@ -50,9 +50,9 @@ class Sweep final : public Course {
 }  // namespace
 
 std::vector<Key> sweep(Search& search, std::vector<Key> items, const Removal& remove, size_t most_kept) {
-  Sweep course(std::move(items), remove, most_kept);
-  search.follow(course);
-  return course.items();
+  Sweep cursor(std::move(items), remove, most_kept);
+  search.follow(cursor);
+  return cursor.items();
 }
 
 }  // namespace biopsy

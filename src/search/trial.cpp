@@ -1,10 +1,10 @@
 #include "search/trial.h"
 
-#include "judge/noise.h"
-#include "judge/outputs.h"
-#include "judge/rounding.h"
-#include "run/recording.h"
-#include "run/variations.h"
+#include "exec/recording.h"
+#include "exec/variations.h"
+#include "oracle/noise.h"
+#include "oracle/outputs.h"
+#include "oracle/rounding.h"
 
 namespace biopsy {
 
@@ -82,9 +82,9 @@ void Trial::fetch(Need need) {
       evidence_.expected = criterion_.exposes_values ? run_reference(subject_) : as_reference(run_on);
       return;
     }
-    case Need::kShakenRuns: {
-      const double share = arithmetic_for(Dataflow(subject_.graph), criterion_).shake();
-      evidence_.shaken.push_back(run_reference(shaken(subject_, share, evidence_.shaken.size())));
+    case Need::kPerturbedRuns: {
+      const double share = arithmetic_for(Dataflow(subject_.graph), criterion_).perturbation();
+      evidence_.perturbed.push_back(run_reference(perturbed(subject_, share, evidence_.perturbed.size())));
       return;
     }
     case Need::kUnrounded: {

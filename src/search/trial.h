@@ -3,8 +3,8 @@
 #include <functional>
 #include <optional>
 
-#include "judge/judge.h"
-#include "run/executor.h"
+#include "exec/executor.h"
+#include "oracle/judge.h"
 
 namespace biopsy {
 

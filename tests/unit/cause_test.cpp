@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "cause/releases.h"
+#include "explain/releases.h"
 #include "onnx_text.h"
 #include "reduce/recurrence.h"
 

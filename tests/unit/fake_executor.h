@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "run/executor.h"
+#include "exec/executor.h"
 
 namespace biopsy {
 

@@ -1,12 +1,12 @@
 // The judge on tables of outcomes. Nothing is run.
-#include "judge/judge.h"
+#include "oracle/judge.h"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 
-#include "judge/noise.h"
 #include "onnx_text.h"
+#include "oracle/noise.h"
 
 namespace biopsy {
 namespace {
@@ -24,11 +24,12 @@ Outcome failing(Kind kind, const std::string& message = "") {
   return {.failure = Failure{.kind = kind, .phase = "run", .message = message}};
 }
 
-/// The reference gives `expected`, and shaking moves each number by its `noise`.
+/// The reference gives `expected`, and perturbing moves each number by its `noise`.
 Evidence evidence_of(const Numbers& actual, const Numbers& expected, Numbers noise = {}) {
   noise.resize(expected.size());
   for (size_t i = 0; i < noise.size(); ++i) noise[i] += expected[i];
-  return {.actual = giving(actual), .expected = giving(expected), .shaken = std::vector(kShakenRuns, giving(noise))};
+  return {
+      .actual = giving(actual), .expected = giving(expected), .perturbed = std::vector(kPerturbedRuns, giving(noise))};
 }
 
 class Judge : public testing::Test {
@@ -46,8 +47,8 @@ TEST_F(Judge, AsksOnlyForWhatItNeeds) {
   evidence.expected = giving({1, 2.001});
   EXPECT_EQ(verdict(evidence), Verdict::kPass);
   evidence.expected = giving({1, 2.1});
-  EXPECT_EQ(judge(subject, evidence, criterion).error(), Need::kShakenRuns);
-  evidence.shaken = {giving({1, 2.2})};
+  EXPECT_EQ(judge(subject, evidence, criterion).error(), Need::kPerturbedRuns);
+  evidence.perturbed = {giving({1, 2.2})};
   EXPECT_EQ(verdict(evidence), Verdict::kPass);
 }
 
@@ -88,7 +89,7 @@ TEST_F(Judge, LargeIntegersAreComparedExactly) {
     return Outcome{.outputs = {{"y", {.tensor = Tensor::of_integers(DType::kInt64, {1}, {&number, 1})}}}};
   };
   const Outcome right = holding(int64_t{1} << 60);
-  EXPECT_EQ(verdict({holding((int64_t{1} << 60) + 1), right, std::vector(kShakenRuns, right)}), Verdict::kSame);
+  EXPECT_EQ(verdict({holding((int64_t{1} << 60) + 1), right, std::vector(kPerturbedRuns, right)}), Verdict::kSame);
 }
 
 TEST_F(Judge, SignaturesMaskNamesAndSizesButNotTypes) {
@@ -150,11 +151,11 @@ TEST_F(Judge, AQuantisedGroupMayRoundOnlyTiesTheOtherWay) {
   EXPECT_EQ(group(1, 1, 10.5), Verdict::kSame);
 }
 
-TEST(Shake, LeavesStructureChosenNumbersAndExactOperandsAlone) {
+TEST(Perturb, LeavesStructureChosenNumbersAndExactOperandsAlone) {
   const Graph graph = text_graph(R"(g (float[1,2] x) => (float[1,4] y, float[2] z)
       <float[2] scales = {1, 2.25}, float half = {0.5}, float[2] w = {0.37, 0.81}, float[2] ties = {2.5, 3.5}> {
         a = Mul(x, w) b = Mul(a, half) y = Resize(b, , scales) z = Round(ties) })");
-  const Case moved = shaken({graph}, 0x1p-17, 0);
+  const Case moved = perturbed({graph}, 0x1p-17, 0);
   const auto has_moved = [&](const std::string& name) {
     const ValueId id = value_named(graph, name);
     return moved.graph.values[id].data->numbers() != graph.values[id].data->numbers();

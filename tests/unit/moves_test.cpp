@@ -1,5 +1,5 @@
 // Each move by itself, on a graph written as text and a check that looks at the case.
-#include "reduce/moves/moves.h"
+#include "reduce/moves.h"
 
 #include <gmock/gmock.h>
 
@@ -7,8 +7,8 @@
 
 #include "fake_executor.h"
 #include "onnx_text.h"
-#include "reduce/moves/anonymize.h"
-#include "reduce/moves/shareable.h"
+#include "reduce/anonymize.h"
+#include "reduce/shareable.h"
 
 namespace biopsy {
 namespace {

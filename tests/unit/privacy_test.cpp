@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "formats/load.h"
 #include "graph/generate.h"
-#include "judge/messages.h"
+#include "oracle/messages.h"
 
 namespace biopsy {
 namespace {

@@ -8,11 +8,11 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "bundle/preflight.h"
 #include "fake_executor.h"
+#include "reduce/anonymize.h"
 #include "reduce/controls.h"
-#include "reduce/moves/anonymize.h"
-#include "reduce/moves/moves.h"
-#include "reduce/preflight.h"
+#include "reduce/moves.h"
 
 namespace biopsy {
 namespace {

@@ -1,4 +1,4 @@
-"""The worker's end of its connection to biopsy. src/run/worker.cpp is the other."""
+"""The worker's end of its connection to biopsy. src/exec/worker.cpp is the other."""
 
 import json
 import os

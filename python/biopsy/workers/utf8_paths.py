@@ -1,4 +1,4 @@
-"""Most runtimes' Python interfaces refuse a path that is not UTF-8. src/run/utf8_folder.cpp does this for models."""
+"""Most runtimes' Python interfaces refuse a path that is not UTF-8. src/exec/utf8_folder.cpp does this for models."""
 
 import functools
 import os

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace biopsy {
+
+/// How much of a model was held against something that could have shown it wrong.
+struct Coverage {
+  struct Gap {
+    std::string reason;  ///< Completes "not judged, because ...".
+    size_t count = 0;
+  };
+
+  size_t nodes = 0;
+  size_t nodes_judged = 0;  ///< Alone, in a group, or by an output that depends on them.
+  size_t outputs = 0;
+  size_t outputs_judged = 0;
+  size_t samples = 0;
+  size_t samples_judged = 0;
+  std::vector<Gap> unjudged;
+};
+
+}  // namespace biopsy

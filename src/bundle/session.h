@@ -1,0 +1,35 @@
+// What a search needs around it: its runner, its criterion and its journal.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "biopsy/reduce.h"
+#include "bundle/private_folder.h"
+#include "search/search.h"
+
+namespace biopsy {
+
+/// What the options ask for, with its runtimes started.
+struct Setup {
+  Setup(Executor& executor, const ReduceOptions& options, const Graph& original);
+
+  RunnerSpec runner;
+  Criterion open;  ///< Seeks any failure.
+  Recorder recorder;
+  std::vector<std::string> warnings;
+};
+
+/// How long a run may take where the user has not said.
+double default_timeout(const Graph& model, const RunnerSpec& runner);
+
+/// The user's own file, once for each sample.
+std::vector<Case> cases_of_file(const Path& model, const Graph& graph, const std::vector<Recording>& samples,
+                                const RunnerSpec& runner);
+
+/// Opens the folder's journal for this search. If the search began under other conditions, the journal is given the
+/// nodes of the folder's best model as a head start.
+Journal open_journal(const PrivateFolder& folder, Executor& executor, const ReduceOptions& options, const Setup& setup,
+                     const Graph& original, const std::vector<Recording>& samples);
+
+}  // namespace biopsy

@@ -1,0 +1,344 @@
+#include "bundle/shipping.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "anonymize/audit.h"
+#include "anonymize/public_text.h"
+#include "base/text.h"
+#include "bundle/lead.h"
+#include "bundle/plain_script.h"
+#include "bundle/script.h"
+#include "bundle/session.h"
+#include "exec/expected.h"
+#include "exec/placement.h"
+#include "exec/runner_script.h"
+#include "explain/public_cause.h"
+#include "find/looks.h"
+#include "find/part_kinds.h"
+#include "graph/print.h"
+
+namespace biopsy {
+namespace {
+
+namespace fs = std::filesystem;
+using Kind = Failure::Kind;
+
+/// A compiler leaves its products beside the model.
+void remove_all_but(const Path& folder, const std::set<Path>& kept) {
+  for (const Path& path : std::set<Path>(fs::directory_iterator(folder), {})) {
+    if (!kept.contains(path)) fs::remove_all(path);
+  }
+}
+
+/// The count of checks follows from the original's size, so the folder has only that of the checks of its own files.
+void leave_out_the_originals_figures(ReduceReport& report) {
+  report.before = {};
+  report.checks = kVerifications;
+  if (report.failure_rate < 1) report.failure_rate = std::min(first_digit_of(report.failure_rate), 0.9);
+}
+
+class Shipper {
+ public:
+  Shipper(Search& search, const Shipment& shipment, Path folder, ReduceReport& report)
+      : search_(search),
+        shipment_(shipment),
+        options_(shipment.options),
+        report_(report),
+        folder_(std::move(folder)),
+        subject_(search.best()),
+        criterion_(search.target()) {
+    if (criterion_.rtol || criterion_.atol) criterion_.margin = 1;  // What is shipped is the user's own tolerance.
+  }
+
+  std::expected<Shipped, NotShipped> run() && {
+    search_.set_stage("verifying");
+    fs::create_directory(folder_);
+    subject_.file = write_case(subject_, folder_).model;
+    const std::optional<Judgement> seen = judge_files();
+    if (!seen) return std::unexpected(NotShipped{.reason = "it did not fail again when it was checked as written"});
+    describe_failure(*seen);
+    const std::optional<Secrets> secrets = disclose_result();
+    disclose_runner();
+    report_.checks = search_.checks() + kVerifications - 1;
+
+    Shipped shipped = {.public_report = report_};
+    if (secrets) {
+      shipped.map = map_;
+      leave_out_the_originals_figures(shipped.public_report);
+      shipped.public_report.cause = public_cause(report_.cause, subject_.runner, *secrets);
+    }
+    shipped.provenance = provenance_of(shipped.public_report);
+    ReproContent content = content_of(shipped, *seen);
+    content.plain_script = find_plain_script(content, search_.executor());
+    write_repro_files(folder_, content);
+    if (auto held = verify_by_script(content)) return std::unexpected(*held);
+    if (auto held = secrets ? hold_for_secrets(folder_, *secrets) : std::nullopt) return std::unexpected(*held);
+    return shipped;
+  }
+
+ private:
+  std::set<Path> files() const { return {fs::directory_iterator(folder_), {}}; }
+
+  std::optional<Judgement> judge_files() {
+    constexpr int kFlakyTries = 60;
+    const std::set<Path> ours = files();
+    for (int tries = search_.failure_rate() < 1 ? kFlakyTries : 1; tries > 0; --tries) {
+      Judgement seen = search_.examine(subject_, criterion_);
+      remove_all_but(folder_, ours);
+      if (seen.is_same()) return seen;
+    }
+    return std::nullopt;
+  }
+
+  /// What the reference's word is worth.
+  std::optional<std::string> about_reference(Kind kind) const {
+    if (!criterion_.reference) return std::nullopt;
+    const std::string name = criterion_.reference->shareable();
+    const bool is_independent = is_second_opinion(*criterion_.reference, *subject_.graph.format);
+    const bool is_vetted = is_independent && trust_in_second_opinion(subject_.graph) == Trust::kVerdict;
+    if (kind == Kind::kNonFinite) {
+      return is_vetted
+                 ? fmt::format(
+                       "An independent reference, {}, agrees, so the fault is the model's and not the runtime's.", name)
+                 : fmt::format("The reference, {}, agrees, but that does not tell whose fault it is.", name);
+    }
+    if (kind != Kind::kMismatch) return std::nullopt;
+    const std::string how =
+        criterion_.exposes_values ? " with every value made an output, which prevents rewrites" : "";
+    if (!options_.expected.empty()) {
+      return fmt::format("The reference is {}{}. It gives the outputs that are expected of the whole model.", name,
+                         how);
+    }
+    if (is_independent && (!is_vetted || !options_.failure.reference.empty())) {
+      return fmt::format("The reference is {}, which has bugs of its own, so either side may be wrong.", name);
+    }
+    return fmt::format("The reference is {}{}.", name,
+                       is_independent ? ", which shares no kernels with the runner" : how);
+  }
+
+  /// Empty where biopsy does not know it.
+  std::string runtime() const { return shown_runtime(search_.executor().start(subject_.runner), subject_.runner); }
+
+  void describe_runs() {
+    report_.runs = subject_.earlier.size() + 1;
+    if (report_.runs > 1) {
+      report_.title += fmt::format(", in run {} of one loaded model", report_.runs);
+      report_.details.push_back(
+          fmt::format("The model is loaded once. It is run on {}{}, and then goes wrong on inputs.npz.{}",
+                      earlier_file_name(0), report_.runs > 2 ? " up to " + earlier_file_name(report_.runs - 2) : "",
+                      criterion_.reference ? " The reference is loaded afresh for that last run." : ""));
+    }
+    report_.placement = find_placement(search_.executor(), subject_, criterion_.timeout_seconds);
+    for (auto& [name, count] : report_.placement) name = public_version(name);
+    if (!report_.placement.empty()) report_.details.push_back(describe(report_.placement));
+  }
+
+  void describe_failure(const Judgement& seen) {
+    report_.outcome = ReduceReport::Outcome::kWritten;
+    report_.failure = *seen.failure;
+    report_.failure.message = replace_all(seen.failure->message, folder_.string() + "/", "");
+    if (!shipment_.anonymization) report_.failure.message = without_folders(report_.failure.message);
+    report_.statement = fmt::format("{} {}.", subject_.runner.shareable(), describe(report_.failure));
+    report_.title = title_of(runtime(), report_.failure, subject_.graph);
+    report_.failure_rate = search_.failure_rate();
+    report_.details = seen.details;
+    if (const auto line = about_reference(seen.failure->kind)) report_.details.push_back(*line);
+    describe_runs();
+    const Found& found = shipment_.found;
+    report_.changes_outputs = found.is_whole_model ? true : found.changes_outputs;
+    if (found.first.failure->kind != seen.failure->kind) {
+      report_.details.push_back(
+          fmt::format("In the model in which it was found, the runner then {}.", describe(*found.first.failure)));
+    } else if (report_.changes_outputs && seen.failure->kind == Kind::kMismatch) {
+      report_.details.push_back(effect_on_outputs(*report_.changes_outputs));
+    } else if (!found.is_whole_model) {
+      report_.details.emplace_back(
+          "Whether the error changes the outputs of the model in which it was found is not known.");
+    }
+    report_.graph = to_string(subject_.graph);
+    report_.after = {subject_.graph.node_count(), subject_.graph.constant_bytes()};
+  }
+
+  Secrets gather_secrets(const moves::Anonymization& anonymization, const NameMap& map) const {
+    const Graph& original = shipment_.original;
+    Secrets secrets(original, map);
+    for (const auto& [name, data] : anonymization.replaced_inputs) {
+      secrets.add_data("the real activation " + quote(name), data);
+    }
+    const auto add_arrays = [&](const std::string& what, const Arrays& arrays) {
+      for (const NamedDatum& array : arrays) {
+        for_each_tensor(array.datum, [&](const Tensor& data) { secrets.add_data(what + quote(array.name), data); });
+      }
+    };
+    if (!options_.inputs.file.empty()) {
+      for (const Recording& sample : shipment_.samples) add_arrays("the input ", input_arrays(original, sample));
+    }
+    if (!options_.expected.empty()) {
+      for (const Arrays& outputs : read_expected(options_.expected, original, shipment_.samples.size())) {
+        add_arrays("the expected output ", outputs);
+      }
+    }
+    return secrets;
+  }
+
+  /// Returns what the audit has to look for, if the folder is anonymous.
+  std::optional<Secrets> disclose_result() {
+    const auto& anonymization = shipment_.anonymization;
+    if (!anonymization) {
+      report_.anonymous = false;
+      report_.disclosure = {
+          .visible = {"THE ORIGINAL NAMES, WEIGHTS AND METADATA of these nodes, and real activations"}};
+      return std::nullopt;
+    }
+    map_ = {anonymization->names, kept_on_purpose(subject_.graph, anonymization->ledger),
+            withheld_settings(subject_.runner, subject_.graph, options_.include_runner)};
+    map_.withheld.append_range(search_.executor().start(subject_.runner).far_identity);
+    if (criterion_.reference) map_.withheld.append_range(withheld_settings(*criterion_.reference, subject_.graph));
+    Secrets secrets = gather_secrets(*anonymization, map_);
+    map_.kept.append_range(secrets.allow(anonymization->ledger));
+    // The secrets go first, since a name of the model's or of this machine's may be made of ordinary words.
+    report_.failure.message = PublicText(subject_.graph).rebuild(secrets.redact(report_.failure.message));
+    report_.disclosure = disclose(subject_.graph, anonymization->ledger, {});
+    report_.disclosure.visible.append_range(moves::describe_numbers(subject_, anonymization->derived));
+    disclose_search();
+    return secrets;
+  }
+
+  /// All that a report says of the original and of the search.
+  void disclose_search() {
+    std::vector<std::string>& visible = report_.disclosure.visible;
+    visible.emplace_back("the public words of the failure's message, and how many words it had");
+    visible.emplace_back(
+        "how the original failed, whether its inputs were generated, whether the workaround cures it, and whether the "
+        "budget ran out");
+    if (shipment_.anonymization->shows_earlier_sizes)
+      visible.emplace_back("the sizes from before it was shrunk, since the seeded data was drawn for those");
+    if (report_.failure_rate < 1) visible.emplace_back("how often it fails, to one digit");
+  }
+
+  /// The one that the search used follows from the original's size.
+  double timeout_for_script() const {
+    constexpr double kStep = 10;
+    const double seconds = std::round(default_timeout(subject_.graph, subject_.runner) / kStep) * kStep;
+    return options_.failure.timeout_seconds.value_or(seconds) * static_cast<double>(subject_.earlier.size() + 1);
+  }
+
+  void disclose_runner() {
+    if (options_.include_runner) {
+      report_.disclosure.visible.push_back(
+          fmt::format("{}, YOUR OWN CODE as it is, which is not anonymised", kIncludedRunner));
+    }
+    const RuntimeVersions stated = search_.executor().start(subject_.runner);
+    if (!subject_.runner.builtin && (!runtime().empty() || !stated.packages.empty())) {
+      report_.disclosure.visible.emplace_back("the version and the packages that the runner states");
+    }
+  }
+
+  Provenance provenance_of(const ReduceReport& shown) const {
+    // The default stays unnamed, so that it follows the runner.
+    const auto& reference = criterion_.reference;
+    const bool is_default =
+        !reference || (options_.failure.reference.empty() &&
+                       reference->to_string().starts_with(subject_.graph.format->default_reference()));
+    return {.original = fs::absolute(options_.model),
+            .runner = absolute_spec(subject_.runner),
+            .reference = is_default ? "" : absolute_spec(*reference),
+            .cause_text = cause_section(shown.title, shown.cause),
+            .releases_text = releases_section(runtime(), std::nullopt),
+            .via = subject_.runner.via,
+            .figures = {
+                {"nodes", report_.before.nodes}, {"weight_bytes", report_.before.bytes}, {"checks", report_.checks}}};
+  }
+
+  ReproContent content_of(const Shipped& shipped, const Judgement& seen) const {
+    Executor& executor = search_.executor();
+    return {.report = shipped.public_report,
+            .subject = subject_,
+            .criterion = criterion_,
+            .judgement = seen,
+            .first_message = shipment_.found.first.failure->message,
+            .timeout_seconds = timeout_for_script(),
+            .versions = executor.start(subject_.runner),
+            .reference_versions = criterion_.reference ? executor.start(*criterion_.reference) : RuntimeVersions{},
+            .lead = shipped.provenance.cause_text + shipped.provenance.releases_text,
+            .includes_runner = options_.include_runner};
+  }
+
+  std::optional<NotShipped> verify_by_script(const ReproContent& content) {
+    constexpr int kReproduced = 1;
+    constexpr double kStartUpSeconds = 120;
+    Executor& executor = search_.executor();
+    const std::set<Path> ours = files();
+    std::vector<std::string> arguments = {"run.py"};
+    for (const ScriptArgument& argument : script_arguments(content, executor.scratch()))
+      arguments.push_back(argument.here);
+    const double timeout = (content.timeout_seconds + kStartUpSeconds) / search_.failure_rate();
+    for (uint64_t run = 1; run < kVerifications; ++run) {
+      const Outcome outcome = executor.run_script(subject_.runner, subject_.file, arguments, timeout);
+      remove_all_but(folder_, ours);
+      report_.ran_script = outcome.status != 126 && outcome.status != 127;
+      if (!report_.ran_script) {  // A check command needs no Python, and so there may be none.
+        if (!judge_files()) return NotShipped{.reason = "it did not fail again when it was checked as written"};
+        continue;
+      }
+      search_.count_check();
+      if (outcome.status != kReproduced || !outcome.log.contains("FAILURE REPRODUCED")) {
+        const std::string_view last_line = trim(outcome.log).substr(trim(outcome.log).rfind('\n') + 1);
+        const std::string reason = "its run.py did not show the failure: " + quote(last_line);
+        const auto modules = options_.include_runner ? modules_beside(subject_.runner.name) : std::vector<Path>{};
+        if (modules.empty()) return NotShipped{.reason = reason};
+        return NotShipped{
+            .is_final = true,
+            .reason = fmt::format("{}. The runner imports {}, and --include-runner copies no other file. Move "
+                                  "that code into the runner, or leave the flag out, and add --resume",
+                                  reason, modules[0].string())};
+      }
+    }
+    return std::nullopt;
+  }
+
+  Search& search_;
+  const Shipment& shipment_;
+  const ReduceOptions& options_;
+  ReduceReport& report_;
+  Path folder_;
+  Case subject_;
+  Criterion criterion_;
+  NameMap map_;
+};
+
+}  // namespace
+
+std::expected<Shipped, NotShipped> ship(Search& search, const Shipment& shipment, const Path& folder,
+                                        ReduceReport& report) {
+  return Shipper(search, shipment, folder, report).run();
+}
+
+std::vector<std::string> withheld_settings(const RunnerSpec& runner, const Graph& shipped, bool is_included) {
+  if (runner.is_command()) return {};
+  std::vector<std::string> texts;
+  // A runner's source may well say what it is called and which keys it takes.
+  if (!runner.builtin && !is_included) texts.push_back(Path(runner.name).stem());
+  for (const auto& setting : runner.keys) {
+    if (!is_public_key(setting.first) && !is_included) texts.push_back(setting.first);
+    if (runner.is_local(setting)) texts.push_back(setting.second);
+  }
+  if (!runner.via.empty()) texts.append_range(std::array{runner.via, runner.python});
+  for (const std::string& word : split(runner.via, " \t'\"@:=,")) {
+    if (!word.starts_with('-') && !parse_number<uint64_t>(word)) texts.push_back(word);
+  }
+  const PublicText known(shipped);
+  std::erase_if(texts, [&](const std::string& text) { return known.is_public(text); });
+  return texts;
+}
+
+std::optional<NotShipped> hold_for_secrets(const Path& path, const Secrets& secrets) {
+  const std::vector<AuditReport::Hit> hits = audit_path(path, secrets).hits;
+  if (hits.empty()) return std::nullopt;
+  return NotShipped{.is_final = true, .reason = fmt::format("the audit found {} in {}", hits[0].secret, hits[0].file)};
+}
+
+}  // namespace biopsy

@@ -1,0 +1,220 @@
+#include "commands/reduction.h"
+
+#include "anonymize/weights.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "bundle/sharpen.h"
+#include "explain/cure.h"
+#include "measure/drift.h"
+#include "reduce/controls.h"
+#include "reduce/moves.h"
+
+namespace biopsy {
+
+Reduction::Reduction(Job& job) : job_(job), options_(job.options), search_(job.search), report_(job.blank_report()) {
+  job_.begin_failure();
+  search_.set_recorder(job_.setup.recorder);
+  job_.apply_budget();
+}
+
+std::optional<ReduceReport> Reduction::find_failure() {
+  return unless_out_of_budget([&]() -> std::optional<ReduceReport> {
+    const std::vector<Case> samples = job_.whole_cases();
+    const auto trusted = trusted_criterion(search_, samples, job_.setup.open, options_);
+    if (!trusted) return end(trusted.error().outcome, trusted.error().statement);
+    job_.setup.open = *trusted;
+    job_.setup.recorder = search_.recorder();
+    return look_at(samples, job_.inputs.are_guessed);
+  });
+}
+
+std::optional<ReduceReport> Reduction::find_failure_in(const std::vector<Case>& samples, bool has_generated_inputs) {
+  is_in_a_part_ = true;
+  return unless_out_of_budget([&] { return look_at(samples, has_generated_inputs); });
+}
+
+std::optional<ReduceReport> Reduction::unless_out_of_budget(const std::function<std::optional<ReduceReport>()>& look) {
+  try {
+    if (auto ending = look()) return ending;
+  } catch (const OutOfBudget&) {
+    return run_out("before it was known whether there is a bug to reduce");
+  }
+  job_.folder.take_over();
+  report_.private_folder = job_.folder.path();
+  return std::nullopt;
+}
+
+std::optional<ReduceReport> Reduction::look_at(const std::vector<Case>& samples, bool has_generated_inputs) {
+  auto found = preflight(search_, samples, job_.setup.open, options_, has_generated_inputs);
+  if (!found) {
+    report_.details = found.error().details;
+    report_.hint = found.error().hint;
+    return end(found.error().outcome, found.error().statement);
+  }
+  found_ = std::move(*found);
+  report_.failure = *found_.first.failure;
+  suspects_ = found_.first.suspects;
+  if (report_.failure.kind == Failure::Kind::kCheck) has_control_ = run_opening_control(search_);
+  if (report_.failure.kind != Failure::Kind::kMismatch || !search_.base().fully_recorded) return std::nullopt;
+  if (found_.is_few_nodes || !found_.subject.earlier.empty() || search_.failure_rate() < 1) return std::nullopt;
+  if (job_.original.format->is_compiled_to_run() && halves_to_a_small_group()) return std::nullopt;
+  const DriftFinding drift = look_for_drift(search_, search_.base(), search_.flow(), found_.open);
+  suspects_ = drift.suspects;
+  if (!drift.drifts) return std::nullopt;
+  return end(Ending::kDrift,
+             fmt::format("The outputs of {} differ from those of {} by accumulated drift: no node is past its "
+                         "tolerance, and no group of nodes goes wrong together, so no small model would show it. "
+                         "`biopsy compare --locate` shows how the error grows. A smaller --rtol or --atol makes "
+                         "single nodes count.",
+                         job_.setup.runner.to_string(), found_.open.reference->to_string()));
+}
+
+/// Telling drift takes a dozen checks of long prefixes. A few nodes that fail by themselves settle it sooner.
+bool Reduction::halves_to_a_small_group() {
+  constexpr size_t kSmallGroup = 40;
+  job_.within_budget([&] { moves::halve(search_); });
+  return search_.best().graph.node_count() <= kSmallGroup;
+}
+
+/// Where the reference fails too, the recording ends at a suspect.
+std::vector<Key> Reduction::where_recording_ends() {
+  const Case& base = search_.base();
+  if (base.fully_recorded || !search_.recorder().can_run() || base.runner.is_command()) return {};
+  for (const NodeId id : search_.flow().topological_order(kMainRegion)) {
+    const Node& node = base.graph.nodes[id];
+    if (node.output(0) != kNone && !known_value(base.graph.values[node.output(0)], base.values)) return {node.key};
+  }
+  return {};
+}
+
+void Reduction::shrink() {
+  job_.within_budget([&] {
+    if (const std::vector<Key> nodes = search_.journal().head_start(); !nodes.empty()) {
+      search_.accepts(moves::keep_nodes(search_, nodes));
+    }
+    moves::reduce_structure(search_, suspects_.empty() ? where_recording_ends() : suspects_);
+    while (move_towards_the_cause(search_, found_)) moves::reduce_structure(search_, {});
+    if (options_.failure.reference.empty() && options_.expected.empty()) ask_second_opinion(search_);
+  });
+}
+
+Reduction::Result Reduction::finish(const Path& folder, const Path& best) {
+  // A check may turn out to be flaky or noisy only late. That calls for another round, with repeated checks.
+  constexpr int kMostRounds = 3;
+  where_best_is_ = fmt::format("The smallest failing model is in {}.", best.string());
+  if (job_.is_closing() && job_.is_behind()) return {fall_short()};
+  for (int round = 1;; ++round) {
+    const size_t reduced = search_.depth();
+    const auto result = anonymize_and_ship(folder);
+    if (result) return *result;
+    if (round == kMostRounds || job_.is_closing()) {
+      return {end(Ending::kDoesNotFail,
+                  fmt::format("The reduced model does not hold up: {}. {}", result.error(), where_best_is_))};
+    }
+    search_.roll_back(reduced);
+    job_.apply_budget();
+    job_.within_budget([&] { search_.recover(); });
+    shrink();
+  }
+}
+
+/// Where the budget runs out midway, it starts again among the closing checks; the journal has the first answers.
+std::expected<moves::Anonymization, moves::Lost> Reduction::anonymize() {
+  const bool keeps_opaque = options_.allow_original_data && options_.opaque == OpaquePolicy::kRefuse;
+  const OpaquePolicy opaque = keeps_opaque ? OpaquePolicy::kKeep : options_.opaque;
+  const size_t before = search_.depth();
+  std::expected<moves::Anonymization, moves::Lost> result;
+  if (job_.within_budget([&] { result = moves::anonymize(search_, opaque); })) return result;
+  search_.roll_back(before);
+  return moves::anonymize(search_, opaque);
+}
+
+/// The folder is whole without a cause, so neither the budget nor a runner that cannot tell holds it up.
+Cause Reduction::name_cause() {
+  if (search_.best().runner.is_command()) return {};
+  if (job_.is_closing()) return {.kind = Cause::Kind::kOutOfBudget};
+  try {
+    return find_cause(search_, {search_.best(), search_.target()}, job_.executor.variations(search_.best().runner),
+                      found_.whole ? *found_.whole : found_.patient());
+  } catch (const OutOfBudget&) {
+    return {.kind = Cause::Kind::kOutOfBudget};
+  } catch (const Error& error) {
+    job_.setup.warnings.push_back(fmt::format("the cause was not looked for: {}", error.what()));
+    return {};
+  }
+}
+
+std::expected<Reduction::Result, std::string> Reduction::anonymize_and_ship(const Path& folder) {
+  std::optional<moves::Anonymization> anonymization;
+  try {
+    if (report_.anonymous) {
+      auto result = anonymize();
+      if (!result && result.error() == moves::Lost::kByItself) return std::unexpected("it does not always fail");
+      report_.original_data = result ? result->needed : std::vector<std::string>{"the original names or metadata"};
+      if (!report_.original_data.empty() && !options_.allow_original_data) {
+        return Result{refuse("the failure needs " + list_of(report_.original_data, 20), "--allow-original-data")};
+      }
+      if (result) anonymization = std::move(*result);
+    }
+  } catch (const OpaqueContent& content) {
+    return Result{refuse(content.item + " cannot be scrambled, and could hold anything", "--opaque keep")};
+  } catch (const OutOfBudget&) {
+    return Result{run_out("before the smallest failing model was anonymous")};
+  }
+  const size_t unshrunk = search_.depth();
+  job_.within_budget([&] { moves::shrink_dimensions(search_); });
+  if (anonymization && (search_.depth() > unshrunk || anonymization->shows_earlier_sizes)) {
+    anonymization->shows_earlier_sizes = true;
+    job_.within_budget(
+        [&] { anonymization->shows_earlier_sizes = !moves::redraw_shrunk_data(search_, *anonymization); });
+  }
+  report_.cause = name_cause();
+  if (is_in_a_part_) report_.cause.cures_original.reset();  // The original still has the earlier failures.
+  job_.executor.lift_deadline();
+  search_.limit_checks(std::nullopt);
+  if (has_control_) run_closing_control(search_);
+
+  ReduceReport report = report_;
+  report.out_of_budget = job_.is_closing();
+  auto shipped = ship(search_, {options_, job_.original, job_.inputs.samples, found_, anonymization}, folder, report);
+  if (!shipped) {
+    std::filesystem::remove_all(folder);
+    if (!shipped.error().is_final) return std::unexpected(shipped.error().reason);
+    return Result{end(Ending::kCannotBeShared,
+                      fmt::format("No shareable folder was written: {}. {}", shipped.error().reason, where_best_is_))};
+  }
+  report_ = std::move(report);
+  if (!report_.ran_script)
+    job_.setup.warnings.emplace_back("run.py was not tried, since no Python was found to run it");
+  return Result{end(Ending::kWritten, report_.statement), std::move(*shipped)};
+}
+
+ReduceReport Reduction::end(Ending ending, std::string statement) {
+  report_.outcome = ending;
+  report_.statement = std::move(statement);
+  report_.out_of_budget = job_.is_closing() || ending == Ending::kOutOfBudget;
+  report_.checks = search_.checks();
+  report_.failure_rate = search_.failure_rate();
+  report_.other_failures = search_.other_failures();
+  if (search_.has_best()) report_.after = {search_.best().graph.node_count(), search_.best().graph.constant_bytes()};
+  return report_;
+}
+
+ReduceReport Reduction::refuse(const std::string& reason, std::string_view flag) {
+  return end(Ending::kCannotBeShared,
+             fmt::format("No shareable folder was written: {}. {} To include it, repeat the command with --resume {}.",
+                         reason, where_best_is_, flag));
+}
+
+ReduceReport Reduction::fall_short() { return run_out("before the search had come as far as last time"); }
+
+ReduceReport Reduction::run_out(std::string_view when) {
+  const bool can_resume = job_.folder.keep_journal();
+  if (can_resume) report_.private_folder = job_.folder.path();
+  return end(Ending::kOutOfBudget,
+             fmt::format("The budget ran out {}, so no folder was written. Repeat the command with {}a larger "
+                         "--max-time or --max-checks.",
+                         when, can_resume ? "--resume and " : ""));
+}
+
+}  // namespace biopsy

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "bundle/shipping.h"
+#include "commands/job.h"
+
+namespace biopsy {
+
+/// One failure, from its first confirmation to its folder.
+class Reduction {
+ public:
+  explicit Reduction(Job& job);
+
+  /// Looks at the user's file, and lets `--expected` choose the reference. Returns the report if there is nothing to
+  /// reduce.
+  std::optional<ReduceReport> find_failure();
+  /// The same for a part of the model.
+  std::optional<ReduceReport> find_failure_in(const std::vector<Case>& samples, bool has_generated_inputs);
+
+  /// Makes the search's best case as small as the budget allows.
+  void shrink();
+
+  struct Result {
+    ReduceReport report;
+    std::optional<Shipped> shipped;
+  };
+  /// Anonymises the best case, finds its cause, and writes it to the new `folder`. Advice names `best` as the place
+  /// of a model that cannot be shipped.
+  Result finish(const Path& folder, const Path& best);
+  /// The report of a resumed search whose budget has run out while it is behind.
+  ReduceReport fall_short();
+
+ private:
+  using Ending = ReduceReport::Outcome;
+
+  std::optional<ReduceReport> look_at(const std::vector<Case>& samples, bool has_generated_inputs);
+  std::optional<ReduceReport> unless_out_of_budget(const std::function<std::optional<ReduceReport>()>& look);
+  bool halves_to_a_small_group();
+  std::vector<Key> where_recording_ends();
+  std::expected<moves::Anonymization, moves::Lost> anonymize();
+  Cause name_cause();
+  /// The error says why the result did not hold up.
+  std::expected<Result, std::string> anonymize_and_ship(const Path& folder);
+
+  ReduceReport end(Ending ending, std::string statement);
+  ReduceReport refuse(const std::string& reason, std::string_view flag);
+  ReduceReport run_out(std::string_view when);
+
+  Job& job_;
+  const ReduceOptions& options_;
+  Search& search_;
+  ReduceReport report_;
+  Found found_;
+  std::vector<Key> suspects_;
+  bool has_control_ = false;
+  bool is_in_a_part_ = false;
+  std::string where_best_is_;
+};
+
+}  // namespace biopsy

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "base/scratch.h"
+#include "exec/runner_spec.h"
+#include "formats/numpy/npz.h"
+#include "graph/graph.h"
+
+namespace biopsy {
+
+/// Values by key, so it stays valid for every cut of the graph. The data is on disk.
+using Recording = std::unordered_map<Key, Datum>;
+
+/// One experiment: a model, what it is fed, and what runs it.
+struct Case {
+  Graph graph;
+  Recording values;  ///< The inputs, and whatever else is known of the graph's values.
+  RunnerSpec runner;
+  /// The user's own file, where that is to be run, since writing a model again could change what the runtime does.
+  Path file;
+  /// An edit has changed what the nodes compute, so only the inputs in `values` still hold.
+  bool stale = false;
+  bool fully_recorded = false;
+  /// Like `values`, for the runs that the same loaded model makes first. Only the last run is judged.
+  std::vector<Recording> earlier;
+
+  /// A cut or an edit of this case's graph, on the same runner and with those of the values that it has a use for.
+  Case with(Graph other) const;
+  Case on(RunnerSpec other) const;
+  /// Whether each run has every input that has to be fed.
+  bool is_fed() const;
+  /// Of the last run.
+  Recording inputs() const;
+  /// The values of each run, in order.
+  std::vector<Recording*> runs();
+  std::vector<const Recording*> runs() const;
+  /// Keeps only the inputs of each run.
+  void forget_results();
+};
+
+/// Changes with anything that a run could see, the interpreter aside.
+uint64_t fingerprint(const Case& subject);
+
+/// What the recording has for the main region's inputs, or outputs, under the names that a runner uses.
+Arrays input_arrays(const Graph& graph, const Recording& recording);
+Arrays output_arrays(const Graph& graph, const Recording& recording);
+
+/// Enters a run's outputs under their values' keys.
+void add_outputs(const Graph& graph, const Arrays& outputs, Recording& recording);
+
+/// Bit for bit, and in the same order.
+bool are_identical(const Arrays& first, const Arrays& second);
+
+/// The recorded value, else the constant's data.
+std::optional<Datum> known_value(const Value& value, const Recording& recording);
+
+struct CaseFiles {
+  Path model;
+  Path inputs;
+  std::vector<Path> earlier;
+};
+
+/// "earlier_1.npz" for the first of a case's earlier runs.
+std::string earlier_file_name(size_t run);
+
+/// A mappable model loads sooner, but a user's own runner or check may not look for its data file.
+enum class Layout : uint8_t { kUsual, kMappable };
+
+/// Writes `model.<ext>` unless the case has a file that runtimes accept, `inputs.npz`, the inputs in the format's
+/// own form if it has one, and those of the earlier runs. For a check command, a file of the user's is copied.
+CaseFiles write_case(const Case& subject, const Path& folder, Layout layout = Layout::kUsual);
+
+}  // namespace biopsy

@@ -1,0 +1,139 @@
+#include "exec/executor.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "exec/utf8_folder.h"
+#include "exec/variations.h"
+#include "exec/worker_pool.h"
+
+namespace biopsy {
+namespace {
+
+/// People often quote a placeholder themselves.
+std::string expand(std::string command, const std::string& placeholder, const Path& path) {
+  for (const char mark : {'"', '\''}) command = replace_all(std::move(command), mark + placeholder + mark, placeholder);
+  return replace_all(std::move(command), placeholder, shell_quote(std::filesystem::absolute(path).string()));
+}
+
+}  // namespace
+
+Executor::Executor(const Path& scratch_parent) : scratch_(scratch_parent) {}
+
+Executor::~Executor() = default;
+
+void Executor::set_deadline(Clock::time_point start, std::optional<double> seconds) {
+  if (!(seconds.value_or(0) >= 0)) fail("--max-time cannot be negative.");
+  start_ = start;
+  most_seconds_ = seconds;
+}
+
+double Executor::seconds_left() const { return most_seconds_ ? *most_seconds_ - seconds_since(start_) : HUGE_VAL; }
+
+WorkerPool& Executor::pool_for(const RunnerSpec& runner) {
+  const std::scoped_lock lock(mutex_);
+  std::unique_ptr<WorkerPool>& pool = pools_[{runner.name, runner.python, runner.via}];
+  if (!pool) pool = std::make_unique<WorkerPool>(runner, scratch(), [this] { return seconds_left(); });
+  return *pool;
+}
+
+RuntimeVersions Executor::start(const RunnerSpec& runner) {
+  return runner.is_command() ? RuntimeVersions{} : pool_for(runner).describe(runner);
+}
+
+Variations Executor::variations(const RunnerSpec& runner) {
+  if (runner.is_command()) return {};
+  WorkerPool& pool = pool_for(runner);
+  pool.describe(runner);
+  try {
+    return Variations::from(pool.ask_for_variations(runner, std::min(seconds_left(), kDefaultTimeoutSeconds)));
+  } catch (const Error& error) {
+    if (seconds_left() <= 0) throw OutOfBudget();
+    fail("runner {} cannot tell its variations(): {}", quote(runner.name), error.what());
+  }
+}
+
+Outcome Executor::run(const Case& subject, const RunLimits& limits) {
+  if (seconds_left() <= 0) throw OutOfBudget();
+  const ScratchFolder folder(scratch());
+  return run(subject, write_case(subject, folder.path()), subject.runner, limits);
+}
+
+Outcome Executor::run_for_values(const Case& subject, const RunLimits& limits) {
+  constexpr uint64_t kWorthMapping = 8 << 20;
+  if (subject.runner.builtin && subject.file.empty() && subject.graph.constant_bytes() > kWorthMapping) {
+    if (seconds_left() <= 0) throw OutOfBudget();
+    const ScratchFolder folder(scratch());
+    Outcome outcome = run(subject, write_case(subject, folder.path(), Layout::kMappable), subject.runner, limits);
+    const auto& failure = outcome.failure;
+    const bool may_be_the_layout = failure && failure->phase == "load" && failure->kind != Failure::Kind::kHang;
+    if (!may_be_the_layout) return outcome;
+  }
+  return run(subject, limits);
+}
+
+Outcome Executor::run(const Case& subject, const CaseFiles& files, const RunnerSpec& runner, RunLimits limits) {
+  const double left = seconds_left();
+  if (left <= 0) throw OutOfBudget();
+  const bool is_cut_short = left < limits.timeout_seconds;
+  if (is_cut_short) limits.timeout_seconds = left;
+  Outcome outcome = execute(subject, files, runner, limits);
+  if (is_cut_short && outcome.failure && outcome.failure->kind == Failure::Kind::kHang) throw OutOfBudget();
+  return outcome;
+}
+
+Outcome Executor::execute(const Case& /*subject*/, const CaseFiles& files, const RunnerSpec& runner,
+                          const RunLimits& limits) {
+  const Utf8Folder of_model(files.model);
+  const Utf8Folder of_inputs(files.inputs);
+  CaseFiles renamed = files;
+  renamed.model = of_model.file();
+  renamed.inputs = of_inputs.file();
+  Outcome outcome;
+  if (runner.is_command()) {
+    const std::string command = expand(expand(runner.command, "{model}", renamed.model), "{inputs}", renamed.inputs);
+    outcome = run_program({"/bin/sh", "-c", command}, limits);
+  } else {
+    outcome = pool_for(runner).run(renamed, runner, limits);
+  }
+  for (const Utf8Folder* folder : {&of_model, &of_inputs}) {
+    folder->restore(outcome.log);
+    if (outcome.failure) folder->restore(outcome.failure->message);
+  }
+  return outcome;
+}
+
+Outcome Executor::run_script(const RunnerSpec& runner, const Path& model,
+                             const std::vector<std::string>& name_and_arguments, double timeout_seconds) {
+  if (!runner.via.empty()) return pool_for(runner).run_script(model, name_and_arguments, timeout_seconds);
+  std::vector<std::string> words = {runner.python, "-B", model.parent_path() / name_and_arguments[0]};
+  words.append_range(name_and_arguments | std::views::drop(1));
+  return run_program(std::move(words), {.timeout_seconds = timeout_seconds});
+}
+
+Outcome Executor::run_program(std::vector<std::string> arguments, const RunLimits& limits) const {
+  constexpr int kShellSignalBase = 128;
+  // Recent releases of onnxruntime report each model that they load, with its name and hashes.
+  arguments.insert(arguments.begin(), {"/bin/sh", "-c", R"(export ORT_DISABLE_TELEMETRY=1; exec "$@")", "biopsy"});
+  const ScratchFolder folder(scratch());
+  const Path log = folder.path() / "log";
+  const ExitStatus ending = Process(arguments, log).wait(limits.timeout_seconds, limits.stop);
+  if (ending.timed_out) return {.failure = Failure{.kind = Failure::Kind::kHang}};
+  return {.status = ending.signal != 0 ? kShellSignalBase + ending.signal : ending.code, .log = read_file(log)};
+}
+
+std::string beyond_driver_message(const RunnerSpec& runner, const Failure& failure) {
+  return fmt::format(
+      "runner {} cannot run this model, which is a limit of biopsy and no fault of the runtime ({}). Cut that input or "
+      "output off with `biopsy extract`, or give a runner of your own",
+      quote(runner.name), printable(failure.message));
+}
+
+Outcome within_driver(Outcome outcome, const RunnerSpec& runner) {
+  if (outcome.beyond_driver) fail("{}.", beyond_driver_message(runner, *outcome.failure));
+  return outcome;
+}
+
+}  // namespace biopsy

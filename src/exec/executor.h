@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "base/process.h"
+#include "exec/case.h"
+#include "exec/outcome.h"
+
+namespace biopsy {
+
+class WorkerPool;
+struct Variations;
+
+/// Thrown out of whatever is under way when the time, or the number of checks, is spent.
+struct OutOfBudget : std::exception {};
+
+/// The connection to a worker has broken again and again during one run, which says nothing of the model.
+struct ConnectionLost : Error {
+  using Error::Error;
+};
+
+/// Turns a case into an outcome. Nothing else starts a runtime, a check command or a repro's script, so its deadline
+/// bounds them all. Threads may share one.
+class Executor {
+ public:
+  explicit Executor(const Path& scratch_parent = std::filesystem::temp_directory_path());
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+  virtual ~Executor();
+
+  /// For the files of a run; removed with the executor.
+  const Path& scratch() const { return scratch_.path(); }
+
+  /// A run that would end later than `seconds` after `start` is stopped, and throws `OutOfBudget`.
+  void set_deadline(Clock::time_point start, std::optional<double> seconds);
+  void lift_deadline() { most_seconds_.reset(); }
+
+  /// Starts the runtime if it is not running. Throws an `Error` with the `pip install` line if it is missing.
+  virtual RuntimeVersions start(const RunnerSpec& runner);
+
+  /// Asks the runner's driver. Throws an `Error` if it cannot answer.
+  Variations variations(const RunnerSpec& runner);
+
+  Outcome run(const Case& subject, const RunLimits& limits);
+  /// For a run that only supplies numbers, so that the model may be written in whichever way loads soonest.
+  Outcome run_for_values(const Case& subject, const RunLimits& limits);
+  /// For a case that has been written already, perhaps on another runner than its own.
+  Outcome run(const Case& subject, const CaseFiles& files, const RunnerSpec& runner, RunLimits limits);
+
+  /// Runs a script that lies in a repro's folder beside `model`, where the runner is.
+  Outcome run_script(const RunnerSpec& runner, const Path& model, const std::vector<std::string>& name_and_arguments,
+                     double timeout_seconds);
+  Outcome run_program(std::vector<std::string> arguments, const RunLimits& limits) const;
+
+ protected:
+  /// Tests put a fake runtime here.
+  virtual Outcome execute(const Case& subject, const CaseFiles& files, const RunnerSpec& runner,
+                          const RunLimits& limits);
+
+ private:
+  double seconds_left() const;
+  WorkerPool& pool_for(const RunnerSpec& runner);
+
+  ScratchFolder scratch_;
+  Clock::time_point start_;
+  std::optional<double> most_seconds_;
+  std::mutex mutex_;
+  std::map<std::array<std::string, 3>, std::unique_ptr<WorkerPool>> pools_;  // By driver, interpreter and `via`.
+};
+
+std::string beyond_driver_message(const RunnerSpec& runner, const Failure& failure);
+
+/// For a run that the user asked for: a limit of our own driver is an `Error`, and not a finding.
+Outcome within_driver(Outcome outcome, const RunnerSpec& runner);
+
+}  // namespace biopsy

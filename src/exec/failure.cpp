@@ -1,0 +1,41 @@
+#include "exec/failure.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <utility>
+
+#include "base/process.h"
+
+namespace biopsy {
+
+std::string to_string(Failure::Kind kind) {
+  constexpr std::array kNames = {"crash", "error", "hang", "mismatch", "nonfinite", "slow", "check"};
+  return kNames[std::to_underlying(kind)];
+}
+
+std::string describe(const Failure& failure) {
+  const std::string when = failure.phase == "run" ? " while running" : " while loading";
+  const std::string ending =
+      failure.signal != 0 ? signal_name(failure.signal) : fmt::format("exit status {}", failure.exit_status);
+  switch (failure.kind) {
+    case Failure::Kind::kCrash: return "crashes with " + ending + when;
+    case Failure::Kind::kError: return "raises an error" + when;
+    case Failure::Kind::kHang: return failure.phase.empty() ? "hangs" : "hangs" + when;
+    case Failure::Kind::kMismatch: return "gives other outputs than the reference";
+    case Failure::Kind::kNonFinite: return "gives NaN or infinite outputs";
+    case Failure::Kind::kSlow: return "is slower than the reference";
+    case Failure::Kind::kCheck: return "fails with " + ending;
+  }
+  std::unreachable();
+}
+
+Json json_of(const Failure& failure) {
+  return {{"kind", to_string(failure.kind)},
+          {"phase", failure.phase},
+          {"signal", failure.signal},
+          {"exit_status", failure.exit_status},
+          {"message", failure.message}};
+}
+
+}  // namespace biopsy

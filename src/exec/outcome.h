@@ -1,0 +1,60 @@
+// What goes into one run, and what comes out of it.
+#pragma once
+
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "exec/failure.h"
+#include "formats/numpy/npz.h"
+
+namespace biopsy {
+
+constexpr std::string_view kUnnamedRuntime = "a custom runner";
+
+struct RuntimeVersions {
+  std::string runtime;  ///< "onnxruntime 1.26.0"
+  std::string python;
+  std::string numpy;
+  /// What the runtime's bug tracker asks for, with {system} in place of that.
+  std::vector<std::pair<std::string, std::string>> tracker_fields;
+  std::string system;                     ///< "Linux 6.1.0 x86_64", of the machine that it runs on.
+  std::vector<std::string> packages;      ///< As pip takes them, where the runtime's name does not say that.
+  std::vector<std::string> far_identity;  ///< That machine's user, host and paths, if it is another one.
+  bool places_nodes = false;              ///< It can tell which provider or engine runs a model.
+  bool is_fork_safe = false;              ///< A custom runner may be imported once for all runs.
+};
+
+/// Long enough for a large model to load on a busy machine.
+constexpr double kDefaultTimeoutSeconds = 300;
+
+struct RunLimits {
+  double timeout_seconds = kDefaultTimeoutSeconds;
+  /// The model is run `least_runs` times, and on up to `most_runs` until `most_seconds` have passed.
+  int least_runs = 1;
+  int most_runs = 1;
+  double most_seconds = 0;
+  std::stop_token stop;
+  bool wants_placement = false;
+  bool wants_kernels = false;
+};
+
+struct Outcome {
+  /// A crash, an error or a hang. A command has one only if it hangs; what its status means is for the judge to say.
+  std::optional<Failure> failure;
+  /// The error is a limit of our own driver, and says nothing of the model or the runtime.
+  bool beyond_driver = false;
+  Arrays outputs;  ///< They stay on disk for as long as they are held.
+  double load_seconds = 0;
+  std::vector<double> run_seconds;
+  std::vector<Arrays> earlier_outputs;  ///< Of those of the case's earlier runs that ended well.
+  Placement placement;
+  /// The values that the runtime still computes once it has optimised the model, each with its kernel.
+  std::vector<std::pair<std::string, std::string>> kernels;
+
+  int status = 0;   ///< Of a command, as a shell reports it: 128 + N for signal N.
+  std::string log;  ///< What a command printed.
+};
+
+}  // namespace biopsy

@@ -1,0 +1,50 @@
+#include "biopsy/run.h"
+
+#include "base/error.h"
+#include "base/staging.h"
+#include "exec/inputs.h"
+#include "exec/placement.h"
+#include "exec/runner_script.h"
+#include "formats/load.h"
+#include "inspect/summary.h"
+
+namespace biopsy {
+
+RunReport run(const RunOptions& options) {
+  const Graph graph = load_typed_model(options.model);
+  const auto [samples, warnings, are_guessed] = make_inputs(graph, options.inputs, options.seed);
+  std::optional<StagedOutput> staged;
+  if (!options.output.empty()) {
+    staged.emplace(options.output, options.force,
+                   input_files(options.model, graph, with_runner_files({options.inputs.file}, {options.runner})));
+  }
+  const RunnerSpec runner = RunnerSpec::parse(options.runner, *graph.format, options.via);
+  const RunLimits limits = {.timeout_seconds = options.timeout_seconds.value_or(kDefaultTimeoutSeconds),
+                            .wants_placement = true};
+  Executor executor;
+
+  RunReport report = {.runner = runner.to_string(), .runtime = executor.start(runner).runtime, .warnings = warnings};
+  std::vector<Path> files;
+  for (const Recording& inputs : samples) {
+    const Outcome result = within_driver(executor.run({graph, inputs, runner, options.model}, limits), runner);
+    if (report.samples.empty()) {
+      report.placement = result.placement;
+      report.warnings.append_range(idle_providers(result.placement));
+    }
+    report.failure = result.failure;
+    if (report.failure) return report;
+
+    RunReport::Sample& sample = report.samples.emplace_back(result.load_seconds, result.run_seconds.at(0));
+    for (const auto& [name, datum] : result.outputs) sample.outputs.push_back(summarise(name, datum));
+    if (!staged) continue;
+    Path file = options.output;
+    if (samples.size() > 1) file.replace_extension(fmt::format("{}{}", files.size(), file.extension().string()));
+    write_npz(staged->path().replace_filename(file.filename()), result.outputs);
+    files.push_back(file);
+  }
+  if (staged) report.warnings.append_range(staged->commit());
+  report.files = files;
+  return report;
+}
+
+}  // namespace biopsy

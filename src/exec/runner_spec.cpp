@@ -1,0 +1,115 @@
+#include "exec/runner_spec.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "anonymize/public_text.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "exec/runner_script.h"
+
+namespace biopsy {
+namespace {
+
+std::string default_python() {
+  const char* chosen = std::getenv("BIOPSY_PYTHON");
+  return chosen != nullptr && *chosen != '\0' ? chosen : "python3";
+}
+
+}  // namespace
+
+RunnerSpec RunnerSpec::of_command(const std::string& command) {
+  if (!command.contains("{model}")) {
+    fail(
+        "--check has to name the model, as in --check 'my_compiler {{model}}'. {{inputs}} stands for an .npz file of "
+        "inputs.");
+  }
+  return {.name = "the check command", .python = default_python(), .command = command};
+}
+
+RunnerSpec RunnerSpec::parse(const std::string& text, const Format& format, const std::string& via) {
+  const std::vector<BuiltinRunner> builtins = format.runners();
+  if (text.empty() && builtins.empty()) {
+    fail("there is no built-in runner for {} models. Give your own with --runner PATH.py, or use --check.",
+         format.name());
+  }
+  const std::string script = runner_script(text);
+  const bool is_value_of_a_key = script == text && text.contains('=');
+  const size_t colon = text.find(':', is_value_of_a_key ? 0 : script.size());
+  RunnerSpec spec = {.name = text.empty() ? std::string(builtins[0].name) : text.substr(0, colon),
+                     .python = via.empty() ? default_python() : "python3",
+                     .via = via};
+  for (const std::string& pair : split(colon == std::string::npos ? "" : text.substr(colon + 1), ",")) {
+    const size_t equals = pair.find('=');
+    if (equals == std::string::npos) fail("runner {}: {} is not of the form key=value.", quote(text), quote(pair));
+    if (pair.starts_with("python=")) {
+      spec.python = pair.substr(equals + 1);
+    } else {
+      spec.keys.emplace_back(pair.substr(0, equals), pair.substr(equals + 1));
+    }
+  }
+  if (!runner_script(spec.name).empty()) {
+    open_file(spec.name);
+    return spec;
+  }
+  std::vector<std::string> names;
+  for (const BuiltinRunner& builtin : builtins) {
+    if (builtin.name == spec.name) spec.builtin = builtin;
+    names.emplace_back(builtin.name);
+  }
+  names.emplace_back("PATH.py");
+  if (!spec.builtin)
+    fail("{} is no runner for {} models. Use one of: {}.", quote(spec.name), format.name(), list_of(names));
+  return spec;
+}
+
+std::string RunnerSpec::to_string() const {
+  std::string text = name;
+  for (const auto& [key, value] : keys) text += fmt::format("{}{}={}", text == name ? ':' : ',', key, value);
+  return text;
+}
+
+bool RunnerSpec::is_local(const std::pair<std::string, std::string>& key) const {
+  return !builtin || is_one_of(key.first, "custom_ops delegate import plugin") ||
+         !is_public_setting(key.first, key.second);
+}
+
+std::string RunnerSpec::shareable() const {
+  if (is_command()) return "The check command";
+  if (!builtin) return "a custom runner";
+  RunnerSpec shown = *this;
+  for (auto& key : shown.keys) {
+    if (is_local(key)) key = {shown_key(key.first), "..."};
+  }
+  return shown.to_string();
+}
+
+RunnerSpec reference_for(const RunnerSpec& runner, const std::string& text, const Format& format) {
+  RunnerSpec reference = RunnerSpec::parse(text.empty() ? std::string(format.default_reference()) : text, format);
+  if (!text.empty() || reference.name != runner.name || !runner.via.empty()) return reference;
+  reference.python = runner.python;
+  std::ranges::copy_if(runner.keys, std::back_inserter(reference.keys), [&](const auto& key) {
+    return key.first == "custom_ops" || (runner.builtin && is_one_of(key.first, runner.builtin->loading_keys));
+  });
+  return reference;
+}
+
+std::vector<RunnerSpec> second_opinions_for(const RunnerSpec& runner, const Format& format) {
+  if (format.second_opinion().empty()) return {};
+  std::vector<RunnerSpec> choices = {RunnerSpec::parse(std::string(format.second_opinion()), format)};
+  if (choices[0].python == runner.python || !runner.via.empty()) return choices;
+  choices.push_back(choices[0]);
+  choices[0].python = runner.python;
+  return choices;
+}
+
+bool is_second_opinion(const RunnerSpec& runner, const Format& format) {
+  return runner.to_string() == format.second_opinion();
+}
+
+RunnerSpec recording_runner(const std::string& spec, const Format& format, const std::string& via) {
+  return RunnerSpec::parse(spec.empty() ? std::string(format.default_reference()) : spec, format, via);
+}
+
+}  // namespace biopsy

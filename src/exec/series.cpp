@@ -1,0 +1,45 @@
+#include "exec/series.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/file.h"
+
+namespace biopsy {
+namespace {
+
+/// Bounds the scratch space, and still leaves loading a small part of the time.
+constexpr size_t kRunsPerLoad = 32;
+
+}  // namespace
+
+std::optional<Failure> run_series(Executor& executor, Case subject, const Series& series, double timeout_seconds) {
+  if (series.count == 0) return std::nullopt;
+  const ScratchFolder folder(executor.scratch());
+  if (subject.file.empty()) {
+    subject.file = folder.path() / ("model" + std::string(subject.graph.format->extension()));
+    save_model(subject.graph, subject.file);
+  }
+  for (size_t first = 0; first < series.count; first += kRunsPerLoad) {
+    const size_t runs = std::min(kRunsPerLoad, series.count - first);
+    const ScratchFolder inputs(folder.path());
+    CaseFiles files = {.model = subject.file};
+    for (size_t i = 0; i < runs; ++i) {
+      if (i > 0) files.earlier.push_back(files.inputs);
+      files.inputs = inputs.path() / fmt::format("{}.npz", i);
+      write_npz(files.inputs, input_arrays(subject.graph, series.inputs(first + i)));
+    }
+    const RunLimits limits = {.timeout_seconds = timeout_seconds * static_cast<double>(runs)};
+    const Outcome outcome = within_driver(executor.run(subject, files, subject.runner, limits), subject.runner);
+    if (outcome.failure) return outcome.failure;
+    for (size_t i = 0; i < runs; ++i) {
+      Recording outputs;
+      add_outputs(subject.graph, i + 1 < runs ? outcome.earlier_outputs[i] : outcome.outputs, outputs);
+      series.take_outputs(first + i, std::move(outputs));
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace biopsy

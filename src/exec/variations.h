@@ -1,0 +1,42 @@
+// What a runner says can be varied about it. docs/runners.md has the form in which a driver tells it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "exec/runner_spec.h"
+
+namespace biopsy {
+
+struct Variations {
+  struct Setting {
+    Properties keys;
+    std::string workaround;
+  };
+  struct Stage {
+    std::string name;
+    Properties keys;  ///< Make the runner stop after it.
+  };
+  std::vector<std::string> optimizers;  ///< What the key `disable` takes, the likeliest culprits first.
+  std::string disabling;                ///< The user's code for that, with {} in place of the list of names.
+  std::vector<Setting> settings;        ///< The mildest first.
+  std::vector<std::string> packages;    ///< What pip installs, the runtime first.
+  std::string version;                  ///< Of that package, as installed.
+  std::vector<Stage> stages;            ///< The earliest first. The last is the runner as it is.
+
+  /// Throws an `Error` if the driver's answer has another form.
+  static Variations from(const Json& answer);
+};
+
+/// The runner with these keys in place of its own.
+RunnerSpec with_keys(RunnerSpec runner, const Properties& keys);
+
+/// The reference with those of its settings for large models that the user has not set. With `is_rough`, it may round
+/// floats in another way.
+RunnerSpec hurried(RunnerSpec reference, const Graph& graph, bool is_rough);
+
+/// The runner with these optimisers switched off as well.
+RunnerSpec without_optimizers(const RunnerSpec& runner, const std::vector<std::string>& names);
+
+}  // namespace biopsy

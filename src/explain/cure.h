@@ -1,0 +1,30 @@
+// The search over a runner's configuration, for one under which a failing case passes.
+#pragma once
+
+#include <functional>
+
+#include "biopsy/cause.h"
+#include "exec/variations.h"
+#include "search/search.h"
+
+namespace biopsy {
+
+/// A case, and the criterion that seeks just its failure.
+struct Patient {
+  Case subject;
+  Criterion target;
+};
+
+/// Under this a pass means more than that the failure is gone: the outputs are right, too.
+Criterion for_cure(Criterion target);
+
+/// With an `original` that the patient was cut from, each cure is tried on that too.
+Cause find_cause(Search& search, const Patient& patient, const Variations& variations,
+                 const std::optional<Patient>& original = std::nullopt);
+
+using Names = std::vector<std::string>;
+
+/// The smallest sets of names for which `cures` holds. They share no name, and earlier names are preferred.
+std::vector<Names> smallest_cures(Names names, const std::function<bool(const Names&)>& cures);
+
+}  // namespace biopsy

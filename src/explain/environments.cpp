@@ -1,0 +1,105 @@
+#include "explain/environments.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "exec/variations.h"
+
+namespace biopsy {
+namespace {
+
+constexpr double kDownloadSeconds = 1800;  // A runtime for GPUs takes gigabytes.
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+/// uv does not read pip's configuration, and would pass a company's index by for the public one.
+std::string index_of_pip(Executor& executor, const std::string& python) {
+  if (!variable("UV_DEFAULT_INDEX").empty() || !variable("UV_INDEX_URL").empty()) return "";
+  if (!variable("PIP_INDEX_URL").empty()) return variable("PIP_INDEX_URL");
+  const Outcome answer = executor.run_program({python, "-m", "pip", "config", "get", "global.index-url"}, {});
+  return answer.status == 0 ? std::string(trim(answer.log)) : "";
+}
+
+bool went_well(const Outcome& outcome) { return outcome.status == 0 && !outcome.failure; }
+
+std::string complaint(const Outcome& outcome) {
+  return outcome.failure ? "  It gave no answer." : indented(outcome.log.substr(0, 2000));
+}
+
+}  // namespace
+
+Environments::Environments(Executor& executor, RunnerSpec runner, std::vector<std::string> packages)
+    : executor_(executor), runner_(std::move(runner)), packages_(std::move(packages)) {
+  if (!went_well(uv({"--version"}))) {
+    fail("--versions needs `uv` to install other releases, and there is none on PATH. Get it with `pip install uv`.");
+  }
+  const std::string index = index_of_pip(executor_, runner_.python);
+  if (!index.empty()) variables_.push_back("UV_DEFAULT_INDEX=" + index);
+}
+
+Outcome Environments::uv(const std::vector<std::string>& arguments) {
+  std::vector<std::string> words = {"env", "UV_PYTHON_DOWNLOADS=never", "NO_COLOR=1"};
+  words.append_range(variables_);
+  words.emplace_back("uv");
+  words.append_range(arguments);
+  return executor_.run_program(std::move(words), {.timeout_seconds = kDownloadSeconds});
+}
+
+/// uv lists no releases, so it is asked for the newest, then for the newest before that, and so on.
+std::vector<std::string> Environments::releases(const std::string& first, const std::string& last) {
+  constexpr int kNoSolution = 1;
+  const Path request = executor_.scratch() / "requirements.in";
+  const std::string wanted = fmt::format("{}>={}", packages_[0], first.empty() ? "0" : first);
+  std::string limit = last.empty() ? "" : ",<=" + last;
+  std::vector<std::string> found;
+  while (true) {
+    write_file(request, Bytes(wanted + limit));
+    const Outcome answer = uv({"pip", "compile", request, "--quiet", "--no-deps", "--only-binary",
+                               ":all:", "--no-header", "--no-annotate", "--python", runner_.python});
+    if (answer.status == kNoSolution && !found.empty()) break;
+    const size_t pin = answer.log.rfind("==");
+    if (!went_well(answer) || pin == std::string::npos) {
+      fail("uv finds no release of {}{} in the package index. Check the range, the network and UV_DEFAULT_INDEX.\n{}",
+           wanted, limit, complaint(answer));
+    }
+    found.push_back(split(answer.log.substr(pin + 2), " \r\n").at(0));
+    limit = ",<" + found.back();
+  }
+  std::ranges::reverse(found);
+  return found;
+}
+
+void Environments::install_into(const RunnerSpec& runner, const std::vector<std::string>& requirements) {
+  std::vector<std::string> words = {"pip", "install", "--quiet", "--only-binary", ":all:", "--python", runner.python};
+  words.append_range(requirements);
+  if (const Outcome outcome = uv(words); !went_well(outcome)) fail("{}", trim(complaint(outcome)));
+  executor_.variations(runner);  // This imports the runtime, for a custom runner too.
+}
+
+RunnerSpec Environments::install(const std::string& version) {
+  const Path folder = executor_.scratch() / ("release-" + version);
+  const Outcome made = uv({"venv", "--quiet", "--no-project", "--python", runner_.python, folder});
+  if (!went_well(made)) fail("{}", trim(complaint(made)));
+  RunnerSpec runner = runner_;
+  runner.python = folder / "bin" / "python";
+  std::vector<std::string> requirements = packages_;
+  requirements[0] += "==" + version;
+  // A release from before NumPy 2 does not say so, and crashes with it. One that is built for NumPy 2 takes both.
+  requirements.emplace_back("numpy<2");
+  try {
+    install_into(runner, requirements);
+  } catch (const Error&) {
+    requirements.back() = "numpy>=2";
+    install_into(runner, requirements);
+  }
+  return runner;
+}
+
+}  // namespace biopsy

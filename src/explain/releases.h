@@ -1,0 +1,23 @@
+// The search over a runtime's releases.
+#pragma once
+
+#include "explain/cure.h"
+
+namespace biopsy {
+
+struct ReleaseRange {
+  /// "FIRST..LAST", where either end, or all, may be left out.
+  static ReleaseRange parse(const std::string& text);
+  std::string first;
+  std::string last;
+};
+
+/// The patient fails on the installed release. Its reference stays on that one.
+Releases find_releases(Search& search, const Patient& patient, const Variations& variations, const ReleaseRange& range);
+
+using TryRelease = std::function<Releases::Tried(const std::string& version)>;
+
+/// Bisects on both sides of the installed release. `available` has the oldest first.
+Releases bisect_releases(const std::string& installed, const Names& available, const TryRelease& try_release);
+
+}  // namespace biopsy

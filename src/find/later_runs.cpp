@@ -1,0 +1,75 @@
+#include "find/later_runs.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "data/state.h"
+
+namespace biopsy {
+namespace {
+
+/// The samples as one case, up to and including this run.
+Case up_to_run(std::span<const Case> samples, size_t run) {
+  Case subject = samples[std::min(run, samples.size() - 1)];
+  for (const Case& sample : samples.first(run)) subject.earlier.push_back(sample.values);
+  return subject;
+}
+
+}  // namespace
+
+std::expected<Finding, std::string> look_at_later_runs(Checker& checker, std::span<const Case> samples,
+                                                       Criterion criterion) {
+  if (declares_state(Dataflow(samples[0].graph))) {
+    return std::unexpected("Later runs were not judged, since the model keeps state between them by design.");
+  }
+  checker.set_stage("running it again");
+  criterion.compares_random = false;
+  samples = samples.first(std::min(samples.size(), kMostSamplesInOrder));
+  const Case all = up_to_run(samples, samples.size());
+  // With one later run, there is no need to find out which.
+  std::optional<Outcome> outcome;
+  if (samples.size() > 1) {
+    const double seconds = criterion.timeout_seconds * static_cast<double>(samples.size() + 1);
+    outcome = checker.executor().run(all, {.timeout_seconds = seconds});
+  }
+  for (size_t run = 1; run <= samples.size(); ++run) {
+    if (outcome && run < outcome->earlier_outputs.size()) {
+      if (!checker.weigh(samples[run], criterion, {.outputs = outcome->earlier_outputs[run]}).is_same()) continue;
+    } else if (outcome && !outcome->failure) {
+      if (!checker.weigh(samples.back(), criterion, {.outputs = outcome->outputs}).is_same()) continue;
+    } else if (outcome && run > std::max<size_t>(outcome->earlier_outputs.size(), 1)) {
+      break;  // The run that failed has been tried.
+    }
+    Finding finding = {.subject = up_to_run(samples, run), .criterion = criterion};
+    finding.criterion.timeout_seconds *= static_cast<double>(run + 1);  // The runs share it.
+    finding.judgement = checker.check(finding.subject, finding.criterion);
+    if (finding.judgement.is_same()) return finding;
+  }
+  return std::unexpected(fmt::format("One loaded model is right on {} in a row.", count_of(samples.size() + 1, "run")));
+}
+
+RepeatedRun run_twice(Executor& executor, const Case& sample, const RunLimits& limits) {
+  Outcome outcome = executor.run(up_to_run({&sample, 1}, 1), limits);
+  if (outcome.earlier_outputs.empty()) return {std::move(outcome)};  // The first has failed.
+  const Arrays& first = outcome.earlier_outputs[0];
+  return {{.outputs = first, .placement = outcome.placement},
+          !outcome.failure && are_identical(first, outcome.outputs)};
+}
+
+NodeId first_wrong_node(Checker& checker, const Finding& finding) {
+  const Graph& graph = finding.subject.graph;
+  Case exposed = finding.subject;
+  refresh(exposed, checker.recorder());
+  exposed = exposed.with(with_values_exposed(exposed.graph));
+  const std::vector<Key> wrong = checker.examine(exposed, finding.criterion).wrong_values;
+  const auto is_wrong = [&](ValueId id) { return id != kNone && std::ranges::contains(wrong, graph.values[id].key); };
+  const Dataflow flow(graph);
+  for (const NodeId id : flow.topological_order(kMainRegion)) {
+    if (std::ranges::any_of(graph.nodes[id].outputs, is_wrong)) return id;
+  }
+  return kNone;
+}
+
+}  // namespace biopsy

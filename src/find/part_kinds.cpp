@@ -1,0 +1,136 @@
+#include "find/part_kinds.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "cut/piece.h"
+#include "cut/selection.h"
+#include "graph/fingerprint.h"
+#include "oracle/arithmetic.h"
+#include "oracle/rounding.h"
+
+namespace biopsy {
+namespace {
+
+/// Whether the node gives the same alone as in its place. The nodes inside a region are judged there.
+bool stands_alone(const Dataflow& flow, NodeId node) {
+  const Facts& facts = flow.facts(node);
+  const auto is_plain_data = [&](ValueId id) {
+    const Value& value = flow.graph().values[id];
+    return !value.is_state && value.type.is_data();
+  };
+  const std::vector<ValueId> results = used_results(flow, node);
+  return !facts.random && facts.bindings.empty() && !results.empty() && std::ranges::all_of(results, is_plain_data) &&
+         std::ranges::all_of(flow.reads(node), is_plain_data) && !only_prepares_constants(flow, node) &&
+         !obstacle_to_piece(flow, node);
+}
+
+Trust trust_in(const Dataflow& flow, NodeId node) {
+  if (!stands_alone(flow, node)) return Trust::kNone;
+  return flow.graph().format->trust_in_second_opinion(flow.graph(), flow.graph().nodes[node]);
+}
+
+/// What lies between a quantising node and the dequantising ones before it. Empty if that is no group.
+std::vector<NodeId> group_before(const Dataflow& flow, NodeId quantizer) {
+  constexpr size_t kLargest = 12;
+  std::vector<NodeId> nodes = {quantizer};
+  bool has_start = false;
+  for (size_t next = 0; next < nodes.size(); ++next) {
+    if (dequantizes(flow, nodes[next])) {
+      has_start = true;
+      continue;
+    }
+    for (const ValueId value : flow.reads(nodes[next])) {
+      const NodeId producer = flow.producer(value);
+      if (producer == kNone || flow.stage(value) != Stage::kData || std::ranges::contains(nodes, producer)) continue;
+      if (nodes.size() == kLargest || quantizes(flow, producer) || !stands_alone(flow, producer)) return {};
+      nodes.push_back(producer);
+    }
+  }
+  if (!has_start) return {};
+  std::ranges::rotate(nodes, nodes.begin() + 1);
+  return nodes;
+}
+
+bool has_large_float_weight(const Dataflow& flow, NodeId node) {
+  constexpr uint64_t kLarge = 256 << 10;
+  return std::ranges::any_of(flow.reads(node), [&](ValueId id) {
+    const std::optional<Tensor>& data = flow.graph().values[id].data;
+    return data && is_float(data->dtype) && data->byte_size() >= kLarge;
+  });
+}
+
+}  // namespace
+
+std::vector<Part> quantized_groups(const Dataflow& flow) {
+  std::vector<Part> groups;
+  for (const NodeId node : running_order(flow)) {
+    if (!stands_alone(flow, node)) continue;
+    const std::vector<ValueId> results = used_results(flow, node);
+    const Value& result = flow.graph().values[results[0]];
+    if (result.quantization && is_integer(result.type.dtype)) {
+      groups.push_back({{node}, results});
+    } else if (quantizes(flow, node)) {
+      if (std::vector<NodeId> nodes = group_before(flow, node); !nodes.empty()) groups.push_back({nodes, results});
+      if (quantizes_exactly(flow, node)) groups.push_back({{node}, results});
+    }
+  }
+  return groups;
+}
+
+std::vector<NodeId> float_nodes(const Dataflow& flow, const std::vector<Part>& groups) {
+  std::unordered_set<NodeId> grouped;
+  for (const Part& group : groups) grouped.insert_range(group.nodes);
+  std::vector<NodeId> nodes = running_order(flow);
+  std::erase_if(nodes, [&](NodeId id) {
+    const Facts& facts = flow.facts(id);
+    const bool quantizes_itself = facts.measured_scale != kNone;
+    return grouped.contains(id) || quantizes_itself || arithmetic_of(flow, id).is_quantized() ||
+           !stands_alone(flow, id);
+  });
+  return nodes;
+}
+
+std::vector<Part> single_nodes(const Dataflow& flow) {
+  std::vector<Part> parts;
+  for (const NodeId node : running_order(flow)) {
+    if (trust_in(flow, node) != Trust::kNone) parts.push_back({{node}, used_results(flow, node)});
+  }
+  return parts;
+}
+
+size_t drop_heavy_repeats(const Case& whole, const Dataflow& flow, std::vector<Part>& parts) {
+  std::unordered_set<uint64_t> kinds;
+  std::vector<Part> kept;
+  for (Part& part : parts) {
+    const bool is_heavy = has_large_float_weight(flow, part.nodes[0]);
+    if (is_heavy && !kinds.insert(structure_fingerprint(cut_part(whole, flow, part.nodes).graph)).second) continue;
+    kept.push_back(std::move(part));
+  }
+  const size_t dropped = parts.size() - kept.size();
+  parts = std::move(kept);
+  return dropped;
+}
+
+Part with_readers(const Dataflow& flow, const Part& part) {
+  constexpr size_t kReaders = 6;
+  std::vector<NodeId> readers = nearest_descendants(flow, part.outputs, kReaders);
+  std::erase_if(readers, [&](NodeId id) { return trust_in(flow, id) != Trust::kVerdict; });
+  Part wider = {.nodes = part.nodes};
+  wider.nodes.append_range(readers);
+  for (const NodeId id : readers) wider.outputs.append_range(used_results(flow, id));
+  return wider;
+}
+
+Trust trust_in_second_opinion(const Graph& graph) {
+  Trust least = Trust::kVerdict;
+  for (const Node& node : graph.nodes) {
+    if (graph.is_constant(node)) continue;
+    const Trust trust = graph.format->trust_in_second_opinion(graph, node);
+    if (trust == Trust::kNone) return trust;
+    if (trust == Trust::kHint) least = trust;
+  }
+  return least;
+}
+
+}  // namespace biopsy

@@ -1,0 +1,28 @@
+// Which parts of a graph are judged by themselves.
+#pragma once
+
+#include "find/survey.h"
+#include "graph/format.h"
+
+namespace biopsy {
+
+/// The nodes that round once, at their end: one with quantised values, or those between dequantising and quantising.
+std::vector<Part> quantized_groups(const Dataflow& flow);
+
+/// The nodes that neither belong to one of the `groups` nor touch a quantised value.
+std::vector<NodeId> float_nodes(const Dataflow& flow, const std::vector<Part>& groups);
+
+/// Each node that the format's second opinion has something to say about.
+std::vector<Part> single_nodes(const Dataflow& flow);
+
+/// Of the float nodes with large weights, keeps the first of each operator, setting and shape. Their kernels go wrong
+/// by shape rather than by value, and they are nearly all that an interpreter spends. Returns how many went.
+size_t drop_heavy_repeats(const Case& whole, const Dataflow& flow, std::vector<Part>& parts);
+
+/// The part with a few of the nodes that follow it, which show whether the sign of a zero matters.
+Part with_readers(const Dataflow& flow, const Part& part);
+
+/// The least that the second opinion can be trusted on any of the graph's nodes.
+Trust trust_in_second_opinion(const Graph& graph);
+
+}  // namespace biopsy

@@ -1,0 +1,84 @@
+// The one place where outcomes become a verdict. It runs nothing: it asks for the evidence that it lacks.
+#pragma once
+
+#include <expected>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "exec/case.h"
+#include "exec/non_finite.h"
+#include "oracle/criterion.h"
+
+namespace biopsy {
+
+enum class Verdict : uint8_t {
+  kSame,       ///< The failure that is sought.
+  kDifferent,  ///< Another failure.
+  kPass,
+  kInvalid,     ///< The case or our own set-up is at fault.
+  kUnresolved,  ///< The time ran out.
+};
+
+struct Evidence {
+  Outcome actual;
+  std::optional<Outcome> expected;     ///< The reference's.
+  std::vector<Outcome> perturbed;      ///< The reference's, on perturbed inputs and weights.
+  std::optional<Recording> unrounded;  ///< What quantised outputs hold before they are rounded, in steps.
+  bool has_traced = false;
+  std::optional<NonFiniteSource> source;
+  struct Round {
+    Outcome runner;
+    Outcome reference;
+  };
+  std::vector<Round> timings;
+};
+
+enum class Need : uint8_t { kReference, kPerturbedRuns, kUnrounded, kNonFiniteSource, kTimings };
+
+struct ComparedOutput {
+  std::string name;
+  ValueId value = kNone;
+  Datum actual;
+  Datum expected;
+  Tolerance tolerance;
+  std::optional<double> zero_point;
+  Difference difference;
+};
+
+struct Judgement {
+  Verdict verdict = Verdict::kPass;
+  std::optional<Failure> failure;
+  std::optional<Failure> reference_failure;
+  bool reference_ran = false;
+  /// Equal for the same bug, however the model is cut or renamed.
+  std::string signature;
+  double tolerance_used = 0;
+  std::vector<Key> suspects;      ///< Nodes of the main region that are worth trying first.
+  std::vector<Key> wrong_values;  ///< The outputs that are past their tolerance.
+  std::vector<Key> signed_zeros;  ///< The outputs that hold a zero of the other sign.
+  std::string remark;             ///< Why this is no failure, if that needs saying.
+  double seconds = 0;
+
+  // Only for reports, so a journal does not keep them.
+  std::vector<ComparedOutput> outputs;
+  Arrays actual;
+  Arrays expected;
+  std::vector<std::string> details;
+
+  bool is_same() const { return verdict == Verdict::kSame; }
+};
+
+/// Takes the first of: crash, error, hang, different outputs or a longer time, NaN, infinity.
+std::expected<Judgement, Need> judge(const Case& subject, const Evidence& evidence, const Criterion& criterion);
+
+/// The criterion that seeks just the failure that `first` has found under `open`.
+Criterion locked_on(Criterion open, const Judgement& first);
+
+/// Below this, a difference in time says more about the call than about the model.
+constexpr double kLeastSlowSeconds = 50e-6;
+
+/// Whether the judgement is of outputs that hold NaN, and not only infinity.
+bool is_of_nan(const Judgement& judgement);
+
+}  // namespace biopsy

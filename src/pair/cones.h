@@ -1,0 +1,49 @@
+// A link joins a value of the original to the converted model's family that holds the same. A cone is all that leads
+// to some values from the nearest linked ones. Cones may overlap.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "pair/pair.h"
+
+namespace biopsy::conversion {
+
+struct Link {
+  ValueId original = kNone;
+  ValueId root = kNone;  ///< Of the converted family.
+  bool by_name = false;
+};
+
+class Links {
+ public:
+  explicit Links(const Pair& pair);
+
+  void add(const Link& link);
+  /// Each comes after those that it depends on.
+  const std::vector<Link>& all() const { return all_; }
+  /// kNone where there is no link.
+  ValueId original_of(ValueId root) const { return originals_[root]; }
+  bool has_original(ValueId original) const { return is_linked_[original]; }
+
+ private:
+  std::vector<Link> all_;
+  std::vector<ValueId> originals_;
+  std::vector<bool> is_linked_;
+};
+
+struct Cone {
+  std::vector<NodeId> nodes;    ///< In the file's order, without constants.
+  std::vector<ValueId> border;  ///< The linked values that it reads, in rising order.
+};
+
+/// With `kNumbers`, what only gives shapes or constants is left out.
+enum class Follow : uint8_t { kEverything, kNumbers };
+
+Cone original_cone(const Pair& pair, const Links& links, std::span<const ValueId> values, Follow follow);
+
+/// It includes the quantisation of its operands and of its results.
+Cone converted_cone(const Pair& pair, const Links& links, std::span<const ValueId> roots, Follow follow);
+
+}  // namespace biopsy::conversion

@@ -1,0 +1,344 @@
+#include "biopsy/mend.h"
+
+#include <algorithm>
+#include <cmath>
+#include <expected>
+
+#include "base/error.h"
+#include "base/staging.h"
+#include "base/text.h"
+#include "exec/failure.h"
+#include "exec/runner_script.h"
+#include "formats/load.h"
+#include "pair/diagnosis.h"
+#include "pair/restoring.h"
+#include "pair/splice.h"
+
+namespace biopsy {
+namespace conversion {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// One sample in so many is kept back.
+constexpr size_t kHeldOutEvery = 3;
+
+uint64_t size_of_files(const std::vector<Path>& files) {
+  uint64_t bytes = 0;
+  for (const Path& file : files) bytes += fs::file_size(file);
+  return bytes;
+}
+
+uint64_t size_of_folder(const Path& folder) {
+  return size_of_files({fs::directory_iterator(folder), fs::directory_iterator()});
+}
+
+/// The choices that no smaller one matches.
+std::vector<MendReport::Point> curve_of(const Restoration& restoration) {
+  std::vector<MendReport::Point> points;
+  points.reserve(restoration.tried.size());
+  for (const auto& [choice, quality] : restoration.tried) {
+    points.push_back({choice.size(), quality.bytes, quality.sqnr_db, choice == restoration.best});
+  }
+  std::ranges::sort(points, {}, [](const MendReport::Point& point) { return std::pair(point.bytes, -point.sqnr_db); });
+  std::vector<MendReport::Point> curve;
+  double best = -HUGE_VAL;
+  for (const MendReport::Point& point : points) {
+    if (point.sqnr_db > best || point.chosen || point.segments == 0) curve.push_back(point);
+    best = std::max(best, point.sqnr_db);
+  }
+  return curve;
+}
+
+class Mender {
+ public:
+  Mender(const MendOptions& options, const Pair& pair, const OutputSelection& selection, const Splicing& splicing)
+      : pair_(pair),
+        selection_(selection),
+        splicing_(splicing),
+        diagnosis_(pair, selection),
+        splicer_(pair, diagnosis_.links, splicing),
+        report_{.target_db = *options.sqnr_db} {
+    const size_t count = pair.samples.size();
+    for (size_t sample = 0; sample < count; ++sample) {
+      const bool is_held_out = count > 1 && (sample + 1) % std::min(kHeldOutEvery, count) == 0;
+      (is_held_out ? held_out_ : searched_).push_back(sample);
+    }
+  }
+
+  /// Writes the best model to `path`, in a folder that holds nothing else.
+  MendReport run(const Path& path) && {
+    record_expected();
+    diagnosis_.meter.measure(searched_, HarmMeter::Scope::kEverySegment);
+    find_ceilings();
+    pair_.checker.set_stage("restoring");
+    const Restoration restoration =
+        choose_restored(restorables(), report_.target_db, [&](const Choice& choice) { return try_out(choice); });
+    report_.curve = curve_of(restoration);
+    report_.matching = diagnosis_.counts();
+    describe_restored(restoration.best);
+    describe_overflows(restoration.best);
+    verify(restoration.best, path);
+    return std::move(report_);
+  }
+
+ private:
+  const std::vector<Harm>& harms() const { return diagnosis_.meter.harms(); }
+
+  void record_expected() {
+    pair_.checker.set_stage("recording");
+    const Series series = {pair_.samples.size(), [&](size_t i) { return pair_.samples.for_second(i); },
+                           [&](size_t /*sample*/, Recording outputs) { expected_.push_back(std::move(outputs)); }};
+    Case original = pair_.original.model;
+    original.values.clear();
+    const auto failure = run_series(pair_.checker.executor(), original, series, pair_.timeout_seconds);
+    if (failure) fail_to_run(original, *failure);
+  }
+
+  /// A runtime that computes float16 in float32 hides an overflow from a run of the whole model. So while a segment
+  /// that overflows stays converted, no model counts as better than that segment is alone, on any sample.
+  void find_ceilings() {
+    const auto note = [&](const std::vector<Harm>& measured) {
+      for (size_t i = 0; i < measured.size(); ++i) {
+        if (!measured[i].overflows()) continue;
+        const double alone = measured[i].output_sqnr_db();
+        double& ceiling = ceilings_.try_emplace(i, HUGE_VAL).first->second;
+        ceiling = measured[i].may_hide_overflow || std::isnan(alone) ? -HUGE_VAL : std::min(ceiling, alone);
+      }
+    };
+    note(harms());
+    const auto is_half = [&](const Segment& segment) { return computes_in(pair_, segment, DType::kFloat16); };
+    if (std::ranges::none_of(diagnosis_.segments, is_half)) return;
+    HarmMeter on_held_out(pair_, selection_, diagnosis_.segments);
+    on_held_out.measure(held_out_, HarmMeter::Scope::kOverflows);
+    note(on_held_out.harms());
+  }
+
+  double ceiling_of(const Choice& choice) const {
+    double least = HUGE_VAL;
+    for (const auto& [segment, ceiling] : ceilings_) {
+      if (!choice.contains(segment)) least = std::min(least, ceiling);
+    }
+    return least;
+  }
+
+  /// The most harmful first.
+  std::vector<size_t> suspects() const {
+    std::vector<size_t> order = diagnosis_.worst();
+    for (const auto& [segment, ceiling] : ceilings_) {
+      if (!std::ranges::contains(order, segment)) order.push_back(segment);
+    }
+    return order;
+  }
+
+  std::vector<Restorable> restorables() {
+    std::vector<Restorable> all;
+    std::map<std::string, size_t> obstacles;
+    for (const size_t segment : suspects()) {
+      if (const auto obstacle = splicer_.obstacle(diagnosis_.segments[segment])) {
+        ++obstacles[*obstacle];
+        continue;
+      }
+      const SegmentReport described = diagnosis_.describe(segment);
+      all.push_back({.segment = segment,
+                     .sqnr_db = std::isnan(described.output_sqnr_db) ? HUGE_VAL : described.output_sqnr_db,
+                     .extra_bytes = static_cast<uint64_t>(std::max<int64_t>(described.extra_bytes, 0)),
+                     .is_required = ceilings_.contains(segment) && ceilings_.at(segment) < report_.target_db});
+    }
+    for (const auto& [reason, count] : obstacles) {
+      report_.warnings.push_back(fmt::format("{} cannot be restored, since {}", count_of(count, "segment"), reason));
+    }
+    return all;
+  }
+
+  Case written(const Choice& choice, const Path& path) const {
+    std::vector<Link> links;
+    for (const size_t segment : choice) links.append_range(diagnosis_.segments[segment].results);
+    // Read again, since recording has added to its types.
+    Graph graph = choice.empty() ? load_model(pair_.converted.model.file) : splicer_.splice(links);
+    save_model(graph, path);
+    return {.graph = std::move(graph), .runner = pair_.converted.model.runner, .file = path};
+  }
+
+  /// The model has the converted one's inputs and outputs.
+  std::expected<Tallies, Failure> tally(const Case& model, const std::vector<size_t>& samples,
+                                        OutputSelection::Detail detail) const {
+    Tallies tallies;
+    const auto take_outputs = [&](size_t i, const Recording& outputs) {
+      Recording actual;
+      add_outputs(pair_.converted.graph(), output_arrays(model.graph, outputs), actual);
+      Recording expected = pair_.samples.for_second(samples[i]);
+      expected.insert_range(expected_[samples[i]]);
+      selection_.add_converted(tallies, expected, actual, detail);
+    };
+    const Series series = {samples.size(), [&](size_t i) { return pair_.samples.for_first(samples[i]); }, take_outputs};
+    const auto failure = run_series(pair_.checker.executor(), model, series, pair_.timeout_seconds);
+    pair_.checker.count_check();
+    if (failure) return std::unexpected(*failure);
+    return tallies;
+  }
+
+  Quality try_out(const Choice& choice) {
+    const ScratchFolder folder(pair_.checker.executor().scratch());
+    const Case model = written(choice, folder.path() / pair_.converted.model.file.filename());
+    const auto tallies = tally(model, searched_, OutputSelection::Detail::kSqnr);
+    if (!tallies && choice.empty()) fail_to_run(pair_.converted.model, tallies.error());
+    if (!tallies && !std::exchange(has_failed_, true)) {
+      report_.warnings.push_back(fmt::format("with {} restored, the runner {}: {}", count_of(choice.size(), "segment"),
+                                             describe(tallies.error()), tallies.error().message));
+    }
+    return {size_of_folder(folder.path()), tallies ? std::min(sqnr_of(*tallies), ceiling_of(choice)) : -HUGE_VAL};
+  }
+
+  void describe_restored(const Choice& choice) {
+    const Graph& original = pair_.original.graph();
+    bool is_half = false;
+    std::set<NodeId> nodes;
+    for (const size_t segment : suspects()) {
+      if (!choice.contains(segment)) continue;
+      report_.restored.push_back(diagnosis_.describe(segment));
+      is_half |= computes_in(pair_, diagnosis_.segments[segment], DType::kFloat16);
+      nodes.insert_range(with_inner_nodes(original, diagnosis_.segments[segment].nodes));
+    }
+    list_for_converter(layers_among(pair_.original.flow, {nodes.begin(), nodes.end()}));
+    report_.exclude_option = splicing_.exclude_option(is_half);
+  }
+
+  void list_for_converter(const std::vector<NodeId>& layers) {
+    const Graph& original = pair_.original.graph();
+    report_.exclude = names_of(original, layers);
+    size_t unnamed = 0;
+    for (auto&& [id, name] : std::views::zip(layers, report_.exclude)) {
+      const auto known_as = splicing_.name_for_converter(original.nodes[id], name, pair_.converted.graph());
+      if (!known_as) ++unnamed;
+      name = known_as.value_or(name);
+    }
+    if (unnamed == 0) return;
+    report_.remarks.push_back(
+        fmt::format("The list has the results' names for {} without a name. The converter goes by the names of nodes, "
+                    "so name each after its result before you convert again.",
+                    count_of(unnamed, "node")));
+  }
+
+  void describe_overflows(const Choice& choice) {
+    const auto is_restored = [&](const auto& entry) { return choice.contains(entry.first); };
+    const auto restored = static_cast<size_t>(std::ranges::count_if(ceilings_, is_restored));
+    if (restored > 0) {
+      report_.remarks.push_back(
+          fmt::format("Restored for a float16 overflow, which a runner that computes in float32 hides: {}.",
+                      count_of(restored, "segment")));
+    }
+    if (restored == ceilings_.size()) return;
+    const std::string left = count_of(ceilings_.size() - restored, "segment");
+    if (ceiling_of(choice) >= report_.target_db) {
+      report_.remarks.push_back(
+          fmt::format("float16 still overflows in {}, but each of those reaches the target alone.", left));
+    } else {
+      report_.remarks.push_back(fmt::format("float16 still overflows in {}, whatever this runner shows.", left));
+    }
+  }
+
+  /// The figures that are reported come from the very files.
+  void verify(const Choice& choice, const Path& path) {
+    pair_.checker.set_stage("verifying");
+    Case before = pair_.converted.model;
+    before.values.clear();
+    const Case after = written(choice, path);
+    report_.bytes = {size_of_files(input_files(before.file, before.graph)), size_of_folder(path.parent_path())};
+    report_.original_bytes = size_of_files(input_files(pair_.original.model.file, pair_.original.graph()));
+    const auto tally_of = [&](const Case& model, const std::vector<size_t>& samples) {
+      auto tallies = tally(model, samples, OutputSelection::Detail::kEveryFigure);
+      if (!tallies) fail_to_run(before, tallies.error(), &model == &after ? " once it is mended" : "");
+      return std::move(*tallies);
+    };
+    const auto figures_on = [&](const std::vector<size_t>& samples) -> MendReport::Samples {
+      if (samples.empty()) return {};
+      const Tallies old = tally_of(before, samples);
+      const Tallies mended = tally_of(after, samples);
+      return {samples.size(),
+              {sqnr_of(old), std::min(sqnr_of(mended), ceiling_of(choice))},
+              {selection_.figures(old), selection_.figures(mended)}};
+    };
+    report_.searched = figures_on(searched_);
+    report_.held_out = figures_on(held_out_);
+    report_.reached = report_.searched.sqnr_db.after >= report_.target_db;
+    if (report_.reached && !choice.empty()) warn_of_losses(path);
+  }
+
+  void warn_of_losses(const Path& path) {
+    const Graph& converted = pair_.converted.graph();
+    const Graph mended = load_model(path);
+    const Properties kept = mended.format->properties(mended);
+    for (const auto& property : converted.format->properties(converted)) {
+      if (std::ranges::contains(kept, property)) continue;
+      const auto now = std::ranges::find(kept, property.first, &Properties::value_type::first);
+      report_.warnings.push_back(fmt::format("the model's {} was {}, and is now {}", property.first,
+                                             quote(property.second), now != kept.end() ? quote(now->second) : "gone"));
+    }
+    if (pair_.converted.flow.entry_points().size() > 1) {
+      report_.warnings.emplace_back("only the first entry point is mended; the others stay as they were converted");
+    }
+  }
+
+  const Pair& pair_;
+  const OutputSelection& selection_;
+  const Splicing& splicing_;
+  Diagnosis diagnosis_;
+  Splicer splicer_;
+  MendReport report_;
+  std::vector<size_t> searched_;
+  std::vector<size_t> held_out_;
+  std::vector<Recording> expected_;    // The original's outputs, on disk.
+  std::map<size_t, double> ceilings_;  // By segment.
+  bool has_failed_ = false;
+};
+
+void check_options(const MendOptions& options) {
+  if (!options.sqnr_db || !std::isfinite(*options.sqnr_db)) fail("--sqnr has to be a number of decibels, such as 25.");
+  if (!(options.timeout_seconds.value_or(1) > 0)) fail("--timeout has to be above 0.");
+  if (options.output.empty()) fail("name the model to write with --output.");
+}
+
+}  // namespace
+}  // namespace conversion
+
+MendReport mend(const MendOptions& options) {
+  using namespace conversion;
+  check_options(options);
+  Case converted = {.graph = load_typed_model(options.converted), .file = options.converted};
+  Case original = {.graph = load_typed_model(options.original), .file = options.original};
+  check_pair(converted, original);
+  const Format& format = *converted.graph.format;
+  const Splicing* splicing = splicing_for(format);
+  if (splicing == nullptr) {
+    fail("{}: {} models cannot be mended. `biopsy compare --locate` names the layers to leave out of the conversion.",
+         options.converted.string(), format.name());
+  }
+  converted.runner = RunnerSpec::parse(options.runner, format, options.via);
+  original.runner = options.reference.empty() ? converted.runner : RunnerSpec::parse(options.reference, format);
+  const std::vector<Path> others = with_runner_files({options.inputs.file}, {options.runner, options.reference});
+  StagedOutput output(options.output, options.force,
+                      input_files(converted.file, converted.graph, input_files(original.file, original.graph, others)));
+
+  const PairedSamples samples(converted.graph, original.graph, options.inputs, options.seed);
+  const OutputSelection selection(converted.graph, original.graph, options.choice);
+  Executor executor;
+  Checker checker(executor, Journal(), {.jobs = options.jobs, .progress = options.progress});
+  const std::string runtime = executor.start(converted.runner).runtime;
+  checker.set_stage("recording");
+  const Pair pair(checker, converted, original, samples, options.timeout_seconds.value_or(kDefaultTimeoutSeconds));
+  MendReport report = Mender(options, pair, selection, *splicing).run(output.path());
+  report.runner = converted.runner.to_string();
+  report.runtime = runtime;
+  report.warnings.append_range(samples.warnings());
+  if (options.inputs.file.empty()) {
+    report.warnings.emplace_back("the inputs were generated, and real ones may need other layers; give --inputs");
+  }
+  if (report.reached) {
+    report.warnings.append_range(output.commit());
+    report.output = options.output;
+  }
+  return report;
+}
+
+}  // namespace biopsy
