@@ -5,7 +5,7 @@ import re
 from support.cli import ROOT
 
 ORDER = """
-    base graph formats cut inspect anonymize shader data exec pieces oracle search pair find measure explain reduce bundle
+    base graph formats cut inspect anonymize shader data exec pieces oracle search pair reduce find measure explain bundle
     report commands cli
 """
 
@@ -14,7 +14,7 @@ def test_folders_depend_in_one_direction():
     order = ORDER.split()
     assert {path.name for path in (ROOT / "src").iterdir()} == set(order)
     backward = []
-    for path in (ROOT / "src").rglob("*.*"):
+    for path in (ROOT / "src").rglob("*.[hc]*"):
         own = path.relative_to(ROOT / "src").parts[0]
         for folder in re.findall(r'^#include "(\w+)/', path.read_text(), re.MULTILINE):
             if folder != "biopsy" and order.index(folder) > order.index(own):

@@ -25,6 +25,7 @@ struct BlameReport {
     kDoesNotFail,
     kUndecided,    ///< It cannot be told without something that the statement asks for.
     kOutOfBudget,  ///< The time ran out before it was known whether the model fails.
+    kDrift,        ///< The outputs differ because errors that are each within tolerance add up.
   };
 
   bool fails = false;

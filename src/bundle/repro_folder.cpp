@@ -38,7 +38,7 @@ Properties versions(const ReproContent& content) {
               {"python", public_version(content.versions.python)},
               {"numpy", public_version(content.versions.numpy)}};
   }
-  if (const auto& reference = content.criterion.reference) {
+  if (const RunnerSpec* reference = content.question.other_side()) {
     result.emplace_back("reference", fmt::format("{} ({})", reference->shareable(),
                                                  public_version(content.reference_versions.runtime)));
   }

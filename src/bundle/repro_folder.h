@@ -17,7 +17,7 @@ struct PlainScript {
 struct ReproContent {
   const ReduceReport& report;
   const Case& subject;  ///< Its file lies in the folder.
-  const Criterion& criterion;
+  const Question& question;
   const Judgement& judgement;  ///< Of that file.
   /// The failure's message as the original model gave it. What it shares with the last one does not vary.
   std::string first_message;

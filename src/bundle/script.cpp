@@ -28,7 +28,7 @@ std::string embedded(std::string_view file) {
 std::vector<RunnerSpec> sides_of(const ReproContent& content) {
   if (content.subject.runner.is_command()) return {};
   if (content.report.failure.kind != Kind::kSlow) return {content.subject.runner};
-  return {content.subject.runner, *content.criterion.reference};
+  return {content.subject.runner, *content.question.other_side()};
 }
 
 bool is_embedded(const RunnerSpec& side, const ReproContent& content) {
@@ -114,7 +114,7 @@ Json output_rules(const ReproContent& content) {
 std::vector<int> failing_statuses(const ReproContent& content) {
   constexpr int kShellSignalBase = 128;
   if (content.report.failure.kind != Kind::kCheck) return {};
-  std::vector<int> statuses = content.criterion.fail_codes;
+  std::vector<int> statuses = std::get<CheckCommand>(content.question.oracle).fail_codes;
   for (int& status : statuses) status = status < 0 ? kShellSignalBase - status : status;
   return statuses.empty() ? std::vector{content.report.failure.exit_status} : statuses;
 }
@@ -190,12 +190,13 @@ Json script_criterion(const ReproContent& content) {
     criterion["difference"] = kind_of_mismatch(content.judgement);
     criterion["outputs"] = output_rules(content);
     // The rules include these. They stand here for `blame`, which judges afresh.
-    if (content.criterion.rtol) criterion["rtol"] = *content.criterion.rtol;
-    if (content.criterion.atol) criterion["atol"] = *content.criterion.atol;
+    const Closeness closeness = closeness_of(content.question);
+    if (closeness.rtol) criterion["rtol"] = *closeness.rtol;
+    if (closeness.atol) criterion["atol"] = *closeness.atol;
   } else if (failure.kind == Kind::kNonFinite) {
     criterion["nan"] = is_of_nan(content.judgement);
   } else if (failure.kind == Kind::kSlow) {
-    criterion["ratio"] = *content.criterion.slower_than;
+    criterion["ratio"] = std::get<CostRatio>(content.question.oracle).ratio;
     criterion["least_seconds"] = kLeastSlowSeconds;
   }
   return criterion;

@@ -23,9 +23,10 @@ void set_up_command(Executor& executor, const FailureOptions& options, const For
     fail(
         "--via starts a runner's workers, and --check has none. Let the check command reach the other machine itself.");
   }
-  setup.runner = RunnerSpec::of_command(options.check);
-  setup.open.fail_codes = options.fail_codes;
-  if (!options.fail_regexes.empty()) setup.open.fail_patterns = std::make_shared<Patterns>(options.fail_regexes);
+  setup.open.subject.runner = RunnerSpec::of_command(options.check);
+  const auto& patterns = options.fail_regexes;
+  setup.open.oracle =
+      CheckCommand{options.fail_codes, patterns.empty() ? nullptr : std::make_shared<Patterns>(patterns)};
   try {
     setup.recorder.runner = recording_runner(options.reference, format);
     executor.start(setup.recorder.runner);
@@ -41,30 +42,27 @@ void set_up_runner(Executor& executor, const FailureOptions& options, const Grap
   if (!options.fail_codes.empty() || !options.fail_regexes.empty()) {
     fail("--fail-code and --fail-regex narrow a --check, but none was given.");
   }
-  setup.runner = RunnerSpec::parse(options.runner, format, options.via);
-  executor.start(setup.runner);
-  Criterion& open = setup.open;
+  Question& open = setup.open;
+  open.subject.runner = RunnerSpec::parse(options.runner, format, options.via);
+  executor.start(setup.runner());
   if (!options.reference.empty() || !format.default_reference().empty()) {
-    open.reference = reference_for(setup.runner, options.reference, format);
-    executor.start(*open.reference);
-  }
-  if (options.slower_than && !open.reference) {
+    const RunnerSpec reference = reference_for(setup.runner(), options.reference, format);
+    executor.start(reference);
+    open.oracle = Reference{reference, {options.rtol, options.atol}};
+    if (options.slower_than) open.oracle = CostRatio{reference, *options.slower_than};
+  } else if (options.slower_than) {
     fail("--slower-than needs something to compare with. Name it with --reference.");
   }
-  open.rtol = options.rtol;
-  open.atol = options.atol;
-  open.slower_than = options.slower_than;
-  open.mask = std::make_shared<MessageMask>(original);
-  setup.recorder.runner = recorder_for(setup.runner, open, format);
+  setup.recorder.runner = recorder_for(open, format);
   setup.recorder.executor = &executor;
 }
 
 /// Equal for two runs that ask the same question. Another interpreter does not change that.
 uint64_t identity_of(const FailureOptions& failure, const Setup& setup, const Graph& original,
                      const std::vector<Recording>& samples) {
-  const std::string reference = setup.open.reference ? setup.open.reference->to_string() : "";
+  const std::string reference = setup.open.other_side() != nullptr ? setup.open.other_side()->to_string() : "";
   const std::string question = fmt::format(
-      "{:?} {:?} {:?} {} {} {} {} {}", setup.runner.to_string(), reference, failure.check, failure.fail_codes,
+      "{:?} {:?} {:?} {} {} {} {} {}", setup.runner().to_string(), reference, failure.check, failure.fail_codes,
       failure.fail_regexes, failure.rtol.value_or(-1), failure.atol.value_or(-1), failure.slower_than.value_or(-1));
   uint64_t hash = hash_text(question, exact_fingerprint(original));
   for (const Recording& sample : samples) {
@@ -75,9 +73,9 @@ uint64_t identity_of(const FailureOptions& failure, const Setup& setup, const Gr
 
 /// Equal for two runs that would reach the same verdicts.
 uint64_t conditions_of(Executor& executor, const Setup& setup) {
-  std::string conditions = fmt::format("{} {}", version(), setup.open.timeout_seconds);
-  for (const auto& runner : {std::optional(setup.runner), setup.open.reference}) {
-    if (!runner || runner->is_command()) continue;
+  std::string conditions = fmt::format("{} {}", version(), setup.open.timeout.seconds);
+  for (const RunnerSpec* runner : {&setup.runner(), setup.open.other_side()}) {
+    if (runner == nullptr || runner->is_command()) continue;
     conditions += fmt::format(" {:?} {:?}{}", runner->python, executor.start(*runner).runtime, runner->via);
     if (!runner->builtin) conditions += read_file(runner->name);
   }
@@ -109,7 +107,7 @@ Setup::Setup(Executor& executor, const ReduceOptions& options, const Graph& orig
   const FailureOptions& failure = options.failure;
   if (!(failure.timeout_seconds.value_or(1) > 0)) fail("--timeout has to be above 0.");
   if (!(failure.rtol.value_or(0) >= 0 && failure.atol.value_or(0) >= 0)) fail("--rtol and --atol cannot be negative.");
-  open.has_fixed_timeout = failure.timeout_seconds.has_value();
+  open.sought.mask = std::make_shared<MessageMask>(original);
   recorder.seed = options.seed;
   executor.set_deadline(Clock::now(), options.max_seconds);  // A worker may wait in a cluster's queue.
   if (options.include_runner && runner_script(failure.runner).empty()) {
@@ -122,7 +120,8 @@ Setup::Setup(Executor& executor, const ReduceOptions& options, const Graph& orig
   } else {
     fail("--check decides by itself, so --expected does not go with it.");
   }
-  open.timeout_seconds = failure.timeout_seconds.value_or(default_timeout(original, runner));
+  open.timeout = {failure.timeout_seconds.value_or(default_timeout(original, runner())),
+                  failure.timeout_seconds.has_value()};
 }
 
 double default_timeout(const Graph& model, const RunnerSpec& runner) {

@@ -1,4 +1,4 @@
-// What a search needs around it: its runner, its criterion and its journal.
+// What a search needs around it: its runner, its question and its journal.
 #pragma once
 
 #include <memory>
@@ -14,8 +14,9 @@ namespace biopsy {
 struct Setup {
   Setup(Executor& executor, const ReduceOptions& options, const Graph& original);
 
-  RunnerSpec runner;
-  Criterion open;  ///< Seeks any failure.
+  const RunnerSpec& runner() const { return open.subject.runner; }
+
+  Question open;  ///< Seeks any failure. Its case is only the side under test.
   Recorder recorder;
   std::vector<std::string> warnings;
 };

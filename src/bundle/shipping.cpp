@@ -16,9 +16,10 @@
 #include "exec/placement.h"
 #include "exec/runner_script.h"
 #include "explain/public_cause.h"
-#include "find/looks.h"
+#include "find/effect.h"
 #include "find/part_kinds.h"
 #include "graph/print.h"
+#include "oracle/outputs.h"
 
 namespace biopsy {
 namespace {
@@ -48,9 +49,11 @@ class Shipper {
         options_(shipment.options),
         report_(report),
         folder_(std::move(folder)),
-        subject_(search.best()),
-        criterion_(search.target()) {
-    if (criterion_.rtol || criterion_.atol) criterion_.margin = 1;  // What is shipped is the user's own tolerance.
+        question_(search.target().about(search.best())),
+        subject_(question_.subject),
+        reference_(question_.other_side()) {
+    if (closeness_of(question_).is_given())
+      question_.sought.margin = 1;  // What is shipped is the user's own tolerance.
   }
 
   std::expected<Shipped, NotShipped> run() && {
@@ -86,7 +89,7 @@ class Shipper {
     constexpr int kFlakyTries = 60;
     const std::set<Path> ours = files();
     for (int tries = search_.failure_rate() < 1 ? kFlakyTries : 1; tries > 0; --tries) {
-      Judgement seen = search_.examine(subject_, criterion_);
+      Judgement seen = search_.ask_afresh(question_);
       remove_all_but(folder_, ours);
       if (seen.is_same()) return seen;
     }
@@ -95,9 +98,12 @@ class Shipper {
 
   /// What the reference's word is worth.
   std::optional<std::string> about_reference(Kind kind) const {
-    if (!criterion_.reference) return std::nullopt;
-    const std::string name = criterion_.reference->shareable();
-    const bool is_independent = is_second_opinion(*criterion_.reference, *subject_.graph.format);
+    if (reference_ == nullptr) return std::nullopt;
+    std::string name = reference_->shareable();
+    if (reference_->builtin && name == subject_.runner.shareable()) {
+      name += fmt::format(" ({})", shown_runtime(search_.executor().start(*reference_), *reference_));
+    }
+    const bool is_independent = is_second_opinion(*reference_, *subject_.graph.format);
     const bool is_vetted = is_independent && trust_in_second_opinion(subject_.graph) == Trust::kVerdict;
     if (kind == Kind::kNonFinite) {
       return is_vetted
@@ -107,7 +113,7 @@ class Shipper {
     }
     if (kind != Kind::kMismatch) return std::nullopt;
     const std::string how =
-        criterion_.exposes_values ? " with every value made an output, which prevents rewrites" : "";
+        question_.reference()->exposes_values ? " with every value made an output, which prevents rewrites" : "";
     if (!options_.expected.empty()) {
       return fmt::format("The reference is {}{}. It gives the outputs that are expected of the whole model.", name,
                          how);
@@ -129,9 +135,9 @@ class Shipper {
       report_.details.push_back(
           fmt::format("The model is loaded once. It is run on {}{}, and then goes wrong on inputs.npz.{}",
                       earlier_file_name(0), report_.runs > 2 ? " up to " + earlier_file_name(report_.runs - 2) : "",
-                      criterion_.reference ? " The reference is loaded afresh for that last run." : ""));
+                      reference_ != nullptr ? " The reference is loaded afresh for that last run." : ""));
     }
-    report_.placement = find_placement(search_.executor(), subject_, criterion_.timeout_seconds);
+    report_.placement = find_placement(search_.executor(), subject_, question_.timeout.seconds);
     for (auto& [name, count] : report_.placement) name = public_version(name);
     if (!report_.placement.empty()) report_.details.push_back(describe(report_.placement));
   }
@@ -147,14 +153,14 @@ class Shipper {
     report_.details = seen.details;
     if (const auto line = about_reference(seen.failure->kind)) report_.details.push_back(*line);
     describe_runs();
-    const Found& found = shipment_.found;
-    report_.changes_outputs = found.is_whole_model ? true : found.changes_outputs;
-    if (found.first.failure->kind != seen.failure->kind) {
+    const Fails& found = shipment_.found;
+    report_.changes_outputs = found.changes_outputs;
+    if (found.judgement.failure->kind != seen.failure->kind) {
       report_.details.push_back(
-          fmt::format("In the model in which it was found, the runner then {}.", describe(*found.first.failure)));
+          fmt::format("In the model in which it was found, the runner then {}.", describe(*found.judgement.failure)));
     } else if (report_.changes_outputs && seen.failure->kind == Kind::kMismatch) {
       report_.details.push_back(effect_on_outputs(*report_.changes_outputs));
-    } else if (!found.is_whole_model) {
+    } else if (!found.changes_outputs) {
       report_.details.emplace_back(
           "Whether the error changes the outputs of the model in which it was found is not known.");
     }
@@ -196,7 +202,7 @@ class Shipper {
     map_ = {anonymization->names, kept_on_purpose(subject_.graph, anonymization->ledger),
             withheld_settings(subject_.runner, subject_.graph, options_.include_runner)};
     map_.withheld.append_range(search_.executor().start(subject_.runner).far_identity);
-    if (criterion_.reference) map_.withheld.append_range(withheld_settings(*criterion_.reference, subject_.graph));
+    if (reference_ != nullptr) map_.withheld.append_range(withheld_settings(*reference_, subject_.graph));
     Secrets secrets = gather_secrets(*anonymization, map_);
     map_.kept.append_range(secrets.allow(anonymization->ledger));
     // The secrets go first, since a name of the model's or of this machine's may be made of ordinary words.
@@ -239,13 +245,12 @@ class Shipper {
 
   Provenance provenance_of(const ReduceReport& shown) const {
     // The default stays unnamed, so that it follows the runner.
-    const auto& reference = criterion_.reference;
     const bool is_default =
-        !reference || (options_.failure.reference.empty() &&
-                       reference->to_string().starts_with(subject_.graph.format->default_reference()));
+        reference_ == nullptr || (options_.failure.reference.empty() &&
+                                  reference_->to_string().starts_with(subject_.graph.format->default_reference()));
     return {.original = fs::absolute(options_.model),
             .runner = absolute_spec(subject_.runner),
-            .reference = is_default ? "" : absolute_spec(*reference),
+            .reference = is_default ? "" : absolute_spec(*reference_),
             .cause_text = cause_section(shown.title, shown.cause),
             .releases_text = releases_section(runtime(), std::nullopt),
             .via = subject_.runner.via,
@@ -257,12 +262,12 @@ class Shipper {
     Executor& executor = search_.executor();
     return {.report = shipped.public_report,
             .subject = subject_,
-            .criterion = criterion_,
+            .question = question_,
             .judgement = seen,
-            .first_message = shipment_.found.first.failure->message,
+            .first_message = shipment_.found.judgement.failure->message,
             .timeout_seconds = timeout_for_script(),
             .versions = executor.start(subject_.runner),
-            .reference_versions = criterion_.reference ? executor.start(*criterion_.reference) : RuntimeVersions{},
+            .reference_versions = reference_ != nullptr ? executor.start(*reference_) : RuntimeVersions{},
             .lead = shipped.provenance.cause_text + shipped.provenance.releases_text,
             .includes_runner = options_.include_runner};
   }
@@ -305,8 +310,9 @@ class Shipper {
   const ReduceOptions& options_;
   ReduceReport& report_;
   Path folder_;
-  Case subject_;
-  Criterion criterion_;
+  Question question_;
+  Case& subject_;
+  const RunnerSpec* reference_;
   NameMap map_;
 };
 

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "anonymize/secrets.h"
-#include "bundle/preflight.h"
+#include "biopsy/reduce.h"
 #include "bundle/provenance.h"
 #include "bundle/repro_folder.h"
+#include "oracle/answer.h"
 #include "reduce/anonymize.h"
 
 namespace biopsy {
@@ -16,7 +17,7 @@ struct Shipment {
   const ReduceOptions& options;
   const Graph& original;
   const std::vector<Recording>& samples;
-  const Found& found;
+  const Fails& found;
   const std::optional<moves::Anonymization>& anonymization;
 };
 

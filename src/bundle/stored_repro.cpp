@@ -72,7 +72,8 @@ StoredRepro::StoredRepro(const Path& folder)
       provenance_(Provenance::read(private_folder_)) {
   model_ = model_in(folder_);
   inputs_ = folder_ / "inputs.npz";
-  const size_t earlier = lookup<std::vector<std::string>>(report_, "/criterion/earlier").value_or(Names{}).size();
+  const size_t earlier =
+      lookup<std::vector<std::string>>(report_, "/criterion/earlier").value_or(std::vector<std::string>{}).size();
   if (earlier == 0) return;
   const Path& runs = runs_.emplace().path();  // As samples, which are run in order if each passes by itself.
   for (size_t run = 0; run <= earlier; ++run) {

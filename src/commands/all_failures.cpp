@@ -9,8 +9,8 @@
 #include "bundle/index.h"
 #include "bundle/lead.h"
 #include "commands/reduction.h"
-#include "reduce/recurrence.h"
-#include "reduce/remainder.h"
+#include "find/recurrence.h"
+#include "find/remainder.h"
 
 namespace biopsy {
 namespace {
@@ -20,10 +20,10 @@ using Ending = ReduceReport::Outcome;
 
 /// One distinct failure.
 struct Known {
-  std::string signature;
-  std::vector<std::string> operators;  ///< Sorted.
+  std::string remark;                    ///< What a check command says, since its signature is only a status.
+  std::multiset<std::string> operators;  ///< With their variants.
   Pattern pattern;
-  Criterion target;
+  Question target;
   std::string name;  ///< Of its folders.
   Reduction::Result result;
   uint64_t places = 0;
@@ -69,10 +69,14 @@ class AllFailures {
   Culprits reduce(Reduction& reduction) {
     reduction.shrink();
     const Graph& graph = search_.best().graph;
-    Known found = {search_.target().signature, operators_of(graph), Pattern::of(graph), search_.target()};
-    std::ranges::sort(found.operators);
+    const Question target = search_.target().about(search_.best());
+    Known found = {search_.settle(target).remark, {}, Pattern::of(graph), target};
+    for (const Node& node : graph.nodes) {
+      if (!graph.is_constant(node)) found.operators.insert(variant_of(graph, node));
+    }
     const auto same = std::ranges::find_if(known_, [&](const Known& other) {
-      return other.signature == found.signature && other.operators == found.operators;
+      return other.target.sought.signature == target.sought.signature && other.remark == found.remark &&
+             other.operators == found.operators;
     });
     Culprits culprits = {.failure = static_cast<size_t>(same - known_.begin())};
     for (const NodeId id : graph.main().nodes) {
@@ -117,7 +121,8 @@ class AllFailures {
   void add_recurrences(Known& failure, std::set<Key>& culprits) {
     const Case& recorded = open_.front().samples()[0];
     const Dataflow flow(recorded.graph);
-    for (const auto& place : find_recurrences(search_, recorded, flow, failure.pattern, failure.target, culprits)) {
+    for (const auto& place :
+         find_recurrences(search_, recorded, flow, failure.pattern, failure.target, failure.remark, culprits)) {
       ++failure.places;
       culprits.insert_range(place);
     }
@@ -171,6 +176,7 @@ class AllFailures {
     report_.checks = search_.checks();
     report_.private_folder = job_.folder.path();
     report_.failure = report_.findings[0].failure;
+    report_.coverage = report_.findings[0].coverage;
     report_.outcome = entries.empty() ? report_.findings[0].outcome : Ending::kWritten;
     report_.statement = fmt::format("Found {}. {}", count_of(known_.size(), "distinct failure"), about_the_rest());
     if (!entries.empty()) commit(entries);

@@ -1,72 +1,99 @@
 #include "biopsy/blame.h"
 
-#include <fmt/format.h>
-
 #include "base/error.h"
-#include "base/text.h"
-#include "bundle/preflight.h"
 #include "bundle/stored_repro.h"
+#include "commands/commands.h"
+#include "commands/preflight.h"
 #include "exec/inputs.h"
 #include "explain/releases.h"
+#include "find/references.h"
 #include "formats/load.h"
 
 namespace biopsy {
 namespace {
 
-/// Finds the failure as `repro` would.
-std::expected<Found, NothingToReduce> confirm(Search& search, const ReduceOptions& question, const Graph& graph,
-                                              const Inputs& inputs, const Setup& setup) {
-  const std::vector<Case> samples = cases_of_file(question.model, graph, inputs.samples, setup.runner);
-  return trusted_criterion(search, samples, setup.open, question).and_then([&](const Criterion& open) {
-    return confirm_failure(search, samples, open, question, inputs.are_guessed);
-  });
+/// Finds the failure as `repro` would. Without one, the report says why.
+std::optional<Fails> failure_to_blame(Search& search, Setup& setup, const ReduceOptions& asked, const Inquiry& given,
+                                      BlameReport& report) {
+  ReduceReport seen;
+  std::optional<Fails> found;
+  if (settle_reference(search, setup, given.samples, asked, seen)) {
+    found = aim_at_failure(search, {setup.open, given.samples, given.is_reference_chosen, given.has_generated_inputs},
+                           asked, seen);
+  }
+  report.coverage = seen.coverage;
+  if (found && seen.failure.kind == Failure::Kind::kMismatch) {
+    Case unrecorded = found->question.subject;
+    unrecorded.stale = true;
+    if (search.accepts(unrecorded) && is_drift(search, *found, seen)) found.reset();
+  }
+  if (found) return found;
+  using enum ReduceReport::Outcome;
+  if (seen.outcome == kUndecided) report.outcome = BlameReport::Outcome::kUndecided;
+  if (seen.outcome == kDrift) report.outcome = BlameReport::Outcome::kDrift;
+  report.statement = seen.statement;
+  report.details = seen.details;
+  if (seen.hint) report.details.push_back("To blame that, repeat " + seen.hint->command);
+  return std::nullopt;
 }
 
 }  // namespace
 
-BlameReport blame(const BlameOptions& options) {
+BlameReport run_blame(const BlameOptions& options, const MakeExecutor& make_executor) {
   const std::optional<ReleaseRange> range = options.versions.transform(ReleaseRange::parse);
-  ReduceOptions question = {.model = options.model,
-                            .failure = options.failure,
-                            .inputs = options.inputs,
-                            .seed = options.seed,
-                            .expected = options.expected};
+  ReduceOptions asked = {.model = options.model,
+                         .failure = options.failure,
+                         .inputs = options.inputs,
+                         .max_seconds = options.max_seconds,
+                         .seed = options.seed,
+                         .expected = options.expected};
   std::optional<StoredRepro> stored;
-  if (std::filesystem::is_directory(options.model)) stored.emplace(options.model).fill_in(question);
-
-  if (range && !question.failure.via.empty()) {
+  if (std::filesystem::is_directory(options.model)) stored.emplace(options.model).fill_in(asked);
+  if (range && !asked.failure.via.empty()) {
     fail("--versions installs releases on this machine, so it does not go with --via. Run `blame` over there.");
   }
 
-  const Graph graph = load_typed_model(question.model);
-  const Inputs inputs = make_inputs(graph, question.inputs, question.seed);
-  Executor executor;
-  const Setup setup(executor, question, graph);
-  Search search(executor, Journal(), {.recorder = setup.recorder, .progress = options.progress});
-  const auto found = confirm(search, question, graph, inputs, setup);
-  BlameReport report = {.checks = search.checks(), .warnings = setup.warnings};
-  report.warnings.append_range(inputs.warnings);
-  if (!found) {
-    report.statement = found.error().statement;
-    report.details = found.error().details;
-    if (const auto& hint = found.error().hint) report.details.push_back("To blame that, repeat " + hint->command);
-    return report;
-  }
-  report.failure = *found->first.failure;
-  report.statement = fmt::format("{} {}.", setup.runner.to_string(), describe(report.failure));
-  if (stored && !stored->reports(report.failure)) {
-    report.statement = "The folder's failure does not show here. Instead, " + report.statement;
-    return report;
-  }
-  report.fails = true;
-  report.details = found->first.details;
+  const Graph graph = load_typed_model(asked.model);
+  const Inputs inputs = make_inputs(graph, asked.inputs, asked.seed);
+  const std::unique_ptr<Executor> executor = make_executor(std::filesystem::temp_directory_path());
+  Setup setup(*executor, asked, graph);
+  Search search(*executor, Journal(), {.recorder = setup.recorder, .progress = options.progress});
+  const Inquiry inquiry = {{},
+                           cases_of_file(asked.model, graph, inputs.samples, setup.runner()),
+                           is_reference_chosen(asked),
+                           inputs.are_guessed};
 
-  const Variations variations = executor.variations(setup.runner);
-  report.cause = find_cause(search, found->patient(), variations, found->whole);
-  if (range) report.cause.releases = find_releases(search, found->patient(), variations, *range);
+  BlameReport report;
+  try {
+    if (const std::optional<Fails> found = failure_to_blame(search, setup, asked, inquiry, report)) {
+      report.failure = *found->judgement.failure;
+      const std::string runner = name_beside(*executor, setup.runner(), found->question.other_side());
+      report.statement = fmt::format("{} {}.", runner, describe(report.failure));
+      report.fails = !stored || stored->reports(report.failure);
+      report.outcome = report.fails ? BlameReport::Outcome::kFails : BlameReport::Outcome::kUndecided;
+      if (!report.fails) report.statement = "The folder's failure does not show here. Instead, " + report.statement;
+      if (report.fails) {
+        report.details = found->judgement.details;
+        report.cause.kind = Cause::Kind::kOutOfBudget;
+        const Variations variations = executor->variations(setup.runner());
+        report.cause = find_cause(search, found->unhurried_target(), variations, found->whole);
+        if (range) report.cause.releases = find_releases(search, found->unhurried_target(), variations, *range);
+        if (stored) stored->update(setup.runner(), report);
+      }
+    }
+  } catch (const OutOfBudget&) {
+    report.warnings.emplace_back("the time ran out; a larger --max-time goes further");
+    if (!report.fails) {
+      report.outcome = BlameReport::Outcome::kOutOfBudget;
+      report.statement = "The time ran out before it was known whether the model fails.";
+    }
+  }
   report.checks = search.checks();
-  if (stored) stored->update(setup.runner, report);
+  report.warnings.append_range(setup.warnings);
+  report.warnings.append_range(inputs.warnings);
   return report;
 }
+
+BlameReport blame(const BlameOptions& options) { return run_blame(options, real_executor); }
 
 }  // namespace biopsy

@@ -22,16 +22,16 @@ std::vector<Path> checked_inputs(const ReduceOptions& options, const Graph& orig
 
 }  // namespace
 
-Job::Job(const ReduceOptions& asked, bool is_anonymous)
+Job::Job(const ReduceOptions& asked, bool is_anonymous, const MakeExecutor& make_executor)
     : options(asked),
       anonymous(is_anonymous),
       original(load_typed_model(options.model)),
       inputs(make_inputs(original, options.inputs, options.seed)),
       files_read(checked_inputs(options, original)),
       folder(options, files_read),
-      executor(folder.scratch()),
-      setup(executor, options, original),
-      search(executor, open_journal(folder, executor, options, setup, original, inputs.samples),
+      executor(make_executor(folder.scratch())),
+      setup(*executor, options, original),
+      search(*executor, open_journal(folder, *executor, options, setup, original, inputs.samples),
              {.store =
                   [this](const Path& files, const Path& name) {
                     note_reach();
@@ -42,7 +42,7 @@ Job::Job(const ReduceOptions& asked, bool is_anonymous)
               .progress = options.progress}) {}
 
 std::vector<Case> Job::whole_cases() const {
-  return cases_of_file(options.model, original, inputs.samples, setup.runner);
+  return cases_of_file(options.model, original, inputs.samples, setup.runner());
 }
 
 ReduceReport Job::blank_report() const {
@@ -74,10 +74,11 @@ void Job::conclude() {
 void Job::apply_budget() {
   // `--max-checks` includes the closing ones, as far as those go well.
   constexpr uint64_t kToConfirm = 5;
-  const uint64_t closing = kVerifications + (anonymous ? 1 : 0) + (setup.runner.is_command() ? 1 : 0);
+  const bool needs_control = setup.runner().is_command() || !search.target().seeks(Failure::Kind::kMismatch);
+  const uint64_t closing = kVerifications + (anonymous ? 1 : 0) + (needs_control ? 1 : 0);
   const auto before_closing = [&](uint64_t most) { return std::max(most, closing + kToConfirm) - closing; };
   search.limit_checks(options.max_checks.transform(before_closing));
-  executor.set_deadline(start, options.max_seconds);
+  executor->set_deadline(start, options.max_seconds);
 }
 
 bool Job::within_budget(const std::function<void()>& work) {
@@ -87,7 +88,7 @@ bool Job::within_budget(const std::function<void()>& work) {
     return true;
   } catch (const OutOfBudget&) {
     is_closing_ = true;
-    executor.lift_deadline();
+    executor->lift_deadline();
     search.limit_checks(search.checks() + kMostClosingChecks - kVerifications - 1);
     return false;
   }

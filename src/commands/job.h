@@ -8,7 +8,7 @@ namespace biopsy {
 /// One run of `reduce` or `repro`: what its failures share, the budget included.
 class Job {
  public:
-  Job(const ReduceOptions& asked, bool is_anonymous);
+  Job(const ReduceOptions& asked, bool is_anonymous, const MakeExecutor& make_executor);
 
   /// The user's file on each sample.
   std::vector<Case> whole_cases() const;
@@ -35,7 +35,7 @@ class Job {
   const Inputs inputs;
   const std::vector<Path> files_read;
   PrivateFolder folder;
-  Executor executor;
+  const std::unique_ptr<Executor> executor;
   Setup setup;
   Search search;
 

@@ -20,7 +20,10 @@ auto with_pages(const Options& options, const Measure& measure) {
 
 }  // namespace
 
-CompareReport compare(const CompareOptions& options) { return with_pages(options, measure_difference); }
+CompareReport compare(const CompareOptions& options) {
+  return with_pages(options,
+                    [](const auto& asked, const auto& on_loaded) { return measure_difference(asked, on_loaded); });
+}
 
 BenchReport bench(const BenchOptions& options) { return with_pages(options, measure_time); }
 

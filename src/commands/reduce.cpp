@@ -2,6 +2,7 @@
 
 #include "bundle/checksums.h"
 #include "commands/all_failures.h"
+#include "commands/commands.h"
 #include "commands/reduction.h"
 
 namespace biopsy {
@@ -20,20 +21,23 @@ ReduceReport reduce_first_failure(Job& job) {
   return report;
 }
 
-ReduceReport run_job(const ReduceOptions& options, bool anonymous) {
-  Job job(options, anonymous);
+}  // namespace
+
+ReduceReport run_reduction(const ReduceOptions& options, bool anonymous, const MakeExecutor& make_executor) {
+  Job job(options, anonymous, make_executor);
   ReduceReport report = options.all ? reduce_all_failures(job) : reduce_first_failure(job);
   if (report.outcome != ReduceReport::Outcome::kOutOfBudget) job.conclude();
   report.disclosure.warnings.append_range(job.setup.warnings);
   report.warnings.append_range(job.inputs.warnings);
   report.warnings.append_range(job.folder.warnings());
+  if (!job.search.fault().empty()) {
+    report.warnings.push_back("the result may not be the smallest, since some runs were lost: " + job.search.fault());
+  }
   return report;
 }
 
-}  // namespace
+ReduceReport reduce(const ReduceOptions& options) { return run_reduction(options, false, real_executor); }
 
-ReduceReport reduce(const ReduceOptions& options) { return run_job(options, false); }
-
-ReduceReport repro(const ReduceOptions& options) { return run_job(options, true); }
+ReduceReport repro(const ReduceOptions& options) { return run_reduction(options, true, real_executor); }
 
 }  // namespace biopsy

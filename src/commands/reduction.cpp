@@ -3,10 +3,10 @@
 #include "anonymize/weights.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "bundle/sharpen.h"
+#include "commands/preflight.h"
 #include "explain/cure.h"
-#include "measure/drift.h"
-#include "reduce/controls.h"
+#include "find/controls.h"
+#include "find/sharpen.h"
 #include "reduce/moves.h"
 
 namespace biopsy {
@@ -20,10 +20,8 @@ Reduction::Reduction(Job& job) : job_(job), options_(job.options), search_(job.s
 std::optional<ReduceReport> Reduction::find_failure() {
   return unless_out_of_budget([&]() -> std::optional<ReduceReport> {
     const std::vector<Case> samples = job_.whole_cases();
-    const auto trusted = trusted_criterion(search_, samples, job_.setup.open, options_);
-    if (!trusted) return end(trusted.error().outcome, trusted.error().statement);
-    job_.setup.open = *trusted;
-    job_.setup.recorder = search_.recorder();
+    if (!settle_reference(search_, job_.setup, samples, options_, report_))
+      return end(report_.outcome, report_.statement);
     return look_at(samples, job_.inputs.are_guessed);
   });
 }
@@ -45,35 +43,15 @@ std::optional<ReduceReport> Reduction::unless_out_of_budget(const std::function<
 }
 
 std::optional<ReduceReport> Reduction::look_at(const std::vector<Case>& samples, bool has_generated_inputs) {
-  auto found = preflight(search_, samples, job_.setup.open, options_, has_generated_inputs);
-  if (!found) {
-    report_.details = found.error().details;
-    report_.hint = found.error().hint;
-    return end(found.error().outcome, found.error().statement);
-  }
+  const Inquiry inquiry = {job_.setup.open, samples, is_reference_chosen(options_), has_generated_inputs};
+  std::optional<Fails> found = aim_at_failure(search_, inquiry, options_, report_);
+  if (!found) return end(report_.outcome, report_.statement);
   found_ = std::move(*found);
-  report_.failure = *found_.first.failure;
-  suspects_ = found_.first.suspects;
-  if (report_.failure.kind == Failure::Kind::kCheck) has_control_ = run_opening_control(search_);
-  if (report_.failure.kind != Failure::Kind::kMismatch || !search_.base().fully_recorded) return std::nullopt;
-  if (found_.is_few_nodes || !found_.subject.earlier.empty() || search_.failure_rate() < 1) return std::nullopt;
-  if (job_.original.format->is_compiled_to_run() && halves_to_a_small_group()) return std::nullopt;
-  const DriftFinding drift = look_for_drift(search_, search_.base(), search_.flow(), found_.open);
-  suspects_ = drift.suspects;
-  if (!drift.drifts) return std::nullopt;
-  return end(Ending::kDrift,
-             fmt::format("The outputs of {} differ from those of {} by accumulated drift: no node is past its "
-                         "tolerance, and no group of nodes goes wrong together, so no small model would show it. "
-                         "`biopsy compare --locate` shows how the error grows. A smaller --rtol or --atol makes "
-                         "single nodes count.",
-                         job_.setup.runner.to_string(), found_.open.reference->to_string()));
-}
-
-/// Telling drift takes a dozen checks of long prefixes. A few nodes that fail by themselves settle it sooner.
-bool Reduction::halves_to_a_small_group() {
-  constexpr size_t kSmallGroup = 40;
-  job_.within_budget([&] { moves::halve(search_); });
-  return search_.best().graph.node_count() <= kSmallGroup;
+  job_.apply_budget();
+  if (const auto unknown = accept_as_rewritten(search_, found_)) return end(Ending::kUndecided, unknown->reason);
+  if (report_.failure.kind == Failure::Kind::kCheck) control_command(search_);
+  if (is_drift(search_, found_, report_)) return end(report_.outcome, report_.statement);
+  return std::nullopt;
 }
 
 /// Where the reference fails too, the recording ends at a suspect.
@@ -92,9 +70,10 @@ void Reduction::shrink() {
     if (const std::vector<Key> nodes = search_.journal().head_start(); !nodes.empty()) {
       search_.accepts(moves::keep_nodes(search_, nodes));
     }
-    moves::reduce_structure(search_, suspects_.empty() ? where_recording_ends() : suspects_);
-    while (move_towards_the_cause(search_, found_)) moves::reduce_structure(search_, {});
-    if (options_.failure.reference.empty() && options_.expected.empty()) ask_second_opinion(search_);
+    const std::vector<Key>& suspects = found_.judgement.suspects;
+    moves::reduce_structure(search_, suspects.empty() ? where_recording_ends() : suspects);
+    while (move_towards_the_cause(search_, *found_.judgement.failure)) moves::reduce_structure(search_, {});
+    if (!is_reference_chosen(options_)) ask_second_opinion(search_);
   });
 }
 
@@ -108,7 +87,7 @@ Reduction::Result Reduction::finish(const Path& folder, const Path& best) {
     const auto result = anonymize_and_ship(folder);
     if (result) return *result;
     if (round == kMostRounds || job_.is_closing()) {
-      return {end(Ending::kDoesNotFail,
+      return {end(Ending::kUndecided,
                   fmt::format("The reduced model does not hold up: {}. {}", result.error(), where_best_is_))};
     }
     search_.roll_back(reduced);
@@ -134,8 +113,8 @@ Cause Reduction::name_cause() {
   if (search_.best().runner.is_command()) return {};
   if (job_.is_closing()) return {.kind = Cause::Kind::kOutOfBudget};
   try {
-    return find_cause(search_, {search_.best(), search_.target()}, job_.executor.variations(search_.best().runner),
-                      found_.whole ? *found_.whole : found_.patient());
+    return find_cause(search_, search_.target().about(search_.best()), job_.executor->variations(search_.best().runner),
+                      found_.whole ? *found_.whole : found_.unhurried_target());
   } catch (const OutOfBudget&) {
     return {.kind = Cause::Kind::kOutOfBudget};
   } catch (const Error& error) {
@@ -170,9 +149,10 @@ std::expected<Reduction::Result, std::string> Reduction::anonymize_and_ship(cons
   }
   report_.cause = name_cause();
   if (is_in_a_part_) report_.cause.cures_original.reset();  // The original still has the earlier failures.
-  job_.executor.lift_deadline();
+  job_.executor->lift_deadline();
   search_.limit_checks(std::nullopt);
-  if (has_control_) run_closing_control(search_);
+  if (report_.failure.kind == Failure::Kind::kCheck) control_command_again(search_);
+  control_runner(search_, search_.target().about(search_.best()), job_.whole_cases()[0]);
 
   ReduceReport report = report_;
   report.out_of_budget = job_.is_closing();

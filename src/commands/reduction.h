@@ -34,7 +34,6 @@ class Reduction {
 
   std::optional<ReduceReport> look_at(const std::vector<Case>& samples, bool has_generated_inputs);
   std::optional<ReduceReport> unless_out_of_budget(const std::function<std::optional<ReduceReport>()>& look);
-  bool halves_to_a_small_group();
   std::vector<Key> where_recording_ends();
   std::expected<moves::Anonymization, moves::Lost> anonymize();
   Cause name_cause();
@@ -49,9 +48,7 @@ class Reduction {
   const ReduceOptions& options_;
   Search& search_;
   ReduceReport report_;
-  Found found_;
-  std::vector<Key> suspects_;
-  bool has_control_ = false;
+  Fails found_;
   bool is_in_a_part_ = false;
   std::string where_best_is_;
 };

@@ -91,7 +91,11 @@ bool has_same_bits(const Datum& first, const Datum& second) {
 }  // namespace
 
 Case Case::with(Graph other) const {
-  Case result = {.graph = std::move(other), .runner = runner, .stale = stale, .fully_recorded = fully_recorded};
+  Case result = {.graph = std::move(other),
+                 .runner = runner,
+                 .stale = stale,
+                 .fully_recorded = fully_recorded,
+                 .recorded_by = recorded_by};
   result.values = of_use_to(result.graph, values);
   for (const Recording& run : earlier) result.earlier.push_back(of_use_to(result.graph, run));
   return result;
@@ -132,7 +136,7 @@ void Case::forget_results() {
 }
 
 uint64_t fingerprint(const Case& subject) {
-  uint64_t hash = hash_text(subject.runner.to_string(), exact_fingerprint(subject.graph));
+  uint64_t hash = hash_text(subject.runner.identity(), exact_fingerprint(subject.graph));
   for (const Recording* run : subject.runs()) {
     hash = combine(hash, subject.file.empty() ? 0 : 1);
     for (const NamedDatum& input : input_arrays(subject.graph, *run)) hash = combine(hash, fingerprint(input.datum));

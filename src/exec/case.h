@@ -25,6 +25,8 @@ struct Case {
   bool fully_recorded = false;
   /// Like `values`, for the runs that the same loaded model makes first. Only the last run is judged.
   std::vector<Recording> earlier;
+  /// The runner, in full, that has given the results in `values`. Empty if they may have come from anywhere.
+  std::string recorded_by;
 
   /// A cut or an edit of this case's graph, on the same runner and with those of the values that it has a use for.
   Case with(Graph other) const;
@@ -40,7 +42,7 @@ struct Case {
   void forget_results();
 };
 
-/// Changes with anything that a run could see, the interpreter aside.
+/// Changes with anything that a run could see.
 uint64_t fingerprint(const Case& subject);
 
 /// What the recording has for the main region's inputs, or outputs, under the names that a runner uses.

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "exec/outside_cause.h"
 #include "exec/utf8_folder.h"
 #include "exec/variations.h"
 #include "exec/worker_pool.h"
@@ -75,13 +76,23 @@ Outcome Executor::run_for_values(const Case& subject, const RunLimits& limits) {
 }
 
 Outcome Executor::run(const Case& subject, const CaseFiles& files, const RunnerSpec& runner, RunLimits limits) {
-  const double left = seconds_left();
-  if (left <= 0) throw OutOfBudget();
-  const bool is_cut_short = left < limits.timeout_seconds;
-  if (is_cut_short) limits.timeout_seconds = left;
-  Outcome outcome = execute(subject, files, runner, limits);
-  if (is_cut_short && outcome.failure && outcome.failure->kind == Failure::Kind::kHang) throw OutOfBudget();
-  return outcome;
+  const auto try_once = [&] {
+    const double left = seconds_left();
+    if (left <= 0) throw OutOfBudget();
+    const bool is_cut_short = left < limits.timeout_seconds;
+    if (is_cut_short) limits.timeout_seconds = left;
+    Outcome outcome = execute(subject, files, runner, limits);
+    const bool hangs = outcome.failure && outcome.failure->kind == Failure::Kind::kHang;
+    if (hangs && (is_cut_short || seconds_left() <= 0)) throw OutOfBudget();
+    const std::optional<std::string> cause = outside_cause(outcome, runner);
+    if (!cause || (limits.is_named_by_user && limits.is_named_by_user(outcome))) return outcome;
+    throw MachineFault(*cause);
+  };
+  try {
+    return try_once();
+  } catch (const MachineFault&) {
+    return try_once();  // What it lacked may be there again.
+  }
 }
 
 Outcome Executor::execute(const Case& /*subject*/, const CaseFiles& files, const RunnerSpec& runner,

@@ -18,13 +18,13 @@ struct Variations;
 /// Thrown out of whatever is under way when the time, or the number of checks, is spent.
 struct OutOfBudget : std::exception {};
 
-/// The connection to a worker has broken again and again during one run, which says nothing of the model.
-struct ConnectionLost : Error {
+/// The machine has kept a run from saying anything of the model, on a second try too. The message has the cause.
+struct MachineFault : Error {
   using Error::Error;
 };
 
 /// Turns a case into an outcome. Nothing else starts a runtime, a check command or a repro's script, so its deadline
-/// bounds them all. Threads may share one.
+/// bounds them all. Threads may share one. No outcome is the machine's doing: such a run throws `MachineFault`.
 class Executor {
  public:
   explicit Executor(const Path& scratch_parent = std::filesystem::temp_directory_path());
@@ -43,7 +43,7 @@ class Executor {
   virtual RuntimeVersions start(const RunnerSpec& runner);
 
   /// Asks the runner's driver. Throws an `Error` if it cannot answer.
-  Variations variations(const RunnerSpec& runner);
+  virtual Variations variations(const RunnerSpec& runner);
 
   Outcome run(const Case& subject, const RunLimits& limits);
   /// For a run that only supplies numbers, so that the model may be written in whichever way loads soonest.
@@ -52,9 +52,12 @@ class Executor {
   Outcome run(const Case& subject, const CaseFiles& files, const RunnerSpec& runner, RunLimits limits);
 
   /// Runs a script that lies in a repro's folder beside `model`, where the runner is.
-  Outcome run_script(const RunnerSpec& runner, const Path& model, const std::vector<std::string>& name_and_arguments,
-                     double timeout_seconds);
+  virtual Outcome run_script(const RunnerSpec& runner, const Path& model,
+                             const std::vector<std::string>& name_and_arguments, double timeout_seconds);
   Outcome run_program(std::vector<std::string> arguments, const RunLimits& limits) const;
+
+  /// Whether copies of the model's weights take longer than starting processes, so that they are worth avoiding.
+  virtual bool is_large(const Graph& graph) const { return graph.constant_bytes() > 256 << 20; }
 
  protected:
   /// Tests put a fake runtime here.
@@ -71,6 +74,10 @@ class Executor {
   std::mutex mutex_;
   std::map<std::array<std::string, 3>, std::unique_ptr<WorkerPool>> pools_;  // By driver, interpreter and `via`.
 };
+
+/// How a command gets its executor, so that a test can give it a fake runtime.
+using MakeExecutor = std::function<std::unique_ptr<Executor>(const Path& scratch_parent)>;
+inline std::unique_ptr<Executor> real_executor(const Path& parent) { return std::make_unique<Executor>(parent); }
 
 std::string beyond_driver_message(const RunnerSpec& runner, const Failure& failure);
 

@@ -1,6 +1,7 @@
 // What goes into one run, and what comes out of it.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -29,6 +30,8 @@ struct RuntimeVersions {
 /// Long enough for a large model to load on a busy machine.
 constexpr double kDefaultTimeoutSeconds = 300;
 
+struct Outcome;
+
 struct RunLimits {
   double timeout_seconds = kDefaultTimeoutSeconds;
   /// The model is run `least_runs` times, and on up to `most_runs` until `most_seconds` have passed.
@@ -38,6 +41,8 @@ struct RunLimits {
   std::stop_token stop;
   bool wants_placement = false;
   bool wants_kernels = false;
+  /// An ending that the user has named as the failure is never put down to the machine. May be empty.
+  std::function<bool(const Outcome&)> is_named_by_user;
 };
 
 struct Outcome {

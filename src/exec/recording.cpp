@@ -82,6 +82,7 @@ void refresh(Case& subject, const Recorder& recorder) {
     if (recorded.failure) subject.fully_recorded = false;
   }
   subject.stale = false;
+  subject.recorded_by = recorder.runner.identity();
   const auto is_fixed = [&](ValueId id) { return graph.values[id].type.static_shape().has_value(); };
   apply_types(graph, subject.values, std::ranges::all_of(graph.required_inputs(), is_fixed));
   for (const Recording& run : subject.earlier) free_sizes_that_differ(graph, run);

@@ -70,6 +70,8 @@ std::string RunnerSpec::to_string() const {
   return text;
 }
 
+std::string RunnerSpec::identity() const { return fmt::format("{:?} {:?} {:?}", to_string(), python, via); }
+
 bool RunnerSpec::is_local(const std::pair<std::string, std::string>& key) const {
   return !builtin || is_one_of(key.first, "custom_ops delegate import plugin") ||
          !is_public_setting(key.first, key.second);

@@ -21,6 +21,8 @@ struct RunnerSpec {
   /// An empty text gives the format's default.
   static RunnerSpec parse(const std::string& text, const Format& format, const std::string& via = "");
   std::string to_string() const;
+  /// With the interpreter and the machine, so that it tells two releases of one runtime apart.
+  std::string identity() const;
 
   /// Whether a key's value may be a local path or a private setting. A report asks for such a key, and never holds it.
   bool is_local(const std::pair<std::string, std::string>& key) const;

@@ -1,6 +1,7 @@
 #include "exec/worker_pool.h"
 
 #include <algorithm>
+#include <limits>
 #include <thread>
 
 #include "base/error.h"
@@ -151,7 +152,7 @@ WorkerPool::Lease WorkerPool::take_worker(const std::stop_token& stop) {
 }
 
 Json WorkerPool::perform(const WorkerJob& work, const Path& folder) {
-  constexpr int kMostTries = 4;
+  constexpr int kMostTries = 2;  // And the executor tries twice.
   for (int tries = 1;; ++tries) {
     Lease lease = take_worker(work.stop);
     const auto end_lease = [&](bool is_sound) {
@@ -165,10 +166,12 @@ Json WorkerPool::perform(const WorkerJob& work, const Path& folder) {
     } catch (const ChannelClosed&) {
       end_lease(/*is_sound=*/false);
       const std::string complaint = lease.front().complaint();
-      if (runner_.via.empty()) fail("the worker of runner {} has died:\n{}", quote(runner_.name), complaint);
+      if (runner_.via.empty()) {
+        throw MachineFault(fmt::format("the worker of runner {} has died:\n{}", quote(runner_.name), complaint));
+      }
       if (tries < kMostTries) continue;
-      throw ConnectionLost(fmt::format("the connection through {} was lost {} times during one run:\n{}",
-                                       quote(runner_.via), tries, complaint));
+      throw MachineFault(fmt::format("the connection through {} was lost again and again during one run:\n{}",
+                                     quote(runner_.via), complaint));
     } catch (...) {
       end_lease(/*is_sound=*/false);
       throw;
@@ -232,6 +235,7 @@ Outcome WorkerPool::run(const CaseFiles& files, const RunnerSpec& runner, const 
                 {"most_seconds", limits.most_seconds},
                 {"wants_placement", limits.wants_placement && runtime.places_nodes},
                 {"wants_kernels", limits.wants_kernels},
+                {"seconds_left", std::min(seconds_left_(), std::numeric_limits<double>::max())},
                 {"is_fork_safe", runtime.is_fork_safe}};
   };
   const Json news = perform({request, limits.timeout_seconds, limits.stop}, folder.path());
@@ -251,6 +255,10 @@ Outcome WorkerPool::run(const CaseFiles& files, const RunnerSpec& runner, const 
   const std::string error_type = news.value("error_type", "");
   if (error_type == "UnusableRunnerError") refuse(runner, news);
   result.failure = failure_from(news);
+  if (news.value("is_own_mistake", false)) {
+    fail("runner {} has a mistake in its own code, which says nothing of the model: {}", quote(runner.name),
+         printable(result.failure->message));
+  }
   result.beyond_driver = error_type == "CannotPassError";
   // An exception outside the runtime's own work is no finding about the model.
   if (result.failure->kind == Failure::Kind::kError && news["phase"] != "load" && news["phase"] != "run") {

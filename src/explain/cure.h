@@ -9,18 +9,13 @@
 
 namespace biopsy {
 
-/// A case, and the criterion that seeks just its failure.
-struct Patient {
-  Case subject;
-  Criterion target;
-};
-
 /// Under this a pass means more than that the failure is gone: the outputs are right, too.
-Criterion for_cure(Criterion target);
+Question for_cure(Question target);
 
-/// With an `original` that the patient was cut from, each cure is tried on that too.
-Cause find_cause(Search& search, const Patient& patient, const Variations& variations,
-                 const std::optional<Patient>& original = std::nullopt);
+/// `target` seeks just the failure of its case. With an `original` that this was cut from, each cure is tried on that
+/// too.
+Cause find_cause(Search& search, const Question& target, const Variations& variations,
+                 const std::optional<Question>& original = std::nullopt);
 
 using Names = std::vector<std::string>;
 

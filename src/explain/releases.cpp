@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/hash.h"
 #include "base/text.h"
 #include "explain/environments.h"
 
@@ -55,8 +54,8 @@ Edge find_edge(Names open, bool leads_back, const TryRelease& try_release, std::
 
 class ReleaseTrials {
  public:
-  ReleaseTrials(Search& search, const Patient& patient, Environments& environments)
-      : search_(search), patient_(patient), environments_(environments), criterion_(for_cure(patient.target)) {}
+  ReleaseTrials(Search& search, const Question& target, Environments& environments)
+      : search_(search), target_(target), environments_(environments) {}
 
   Releases::Tried operator()(const std::string& version) const {
     search_.set_stage("trying release " + version);
@@ -66,9 +65,9 @@ class ReleaseTrials {
     } catch (const Error& error) {
       return {version, Result::kNotInstalled, error.what()};
     }
-    const Judgement seen = search_.settle(patient_.subject.on(runner), criterion_, hash_text(version));
+    const Judgement seen = search_.settle(for_cure(target_.on(runner)));
     if (seen.verdict == Verdict::kPass) return {version, Result::kPasses};
-    if (seen.is_same() || is_reworded(seen, runner, version)) return {version, Result::kFails};
+    if (seen.is_same() || is_reworded(seen, runner)) return {version, Result::kFails};
     if (!seen.failure) return {version, Result::kFailsOtherwise, seen.remark};
     const bool refuses = seen.failure->kind == Failure::Kind::kError && seen.failure->phase == "load";
     return {version, refuses ? Result::kDoesNotLoad : Result::kFailsOtherwise,
@@ -77,19 +76,18 @@ class ReleaseTrials {
 
  private:
   /// Messages change between releases. Another one counts if the reference's settings cure it in that release too.
-  bool is_reworded(const Judgement& seen, const RunnerSpec& runner, const std::string& version) const {
-    const auto& reference = criterion_.reference;
-    if (!seen.failure || seen.failure->message.empty() || !patient_.target.seeks(seen.failure->kind)) return false;
-    if (!reference || reference->name != runner.name) return false;
+  bool is_reworded(const Judgement& seen, const RunnerSpec& runner) const {
+    const RunnerSpec* reference = target_.other_side();
+    if (!seen.failure || seen.failure->message.empty() || !target_.seeks(seen.failure->kind)) return false;
+    if (reference == nullptr || reference->name != runner.name) return false;
     RunnerSpec careful = *reference;
     careful.python = runner.python;
-    return search_.settle(patient_.subject.on(careful), criterion_, hash_text(version)).verdict == Verdict::kPass;
+    return search_.settle(for_cure(target_.on(careful))).verdict == Verdict::kPass;
   }
 
   Search& search_;
-  const Patient& patient_;
+  const Question& target_;
   Environments& environments_;
-  Criterion criterion_;
 };
 
 }  // namespace
@@ -118,9 +116,9 @@ Releases bisect_releases(const std::string& installed, const Names& available, c
   return releases;
 }
 
-Releases find_releases(Search& search, const Patient& patient, const Variations& variations,
+Releases find_releases(Search& search, const Question& target, const Variations& variations,
                        const ReleaseRange& range) {
-  const RunnerSpec& runner = patient.subject.runner;
+  const RunnerSpec& runner = target.subject.runner;
   if (variations.packages.empty() || variations.version.empty()) {
     fail(
         "--versions has to know which package holds the runtime, and {} does not say. Use a built-in runner, or one "
@@ -130,7 +128,7 @@ Releases find_releases(Search& search, const Patient& patient, const Variations&
   Environments environments(search.executor(), runner, variations.packages);
   search.set_stage("listing releases");
   Releases releases = bisect_releases(variations.version, environments.releases(range.first, range.last),
-                                      ReleaseTrials(search, patient, environments));
+                                      ReleaseTrials(search, target, environments));
   releases.package = variations.packages[0];
   return releases;
 }

@@ -12,8 +12,8 @@ struct ReleaseRange {
   std::string last;
 };
 
-/// The patient fails on the installed release. Its reference stays on that one.
-Releases find_releases(Search& search, const Patient& patient, const Variations& variations, const ReleaseRange& range);
+/// The target fails on the installed release. Its reference stays on that one.
+Releases find_releases(Search& search, const Question& target, const Variations& variations, const ReleaseRange& range);
 
 using TryRelease = std::function<Releases::Tried(const std::string& version)>;
 

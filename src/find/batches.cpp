@@ -87,10 +87,7 @@ Batches gather_batches(const Case& whole, const Dataflow& flow, const std::vecto
   std::vector<size_t> open;  // Those that are not full.
   for (size_t i = 0; i < parts.size(); ++i) {
     std::optional<Batch> alone = batch_of(whole, flow, parts[i], i);
-    if (!alone) {
-      result.unfed.push_back(i);
-      continue;
-    }
+    if (!alone) continue;
     const auto found = std::ranges::find_if(open, [&](size_t batch) { return batches[batch].has_room_for(*alone); });
     if (found == open.end()) {
       open.push_back(batches.size());
@@ -100,7 +97,7 @@ Batches gather_batches(const Case& whole, const Dataflow& flow, const std::vecto
     batches[*found].take(*alone);
     if (batches[*found].members.size() == kMostParts) open.erase(found);
   }
-  for (Batch& batch : batches) result.members.push_back(std::move(batch.members));
+  for (Batch& batch : batches) result.push_back(std::move(batch.members));
   return result;
 }
 

@@ -12,11 +12,8 @@ struct Part {
   std::vector<ValueId> outputs;
 };
 
-/// Positions among the parts.
-struct Batches {
-  std::vector<std::vector<size_t>> members;
-  std::vector<size_t> unfed;  ///< An operand was not recorded.
-};
+/// Positions among the parts. One with an operand that was not recorded is in no batch.
+using Batches = std::vector<std::vector<size_t>>;
 
 /// `whole` holds recorded values, and `flow` is that of its graph.
 Batches gather_batches(const Case& whole, const Dataflow& flow, const std::vector<Part>& parts);

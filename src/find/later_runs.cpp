@@ -19,35 +19,34 @@ Case up_to_run(std::span<const Case> samples, size_t run) {
 
 }  // namespace
 
-std::expected<Finding, std::string> look_at_later_runs(Checker& checker, std::span<const Case> samples,
-                                                       Criterion criterion) {
+Answer find_in_later_runs(Checker& checker, const Question& open, std::span<const Case> samples) {
   if (declares_state(Dataflow(samples[0].graph))) {
-    return std::unexpected("Later runs were not judged, since the model keeps state between them by design.");
+    return Passes{.notes = {"Later runs were not judged, since the model keeps state between them by design."}};
   }
   checker.set_stage("running it again");
-  criterion.compares_random = false;
   samples = samples.first(std::min(samples.size(), kMostSamplesInOrder));
   const Case all = up_to_run(samples, samples.size());
   // With one later run, there is no need to find out which.
   std::optional<Outcome> outcome;
   if (samples.size() > 1) {
-    const double seconds = criterion.timeout_seconds * static_cast<double>(samples.size() + 1);
+    const double seconds = open.timeout.seconds * static_cast<double>(samples.size() + 1);
     outcome = checker.executor().run(all, {.timeout_seconds = seconds});
   }
   for (size_t run = 1; run <= samples.size(); ++run) {
     if (outcome && run < outcome->earlier_outputs.size()) {
-      if (!checker.weigh(samples[run], criterion, {.outputs = outcome->earlier_outputs[run]}).is_same()) continue;
+      if (!checker.judge_outputs(open.about(samples[run]), {.outputs = outcome->earlier_outputs[run]}).is_same())
+        continue;
     } else if (outcome && !outcome->failure) {
-      if (!checker.weigh(samples.back(), criterion, {.outputs = outcome->outputs}).is_same()) continue;
+      if (!checker.judge_outputs(open.about(samples.back()), {.outputs = outcome->outputs}).is_same()) continue;
     } else if (outcome && run > std::max<size_t>(outcome->earlier_outputs.size(), 1)) {
       break;  // The run that failed has been tried.
     }
-    Finding finding = {.subject = up_to_run(samples, run), .criterion = criterion};
-    finding.criterion.timeout_seconds *= static_cast<double>(run + 1);  // The runs share it.
-    finding.judgement = checker.check(finding.subject, finding.criterion);
-    if (finding.judgement.is_same()) return finding;
+    Question question = open.about(up_to_run(samples, run));
+    question.timeout.seconds *= static_cast<double>(run + 1);  // The runs share it.
+    if (Judgement seen = checker.ask(question); seen.is_same()) return Fails{std::move(question), std::move(seen)};
   }
-  return std::unexpected(fmt::format("One loaded model is right on {} in a row.", count_of(samples.size() + 1, "run")));
+  return Passes{
+      .notes = {fmt::format("One loaded model is right on {} in a row.", count_of(samples.size() + 1, "run"))}};
 }
 
 RepeatedRun run_twice(Executor& executor, const Case& sample, const RunLimits& limits) {
@@ -58,12 +57,12 @@ RepeatedRun run_twice(Executor& executor, const Case& sample, const RunLimits& l
           !outcome.failure && are_identical(first, outcome.outputs)};
 }
 
-NodeId first_wrong_node(Checker& checker, const Finding& finding) {
-  const Graph& graph = finding.subject.graph;
-  Case exposed = finding.subject;
+NodeId first_wrong_node(Checker& checker, const Question& question) {
+  const Graph& graph = question.subject.graph;
+  Case exposed = question.subject;
   refresh(exposed, checker.recorder());
   exposed = exposed.with(with_values_exposed(exposed.graph));
-  const std::vector<Key> wrong = checker.examine(exposed, finding.criterion).wrong_values;
+  const std::vector<Key> wrong = checker.ask_afresh(question.about(exposed)).wrong_values;
   const auto is_wrong = [&](ValueId id) { return id != kNone && std::ranges::contains(wrong, graph.values[id].key); };
   const Dataflow flow(graph);
   for (const NodeId id : flow.topological_order(kMainRegion)) {

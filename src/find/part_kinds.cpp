@@ -5,7 +5,6 @@
 
 #include "cut/piece.h"
 #include "cut/selection.h"
-#include "graph/fingerprint.h"
 #include "oracle/arithmetic.h"
 #include "oracle/rounding.h"
 
@@ -52,14 +51,6 @@ std::vector<NodeId> group_before(const Dataflow& flow, NodeId quantizer) {
   return nodes;
 }
 
-bool has_large_float_weight(const Dataflow& flow, NodeId node) {
-  constexpr uint64_t kLarge = 256 << 10;
-  return std::ranges::any_of(flow.reads(node), [&](ValueId id) {
-    const std::optional<Tensor>& data = flow.graph().values[id].data;
-    return data && is_float(data->dtype) && data->byte_size() >= kLarge;
-  });
-}
-
 }  // namespace
 
 std::vector<Part> quantized_groups(const Dataflow& flow) {
@@ -97,19 +88,6 @@ std::vector<Part> single_nodes(const Dataflow& flow) {
     if (trust_in(flow, node) != Trust::kNone) parts.push_back({{node}, used_results(flow, node)});
   }
   return parts;
-}
-
-size_t drop_heavy_repeats(const Case& whole, const Dataflow& flow, std::vector<Part>& parts) {
-  std::unordered_set<uint64_t> kinds;
-  std::vector<Part> kept;
-  for (Part& part : parts) {
-    const bool is_heavy = has_large_float_weight(flow, part.nodes[0]);
-    if (is_heavy && !kinds.insert(structure_fingerprint(cut_part(whole, flow, part.nodes).graph)).second) continue;
-    kept.push_back(std::move(part));
-  }
-  const size_t dropped = parts.size() - kept.size();
-  parts = std::move(kept);
-  return dropped;
 }
 
 Part with_readers(const Dataflow& flow, const Part& part) {

@@ -15,10 +15,6 @@ std::vector<NodeId> float_nodes(const Dataflow& flow, const std::vector<Part>& g
 /// Each node that the format's second opinion has something to say about.
 std::vector<Part> single_nodes(const Dataflow& flow);
 
-/// Of the float nodes with large weights, keeps the first of each operator, setting and shape. Their kernels go wrong
-/// by shape rather than by value, and they are nearly all that an interpreter spends. Returns how many went.
-size_t drop_heavy_repeats(const Case& whole, const Dataflow& flow, std::vector<Part>& parts);
-
 /// The part with a few of the nodes that follow it, which show whether the sign of a zero matters.
 Part with_readers(const Dataflow& flow, const Part& part);
 

@@ -79,9 +79,15 @@ std::vector<NodeId> nearest_descendants(const Dataflow& flow, const std::vector<
   return nodes;
 }
 
-bool has_random_node(const Dataflow& flow) {
-  for (NodeId id = 0; id < std::ssize(flow.graph().nodes); ++id) {
-    if (flow.facts(id).random) return true;
+bool draws_random_numbers(const Dataflow& flow, NodeId node) {
+  std::vector<NodeId> pending = {node};
+  std::unordered_set<RegionId> met;
+  for (size_t next = 0; next < pending.size(); ++next) {
+    const Facts& facts = flow.facts(pending[next]);
+    if (facts.random) return true;
+    for (const Binding& binding : facts.bindings) {
+      if (met.insert(binding.region).second) pending.append_range(flow.graph().regions[binding.region].nodes);
+    }
   }
   return false;
 }

@@ -26,7 +26,7 @@ std::vector<NodeId> nearest_ancestors(const Dataflow& flow, NodeId node, size_t 
 /// The nodes that depend on these values, the nearest first.
 std::vector<NodeId> nearest_descendants(const Dataflow& flow, const std::vector<ValueId>& values, size_t most);
 
-/// Whether a node of any region gives other results on each run.
-bool has_random_node(const Dataflow& flow);
+/// Whether the node, or one in a region that it runs, gives other results on each run.
+bool draws_random_numbers(const Dataflow& flow, NodeId node);
 
 }  // namespace biopsy

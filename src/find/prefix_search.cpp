@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/bisect.h"
+#include "search/minimize.h"
 
 namespace biopsy {
 namespace {
@@ -12,33 +12,31 @@ constexpr size_t kLargestGroup = 32;
 /// Each costs a bisection. A model that has drifted past the tolerance this often is taken to do nothing else.
 constexpr int kMostRestarts = 16;
 
-bool shows(Checker& checker, const Case& part, const Criterion& sought) {
-  return part.is_fed() && !part.graph.main().outputs.empty() && checker.check(part, sought).is_same();
+bool shows(Checker& checker, const Question& question) {
+  const Case& part = question.subject;
+  return part.is_fed() && !part.graph.main().outputs.empty() && checker.ask(question).is_same();
 }
 
 class PrefixSearch {
  public:
-  PrefixSearch(Checker& checker, const Case& whole, const Dataflow& flow, const Criterion& sought)
+  PrefixSearch(Checker& checker, const Question& sought, const Dataflow& flow)
       : checker_(checker),
-        whole_(whole),
+        sought_(sought),
+        whole_(sought.subject),
         flow_(flow),
         order_(running_order(flow)),
-        of_node_(sought),
-        of_prefix_(sought) {
+        arithmetic_(arithmetic_of(flow)) {
     std::erase_if(order_, [&](NodeId node) { return only_prepares_constants(flow, node); });
-    of_prefix_.arithmetic = arithmetic_of(flow);
-    of_node_.trusts_recording = false;
-    of_node_.skips_missing = true;
   }
 
   PrefixFinding run() const {
     PrefixFinding finding;
     size_t start = 0;
-    const auto is_wrong_up_to = [&](size_t end) { return shows(checker_, range(start, end), of_prefix_); };
+    const auto is_wrong_up_to = [&](size_t end) { return shows(checker_, range(start, end)); };
     for (int restart = 0; restart < kMostRestarts; ++restart) {
       if (start == order_.size() || !is_wrong_up_to(order_.size())) break;
       const size_t end = bisect(start, order_.size(), is_wrong_up_to);
-      if (!of_prefix_.seeks(Failure::Kind::kMismatch) || !only_passes_on(start, end)) {
+      if (!sought_.seeks(Failure::Kind::kMismatch) || !only_passes_on(start, end)) {
         return {.culprit = order_[end - 1]};
       }
       finding.drifts = true;
@@ -48,8 +46,11 @@ class PrefixSearch {
   }
 
  private:
-  Case range(size_t start, size_t end) const {
-    return cut_part(whole_, flow_, {order_.data() + start, order_.data() + end});
+  /// It is allowed as much as the whole.
+  Question range(size_t start, size_t end) const {
+    Question question = sought_.about(cut_part(whole_, flow_, {order_.data() + start, order_.data() + end}));
+    if (Reference* reference = question.reference()) reference->closeness.arithmetic = arithmetic_;
+    return question;
   }
 
   struct Results {
@@ -58,11 +59,11 @@ class PrefixSearch {
   };
 
   Results results_of(size_t start, size_t end) const {
-    const Case part = range(start, end);
-    const Judgement seen = checker_.examine(part, of_prefix_);
+    const Question part = range(start, end);
+    const Judgement seen = checker_.ask_afresh(part);
     Results results = {.wrong = seen.wrong_values};
     for (const ComparedOutput& output : seen.outputs)
-      results.actual[part.graph.values[output.value].key] = output.actual;
+      results.actual[part.subject.graph.values[output.value].key] = output.actual;
     return results;
   }
 
@@ -77,43 +78,38 @@ class PrefixSearch {
     };
     if (std::ranges::none_of(used_results(flow_, node), is_wrong)) return false;
     Case piece = cut_part(whole_, flow_, {node});
+    piece.stale = true;
     for (auto& [key, operand] : results_of(start, end - 1).actual) piece.values[key] = std::move(operand);
     const Outcome actual = {.outputs = output_arrays(piece.graph, with_node.actual)};
-    return checker_.weigh(piece, of_node_, actual).verdict == Verdict::kPass;
+    return checker_.judge_outputs(sought_.about(piece), actual).verdict == Verdict::kPass;
   }
 
   Checker& checker_;
+  const Question& sought_;
   const Case& whole_;
   const Dataflow& flow_;
   std::vector<NodeId> order_;
-  Criterion of_node_;
-  Criterion of_prefix_;
+  Arithmetic arithmetic_;
 };
 
 }  // namespace
 
-PrefixFinding search_prefixes(Checker& checker, const Case& whole, const Dataflow& flow, const Criterion& sought) {
-  if (sought.seeks(Failure::Kind::kMismatch) && has_random_node(flow)) return {};
+PrefixFinding search_prefixes(Checker& checker, const Question& sought, const Dataflow& flow) {
   checker.set_stage("searching prefixes");
-  return PrefixSearch(checker, whole, flow, sought).run();
+  return PrefixSearch(checker, sought, flow).run();
 }
 
-std::vector<NodeId> smallest_group(Checker& checker, const Case& whole, const Dataflow& flow, NodeId culprit,
-                                   const Criterion& sought) {
-  const auto goes_wrong = [&](const std::vector<NodeId>& nodes) {
-    return shows(checker, cut_part(whole, flow, nodes), sought);
+std::vector<NodeId> smallest_group(Checker& checker, const Question& sought, const Dataflow& flow, NodeId culprit) {
+  const auto goes_wrong_with = [&](std::vector<NodeId> others) {
+    others.insert(others.begin(), culprit);
+    return shows(checker, sought.about(cut_part(sought.subject, flow, others)));
   };
-  const std::vector<NodeId> ancestors = nearest_ancestors(flow, culprit, kLargestGroup);
-  std::vector<NodeId> group = {culprit};
-  while (!goes_wrong(group)) {
-    if (group.size() == ancestors.size()) return {};
-    group.assign(ancestors.data(), ancestors.data() + std::min(2 * group.size(), ancestors.size()));
-  }
-  for (size_t i = group.size() - 1; i > 0; --i) {
-    std::vector<NodeId> fewer = group;
-    std::erase(fewer, group[i]);
-    if (goes_wrong(fewer)) group = std::move(fewer);
-  }
+  if (goes_wrong_with({})) return {culprit};
+  std::vector<NodeId> group = nearest_ancestors(flow, culprit, kLargestGroup);
+  group.erase(group.begin());
+  if (group.empty() || !goes_wrong_with(group)) return {};
+  group = *minimize(group, goes_wrong_with);
+  group.insert(group.begin(), culprit);
   return group;
 }
 

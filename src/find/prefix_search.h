@@ -15,11 +15,10 @@ struct PrefixFinding {
   bool drifts = false;     ///< There is no culprit, and errors that were passed on grew past the tolerance.
 };
 
-/// `whole` holds the reference's values for all of its main region, and `flow` is that of its graph.
-PrefixFinding search_prefixes(Checker& checker, const Case& whole, const Dataflow& flow, const Criterion& sought);
+/// The question's case holds the reference's values for all of its main region, and `flow` is that of its graph.
+PrefixFinding search_prefixes(Checker& checker, const Question& sought, const Dataflow& flow);
 
 /// The culprit and a few nodes before it that go wrong together, none of them needless. Empty if it takes more.
-std::vector<NodeId> smallest_group(Checker& checker, const Case& whole, const Dataflow& flow, NodeId culprit,
-                                   const Criterion& sought);
+std::vector<NodeId> smallest_group(Checker& checker, const Question& sought, const Dataflow& flow, NodeId culprit);
 
 }  // namespace biopsy

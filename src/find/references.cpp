@@ -4,19 +4,17 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "oracle/outputs.h"
 
 namespace biopsy {
 namespace {
 
 /// How the reference departs from the expected outputs, if it does.
-std::optional<std::string> departure(Checker& checker, const std::vector<Case>& samples,
-                                     const std::vector<Arrays>& expected, const Criterion& criterion) {
-  Criterion partial = criterion.for_mismatch();
-  partial.skips_missing = true;
-  partial.slower_than.reset();
+std::optional<std::string> departure(Checker& checker, const Question& question, const std::vector<Case>& samples,
+                                     const std::vector<Arrays>& expected) {
   for (size_t i = 0; i < samples.size(); ++i) {
-    const Judgement seen = checker.weigh(samples[i], partial, {.outputs = expected[i]});
-    if (seen.reference_failure) return describe(*seen.reference_failure);
+    const Judgement seen = checker.judge_outputs(question.about(samples[i]), {.outputs = expected[i]});
+    if (const auto& failure = seen.reference_failure) return describe(*failure) + " " + quote(failure->message);
     for (const ComparedOutput& output : seen.outputs) {
       const Difference& found = output.difference;
       if (found.kind == Difference::Kind::kShape) {
@@ -49,42 +47,63 @@ std::expected<RunnerSpec, std::string> start_second_opinion(Executor& executor, 
                                      choices[0].builtin->package, choices[0].python));
 }
 
-std::expected<Criterion, std::string> reference_that_gives(Checker& checker, const std::vector<Case>& samples,
-                                                           const std::vector<Arrays>& expected, Criterion criterion,
-                                                           bool is_chosen) {
+std::expected<Reference, Unknown> reference_that_gives(Checker& checker, const Question& open,
+                                                       const std::vector<Case>& samples,
+                                                       const std::vector<Arrays>& expected, bool is_chosen) {
   checker.set_stage("choosing the reference");
   std::vector<std::string> reasons;
-  const auto gives_them = [&] {
-    const auto reason = departure(checker, samples, expected, criterion);
-    if (reason && !criterion.exposes_values) reasons.push_back(criterion.reference->to_string() + " " + *reason);
+  Question question = open.for_mismatch();
+  const auto gives_them = [&](const RunnerSpec& side, bool exposes_values) {
+    question.oracle = Reference{side, closeness_of(open), exposes_values};
+    const auto reason = departure(checker, question, samples, expected);
+    if (reason && !exposes_values) reasons.push_back(side.to_string() + " " + *reason);
     return !reason;
   };
-  if (criterion.reference && gives_them()) return criterion;
-  if (criterion.reference && !is_chosen) {
-    criterion.exposes_values = true;
-    if (gives_them()) return criterion;
-    criterion.exposes_values = false;
+  const RunnerSpec* usual = open.other_side();
+  if (usual != nullptr && (gives_them(*usual, false) || (!is_chosen && gives_them(*usual, true)))) {
+    return *question.reference();
   }
   if (!is_chosen) {
     const auto second = start_second_opinion(checker.executor(), samples[0].runner, *samples[0].graph.format);
-    if (second) {
-      criterion.reference = *second;
-      if (gives_them()) return criterion;
-    } else {
-      reasons.push_back("as for a second opinion, " + second.error());
-    }
+    if (second && gives_them(*second, false)) return *question.reference();
+    if (!second) reasons.push_back("as for a second opinion, " + second.error());
   }
-  return std::unexpected(fmt::format(
+  return std::unexpected(Unknown{fmt::format(
       "No reference gives the expected outputs: {}. So the fault may lie in the export, and not in a runtime. Check "
       "that the outputs belong to these inputs, loosen --rtol and --atol, or name another runner with --reference.",
-      fmt::join(reasons, "; ")));
+      fmt::join(reasons, "; "))});
 }
 
-RunnerSpec recorder_for(const RunnerSpec& runner, const Criterion& criterion, const Format& format) {
-  if (!criterion.reference) return runner;
-  if (!is_second_opinion(*criterion.reference, format)) return *criterion.reference;
+std::optional<std::vector<Arrays>> outputs_if_model_is_ignored(Executor& executor, const Question& open,
+                                                               const std::vector<Case>& samples) {
+  if (open.reference() == nullptr || open.reference()->side.builtin) return std::nullopt;
+  std::vector<Arrays> outputs;
+  for (const Case& sample : samples) {
+    const ScratchFolder folder(executor.scratch());
+    const CaseFiles files = {folder.path() / ("empty" + std::string(sample.graph.format->extension())),
+                             folder.path() / "inputs.npz"};
+    write_file(files.model, Bytes());
+    write_npz(files.inputs, input_arrays(sample.graph, sample.values));
+    Outcome outcome = executor.run(sample, files, open.reference()->side, {.timeout_seconds = open.timeout.seconds});
+    if (outcome.failure || outcome.outputs.empty()) return std::nullopt;
+    outputs.push_back(std::move(outcome.outputs));
+  }
+  return outputs;
+}
+
+RunnerSpec recorder_for(const Question& question, const Format& format) {
+  const RunnerSpec& runner = question.subject.runner;
+  const RunnerSpec* reference = question.other_side();
+  if (reference == nullptr) return runner;
+  if (!is_second_opinion(*reference, format)) return *reference;
   const RunnerSpec usual = reference_for(runner, "", format);
-  return usual.name == runner.name ? usual : *criterion.reference;
+  return usual.name == runner.name ? usual : *reference;
+}
+
+std::string name_beside(Executor& executor, const RunnerSpec& side, const RunnerSpec* other) {
+  if (other == nullptr || other->to_string() != side.to_string()) return side.to_string();
+  const std::string runtime = executor.start(side).runtime;
+  return fmt::format("{} ({})", side.to_string(), runtime != executor.start(*other).runtime ? runtime : side.python);
 }
 
 }  // namespace biopsy

@@ -3,6 +3,7 @@
 
 #include <expected>
 
+#include "oracle/answer.h"
 #include "search/checker.h"
 
 namespace biopsy {
@@ -11,13 +12,21 @@ namespace biopsy {
 std::expected<RunnerSpec, std::string> start_second_opinion(Executor& executor, const RunnerSpec& runner,
                                                             const Format& format);
 
-/// The first of the criterion's reference, that reference with its values exposed, and the second opinion that gives
-/// the `expected` outputs on every sample; else a statement that none does. With `is_chosen`, only the first is tried.
-std::expected<Criterion, std::string> reference_that_gives(Checker& checker, const std::vector<Case>& samples,
-                                                           const std::vector<Arrays>& expected, Criterion criterion,
-                                                           bool is_chosen);
+/// The first of the question's reference, that reference with its values exposed, and the second opinion that gives
+/// the `expected` outputs on every sample. With `is_chosen`, only the first is tried.
+std::expected<Reference, Unknown> reference_that_gives(Checker& checker, const Question& open,
+                                                       const std::vector<Case>& samples,
+                                                       const std::vector<Arrays>& expected, bool is_chosen);
 
-/// What records values for a criterion. An interpreter is too slow for that, if the format's reference will do.
-RunnerSpec recorder_for(const RunnerSpec& runner, const Criterion& criterion, const Format& format);
+/// What the question's reference gives on the samples, if it is a user's own that does so with no model at all. Such a
+/// one knows the whole model and no part of it, so these can only serve as expected outputs.
+std::optional<std::vector<Arrays>> outputs_if_model_is_ignored(Executor& executor, const Question& open,
+                                                               const std::vector<Case>& samples);
+
+/// What records values for a question. An interpreter is too slow for that, if the format's reference will do.
+RunnerSpec recorder_for(const Question& question, const Format& format);
+
+/// The name of one side, with its release where the other has the same name.
+std::string name_beside(Executor& executor, const RunnerSpec& side, const RunnerSpec* other);
 
 }  // namespace biopsy

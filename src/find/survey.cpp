@@ -31,58 +31,70 @@ Case cropped_side_by_side(const Case& whole, const Dataflow& flow, const std::ve
   return subject;
 }
 
-/// Of one batch.
 class Survey {
  public:
-  Survey(Checker& checker, const Case& whole, const Dataflow& flow, const std::vector<Part>& parts, Criterion criterion)
-      : checker_(checker), whole_(whole), flow_(flow), parts_(parts), criterion_(std::move(criterion)) {}
+  Survey(Checker& checker, const Question& of_whole, const Dataflow& flow, const std::vector<Part>& parts)
+      : checker_(checker),
+        of_whole_(of_whole),
+        whole_(of_whole.subject),
+        flow_(flow),
+        parts_(parts),
+        results_(parts.size()) {}
 
-  Surveyed run(std::vector<size_t> members) && {
-    std::ranges::stable_sort(members, {}, [&](size_t i) { return op_of(i); });
-    judge_or_split(members);
-    return std::move(result_);
+  std::vector<Surveyed> run() && {
+    Batches batches = gather_batches(whole_, flow_, parts_);
+    checker_.in_parallel(batches.size(), [&](size_t batch) {
+      std::ranges::stable_sort(batches[batch], {}, [&](size_t i) { return op_of(i); });
+      judge_or_split(batches[batch]);
+    });
+    return std::move(results_);
   }
 
  private:
+  using Result = Surveyed::Result;
+
   const std::string& op_of(size_t part) const { return whole_.graph.nodes[parts_[part].nodes[0]].op; }
 
-  Judgement check(std::span<const size_t> members, const Criterion& criterion) {
-    std::vector<const Part*> parts;
-    for (const size_t i : members) parts.push_back(&parts_[i]);
-    return checker_.check(cropped_side_by_side(whole_, flow_, parts), criterion);
+  void enter(size_t part, const Graph& batch, const Judgement& seen) {
+    const auto is_own = [&](Key key) {
+      return std::ranges::any_of(parts_[part].outputs, [&](ValueId id) { return whole_.graph.values[id].key == key; });
+    };
+    Surveyed& entry = results_[part];
+    entry.result = std::ranges::any_of(seen.signed_zeros, is_own) ? Result::kSignedZero : Result::kRight;
+    if (std::ranges::any_of(seen.unjudged, is_own)) entry.result = Result::kLeftOut;
+    if (std::ranges::any_of(seen.wrong_values, is_own)) entry.result = Result::kWrong;
+    std::vector<ComparedOutput> own;
+    std::ranges::copy_if(seen.outputs, std::back_inserter(own),
+                         [&](const ComparedOutput& output) { return is_own(batch.values[output.value].key); });
+    entry.deviation = worst_deviation(own);
   }
 
-  bool has_output_in(size_t part, const std::vector<Key>& keys) const {
-    return std::ranges::any_of(parts_[part].outputs,
-                               [&](ValueId id) { return std::ranges::contains(keys, whole_.graph.values[id].key); });
+  Verdict judge_batch(std::span<const size_t> members, const Closeness& closeness) {
+    std::vector<const Part*> parts;
+    for (const size_t i : members) parts.push_back(&parts_[i]);
+    Question question = of_whole_.about(cropped_side_by_side(whole_, flow_, parts));
+    question.reference()->closeness = closeness;
+    const Judgement seen = checker_.ask(question);
+    if (!seen.is_same() && seen.verdict != Verdict::kPass) return seen.verdict;
+    for (const size_t i : members) enter(i, question.subject.graph, seen);
+    return Verdict::kPass;
   }
 
   /// False if the parts cannot run together. Noise takes further runs, so it is measured only for those in doubt.
   bool judge_together(std::span<const size_t> members) {
-    Criterion criterion = criterion_;
-    criterion.arithmetic = arithmetic_of(flow_, parts_[members[0]]);  // Errors do not add up from part to part.
-    criterion.only_doubts = measures_noise(*criterion.arithmetic, criterion);
-    const Judgement seen = check(members, criterion);
-    if (seen.verdict == Verdict::kUnresolved) {  // Splitting would wait for the same timeout again and again.
-      result_.left_out.append_range(members);
-      return true;
-    }
-    if (!seen.is_same() && seen.verdict != Verdict::kPass) return false;
+    Closeness measured = closeness_of(of_whole_);
+    measured.arithmetic = arithmetic_of(flow_, parts_[members[0]]);  // Errors do not add up from part to part.
+    Closeness first = measured;
+    const bool can_doubt = measures_noise(*measured.arithmetic, measured);
+    if (can_doubt && measured.rounding != Closeness::Rounding::kOnceAtTheEnd)
+      first.rounding = Closeness::Rounding::kIgnored;
+    const Verdict verdict = judge_batch(members, first);
+    // After a timeout, splitting would wait for it again and again.
+    if (verdict != Verdict::kPass) return verdict == Verdict::kUnknown;
     std::vector<size_t> doubted;
-    for (const size_t i : members) {
-      if (has_output_in(i, seen.wrong_values)) doubted.push_back(i);
-    }
-    if (criterion.only_doubts && !doubted.empty()) {
-      criterion.only_doubts = false;
-      const Judgement measured = check(doubted, criterion);
-      if (measured.is_same() || measured.verdict == Verdict::kPass) {
-        std::erase_if(doubted, [&](size_t i) { return !has_output_in(i, measured.wrong_values); });
-      }
-    }
-    result_.wrong.append_range(doubted);
-    for (const size_t i : members) {
-      if (has_output_in(i, seen.signed_zeros) && !std::ranges::contains(doubted, i)) result_.signed_zeros.push_back(i);
-    }
+    std::ranges::copy_if(members, std::back_inserter(doubted),
+                         [&](size_t i) { return results_[i].result == Result::kWrong; });
+    if (first.rounding != measured.rounding && !doubted.empty()) judge_batch(doubted, measured);
     return true;
   }
 
@@ -94,7 +106,7 @@ class Survey {
       if (op_of(members[i]) != op_of(members[i - 1])) borders.push_back(i);
     }
     if (borders.empty()) {
-      if (members.size() == 1 || !judge_together(members.first(1))) return result_.left_out.append_range(members);
+      if (members.size() == 1 || !judge_together(members.first(1))) return;
       members = members.subspan(1);
     }
     const size_t middle = borders.empty() ? members.size() / 2 : borders[borders.size() / 2];
@@ -103,28 +115,18 @@ class Survey {
   }
 
   Checker& checker_;
+  const Question& of_whole_;
   const Case& whole_;
   const Dataflow& flow_;
   const std::vector<Part>& parts_;
-  Criterion criterion_;
-  Surveyed result_;
+  std::vector<Surveyed> results_;
 };
 
 }  // namespace
 
-Surveyed survey(Checker& checker, const Case& whole, const Dataflow& flow, const std::vector<Part>& parts,
-                const Criterion& criterion) {
-  const Batches batches = gather_batches(whole, flow, parts);
-  std::vector<Surveyed> of_batches(batches.members.size());
-  checker.in_parallel(of_batches.size(), [&](size_t i) {
-    of_batches[i] = Survey(checker, whole, flow, parts, criterion).run(batches.members[i]);
-  });
-  Surveyed result = {.left_out = batches.unfed};
-  for (const auto list : {&Surveyed::wrong, &Surveyed::signed_zeros, &Surveyed::left_out}) {
-    for (const Surveyed& batch : of_batches) (result.*list).append_range(batch.*list);
-    std::ranges::sort(result.*list);
-  }
-  return result;
+std::vector<Surveyed> survey(Checker& checker, const Question& of_whole, const Dataflow& flow,
+                             const std::vector<Part>& parts) {
+  return Survey(checker, of_whole, flow, parts).run();
 }
 
 Case case_of(const Case& whole, const Dataflow& flow, const Part& part) {

@@ -2,20 +2,26 @@
 #pragma once
 
 #include "find/batches.h"
+#include "find/deviation.h"
 #include "search/checker.h"
 
 namespace biopsy {
 
-/// Each list holds positions among the parts, in rising order.
+/// What a survey has seen of one part.
 struct Surveyed {
-  std::vector<size_t> wrong;
-  std::vector<size_t> signed_zeros;  ///< Right, but for the sign of a zero.
-  std::vector<size_t> left_out;      ///< The runner or the reference cannot run them alone.
+  enum class Result : uint8_t {
+    kLeftOut,  ///< The runner or the reference cannot run it beside the others.
+    kRight,
+    kSignedZero,  ///< Right, but for the sign of a zero.
+    kWrong,
+  };
+  Result result = Result::kLeftOut;
+  std::optional<Deviation> deviation;  ///< Unless a journal has answered.
 };
 
-/// `whole` holds recorded values, and `flow` is that of its graph.
-Surveyed survey(Checker& checker, const Case& whole, const Dataflow& flow, const std::vector<Part>& parts,
-                const Criterion& criterion);
+/// One for each part. The question's case holds recorded values, and `flow` is that of its graph.
+std::vector<Surveyed> survey(Checker& checker, const Question& of_whole, const Dataflow& flow,
+                             const std::vector<Part>& parts);
 
 /// A part by itself, as the survey has run it.
 Case case_of(const Case& whole, const Dataflow& flow, const Part& part);

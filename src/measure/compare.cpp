@@ -7,12 +7,14 @@
 #include "data/state.h"
 #include "exec/expected.h"
 #include "exec/placement.h"
+#include "find/controls.h"
+#include "find/deviation.h"
+#include "find/finders.h"
 #include "find/later_runs.h"
 #include "find/parts.h"
 #include "find/references.h"
 #include "formats/load.h"
 #include "graph/print.h"
-#include "measure/deviation.h"
 #include "measure/locate.h"
 #include "measure/measure.h"
 #include "oracle/outputs.h"
@@ -40,6 +42,16 @@ RunnerSpec choose_reference(const CompareOptions& options, const RunnerSpec& run
   return RunnerSpec::parse(options.reference, *baseline.format);
 }
 
+/// The figures of those outputs that the user has given are to be against these, whichever reference stands for them.
+void measure_against(const Arrays& given, std::vector<ComparedOutput>& outputs) {
+  for (ComparedOutput& output : outputs) {
+    const auto found = std::ranges::find(given, output.name, &NamedDatum::name);
+    if (found == given.end()) continue;
+    output.expected = found->datum;
+    output.difference = difference(output.actual, output.expected, output.tolerance, output.zero_point.value_or(0));
+  }
+}
+
 /// The judge's verdict in the words of this command.
 Standing standing_of(const Judgement& seen) {
   if (!seen.is_same()) return seen.reference_failure ? Standing::kReferenceFails : Standing::kAgree;
@@ -56,26 +68,26 @@ std::pair<int, double> severity(const Judgement& seen) {
 
 class Comparer {
  public:
-  explicit Comparer(const CompareOptions& options)
+  Comparer(const CompareOptions& options, Executor& executor)
       : options_(options),
         graph_(load_typed_model(options.model)),
         baseline_(has_other() ? load_typed_model(options.other) : graph_),
         samples_(graph_, has_other() ? baseline_ : graph_, options.inputs, options.seed),
         runner_(RunnerSpec::parse(options.runner, *graph_.format, options.via)),
-        checker_(executor_, Journal(), {.jobs = options.jobs, .progress = options.progress}) {
+        executor_(executor),
+        checker_(executor_, Journal(), {.jobs = options.jobs, .progress = options.progress}),
+        findings_(baseline_, samples_.size()) {
     using enum Failure::Kind;
     if (has_other() && options.locate) {
       conversion::check_pair({.graph = graph_, .file = options.model}, {.graph = baseline_, .file = options.other});
     }
     if (has_other()) selection_.emplace(graph_, baseline_, options.choice);
     executor_.set_deadline(start_, options.max_seconds);
-    criterion_ = {.reference = choose_reference(options, runner_, graph_, baseline_),
-                  .compares_random = true,
-                  .rtol = options.rtol,
-                  .atol = options.atol,
-                  .arithmetic = coarser(arithmetic_of(Dataflow(graph_)), arithmetic_of(Dataflow(baseline_))),
-                  .kinds = {kCrash, kError, kHang, kMismatch},
-                  .timeout_seconds = options.timeout_seconds.value_or(kDefaultTimeoutSeconds)};
+    const Arithmetic arithmetic = coarser(arithmetic_of(Dataflow(graph_)), arithmetic_of(Dataflow(baseline_)));
+    open_ = {.oracle = Reference{choose_reference(options, runner_, graph_, baseline_),
+                                 {.rtol = options.rtol, .atol = options.atol, .arithmetic = arithmetic}},
+             .sought = {.kinds = {kCrash, kError, kHang, kMismatch}, .mask = std::make_shared<MessageMask>(graph_)},
+             .timeout = {options.timeout_seconds.value_or(kDefaultTimeoutSeconds), /*is_users=*/true}};
   }
 
   std::vector<Path> files_read() const {
@@ -92,12 +104,22 @@ class Comparer {
     describe_reference();
     [[maybe_unused]] const std::future<void> joined_on_return = start_second_opinion_early();
     try {
-      if (options_.expected.empty() || choose_reference_by_outputs()) compare_samples();
+      if (!options_.expected.empty()) {
+        given_ = read_expected(options_.expected, baseline_, samples_.size());
+        choose_reference_by_outputs(given_, !options_.reference.empty());
+      }
+      compare_samples();
     } catch (const OutOfBudget&) {
       report_.verdict = Standing::kOutOfBudget;
       report_.out_of_budget = true;
     }
     if (selection_) report_.figures = selection_->figures(tallies_);
+    report_.coverage = findings_.coverage();
+    if (Answer answer = findings_.answer();
+        report_.verdict == Standing::kAgree && std::holds_alternative<Unknown>(answer)) {
+      report_.verdict = Standing::kUndecided;
+      report_.statement = std::get<Unknown>(answer).reason;
+    }
     return std::move(report_);
   }
 
@@ -118,71 +140,84 @@ class Comparer {
   /// What the reference runs.
   Case baseline_on(size_t sample) const { return {baseline_, samples_.for_second(sample), runner_, baseline_path()}; }
 
-  void describe_reference() {
-    report_.reference = criterion_.reference->to_string();
-    report_.reference_runtime = executor_.start(*criterion_.reference).runtime;
-    report_.measures_noise = measures_noise(*criterion_.arithmetic, criterion_);
-    const Tolerance fixed = fixed_tolerance(*criterion_.arithmetic, options_.rtol, options_.atol);
-    report_.tolerance = {fixed.rtol, fixed.atol, fixed.peak, fixed.steps};
-    if (report_.measures_noise) report_.tolerance = {.rtol = criterion_.arithmetic->rtol()};
-  }
+  const RunnerSpec& reference() const { return *open_.other_side(); }
 
-  bool choose_reference_by_outputs() {
+  std::vector<Case> all_samples() const {
     std::vector<Case> cases;
     cases.reserve(samples_.size());
     for (size_t i = 0; i < samples_.size(); ++i) cases.push_back(baseline_on(i));
-    const std::vector<Arrays> expected = read_expected(options_.expected, baseline_, samples_.size());
-    const auto trusted = reference_that_gives(checker_, cases, expected, criterion_, !options_.reference.empty());
+    return cases;
+  }
+
+  void describe_reference() {
+    const Closeness closeness = closeness_of(open_);
+    report_.reference = reference().to_string();
+    report_.reference_runtime = executor_.start(reference()).runtime;
+    report_.measures_noise = measures_noise(*closeness.arithmetic, closeness);
+    const Tolerance fixed = fixed_tolerance(*closeness.arithmetic, options_.rtol, options_.atol);
+    report_.tolerance = {fixed.rtol, fixed.atol, fixed.peak, fixed.steps};
+    if (report_.measures_noise) report_.tolerance = {.rtol = closeness.arithmetic->rtol()};
+    checker_.set_recorder({&executor_, reference(), options_.seed, open_.timeout.seconds});
+  }
+
+  void choose_reference_by_outputs(const std::vector<Arrays>& outputs, bool is_chosen) {
+    const auto trusted = reference_that_gives(checker_, open_, all_samples(), outputs, is_chosen);
     if (!trusted) {
-      report_.verdict = Standing::kUndecided;
-      report_.statement = trusted.error();
-      return false;
+      untrusted_ = trusted.error();
+      return;
     }
-    criterion_ = *trusted;
+    open_.oracle = *trusted;
     describe_reference();
-    return true;
   }
 
   void compare_samples() {
-    const bool is_in_one_place = runner_.python == criterion_.reference->python && runner_.via.empty();
-    if (!has_other() && report_.runner == report_.reference && is_in_one_place) {
+    if (!has_other() && runner_.identity() == reference().identity()) {
       report_.warnings.emplace_back("the runner is its own reference; choose another with --runner or --reference");
-    }
-    if (has_random_node(Dataflow(baseline_))) {
-      report_.warnings.emplace_back("the model draws random numbers, so its runs may differ");
     }
     checker_.set_stage("comparing", samples_.size());
     std::vector<Case> in_order;  // With the reference's outputs.
+    std::vector<Judgement> wholes;
     size_t worst = 0;
-    PassedRun worst_run;
-    std::pair<int, double> worst_severity = {-1, 0};
+    Judgement of_worst;
     for (size_t i = 0; i < samples_.size(); ++i) {
-      const Judgement seen = compare_on(i);
+      Judgement seen = compare_on(i);
       if (!has_other() && i < kMostSamplesInOrder) {
         add_outputs(graph_, seen.expected, in_order.emplace_back(baseline_on(i)).values);
+        in_order.back().recorded_by = reference().identity();
       }
-      if (severity(seen) <= worst_severity) continue;
+      wholes.push_back({.unjudged = seen.unjudged});
+      if (i > 0 && severity(seen) <= severity(of_worst)) continue;
       worst = i;
-      worst_severity = severity(seen);
-      report_.verdict = standing_of(seen);
-      worst_run = {seen.actual, seen.expected};
+      of_worst = std::move(seen);
+      report_.verdict = standing_of(of_worst);
     }
-    const bool agrees = report_.verdict == Standing::kAgree;
-    if (!has_other() && agrees && !repeats_exactly_ && differs_in_later_run(in_order)) return;
+    const Case failing = {graph_, samples_.for_first(worst), runner_};
+    if (of_worst.is_same()) control_runner(checker_, locked_on(open_.about(failing), of_worst), failing);
+    if (std::ranges::any_of(wholes, [](const Judgement& seen) { return !seen.unjudged.empty(); })) {
+      report_.warnings.emplace_back("some outputs differ that are random, or whose shape rounding changes");
+    }
+    if (untrusted_) {
+      if (report_.verdict == Standing::kDiffer) report_.verdict = Standing::kUndecided;
+      report_.statement = untrusted_->reason;
+      if (options_.locate) report_.warnings.emplace_back("nothing can be located without a reference that gives them");
+      return;
+    }
+    if (!has_other() && report_.verdict == Standing::kAgree && !repeats_exactly_ && differs_in_later_run(in_order))
+      return;
+    wholes[worst] = std::move(of_worst);
     if (options_.locate && has_other()) {
       rank_segments();
-    } else if (options_.locate) {
-      locate_on(worst, agrees ? std::optional(worst_run) : std::nullopt);
+    } else if (options_.locate && has_reference_for_parts()) {
+      locate_on(worst, wholes);
     }
   }
 
   bool differs_in_later_run(const std::vector<Case>& cases) {
-    Criterion criterion = criterion_;
-    criterion.trusts_recording = true;
-    const auto found = look_at_later_runs(checker_, cases, criterion);
-    if (!found) return false;
+    const Answer answer = find_in_later_runs(checker_, open_, cases);
+    const Fails* found = std::get_if<Fails>(&answer);
+    if (found == nullptr) return false;
     const Judgement& seen = found->judgement;
-    const size_t run = found->subject.earlier.size();
+    const size_t run = found->question.subject.earlier.size();
     CompareReport::LaterRun later = {.run = run, .sample = std::min(run, cases.size() - 1)};
     if (seen.failure->kind != Failure::Kind::kMismatch) later.result.failure = seen.failure;
     for (const ComparedOutput& output : seen.outputs)
@@ -190,8 +225,7 @@ class Comparer {
     report_.verdict = standing_of(seen);
     report_.later_run = std::move(later);
     if (!options_.locate || report_.verdict != Standing::kDiffer) return true;
-    checker_.set_recorder({&executor_, *criterion_.reference, options_.seed, criterion_.timeout_seconds});
-    if (const NodeId id = first_wrong_node(checker_, *found); id != kNone) {
+    if (const NodeId id = first_wrong_node(checker_, found->question); id != kNone) {
       const Node& node = graph_.nodes[id];
       const CompareReport::Node row = {node.name, graph_.op_of(node), 0, node.index, to_string(graph_, node)};
       report_.location = {.sample = report_.later_run->sample, .nodes = {row}, .first = 0};
@@ -213,7 +247,7 @@ class Comparer {
     const std::vector<ValueId>& outputs = graph_.main().outputs;
     const std::vector<ValueId> matches = counterparts(graph_, outputs, baseline_, baseline_.main().outputs, "output");
     const Case baseline = baseline_on(number);
-    const RunLimits limits = {.timeout_seconds = criterion_.timeout_seconds, .wants_placement = number == 0};
+    const RunLimits limits = {.timeout_seconds = open_.timeout.seconds, .wants_placement = number == 0};
     Outcome actual = within_driver(run_runner({graph_, inputs, runner_, options_.model}, limits), runner_);
     if (number == 0) report_.placement = actual.placement;
     report_.warnings.append_range(idle_providers(actual.placement));
@@ -227,11 +261,12 @@ class Comparer {
       translated[match.key] = got.contains(output.key) ? converted(got.at(output.key), output, match) : nothing;
     }
     actual.outputs = output_arrays(baseline_, translated);
-    Criterion criterion = criterion_;
-    criterion.skips_missing = true;  // The baseline may have more outputs.
     CompareReport::Sample sample = {.failure = actual.failure};
-    Judgement seen = checker_.weigh(baseline, criterion, std::move(actual));
-
+    Question question = open_.about(baseline);
+    if (untrusted_) question.oracle = ExpectedOutputs{given_[number], closeness_of(open_)};
+    Judgement seen = checker_.judge_outputs(question, std::move(actual));
+    findings_.add(judged_by(question, seen), number);
+    if (!given_.empty()) measure_against(given_[number], seen.outputs);
     sample.reference_failure = seen.reference_failure;
     const std::vector<std::string> names = port_names(graph_, outputs, "output");
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -255,8 +290,7 @@ class Comparer {
     }
     checker_.set_stage("recording");
     const conversion::Pair pair(checker_, {graph_, {}, runner_, options_.model},
-                                {baseline_, {}, *criterion_.reference, options_.other}, samples_,
-                                criterion_.timeout_seconds);
+                                {baseline_, {}, reference(), options_.other}, samples_, open_.timeout.seconds);
     conversion::Diagnosis diagnosis(pair, *selection_);
     std::vector<size_t> all(samples_.size());
     std::ranges::iota(all, 0);
@@ -285,21 +319,72 @@ class Comparer {
     }
   }
 
-  void locate_on(size_t sample, std::optional<PassedRun> passed) {
-    using Whole = LocateSettings::Whole;
-    Standing& verdict = report_.verdict;
-    if (verdict == Standing::kReferenceFails) {
+  bool has_reference_for_parts() {
+    if (report_.verdict == Standing::kReferenceFails) {
       report_.warnings.emplace_back(
           "nothing can be located while the reference fails; choose another with --reference");
-      return;
+      return false;
     }
-    LocateSettings settings = {.is_reference_chosen = is_reference_chosen(), .passed = std::move(passed)};
-    if (verdict == Standing::kDiffer) settings.whole = Whole::kDiffers;
-    if (verdict == Standing::kRunnerFails) settings.whole = Whole::kRunnerFails;
-    if (verdict == Standing::kBothFail) settings.whole = Whole::kBothFail;
+    const auto outputs = outputs_if_model_is_ignored(executor_, open_, all_samples());
+    if (!outputs) return true;
+    report_.warnings.emplace_back(
+        "the reference ignores the model that it is given, so it serves for the whole model alone");
+    open_.reference()->side = reference_for(runner_, "", *graph_.format);
+    choose_reference_by_outputs(*outputs, /*is_chosen=*/false);
+    if (untrusted_) report_.warnings.emplace_back("nothing can be located, since no other reference gives its outputs");
+    return !untrusted_;
+  }
+
+  Question on_sample(size_t sample) const { return open_.about({graph_, samples_.for_first(sample), runner_}); }
+
+  /// The finders go through every sample, the one that has been measured first. It becomes the one that fails.
+  std::optional<Fails> find_in_all_parts(const RecordedModel& measured, size_t& sample,
+                                         const std::vector<Judgement>& wholes) {
+    const size_t first = sample;
+    bool fails = find_in_parts(checker_, measured, first, findings_);
+    for (size_t i = 0; i < samples_.size() && !fails; ++i) {
+      if (i == first) continue;
+      fails = find_in_parts(checker_, {checker_, on_sample(i), wholes[i], is_reference_chosen()}, i, findings_);
+      if (fails) sample = i;
+    }
+    return fails ? std::optional(std::get<Fails>(findings_.answer())) : std::nullopt;
+  }
+
+  std::vector<std::string> remarks_on_passing(const RecordedModel& model) const {
+    std::vector<std::string> remarks = findings_.judged().notes;
+    if (const auto& hint = findings_.judged().hint) {
+      remarks.push_back(fmt::format(
+          "Hint: {0} disagrees with {1}, which cannot be relied on for that operator, so either may be wrong. "
+          "`biopsy repro` with --reference {1} reduces the disagreement.",
+          name_of_node(*hint), hint->question.other_side()->to_string()));
+    }
+    const auto source = find_non_finite_source(model.views[0], checker_.recorder());
+    if (source && !source->is_given) remarks.push_back(source->details[0]);
+    return remarks;
+  }
+
+  void locate_on(size_t sample, const std::vector<Judgement>& wholes) {
+    using Whole = Located::Whole;
+    Standing& verdict = report_.verdict;
+    Whole whole = verdict == Standing::kDiffer ? Whole::kDiffers : Whole::kAgrees;
+    if (verdict == Standing::kRunnerFails) whole = Whole::kRunnerFails;
+    if (verdict == Standing::kBothFail) whole = Whole::kBothFail;
     const bool is_of_numbers = verdict == Standing::kAgree || verdict == Standing::kDiffer;
-    checker_.set_recorder({&executor_, *criterion_.reference, options_.seed, criterion_.timeout_seconds});
-    Located located = locate(checker_, {graph_, samples_.for_first(sample), runner_}, criterion_, settings);
+    const size_t measured = sample;
+    const RecordedModel model(checker_, on_sample(sample), wholes[sample], is_reference_chosen());
+    std::optional<Fails> found;
+    Located located = locate(checker_, model, on_sample(sample), whole, [&] {
+      found = find_in_all_parts(model, sample, wholes);
+      return sample == measured ? found : std::nullopt;
+    });
+    if (sample != measured) {
+      located =
+          locate(checker_, {checker_, on_sample(sample)}, on_sample(sample), Whole::kAgrees, [&] { return found; });
+    }
+    if (is_of_numbers && !located.location.first && !located.out_of_budget) {
+      located.location.remarks.append_range(remarks_on_passing(model));
+      if (found) verdict = Standing::kDiffer;
+    }
     report_.out_of_budget = located.out_of_budget;
     if (located.location.first) {
       if (is_of_numbers) verdict = Standing::kWrongNode;
@@ -320,9 +405,12 @@ class Comparer {
   Graph baseline_;
   PairedSamples samples_;
   RunnerSpec runner_;
-  Executor executor_;
+  Executor& executor_;
   Checker checker_;
-  Criterion criterion_;
+  Findings findings_;
+  Question open_;
+  std::vector<Arrays> given_;                             // The outputs of --expected.
+  std::optional<Unknown> untrusted_;                      // Why no reference stands for those.
   std::optional<conversion::OutputSelection> selection_;  // For two models.
   conversion::Tallies tallies_;
   bool repeats_exactly_ = false;
@@ -331,9 +419,11 @@ class Comparer {
 
 }  // namespace
 
-CompareReport measure_difference(const CompareOptions& options, const InputsListener& on_loaded) {
+CompareReport measure_difference(const CompareOptions& options, const InputsListener& on_loaded,
+                                 const MakeExecutor& make_executor) {
   check_options(options);
-  Comparer comparer(options);
+  const std::unique_ptr<Executor> executor = make_executor(std::filesystem::temp_directory_path());
+  Comparer comparer(options, *executor);
   on_loaded(comparer.files_read());
   return std::move(comparer).run();
 }

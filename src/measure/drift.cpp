@@ -7,29 +7,31 @@ namespace biopsy {
 namespace {
 
 /// Correct float32 kernels hardly drift by being fused, so a difference that exposing values cures is a bug there.
-bool is_plain_fusion_bug(Checker& checker, const Case& whole, const Dataflow& flow, const Criterion& sought) {
+bool is_plain_fusion_bug(Checker& checker, const Question& sought, const Dataflow& flow) {
+  const Case& whole = sought.subject;
   // Of the tolerance. Drift that exposing values has only nudged back inside it stays well above this.
   constexpr double kCuredShare = 0.1;
   const Arithmetic arithmetic = arithmetic_of(flow);
   if (arithmetic.is_quantized() || arithmetic.floats != Arithmetic::Floats::kSingle) return false;
   Recorder on_runner = checker.recorder();
   on_runner.runner = whole.runner;
-  const Recording exposed = record(whole.graph, whole.inputs(), on_runner).values;
-  const Judgement seen = checker.weigh(whole, sought, {.outputs = output_arrays(whole.graph, exposed)});
+  const auto [exposed, failure] = record(whole.graph, whole.inputs(), on_runner);
+  if (failure) return false;
+  const Judgement seen = checker.judge_outputs(sought, {.outputs = output_arrays(whole.graph, exposed)});
   return seen.verdict == Verdict::kPass && seen.tolerance_used < kCuredShare;
 }
 
 }  // namespace
 
-DriftFinding look_for_drift(Checker& checker, const Case& whole, const Dataflow& flow, const Criterion& open) {
+DriftFinding look_for_drift(Checker& checker, const Question& open, const Dataflow& flow) {
+  const Case& whole = open.subject;
   checker.set_stage("telling a bug from drift");
-  Criterion sought = open.for_mismatch();
-  sought.trusts_recording = open.reference->to_string() == checker.recorder().runner.to_string();
-  if (is_plain_fusion_bug(checker, whole, flow, sought)) return {};
-  const PrefixFinding prefix = search_prefixes(checker, whole, flow, sought);
+  const Question sought = open.for_mismatch();
+  if (is_plain_fusion_bug(checker, sought, flow)) return {};
+  const PrefixFinding prefix = search_prefixes(checker, sought, flow);
   if (prefix.culprit != kNone) return {.suspects = {whole.graph.nodes[prefix.culprit].key}};
   if (!prefix.drifts) return {};
-  const Located located = locate(checker, whole, open, {.looks_further = false});
+  const Located located = locate(checker, RecordedModel(checker, open), open, Located::Whole::kAgrees);
   if (located.out_of_budget) throw OutOfBudget();
   if (!located.location.first) return {.drifts = true};
   const CompareReport::Node& first = located.location.nodes[*located.location.first];

@@ -10,8 +10,8 @@ struct DriftFinding {
   std::vector<Key> suspects;  ///< Where the question has led to a node that goes wrong.
 };
 
-/// `whole` holds the reference's values, and `flow` is that of its graph. A wrong float32 fusion is known after one
-/// check and any other bug after one bisection; only what looks like drift has each of its nodes measured.
-DriftFinding look_for_drift(Checker& checker, const Case& whole, const Dataflow& flow, const Criterion& open);
+/// The question's case holds the reference's values, and `flow` is that of its graph. A wrong float32 fusion is known
+/// after one check and any other bug after one bisection; only what looks like drift has each of its nodes measured.
+DriftFinding look_for_drift(Checker& checker, const Question& open, const Dataflow& flow);
 
 }  // namespace biopsy

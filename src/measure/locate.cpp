@@ -4,22 +4,23 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_map>
 #include <unordered_set>
 
 #include "base/text.h"
 #include "cut/piece.h"
-#include "find/looks.h"
+#include "find/deviation.h"
+#include "find/effect.h"
 #include "find/prefix_search.h"
+#include "find/survey.h"
 #include "graph/print.h"
-#include "measure/deviation.h"
+#include "oracle/outputs.h"
 #include "pair/float16.h"
 
 namespace biopsy {
 namespace {
 
 using Row = CompareReport::Node;
-using Whole = LocateSettings::Whole;
+using Whole = Located::Whole;
 
 bool can_share_a_batch(const Dataflow& flow, NodeId node) {
   const Facts& facts = flow.facts(node);
@@ -48,26 +49,26 @@ void clear_exact_nodes(const Dataflow& flow, const std::vector<NodeId>& nodes, s
 
 class Locator {
  public:
-  Locator(Checker& checker, const Case& whole, const Criterion& open, const LocateSettings& settings)
-      : checker_(checker), whole_(whole), settings_(settings), of_piece_(open) {
+  Locator(Checker& checker, const RecordedModel& model, const Question& open, Whole whole)
+      : checker_(checker),
+        model_(model),
+        graph_(open.subject.graph),
+        whole_(whole),
+        of_piece_(model.main().question.about({})) {
     using enum Failure::Kind;
-    of_piece_.kinds = {kCrash, kError, kHang, kMismatch};
-    of_piece_.arithmetic.reset();
-    of_piece_.compares_random = false;
-    of_piece_.needs_reference = settings.whole != Whole::kBothFail;
-    of_piece_.trusts_recording = open.reference->to_string() == checker.recorder().runner.to_string();
+    of_piece_.sought.kinds = {kCrash, kError, kHang, kMismatch};
+    if (whole == Whole::kBothFail) of_piece_.sought.inputs = Sought::Inputs::kAny;
     sought_ = of_piece_;
-    sought_.kinds = seeks_failure() ? std::set{kCrash, kError, kHang} : std::set{kMismatch};
+    sought_.sought.kinds = seeks_failure() ? std::set{kCrash, kError, kHang} : std::set{kMismatch};
   }
 
-  Located run() && {
+  Located run(const std::function<std::optional<Fails>()>& find_further) && {
     try {
-      checker_.set_stage("recording");
-      const Recorder& recorder = checker_.recorder();
-      for_each_view(view_main(whole_.graph, whole_.inputs(), recorder), recorder,
-                    [&](const RegionView& view, const Dataflow& flow) { add_region(view, flow); });
+      for (const auto& [view, region] : std::views::zip(model_.views, model_.regions)) add_region(view, region);
       if (!first_sought()) look_for_group();
-      if (!first_sought() && !group_ && !seeks_failure() && settings_.looks_further) look_further();
+      if (!first_sought() && !group_ && !seeks_failure() && find_further) {
+        if (const std::optional<Fails> fails = find_further()) take(*fails);
+      }
     } catch (const OutOfBudget&) {
       result_.out_of_budget = true;
     }
@@ -81,11 +82,9 @@ class Locator {
     std::vector<Key> members;
   };
 
-  bool seeks_failure() const { return settings_.whole == Whole::kRunnerFails || settings_.whole == Whole::kBothFail; }
+  bool seeks_failure() const { return whole_ == Whole::kRunnerFails || whole_ == Whole::kBothFail; }
   std::vector<Row>& rows() { return result_.location.nodes; }
   size_t position_of(Key node) const { return std::ranges::find(keys_, node) - keys_.begin(); }
-
-  Case case_of(const RegionView& view) const { return {view.graph, view.values, whole_.runner}; }
 
   std::optional<size_t> first_sought() const {
     const auto found = std::ranges::find_if(keys_, [&](Key node) { return shows_sought_.contains(node); });
@@ -104,7 +103,7 @@ class Locator {
       row.note = piece.is_fed() ? "nothing reads a result of it" : "its inputs were not recorded";
       return false;
     }
-    const Judgement seen = checker_.examine(piece, of_piece_);
+    const Judgement seen = checker_.ask_afresh(of_piece_.about(piece));
     const bool fails = seen.failure && seen.failure->kind != Failure::Kind::kMismatch;
     row.note.clear();
     if (fails && only_prepares_constants(flow, node)) {
@@ -118,7 +117,7 @@ class Locator {
       row.note = "alone, the reference " + describe(*seen.reference_failure);
     } else if (seen.verdict == Verdict::kInvalid) {
       row.note = seen.remark;
-    } else if (has_random_node(Dataflow(piece.graph))) {
+    } else if (draws_random_numbers(flow, node)) {
       row.note = "its results are random";
     } else {
       row.own = worst_deviation(seen.outputs);
@@ -126,78 +125,44 @@ class Locator {
     return seen.is_same() && fails == seeks_failure();
   }
 
-  /// Fills in the rows of the nodes that are right in a batch, and marks them. The others have to run alone.
-  std::vector<bool> measure_in_batches(const Case& region, const Dataflow& flow, const std::vector<NodeId>& nodes,
-                                       std::span<Row> measured) const {
+  /// Fills in the rows of the nodes that are right in a batch. The others have to run alone.
+  void measure_in_batches(const Case& region, const Dataflow& flow, const std::vector<NodeId>& nodes,
+                          std::span<Row> measured) const {
     std::vector<Part> parts;
-    std::vector<size_t> positions;
+    std::vector<Row*> their_rows;
     for (size_t i = 0; i < nodes.size(); ++i) {
-      if (measured[i].own || !can_share_a_batch(flow, nodes[i])) continue;
+      // A survey would crop one that goes by channel.
+      if (measured[i].own || !can_share_a_batch(flow, nodes[i]) || flow.facts(nodes[i]).per_channel) continue;
       parts.push_back({{nodes[i]}, used_results(flow, nodes[i])});
-      positions.push_back(i);
+      their_rows.push_back(&measured[i]);
     }
-    const std::vector<std::vector<size_t>> batches = gather_batches(region, flow, parts).members;
-    checker_.set_stage("running pieces in batches", batches.size());
-    checker_.in_parallel(batches.size(), [&](size_t batch) {
-      std::vector<const Part*> members;
-      for (const size_t i : batches[batch]) members.push_back(&parts[i]);
-      const std::vector<std::optional<Deviation>> own = own_errors(region, flow, members);
-      for (size_t i = 0; i < own.size(); ++i) {
-        if (!own[i] || own[i]->wrong > 0) continue;
-        Row& row = measured[positions[batches[batch][i]]];
-        row.own = own[i];
-        row.note.clear();
-      }
-    });
-    return measured | std::views::transform([](const Row& row) { return row.own.has_value(); }) |
-           std::ranges::to<std::vector<bool>>();
-  }
-
-  /// One for each part. A batch that does not run is halved, down to a size at which running each alone is as quick.
-  std::vector<std::optional<Deviation>> own_errors(const Case& region, const Dataflow& flow,
-                                                   const std::vector<const Part*>& parts) const {
-    constexpr size_t kFewest = 4;
-    std::vector<std::optional<Deviation>> errors(parts.size());
-    if (parts.size() < kFewest) return errors;
-    const Case batch = side_by_side(region, flow, parts);
-    if (!batch.is_fed()) return errors;
-    Criterion criterion = of_piece_;
-    criterion.arithmetic = arithmetic_of(flow, *parts[0]);  // Errors do not add up from one part to the next.
-    const Judgement seen = checker_.examine(batch, criterion);
-    if (seen.outputs.empty()) {
-      if (seen.failure && seen.failure->kind == Failure::Kind::kHang) return errors;
-      const auto middle = parts.begin() + std::ssize(parts) / 2;
-      errors = own_errors(region, flow, {parts.begin(), middle});
-      errors.append_range(own_errors(region, flow, {middle, parts.end()}));
-      return errors;
+    checker_.set_stage("running pieces in batches");
+    const std::vector<Surveyed> surveyed = survey(checker_, of_piece_.about(region).for_mismatch(), flow, parts);
+    for (const auto& [row, seen] : std::views::zip(their_rows, surveyed)) {
+      if (!seen.deviation || seen.result == Surveyed::Result::kLeftOut || seen.deviation->wrong > 0) continue;
+      row->own = seen.deviation;
+      row->note.clear();
     }
-    std::unordered_map<Key, const ComparedOutput*> by_key;
-    for (const ComparedOutput& output : seen.outputs) by_key[batch.graph.values[output.value].key] = &output;
-    for (size_t i = 0; i < parts.size(); ++i) {
-      std::vector<ComparedOutput> outputs;
-      for (const ValueId id : parts[i]->outputs) outputs.push_back(*by_key.at(region.graph.values[id].key));
-      errors[i] = worst_deviation(outputs);
-    }
-    return errors;
   }
 
   void measure(const Case& region, const Dataflow& flow, const std::vector<NodeId>& nodes, std::span<Row> measured) {
     Recorder on_runner = checker_.recorder();
-    on_runner.runner = whole_.runner;
+    on_runner.runner = region.runner;
     // A runner that fails would only do so again, once per step of a bisection.
     const bool can_run = !seeks_failure() && !region.values.empty();
     const Recording exposed = can_run ? record(region.graph, region.values, on_runner).values : Recording{};
-    const Tolerance tolerance = fixed_tolerance(arithmetic_of(flow), of_piece_.rtol, of_piece_.atol);
+    const Closeness closeness = closeness_of(of_piece_);
+    const Tolerance tolerance = fixed_tolerance(arithmetic_of(flow), closeness.rtol, closeness.atol);
     checker_.in_parallel(nodes.size(), [&](size_t i) {
       if (only_prepares_constants(flow, nodes[i])) return;
       measured[i].accumulated = worst_deviation(flow, used_results(flow, nodes[i]), exposed, region.values, tolerance);
     });
     clear_exact_nodes(flow, nodes, measured);
-    const std::vector<bool> is_right = measure_in_batches(region, flow, nodes, measured);
+    measure_in_batches(region, flow, nodes, measured);
     std::mutex mutex;
-    checker_.set_stage("running pieces", std::ranges::count(is_right, false));
+    checker_.set_stage("running pieces", std::ranges::count_if(measured, [](const Row& row) { return !row.own; }));
     checker_.in_parallel(nodes.size(), [&](size_t i) {
-      if (is_right[i] || !measure_piece(region, flow, nodes[i], measured[i])) return;
+      if (measured[i].own || !measure_piece(region, flow, nodes[i], measured[i])) return;
       const std::scoped_lock lock(mutex);
       shows_sought_.insert(region.graph.nodes[nodes[i]].key);
     });
@@ -220,10 +185,10 @@ class Locator {
     return start;
   }
 
-  void add_region(const RegionView& view, const Dataflow& flow) {
+  void add_region(const RegionView& view, const RecordedModel::Region& recorded) {
+    const auto& [of_region, flow] = recorded;
     const Graph& graph = view.graph;
-    views_.push_back(view);
-    if (view.problem && settings_.whole != Whole::kBothFail) {
+    if (view.problem && whole_ != Whole::kBothFail) {
       result_.warnings.push_back(fmt::format("region {} is not fully recorded: {}", graph.main().index, *view.problem));
     }
     for (RegionId region = 1; region < std::ssize(graph.regions); ++region) {
@@ -239,67 +204,49 @@ class Locator {
     for (Row& row : std::span(rows()).subspan(start, nodes.size())) {
       row.float16_overflow = overflows.contains({row.region, row.index});
     }
-    Case region = case_of(view);
-    region.fully_recorded = !view.values.empty() && !view.problem;
-    measure(region, flow, nodes, std::span(rows()).subspan(start, nodes.size()));
+    measure(of_region.subject, flow, nodes, std::span(rows()).subspan(start, nodes.size()));
 
     // The caller is the first wrong node, and no single node inside it is: look for a group in there.
-    if (!group_ && !view.problem && first_sought() == start + nodes.size()) search(region, sought_);
+    if (!group_ && !view.problem && first_sought() == start + nodes.size()) search(sought_.about(of_region.subject));
   }
 
-  PrefixFinding search(const Case& region, const Criterion& sought) {
-    const Dataflow flow(region.graph);
-    const PrefixFinding finding = search_prefixes(checker_, region, flow, sought);
+  PrefixFinding search(const Question& sought) {
+    const Graph& graph = sought.subject.graph;
+    const Dataflow flow(graph);
+    const PrefixFinding finding = search_prefixes(checker_, sought, flow);
     if (finding.culprit == kNone) return finding;
-    Group& group = group_.emplace(region.graph.nodes[finding.culprit].key);
-    for (const NodeId id : smallest_group(checker_, region, flow, finding.culprit, sought)) {
-      group.members.push_back(region.graph.nodes[id].key);
+    Group& group = group_.emplace(graph.nodes[finding.culprit].key);
+    for (const NodeId id : smallest_group(checker_, sought, flow, finding.culprit)) {
+      group.members.push_back(graph.nodes[id].key);
     }
     return finding;
   }
 
   void look_for_group() {
-    const RegionView& main = views_.front();
-    if (settings_.whole == Whole::kAgrees || (main.problem && settings_.whole != Whole::kBothFail)) return;
+    Case typed = model_.main().question.subject;
+    if (whole_ == Whole::kAgrees || (!typed.fully_recorded && whole_ != Whole::kBothFail)) return;
     // With the types that cuts need, but with free sizes left free, as a bug may need them to be.
-    Case typed = {whole_.graph, main.values, whole_.runner};
-    apply_types(typed.graph, main.values, /*pin=*/false);
-    result_.drifts = search(typed, sought_).drifts;
+    typed.graph = graph_;
+    apply_types(typed.graph, typed.values, /*pin=*/false);
+    result_.drifts = search(sought_.about(typed)).drifts;
   }
 
-  void look_further() {
-    Looks looks(checker_, views_, whole_.runner, of_piece_);
-    if (settings_.passed) looks.set_passed_run(*settings_.passed);
+  void take(const Fails& fails) {
     std::vector<std::string>& remarks = result_.location.remarks;
-    if (const std::optional<Finding> finding = looks.at_everything(settings_.is_reference_chosen)) {
-      return take(*finding);
-    }
-    remarks = looks.account();
-    if (const auto& hint = looks.hint()) {
-      remarks.push_back(fmt::format(
-          "Hint: {0} disagrees with {1}, which cannot be relied on for that operator, so either may be wrong. "
-          "`biopsy repro` with --reference {1} reduces the disagreement.",
-          hint->name, hint->criterion.reference->to_string()));
-    }
-    const RegionView& main = views_.front();
-    if (const auto source = find_non_finite_source(main, checker_.recorder())) remarks.push_back(source->details[0]);
-  }
-
-  void take(const Finding& finding) {
-    std::vector<std::string>& remarks = result_.location.remarks;
-    const std::string against = finding.criterion.reference->to_string();
-    if (finding.criterion.exposes_values)
-      remarks.push_back("It shows against " + against + " with every value exposed.");
-    if (finding.nodes.empty()) {
-      search(finding.subject, finding.criterion);
+    const Reference& reference = *fails.question.reference();
+    const std::string against = reference.side.to_string();
+    if (reference.exposes_values) remarks.push_back("It shows against " + against + " with every value exposed.");
+    if (fails.nodes.empty()) {
+      search(fails.question);
       return;
     }
-    group_ = {finding.nodes[0], finding.nodes};
-    Row& row = rows().at(position_of(finding.nodes[0]));
-    row.own = worst_deviation(checker_.examine(finding.subject, finding.criterion).outputs);
-    row.note = finding.criterion.is_group ? "as a quantised group" : "against " + against;
+    group_ = {fails.nodes[0], fails.nodes};
+    Row& row = rows().at(position_of(fails.nodes[0]));
+    row.own = worst_deviation(checker_.ask_afresh(fails.question).outputs);
+    row.note = reference.closeness.rounding == Closeness::Rounding::kOnceAtTheEnd ? "as a quantised group"
+                                                                                  : "against " + against;
     remarks.push_back(fmt::format("It was judged {}.", row.note));
-    if (finding.changes_outputs) remarks.push_back(effect_on_outputs(*finding.changes_outputs));
+    if (fails.changes_outputs) remarks.push_back(effect_on_outputs(*fails.changes_outputs));
   }
 
   void name_first() {
@@ -315,12 +262,12 @@ class Locator {
   }
 
   Checker& checker_;
-  const Case& whole_;
-  LocateSettings settings_;
-  Criterion of_piece_;
-  Criterion sought_;
+  const RecordedModel& model_;
+  const Graph& graph_;
+  Whole whole_;
+  Question of_piece_;
+  Question sought_;
   Located result_;
-  std::vector<RegionView> views_;
   std::vector<Key> keys_;  // Of the rows.
   std::unordered_set<Key> met_;
   std::unordered_set<Key> shows_sought_;
@@ -330,8 +277,9 @@ class Locator {
 
 }  // namespace
 
-Located locate(Checker& checker, const Case& whole, const Criterion& open, const LocateSettings& settings) {
-  return Locator(checker, whole, open, settings).run();
+Located locate(Checker& checker, const RecordedModel& model, const Question& open, Whole whole,
+               const std::function<std::optional<Fails>()>& find_further) {
+  return Locator(checker, model, open, whole).run(find_further);
 }
 
 }  // namespace biopsy

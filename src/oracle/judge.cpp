@@ -17,40 +17,53 @@ using Pending = std::optional<Need>;
 
 constexpr std::string_view kNanSignature = "NaN";
 
-void read_command(const Outcome& outcome, const Criterion& criterion, Judgement& result) {
+int signal_in(int status) {
   constexpr int kShellSignalBase = 128;
+  return status > kShellSignalBase && status < kShellSignalBase + 32 ? status - kShellSignalBase : 0;
+}
+
+bool has_wanted_status(const CheckCommand& check, int status) {
+  const auto is_wanted = [&](int code) { return code == status || (code != 0 && code == -signal_in(status)); };
+  return std::ranges::any_of(check.fail_codes, is_wanted);
+}
+
+std::string_view last_line(std::string_view text) { return text.substr(text.rfind('\n') + 1); }
+
+std::string masked(std::string_view message, const Sought& sought) {
+  return sought.mask ? sought.mask->apply(message) : "";
+}
+
+void read_command(const Outcome& outcome, const CheckCommand& check, const Sought& sought, Judgement& result) {
   const int status = outcome.status;
-  const int signal = status > kShellSignalBase && status < kShellSignalBase + 32 ? status - kShellSignalBase : 0;
-  const auto is_wanted = [&](int code) { return code == status || (signal != 0 && code == -signal); };
-  const bool has_wanted_status = std::ranges::any_of(criterion.fail_codes, is_wanted);
-  const bool has_patterns = criterion.fail_patterns != nullptr;
-  const auto line = has_patterns ? criterion.fail_patterns->matched_line(outcome.log) : std::nullopt;
-  if ((status == 126 || status == 127) && !has_wanted_status && criterion.signature.empty()) {
+  const bool is_wanted = has_wanted_status(check, status);
+  const auto line = check.fail_patterns ? check.fail_patterns->matched_line(outcome.log) : std::nullopt;
+  if ((status == 126 || status == 127) && !is_wanted && sought.signature.empty()) {
     result.verdict = Verdict::kInvalid;
     result.remark = "the check command cannot be started: " + printable(trim(outcome.log.substr(0, 500)));
     return;
   }
-  const bool status_fits = criterion.fail_codes.empty() ? status != 0 || line : has_wanted_status;
-  if (!status_fits || (has_patterns && !line)) {
+  result.signature = is_wanted ? "a wanted status" : fmt::format("status {}", status);
+  const bool is_narrowed = !check.fail_codes.empty() || check.fail_patterns;
+  if (is_narrowed ? !is_named_failure(check, outcome) : status == 0) {
     result.verdict = status != 0 ? Verdict::kDifferent : Verdict::kPass;
     result.remark = fmt::format("the check command exits with status {}{}", status,
-                                !has_patterns || line ? "" : ", and its output does not match --fail-regex");
+                                !check.fail_patterns || line ? "" : ", and its output does not match --fail-regex");
     return;
   }
-  result.failure = {.kind = Kind::kCheck, .signal = signal, .exit_status = status, .message = line.value_or("")};
-  result.signature = has_wanted_status ? "a wanted status" : fmt::format("status {}", status);
+  result.failure = {
+      .kind = Kind::kCheck, .signal = signal_in(status), .exit_status = status, .message = line.value_or("")};
+  result.remark = masked(line ? *line : last_line(trim(outcome.log)), sought);
 }
 
-void read_runtime_failure(const Case& subject, const Failure& failure, const Criterion& criterion, Judgement& result) {
+void read_runtime_failure(const Question& question, const Failure& failure, Judgement& result) {
   result.failure = failure;
   // Of a crash's output only the last line counts; what comes before may be warnings about other nodes.
-  std::string_view message = failure.message;
-  if (failure.kind == Kind::kCrash) message = message.substr(message.rfind('\n') + 1);
+  const std::string_view message = failure.kind == Kind::kCrash ? last_line(failure.message) : failure.message;
   result.signature = fmt::format("{} {} {} {} {}", to_string(failure.kind), failure.phase, failure.signal,
-                                 failure.exit_status, criterion.mask ? criterion.mask->apply(message) : "");
-  result.suspects = nodes_named_in(message, subject.graph);
+                                 failure.exit_status, masked(message, question.sought));
+  result.suspects = nodes_named_in(message, question.subject.graph);
   if (result.reference_ran) {
-    result.details.push_back(fmt::format("Expected: it runs, as it does with {}.", criterion.reference->shareable()));
+    result.details.push_back(fmt::format("Expected: it runs, as it does with {}.", question.other_side()->shareable()));
   }
   if (failure.kind == Kind::kCrash && message.empty()) {
     result.details.emplace_back(
@@ -59,20 +72,20 @@ void read_runtime_failure(const Case& subject, const Failure& failure, const Cri
 }
 
 /// The two take turns, and the runner has to be slower in every round, so that a busy moment decides nothing.
-Pending read_timings(const Evidence& evidence, const Criterion& criterion, Judgement& result) {
+Pending read_timings(const Evidence& evidence, const CostRatio& cost, Judgement& result) {
   constexpr size_t kRounds = 3;
-  const double ratio = *criterion.slower_than;
+  const double ratio = cost.ratio;
   for (const auto& [runner, reference] : evidence.timings) {
     if (runner.failure || reference.failure) {
-      result.verdict = Verdict::kUnresolved;
+      result.verdict = Verdict::kUnknown;
       result.remark = fmt::format("while it was timed, the {} {}", runner.failure ? "runner" : "reference",
                                   describe(runner.failure ? *runner.failure : *reference.failure));
       return std::nullopt;
     }
     const double slow = percentile(runner.run_seconds, 0.5);
     const double fast = percentile(reference.run_seconds, 0.5);
-    result.remark = fmt::format("it takes {:.3g} ms, against {:.3g} ms with {}", 1e3 * slow, 1e3 * fast,
-                                criterion.reference->shareable());
+    result.remark =
+        fmt::format("it takes {:.3g} ms, against {:.3g} ms with {}", 1e3 * slow, 1e3 * fast, cost.baseline.shareable());
     if (slow < ratio * fast || slow - fast < kLeastSlowSeconds) return std::nullopt;
   }
   if (evidence.timings.size() < kRounds) return Need::kTimings;
@@ -82,7 +95,7 @@ Pending read_timings(const Evidence& evidence, const Criterion& criterion, Judge
   return std::nullopt;
 }
 
-Pending read_non_finite(const Evidence& evidence, const Criterion& criterion, Judgement& result) {
+Pending read_non_finite(const Evidence& evidence, const Sought& sought, Judgement& result) {
   uint64_t nans = 0;
   uint64_t infinities = 0;
   for (const NamedDatum& output : evidence.actual.outputs) {
@@ -94,11 +107,16 @@ Pending read_non_finite(const Evidence& evidence, const Criterion& criterion, Ju
     });
   }
   // Where a NaN is sought, an infinity may well be the right result.
-  if (nans == 0 && (infinities == 0 || criterion.signature.starts_with(kNanSignature))) return std::nullopt;
+  if (nans == 0 && (infinities == 0 || sought.signature.starts_with(kNanSignature))) return std::nullopt;
   if (!evidence.has_traced) return Need::kNonFiniteSource;
+  const auto& source = evidence.source;
+  if (source && source->is_given) {
+    result.remark = "its outputs hold NaN or infinity, but only what it was fed or has as a constant";
+    return std::nullopt;
+  }
   result.failure = {.kind = Kind::kNonFinite};
-  result.signature = nans > 0 ? kNanSignature : "infinity";
-  if (const auto& source = evidence.source) {
+  result.signature = (source ? source->is_nan : nans > 0) ? kNanSignature : "infinity";
+  if (source) {
     result.signature += " from " + source->identity;
     result.suspects = {source->main_node};
     result.details = source->details;
@@ -109,11 +127,8 @@ Pending read_non_finite(const Evidence& evidence, const Criterion& criterion, Ju
 /// How a runtime rejects inputs.
 bool is_error_while_running(const Failure& failure) { return failure.kind == Kind::kError && failure.phase == "run"; }
 
-bool seeks_more_than_a_run(const Criterion& criterion) {
-  return criterion.seeks(Kind::kMismatch) || criterion.seeks(Kind::kNonFinite) || criterion.seeks(Kind::kSlow);
-}
-
-Pending read_run(const Case& subject, const Evidence& evidence, const Criterion& criterion, Judgement& result) {
+Pending read_run(const Question& question, const Evidence& evidence, Judgement& result) {
+  const auto& [subject, oracle, sought, timeout] = question;
   const Outcome& actual = evidence.actual;
   if (actual.beyond_driver) {
     result.verdict = Verdict::kInvalid;
@@ -125,73 +140,84 @@ Pending read_run(const Case& subject, const Evidence& evidence, const Criterion&
     result.remark = "the runner fails in an earlier run already";
     return std::nullopt;
   }
-  if (criterion.is_loading_enough && (!actual.failure || is_error_while_running(*actual.failure))) return std::nullopt;
-  if (!actual.failure && !seeks_more_than_a_run(criterion)) return std::nullopt;
-  if (!actual.failure && criterion.trusts_recording && agrees_with_recording(subject, actual, criterion, result)) {
+  if (sought.inputs == Sought::Inputs::kUnfit && (!actual.failure || is_error_while_running(*actual.failure))) {
     return std::nullopt;
   }
-  if (criterion.reference) {
+  const bool seeks_results = question.seeks(Kind::kMismatch) || question.seeks(Kind::kNonFinite);
+  if (!actual.failure && !seeks_results && !question.seeks(Kind::kSlow)) return std::nullopt;
+
+  const bool is_settled = !actual.failure && !evidence.expected && agrees_with_recording(question, evidence, result);
+  if (const RunnerSpec* other = question.other_side(); other != nullptr && !is_settled) {
     if (!evidence.expected) return Need::kReference;
     result.reference_failure = evidence.expected->failure;
     result.reference_ran = !result.reference_failure;
     result.expected = evidence.expected->outputs;
   }
   if (const auto& failure = result.reference_failure) {
-    result.remark = fmt::format("only the reference {} {} {}", criterion.reference->to_string(), describe(*failure),
+    result.remark = fmt::format("only the reference {} {} {}", question.other_side()->to_string(), describe(*failure),
                                 quote(failure->message));
-    if (criterion.needs_reference) {
-      result.verdict = failure->kind == Kind::kHang ? Verdict::kUnresolved : Verdict::kInvalid;
+    if (sought.inputs == Sought::Inputs::kVouchedFor) {
+      result.verdict = failure->kind == Kind::kHang ? Verdict::kUnknown : Verdict::kInvalid;
       return std::nullopt;
     }
   }
   if (actual.failure) {
-    read_runtime_failure(subject, *actual.failure, criterion, result);
+    read_runtime_failure(question, *actual.failure, result);
     return std::nullopt;
   }
-  if (criterion.slower_than) return result.reference_ran ? read_timings(evidence, criterion, result) : std::nullopt;
-  if (result.reference_ran) {
-    if (const Pending need = compare_outputs(subject, evidence, criterion, result)) return need;
+  if (const auto* cost = std::get_if<CostRatio>(&oracle)) {
+    return result.reference_ran ? read_timings(evidence, *cost, result) : std::nullopt;
   }
-  if (result.failure || !criterion.seeks(Kind::kNonFinite)) return std::nullopt;
-  return read_non_finite(evidence, criterion, result);
+  if (!is_settled && (result.reference_ran || std::holds_alternative<ExpectedOutputs>(oracle))) {
+    if (const Pending need = compare_outputs(question, evidence, result)) return need;
+  }
+  if (result.failure || !question.seeks(Kind::kNonFinite)) return std::nullopt;
+  return read_non_finite(evidence, sought, result);
 }
 
 }  // namespace
 
-std::expected<Judgement, Need> judge(const Case& subject, const Evidence& evidence, const Criterion& criterion) {
+std::expected<Judgement, Need> judge(const Question& question, const Evidence& evidence) {
+  const Sought& sought = question.sought;
   Judgement result = {.actual = evidence.actual.outputs};
-  if (subject.runner.is_command() && !evidence.actual.failure) {
-    read_command(evidence.actual, criterion, result);
-  } else if (const Pending need = read_run(subject, evidence, criterion, result)) {
+  if (const auto* check = std::get_if<CheckCommand>(&question.oracle); check != nullptr && !evidence.actual.failure) {
+    read_command(evidence.actual, *check, sought, result);
+  } else if (const Pending need = read_run(question, evidence, result)) {
     return std::unexpected(*need);
   }
   if (!result.failure) return result;
   const Kind kind = result.failure->kind;
-  if (criterion.seeks(kind) && (criterion.signature.empty() || criterion.signature == result.signature)) {
+  if (question.seeks(kind) && (sought.signature.empty() || sought.signature == result.signature)) {
     result.verdict = Verdict::kSame;
   } else {
-    result.verdict = kind == Kind::kHang ? Verdict::kUnresolved : Verdict::kDifferent;
+    result.verdict = kind == Kind::kHang ? Verdict::kUnknown : Verdict::kDifferent;
   }
   return result;
 }
 
-Criterion locked_on(Criterion open, const Judgement& first) {
+Question locked_on(Question open, const Judgement& first) {
   const Kind kind = first.failure->kind;
-  open.kinds = {kind};
-  open.signature = first.signature;
-  open.trusts_recording = false;
-  open.needs_reference = first.reference_ran;
-  if (!first.reference_ran) open.reference.reset();
-  const auto& rejection = first.reference_failure;
-  open.has_unfit_inputs = first.failure->phase == "load" && rejection && is_error_while_running(*rejection);
-  if (kind == Kind::kMismatch && !open.is_group) {
+  Sought& sought = open.sought;
+  sought.kinds = {kind};
+  sought.signature = first.signature;
+  sought.inputs = first.reference_ran ? Sought::Inputs::kVouchedFor : Sought::Inputs::kAny;
+  if (const auto& rejection = first.reference_failure) {
+    open.oracle = NoOracle{};
+    if (first.failure->phase == "load" && is_error_while_running(*rejection)) sought.inputs = Sought::Inputs::kUnfit;
+  }
+  if (kind == Kind::kMismatch && closeness_of(open).rounding != Closeness::Rounding::kOnceAtTheEnd) {
     constexpr double kShareOfFirst = 0.01;
     constexpr double kLargestMargin = 10;
-    open.margin = std::clamp(kShareOfFirst * first.tolerance_used, open.margin, kLargestMargin);
+    sought.margin = std::clamp(kShareOfFirst * first.tolerance_used, sought.margin, kLargestMargin);
   }
   // Smaller cases take less time, so the factor is generous, and the floor covers a busy machine.
-  if (!open.has_fixed_timeout && kind != Kind::kHang) open.timeout_seconds = std::max(10 * first.seconds, 20.0);
+  if (!open.timeout.is_users && kind != Kind::kHang) open.timeout.seconds = std::max(10 * first.seconds, 20.0);
   return open;
+}
+
+bool is_named_failure(const CheckCommand& check, const Outcome& outcome) {
+  if (check.fail_patterns && !check.fail_patterns->matched_line(outcome.log)) return false;
+  return check.fail_codes.empty() ? check.fail_patterns != nullptr : has_wanted_status(check, outcome.status);
 }
 
 bool is_of_nan(const Judgement& judgement) { return judgement.signature.starts_with(kNanSignature); }

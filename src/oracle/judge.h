@@ -8,7 +8,8 @@
 
 #include "exec/case.h"
 #include "exec/non_finite.h"
-#include "oracle/criterion.h"
+#include "oracle/difference.h"
+#include "oracle/question.h"
 
 namespace biopsy {
 
@@ -16,12 +17,13 @@ enum class Verdict : uint8_t {
   kSame,       ///< The failure that is sought.
   kDifferent,  ///< Another failure.
   kPass,
-  kInvalid,     ///< The case or our own set-up is at fault.
-  kUnresolved,  ///< The time ran out.
+  kInvalid,  ///< The case or our own set-up is at fault.
+  kUnknown,  ///< The time ran out, or the machine was at fault. It is never journalled.
 };
 
 struct Evidence {
   Outcome actual;
+  bool is_partial = false;             ///< An output that `actual` lacks is passed over.
   std::optional<Outcome> expected;     ///< The reference's.
   std::vector<Outcome> perturbed;      ///< The reference's, on perturbed inputs and weights.
   std::optional<Recording> unrounded;  ///< What quantised outputs hold before they are rounded, in steps.
@@ -57,7 +59,8 @@ struct Judgement {
   std::vector<Key> suspects;      ///< Nodes of the main region that are worth trying first.
   std::vector<Key> wrong_values;  ///< The outputs that are past their tolerance.
   std::vector<Key> signed_zeros;  ///< The outputs that hold a zero of the other sign.
-  std::string remark;             ///< Why this is no failure, if that needs saying.
+  std::vector<Key> unjudged;      ///< The outputs that differ, but from run to run or by rounding in their shape too.
+  std::string remark;  ///< Why this is no failure, if that needs saying. For a check that fails, its last words.
   double seconds = 0;
 
   // Only for reports, so a journal does not keep them.
@@ -70,10 +73,13 @@ struct Judgement {
 };
 
 /// Takes the first of: crash, error, hang, different outputs or a longer time, NaN, infinity.
-std::expected<Judgement, Need> judge(const Case& subject, const Evidence& evidence, const Criterion& criterion);
+std::expected<Judgement, Need> judge(const Question& question, const Evidence& evidence);
 
-/// The criterion that seeks just the failure that `first` has found under `open`.
-Criterion locked_on(Criterion open, const Judgement& first);
+/// The question that seeks just the failure that `first` has found under `open`.
+Question locked_on(Question open, const Judgement& first);
+
+/// Whether the ending of a command is one that the user has named, by its status or its output.
+bool is_named_failure(const CheckCommand& check, const Outcome& outcome);
 
 /// Below this, a difference in time says more about the call than about the model.
 constexpr double kLeastSlowSeconds = 50e-6;

@@ -75,7 +75,7 @@ std::string MessageMask::apply(std::string_view message) const {
   return fmt::format("{}", fmt::join(words, " "));
 }
 
-Patterns::Patterns(const std::vector<std::string>& patterns) {
+Patterns::Patterns(const std::vector<std::string>& patterns) : texts_(patterns) {
   for (const std::string& pattern : patterns) {
     const RE2& regex = *regexes_.emplace_back(std::make_shared<RE2>("(?m)" + pattern, RE2::Quiet));
     if (!regex.ok()) fail("--fail-regex {} is not valid: {}.", quote(pattern), printable(regex.error()));

@@ -36,8 +36,10 @@ class Patterns {
   explicit Patterns(const std::vector<std::string>& patterns);
   /// The line of output in which a pattern first matches.
   std::optional<std::string> matched_line(std::string_view output) const;
+  const std::vector<std::string>& texts() const { return texts_; }
 
  private:
+  std::vector<std::string> texts_;
   std::vector<std::shared_ptr<const re2::RE2>> regexes_;
 };
 

@@ -11,6 +11,8 @@
 namespace biopsy {
 namespace {
 
+using Rounding = Closeness::Rounding;
+
 constexpr std::string_view kMismatch = "mismatch of ";
 
 Recording by_key(const Graph& graph, const Arrays& outputs) {
@@ -30,30 +32,36 @@ void measure(ComparedOutput& output, Tolerance tolerance, double margin) {
   output.difference = difference(output.actual, output.expected, output.tolerance, output.zero_point.value_or(0));
 }
 
+bool rounds_once(const Closeness& closeness, DType dtype) {
+  return closeness.rounding == Rounding::kOnceAtTheEnd && is_integer(dtype);
+}
+
 /// What needs no further run to be known. For a group that is equality.
 Tolerance first_tolerance(const Dataflow& flow, ValueId output, const Arithmetic& arithmetic,
-                          const Criterion& criterion) {
-  if (criterion.is_group && is_integer(flow.graph().values[output].type.dtype)) return {};
-  if (!measures_noise(arithmetic, criterion)) return fixed_tolerance(arithmetic, criterion.rtol, criterion.atol);
+                          const Closeness& closeness) {
+  if (rounds_once(closeness, flow.graph().values[output].type.dtype)) return {};
+  if (!measures_noise(arithmetic, closeness)) return fixed_tolerance(arithmetic, closeness.rtol, closeness.atol);
   Tolerance tolerance = base_tolerance(arithmetic, flow, output);
-  tolerance.rtol = std::max(tolerance.rtol, criterion.rtol.value_or(0));
-  tolerance.atol = std::max(tolerance.atol, criterion.atol.value_or(0));
+  tolerance.rtol = std::max(tolerance.rtol, closeness.rtol.value_or(0));
+  tolerance.atol = std::max(tolerance.atol, closeness.atol.value_or(0));
   return tolerance;
 }
 
-std::vector<ComparedOutput> first_comparison(const Dataflow& flow, const Arrays& actual, const Recording& expected,
-                                             const Arithmetic& arithmetic, const Criterion& criterion) {
+std::vector<ComparedOutput> first_comparison(const Question& question, const Dataflow& flow, const Evidence& evidence,
+                                             const Recording& expected) {
   const Graph& graph = flow.graph();
-  const Recording got = by_key(graph, actual);
+  const Closeness closeness = closeness_of(question);
+  const Arithmetic arithmetic = arithmetic_for(flow, closeness);
+  const Recording got = by_key(graph, evidence.actual.outputs);
   const std::vector<std::string> names = port_names(graph, graph.main().outputs, "output");
   std::vector<ComparedOutput> outputs;
   for (size_t i = 0; i < names.size(); ++i) {
     const ValueId id = graph.main().outputs[i];
     const Key key = graph.values[id].key;
-    if (criterion.skips_missing && !got.contains(key)) continue;
+    if ((evidence.is_partial && !got.contains(key)) || (!question.reference() && !expected.contains(key))) continue;
     ComparedOutput& output = outputs.emplace_back(names[i], id, datum_or_none(got, key), datum_or_none(expected, key));
     if (is_integer(output.expected.tensor.dtype)) output.zero_point = zero_point_of(flow, id);
-    measure(output, first_tolerance(flow, id, arithmetic, criterion), criterion.margin);
+    measure(output, first_tolerance(flow, id, arithmetic, closeness), question.sought.margin);
   }
   return outputs;
 }
@@ -113,10 +121,8 @@ void conclude(const Graph& graph, const std::vector<bool>& is_random, Judgement&
   Difference::Kind worst = Difference::Kind::kNone;
   for (const ComparedOutput& output : result.outputs) {
     const Key key = graph.values[output.value].key;
-    if (is_random[output.value]) {
-      if (is_wrong(output)) {
-        result.remark = fmt::format("the output {} differs, but a random operator feeds it", quote(output.name));
-      }
+    if (output.tolerance.is_unstable || (is_random[output.value] && is_wrong(output))) {
+      result.unjudged.push_back(key);
       continue;
     }
     result.tolerance_used = std::max(result.tolerance_used, output.difference.tolerance_used);
@@ -133,21 +139,22 @@ void conclude(const Graph& graph, const std::vector<bool>& is_random, Judgement&
 
 }  // namespace
 
-std::optional<Need> compare_outputs(const Case& subject, const Evidence& evidence, const Criterion& criterion,
-                                    Judgement& result) {
-  const Graph& graph = subject.graph;
+std::optional<Need> compare_outputs(const Question& question, const Evidence& evidence, Judgement& result) {
+  const Graph& graph = question.subject.graph;
   const Dataflow flow(graph);
-  const Arithmetic arithmetic = arithmetic_for(flow, criterion);
-  const Tolerance fallback = fixed_tolerance(arithmetic, criterion.rtol, criterion.atol);
-  const std::vector<bool> is_random =
-      criterion.compares_random ? std::vector<bool>(graph.values.size()) : find_random_values(flow);
-  const Recording expected = by_key(graph, evidence.expected->outputs);
-  result.outputs = first_comparison(flow, evidence.actual.outputs, expected, arithmetic, criterion);
-  const bool perturbs = measures_noise(arithmetic, criterion) && !criterion.only_doubts;
+  const Closeness closeness = closeness_of(question);
+  const Arithmetic arithmetic = arithmetic_for(flow, closeness);
+  const Tolerance fallback = fixed_tolerance(arithmetic, closeness.rtol, closeness.atol);
+  const std::vector<bool> is_random = find_random_values(flow);
+  if (const auto* given = std::get_if<ExpectedOutputs>(&question.oracle)) result.expected = given->outputs;
+  result.outputs = first_comparison(question, flow, evidence, by_key(graph, result.expected));
+
+  const bool perturbs =
+      question.reference() && measures_noise(arithmetic, closeness) && closeness.rounding != Rounding::kIgnored;
   for (ComparedOutput& output : result.outputs) {
     if (is_random[output.value] || rounds_an_input_exactly(flow, flow.producer(output.value))) continue;
     std::optional<Need> need;
-    if (criterion.is_group && is_integer(output.expected.tensor.dtype)) {
+    if (rounds_once(closeness, output.expected.tensor.dtype)) {
       if (is_wrong(output)) need = allow_for_rounding(graph.values[output.value].key, evidence, fallback, output);
     } else if (perturbs && (is_wrong(output) || !evidence.perturbed.empty())) {
       need = allow_for_noise(graph, evidence, fallback, output);
@@ -158,24 +165,33 @@ std::optional<Need> compare_outputs(const Case& subject, const Evidence& evidenc
   return std::nullopt;
 }
 
-bool agrees_with_recording(const Case& subject, const Outcome& actual, const Criterion& criterion, Judgement& result) {
-  const Dataflow flow(subject.graph);
-  std::vector<ComparedOutput> outputs =
-      first_comparison(flow, actual.outputs, subject.values, arithmetic_for(flow, criterion), criterion);
+bool agrees_with_recording(const Question& question, const Evidence& evidence, Judgement& result) {
+  const Case& subject = question.subject;
+  const Reference* reference = question.reference();
+  if (reference == nullptr || subject.stale || subject.recorded_by != reference->side.identity()) return false;
+  std::vector<ComparedOutput> outputs = first_comparison(question, Dataflow(subject.graph), evidence, subject.values);
   if (std::ranges::any_of(outputs, is_wrong)) return false;
+  result.reference_ran = true;
+  result.expected = output_arrays(subject.graph, subject.values);
   result.outputs = std::move(outputs);
   conclude(subject.graph, std::vector<bool>(subject.graph.values.size()), result);
   return true;
 }
 
-Arithmetic arithmetic_for(const Dataflow& flow, const Criterion& criterion) {
-  return criterion.arithmetic ? *criterion.arithmetic : arithmetic_of(flow);
+Closeness closeness_of(const Question& question) {
+  if (const auto* given = std::get_if<ExpectedOutputs>(&question.oracle)) return given->closeness;
+  return question.reference() != nullptr ? question.reference()->closeness : Closeness{};
 }
 
-bool measures_noise(const Arithmetic& arithmetic, const Criterion& criterion) {
+Arithmetic arithmetic_for(const Dataflow& flow, const Closeness& closeness) {
+  return closeness.arithmetic ? *closeness.arithmetic : arithmetic_of(flow);
+}
+
+bool measures_noise(const Arithmetic& arithmetic, const Closeness& closeness) {
   // A perturbation moves a quantised number by a whole step or not at all, which measures nothing.
-  if (arithmetic.is_quantized() || criterion.is_rough) return false;
-  return criterion.always_measures || (!criterion.rtol && !criterion.atol);
+  if (arithmetic.is_quantized() || closeness.rounding == Rounding::kGuessed) return false;
+  return !closeness.is_given() || closeness.rounding == Rounding::kMeasuredOnTop ||
+         closeness.rounding == Rounding::kIgnored;
 }
 
 std::string mismatch_signature(Difference::Kind worst) {

@@ -5,19 +5,21 @@
 
 namespace biopsy {
 
-/// Enters the comparison with the reference into `result`, or says what that needs. Noise is measured only where a
+/// Enters the comparison with the oracle into `result`, or says what that needs. Noise is measured only where a
 /// difference is in doubt, and no further than it takes to explain it.
-std::optional<Need> compare_outputs(const Case& subject, const Evidence& evidence, const Criterion& criterion,
-                                    Judgement& result);
+std::optional<Need> compare_outputs(const Question& question, const Evidence& evidence, Judgement& result);
 
-/// Whether the case's recorded values leave no doubt of the outputs. Only then is the comparison entered.
-bool agrees_with_recording(const Case& subject, const Outcome& actual, const Criterion& criterion, Judgement& result);
+/// Whether the reference has recorded the case's outputs, and they leave no doubt. Only then is the comparison entered.
+bool agrees_with_recording(const Question& question, const Evidence& evidence, Judgement& result);
 
-/// The arithmetic by which the criterion judges the graph.
-Arithmetic arithmetic_for(const Dataflow& flow, const Criterion& criterion);
+/// The default for an oracle that compares no numbers.
+Closeness closeness_of(const Question& question);
 
-/// Whether the tolerance is measured, and not fixed by the user or by quantisation.
-bool measures_noise(const Arithmetic& arithmetic, const Criterion& criterion);
+/// The arithmetic by which the graph is judged.
+Arithmetic arithmetic_for(const Dataflow& flow, const Closeness& closeness);
+
+/// Whether the tolerance rests on noise, and is not fixed by the user or by quantisation.
+bool measures_noise(const Arithmetic& arithmetic, const Closeness& closeness);
 
 std::string mismatch_signature(Difference::Kind worst);
 

@@ -60,7 +60,8 @@ class Anonymizer {
     constexpr int kRechecks = 2;
     search_.set_stage("anonymising");
     if (some_variant_fails()) return record();
-    if (search_.failure_rate() == 1 && search_.count_failures(search_.best(), kRechecks) < kRechecks)
+    if (search_.failure_rate() == 1 &&
+        search_.measure_failure_rate(search_.target().about(search_.best()), kRechecks) < 1)
       return std::unexpected(Lost::kByItself);
 
     search_.set_stage("finding the traits of the data that it needs");

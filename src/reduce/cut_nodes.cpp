@@ -92,7 +92,7 @@ std::optional<Case> keep_nodes(Search& search, std::span<const Key> keys, Shapes
 }
 
 std::optional<Case> keep_nodes(const Case& recorded, const Dataflow& flow, std::span<const Key> keys,
-                               const Criterion& target, uint64_t seed, Shapes shapes) {
+                               const Question& target, uint64_t seed, Shapes shapes) {
   const Graph& graph = recorded.graph;
   const std::unordered_set<Key> wanted(keys.begin(), keys.end());
   Selection selection = {.nodes = graph.main().nodes, .entry_points = other_entry_points(flow)};

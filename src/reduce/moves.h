@@ -66,7 +66,7 @@ std::optional<Case> keep_nodes(Search& search, std::span<const Key> keys, Shapes
 
 /// The same for any recorded case, which `flow` describes. The result may be no smaller.
 std::optional<Case> keep_nodes(const Case& recorded, const Dataflow& flow, std::span<const Key> keys,
-                               const Criterion& target, uint64_t seed, Shapes shapes = Shapes::kFrozen);
+                               const Question& target, uint64_t seed, Shapes shapes = Shapes::kFrozen);
 
 /// A region as a case of its own, on what its first run is given.
 std::optional<Case> region_alone(const Case& recorded, const Dataflow& flow, RegionId region, const Recorder& recorder);

@@ -6,9 +6,9 @@ namespace biopsy {
 
 /// One case, checked as often as it takes to accept or reject it.
 struct Search::Attempt {
-  Attempt(Executor& executor, Case subject, const Criterion& target, uint64_t failures_needed, uint64_t passes_needed)
-      : identity(identity_of(subject, target)),
-        trial(executor, std::move(subject), target),
+  Attempt(Executor& executor, Question question, uint64_t failures_needed, uint64_t passes_needed)
+      : identity(fingerprint(question)),
+        trial(executor, std::move(question)),
         failures_to_accept(failures_needed),
         passes_to_reject(passes_needed) {}
 
@@ -21,6 +21,13 @@ struct Search::Attempt {
       is_decided = seen.failure || seen.verdict == Verdict::kInvalid || ++passes_in_a_row == passes_to_reject;
     }
     judgements.push_back(std::move(seen));
+  }
+
+  /// Forgets the last judgement, so that it is made again.
+  void retract() {
+    if (!judgements.back().failure) --passes_in_a_row;
+    judgements.pop_back();
+    is_decided = false;
   }
 
   uint64_t identity;

@@ -11,19 +11,15 @@ Checker::Checker(Executor& executor, Journal journal, SearchSettings settings)
   settings_.jobs = thread_count(settings_.jobs);
 }
 
-uint64_t Checker::identity_of(const Case& subject, const Criterion& criterion) {
-  return combine(fingerprint(subject), fingerprint(criterion));
-}
-
-Judgement Checker::check(const Case& subject, const Criterion& criterion, uint64_t repeat) {
+Judgement Checker::ask(const Question& question, uint64_t repeat) {
   keep_to_budget();
-  const uint64_t identity = identity_of(subject, criterion);
+  const uint64_t identity = fingerprint(question);
   std::optional<Judgement> seen = remembered(combine(identity, repeat));
   if (!seen) {
-    const uint64_t on_any_runner = identity_of(subject.on({}), criterion);
+    const uint64_t on_any_runner = fingerprint(question.on({}));
     std::unique_ptr<Trial> trial = take_last_trial(on_any_runner);
-    if (!trial) trial = std::make_unique<Trial>(executor_, subject, criterion);
-    trial->change_runner(subject.runner);
+    if (!trial) trial = std::make_unique<Trial>(executor_, question);
+    trial->subject().runner = question.subject.runner;
     seen = trial->run();
     const std::scoped_lock lock(mutex_);
     last_trial_ = std::move(trial);
@@ -45,18 +41,34 @@ std::unique_ptr<Trial> Checker::take_last_trial(uint64_t identity) {
   return std::move(last_trial_);
 }
 
-Judgement Checker::examine(const Case& subject, const Criterion& criterion) {
+Judgement Checker::ask_afresh(const Question& question) {
   keep_to_budget();
-  Judgement seen = Trial(executor_, subject, criterion).run();
+  Judgement seen = Trial(executor_, question).run();
   count_check();
   return seen;
 }
 
-Judgement Checker::weigh(const Case& subject, const Criterion& criterion, Outcome actual) {
+Judgement Checker::judge_outputs(const Question& question, Outcome actual, std::optional<Outcome> expected) {
   keep_to_budget();
-  Judgement seen = Trial(executor_, subject, criterion).weigh(std::move(actual));
+  Judgement seen = Trial(executor_, question).judge_outputs(std::move(actual), std::move(expected));
   count_check();
   return seen;
+}
+
+double Checker::measure_failure_rate(const Question& target, int runs) {
+  int failures = 0;
+  for (int run = 0; run < runs; ++run) {
+    if (ask(target, hash_text("again", ++rechecks_)).is_same()) ++failures;
+  }
+  return static_cast<double>(failures) / runs;
+}
+
+void Checker::take_back_since(Verdict last_sound) {
+  std::vector<uint64_t> trials;
+  for (; !history_.empty() && history_.back().second != last_sound; history_.pop_back()) {
+    trials.push_back(history_.back().first);
+  }
+  journal_.take_back(trials);
 }
 
 void Checker::in_parallel(size_t count, const std::function<void(size_t)>& body) {
@@ -74,6 +86,7 @@ void Checker::count(std::optional<uint64_t> trial, const Judgement& seen) {
   const std::scoped_lock lock(mutex_);
   if (trial && !counted_.insert(*trial).second) return;
   if (trial && !journal_.find(*trial)) journal_.add(*trial, seen);
+  if (trial) history_.emplace_back(*trial, seen.verdict);
   ++checks_;
   if (!settings_.progress) return;
   progress_.detail = state() + count_of(checks_, "check");

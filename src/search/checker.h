@@ -29,13 +29,21 @@ class Checker {
   Checker& operator=(const Checker&) = delete;
   virtual ~Checker() = default;
 
-  /// One check, or the journal's memory of it. `repeat` tells repeated checks of one case apart. Several threads may
-  /// call this, as they may the next two.
-  Judgement check(const Case& subject, const Criterion& criterion, uint64_t repeat = 0);
-  /// One check afresh, with its outputs.
-  Judgement examine(const Case& subject, const Criterion& criterion);
-  /// The same for outputs that came from elsewhere.
-  Judgement weigh(const Case& subject, const Criterion& criterion, Outcome actual);
+  /// One check, or the journal's memory of it. `repeat` tells repeated checks apart. Several threads may call this, as
+  /// they may the next two.
+  Judgement ask(const Question& question, uint64_t repeat = 0);
+  /// One check that the journal does not answer, so it has its outputs.
+  Judgement ask_afresh(const Question& question);
+  /// The same for outputs that came from elsewhere, and perhaps the reference's too.
+  Judgement judge_outputs(const Question& question, Outcome actual, std::optional<Outcome> expected = {});
+
+  /// Checks so many more times, and gives the share that shows the failure.
+  double measure_failure_rate(const Question& target, int runs = kRunsForRate);
+  static constexpr int kRunsForRate = 20;
+
+  /// For a control that has gone wrong: strikes from the journal all that was judged after the last such verdict.
+  void take_back_since(Verdict last_sound);
+
   /// Calls `body` for 0 to `count - 1`, on as many threads as there are jobs. Under a limit of checks it takes one,
   /// since several would overrun that.
   void in_parallel(size_t count, const std::function<void(size_t)>& body);
@@ -53,8 +61,6 @@ class Checker {
   void set_recorder(Recorder recorder) { settings_.recorder = std::move(recorder); }
 
  protected:
-  /// Names a trial in the journal, once it is combined with the number of the repeat.
-  static uint64_t identity_of(const Case& subject, const Criterion& criterion);
   void count(std::optional<uint64_t> trial, const Judgement& seen);
   void keep_to_budget() const;
   /// For the progress line.
@@ -76,6 +82,8 @@ class Checker {
   std::optional<uint64_t> most_checks_;
   uint64_t checks_ = 0;
   std::set<uint64_t> counted_;
+  std::vector<std::pair<uint64_t, Verdict>> history_;
+  uint64_t rechecks_ = 0;
   Progress progress_;
 };
 

@@ -12,8 +12,8 @@
 namespace biopsy {
 namespace {
 
-/// Version 1 names no conditions, so all that it holds is checked again.
-constexpr int kJournalVersion = 2;
+/// Earlier versions have keys that leave out part of the question. Their searches go on from their best model.
+constexpr int kJournalVersion = 3;
 
 Json stored(const std::optional<Failure>& failure) {
   if (!failure) return {};
@@ -44,12 +44,13 @@ Json to_json(uint64_t trial, const Judgement& seen) {
           {"suspects", seen.suspects},
           {"wrong_values", seen.wrong_values},
           {"signed_zeros", seen.signed_zeros},
+          {"unjudged", seen.unjudged},
           {"remark", seen.remark},
           {"seconds", seen.seconds}};
 }
 
 Judgement from_json(const Json& line) {
-  Judgement seen = {.verdict = enum_up_to(line.at("verdict"), Verdict::kUnresolved),
+  Judgement seen = {.verdict = enum_up_to(line.at("verdict"), Verdict::kUnknown),
                     .failure = restored(line.at("failure")),
                     .reference_failure = restored(line.at("reference_failure")),
                     .reference_ran = line.at("reference_ran"),
@@ -58,9 +59,10 @@ Judgement from_json(const Json& line) {
                     .suspects = line.at("suspects"),
                     .wrong_values = line.at("wrong_values"),
                     .signed_zeros = line.at("signed_zeros"),
+                    .unjudged = line.at("unjudged"),
                     .remark = line.at("remark"),
                     .seconds = line.at("seconds")};
-  if (seen.is_same() && !seen.failure) seen.verdict = Verdict::kUnresolved;
+  if (seen.is_same() && !seen.failure) seen.verdict = Verdict::kUnknown;
   return seen;
 }
 
@@ -75,14 +77,13 @@ std::string sealed_line(std::string_view fields, std::string_view line_before) {
 bool read_heading(const Json& heading, const Path& path, uint64_t identity, uint64_t conditions) {
   const int version = heading.at("version");
   if (version > kJournalVersion) fail("{}: a newer biopsy wrote it. Update biopsy.", path.string());
-  if (version < kJournalVersion) return false;
-  if (heading.at("search") != identity) {
+  if (version > 1 && heading.at("search") != identity) {
     fail(
         "{}: it belongs to a search with another model, inputs or failure. Repeat that command, or start afresh with "
         "--force.",
         path.string());
   }
-  return heading.at("conditions") == conditions;
+  return version == kJournalVersion && heading.at("conditions") == conditions;
 }
 
 }  // namespace
@@ -104,6 +105,8 @@ Journal::Journal(const Path& path, uint64_t identity, uint64_t conditions) : pat
         has_passed_over_ = true;
       } else if (entry.contains("head_start")) {
         head_start_ = entry["head_start"].get<std::vector<Key>>();
+      } else if (entry.contains("taken_back")) {
+        for (const Json& trial : entry["taken_back"]) judgements_.erase(trial.get<uint64_t>());
       } else {
         judgements_[entry.at("trial")] = from_json(entry);
       }
@@ -137,7 +140,12 @@ void Journal::add(uint64_t trial, const Judgement& judgement) {
   const Json line = to_json(trial, judgement);
   judgements_[trial] = from_json(line);
   // A timeout may not happen again, so a resumed search tries anew.
-  if (judgement.verdict != Verdict::kUnresolved) write_line(dump_line(line));
+  if (judgement.verdict != Verdict::kUnknown) write_line(dump_line(line));
+}
+
+void Journal::take_back(const std::vector<uint64_t>& trials) {
+  write_line(dump_line({{"taken_back", trials}}));
+  for (const uint64_t trial : trials) judgements_.erase(trial);
 }
 
 void Journal::set_head_start(std::vector<Key> nodes) {

@@ -23,6 +23,7 @@ class Journal {
 
   std::optional<Judgement> find(uint64_t trial) const;
   void add(uint64_t trial, const Judgement& judgement);
+  void take_back(const std::vector<uint64_t>& trials);
 
   /// Whether the search began under other conditions, and has not yet been told where to go on from.
   bool has_lost_its_way() const { return has_passed_over_ && !head_start_; }

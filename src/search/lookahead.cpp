@@ -121,6 +121,7 @@ class Search::Lookahead {
       search_.keep_to_budget();
       if (step->error) std::rethrow_exception(step->error);
       Attempt& attempt = *step->attempt;
+      if (!attempt.is_decided) return;  // It was cancelled for an answer that has been taken back since.
       const bool is_accepted = search_.commit(attempt);
       if (is_accepted) search_.adopt(std::move(attempt.trial.subject()), attempt.trial.folder());
       search_.was_accepted_ = is_accepted;

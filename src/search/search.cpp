@@ -34,6 +34,14 @@ class UntilAccepted final : public ProposalCursor {
   bool is_accepted_ = false;
 };
 
+constexpr const char* kFault = "a fault of the machine";
+
+/// What a sound machine gives only now and then, and a broken one for every case.
+bool is_surprise(const Judgement& seen) {
+  if (seen.verdict != Verdict::kDifferent) return seen.verdict == Verdict::kUnknown;
+  return !seen.failure || seen.failure->kind == Failure::Kind::kCheck || !seen.failure->phase.empty();
+}
+
 }  // namespace
 
 void Search::begin_anew() {
@@ -44,24 +52,25 @@ void Search::begin_anew() {
   other_kinds_.clear();
 }
 
-void Search::aim(Criterion target) {
+void Search::aim(Question target, double failure_rate) {
   target_ = std::move(target);
+  if (failure_rate < 1) expect_failure_rate(failure_rate);
   roll_back(0);
 }
 
-bool Search::start_over(Case subject, const Criterion& open) {
+bool Search::start_over(const Question& open) {
   for (uint64_t repeat = 0; repeat < passes_to_reject_; ++repeat) {
-    const Judgement first = check(subject, open, repeat);
+    const Judgement first = ask(open, repeat);
     if (!first.is_same()) continue;
     aim(locked_on(open, first));
-    adopt(std::move(subject), {});
+    adopt(open.subject, {});
     return true;
   }
   return false;
 }
 
 std::unique_ptr<Search::Attempt> Search::attempt_for(Case subject, uint64_t times) const {
-  return std::make_unique<Attempt>(executor(), std::move(subject), target_, times, passes_to_reject_);
+  return std::make_unique<Attempt>(executor(), target_.about(std::move(subject)), times, passes_to_reject_);
 }
 
 /// As far as the journal goes.
@@ -77,13 +86,49 @@ void Search::run(Attempt& attempt, const std::stop_token& stop) const {
   for (replay(attempt); !attempt.is_decided; replay(attempt)) {
     try {
       attempt.add(attempt.trial.run(stop));
-    } catch (const ConnectionLost&) {
-      attempt.add({.verdict = Verdict::kUnresolved});  // This very case may take the other machine down.
+    } catch (const MachineFault& fault) {  // This very case may be too much for the machine.
+      attempt.add({.verdict = Verdict::kUnknown, .signature = kFault, .remark = fault.what()});
     }
   }
 }
 
+/// A new kind of ending counts, and is journalled, only if the best case still ends otherwise, and if it then comes
+/// back.
+void Search::control_surprise(Attempt& attempt) {
+  const Judgement surprise = attempt.judgements.back();
+  if (!is_surprise(surprise) || real_surprises_.contains(surprise.signature)) return;
+  count_check();
+  const Question control = has_best() ? target_.about(best()) : target_;
+  const auto ends_alike = [&](uint64_t repeat) {
+    const Judgement seen = ask(control, combine(attempt.identity, repeat));
+    return is_surprise(seen) && seen.signature == surprise.signature;
+  };
+  // A race may end in either way, so it takes several tries, and fewer where each takes a whole timeout.
+  const uint64_t tries = surprise.verdict == Verdict::kUnknown ? 2 : 5;
+  if (std::ranges::all_of(std::views::iota(uint64_t{0}, tries), ends_alike)) {
+    lose_failure(surprise.failure ? "it " + describe(*surprise.failure) : surprise.remark);
+  }
+  keep_to_budget();
+  attempt.retract();
+  run(attempt, {});
+  const Judgement& again = attempt.judgements.back();
+  if (again.signature == kFault) {
+    fault_ = again.remark;
+  } else if (again.signature == surprise.signature) {
+    real_surprises_.insert(again.signature);
+  }
+}
+
+void Search::lose_failure(const std::string& instead) {
+  take_back_since(Verdict::kSame);
+  throw MachineFault(fmt::format(
+      "a model that failed a moment ago no longer does so: now {}. So something else has changed, such as a device, a "
+      "licence or a server. The checks since then are taken back. Mend that, and go on with --resume.",
+      instead));
+}
+
 bool Search::commit(Attempt& attempt) {
+  control_surprise(attempt);
   for (size_t i = 0; i < attempt.judgements.size(); ++i) count(combine(attempt.identity, i), attempt.judgements[i]);
   const Judgement& last = attempt.judgements.back();
   if (last.verdict == Verdict::kDifferent && last.failure) save_other_failure(attempt.trial.subject(), last);
@@ -103,7 +148,7 @@ bool Search::accepts(std::optional<Case> subject) {
 bool Search::accepts_in_the_end(Case subject) {
   constexpr int kMostRuns = 5 * kRunsForRate;
   for (int runs = 1; runs <= kMostRuns; ++runs) {
-    if (count_failures(subject, 1) == 0) continue;
+    if (measure_failure_rate(target_.about(subject), 1) == 0) continue;
     expect_failure_rate(std::min(failure_rate_, 1.0 / (runs + 1)));
     adopt(std::move(subject), {});
     return true;
@@ -119,10 +164,10 @@ bool Search::shows_failure(const Case& subject, uint64_t times) {
   return attempt->is_accepted;
 }
 
-Judgement Search::settle(const Case& subject, const Criterion& criterion, uint64_t conditions) {
+Judgement Search::settle(const Question& question, uint64_t first_repeat) {
   Judgement seen;
   for (uint64_t repeat = 0; repeat < passes_to_reject_ && seen.verdict == Verdict::kPass; ++repeat) {
-    seen = check(subject, criterion, conditions + repeat);
+    seen = ask(question, first_repeat + repeat);
   }
   return seen;
 }
@@ -147,7 +192,13 @@ Search::Base& Search::current_base() {
   if (assumed_ != nullptr) return *assumed_;
   if (!base_) {
     Case recorded = best();
-    if (recorded.stale) refresh(recorded, recorder());
+    try {
+      if (recorded.stale) refresh(recorded, recorder());
+    } catch (const MachineFault& fault) {
+      // A recording takes far more room than a run. If runs fail too, the next control says so.
+      fault_ = fault.what();
+      refresh(recorded = best(), {});
+    }
     base_.emplace(std::move(recorded));
   }
   return *base_;
@@ -158,14 +209,6 @@ const Case& Search::base() { return current_base().recorded; }
 const Dataflow& Search::flow() {
   Base& base = current_base();
   return base.flow ? *base.flow : base.flow.emplace(base.recorded.graph);
-}
-
-int Search::count_failures(const Case& subject, int runs) {
-  int failures = 0;
-  for (int run = 0; run < runs; ++run) {
-    if (check(subject, target_, hash_text("again", ++rechecks_)).is_same()) ++failures;
-  }
-  return failures;
 }
 
 void Search::expect_failure_rate(double rate) {
@@ -181,7 +224,9 @@ void Search::recover() {
   constexpr double kCollapsed = 0.25;
   constexpr uint64_t kConfirmations = 3;
   set_stage("checking the best model again");
-  const double rate = static_cast<double>(count_failures(best(), kRunsForRate)) / kRunsForRate;
+  const double rate = measure_failure_rate(target_.about(best()));
+  const bool is_gone = rate == 0 && failure_rate_ == 1 && measure_failure_rate(target_) == 0;
+  if (is_gone) lose_failure("it passes, or is rejected by the reference");
   const bool has_collapsed = rate < kCollapsed * failure_rate_;
   if (rate < 1 && !has_collapsed) return expect_failure_rate(rate);
   failures_to_accept_ = kConfirmations;

@@ -19,10 +19,10 @@ class Search : public Checker {
   /// Forgets all about the last failure, but not the checks that it took.
   void begin_anew();
   /// Seeks this failure from now on. There is no best case until one has been accepted.
-  void aim(Criterion target);
-  /// If the case shows a failure that `open` seeks, makes that the target and the case the best.
-  bool start_over(Case subject, const Criterion& open);
-  const Criterion& target() const { return target_; }
+  void aim(Question target, double failure_rate = 1);
+  /// If the answer is a failure, makes that the target and its case the best.
+  bool start_over(const Question& open);
+  const Question& target() const { return target_; }
 
   /// Checks proposals until the cursor is over. Each that shows the target becomes the best. With several jobs, the
   /// likeliest next ones are checked ahead, but only those count that one job would have come to.
@@ -36,11 +36,11 @@ class Search : public Checker {
   /// Whether the case shows the target so many times, without making it the best.
   bool shows_failure(const Case& subject, uint64_t times = 1);
 
-  /// Checks until the case does not pass, or has passed too often for a flaky failure to hide. `conditions` tells
-  /// checks apart that differ in something that a case does not hold.
-  Judgement settle(const Case& subject, const Criterion& criterion, uint64_t conditions = 0);
+  /// Checks until the case does not pass, or has passed too often for a flaky failure to hide.
+  Judgement settle(const Question& question, uint64_t first_repeat = 0);
 
   bool has_best() const { return !accepted_.empty(); }
+  const Case& first() const { return accepted_.front(); }
   const Case& best() const { return assumed_ != nullptr ? assumed_->recorded : accepted_.back(); }
   /// The best case with its values recorded and its types filled in from them. Moves start from this.
   const Case& base();
@@ -50,8 +50,6 @@ class Search : public Checker {
   size_t depth() const { return accepted_.size(); }
   void roll_back(size_t depth);
 
-  /// Checks the case so many more times, and counts how often it fails.
-  int count_failures(const Case& subject, int runs);
   /// From now on a case is rejected only after passing often enough for 95% confidence.
   void expect_failure_rate(double rate);
   double failure_rate() const { return failure_rate_; }
@@ -63,7 +61,8 @@ class Search : public Checker {
   const std::vector<std::string>& other_failures() const { return other_failures_; }
   bool has_met_other(Failure::Kind kind) const { return other_kinds_.contains(kind); }
 
-  static constexpr int kRunsForRate = 20;
+  /// Why the machine has kept some case from being judged, if it has. The best may then not be the smallest.
+  const std::string& fault() const { return fault_; }
 
  private:
   struct Attempt;
@@ -77,13 +76,15 @@ class Search : public Checker {
   std::unique_ptr<Attempt> attempt_for(Case subject, uint64_t times) const;
   void replay(Attempt& attempt) const;
   void run(Attempt& attempt, const std::stop_token& stop) const;
+  void control_surprise(Attempt& attempt);
+  [[noreturn]] void lose_failure(const std::string& instead);
   bool commit(Attempt& attempt);
   Base& current_base();
   void adopt(Case subject, const Path& files);
   void save_other_failure(const Case& subject, const Judgement& seen);
   std::string state() const override;
 
-  Criterion target_;
+  Question target_;
   std::vector<Case> accepted_;
   std::optional<Base> base_;
   Base* assumed_ = nullptr;    // Stands in for the best case while a later proposal is made.
@@ -92,7 +93,8 @@ class Search : public Checker {
   double failure_rate_ = 1;
   uint64_t passes_to_reject_ = 1;
   uint64_t failures_to_accept_ = 1;
-  uint64_t rechecks_ = 0;
+  std::set<std::string> real_surprises_;  // By signature.
+  std::string fault_;
 
   std::set<std::string> other_signatures_;
   std::set<Failure::Kind> other_kinds_;

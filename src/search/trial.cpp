@@ -7,41 +7,58 @@
 #include "oracle/rounding.h"
 
 namespace biopsy {
+namespace {
+
+bool exposes_values(const Question& question) { return question.reference() && question.reference()->exposes_values; }
+
+}  // namespace
 
 Judgement Trial::run(const std::stop_token& stop) {
   stop_ = stop;
   const auto start = Clock::now();
-  Judgement judgement = weigh(executor_.run(subject_, files(), subject_.runner, limits()));
+  RunLimits own = limits();
+  if (const auto* check = std::get_if<CheckCommand>(&question_.oracle)) {
+    own.is_named_by_user = std::bind_front(is_named_failure, *check);
+  }
+  evidence_.actual = executor_.run(subject(), files(), subject().runner, own);
+  Judgement judgement = conclude();
   judgement.seconds = seconds_since(start);
   return judgement;
 }
 
-Judgement Trial::weigh(Outcome actual) {
-  evidence_.actual = std::move(actual);
+Judgement Trial::judge_outputs(Outcome actual, std::optional<Outcome> expected) {
+  evidence_ = {.actual = std::move(actual), .is_partial = true, .expected = std::move(expected)};
+  return conclude();
+}
+
+Judgement Trial::conclude() {
   evidence_.timings.clear();
   evidence_.has_traced = false;
   while (true) {
-    auto judgement = judge(subject_, evidence_, criterion_);
+    auto judgement = judge(question_, evidence_);
     if (judgement) return std::move(*judgement);
     fetch(judgement.error());
   }
 }
 
+bool Trial::cuts_corners() const { return closeness_of(question_).rounding == Closeness::Rounding::kGuessed; }
+
 const CaseFiles& Trial::files() {
   if (folder_) return files_;
-  const bool are_builtin = subject_.runner.builtin && (!criterion_.reference || criterion_.reference->builtin);
-  const Layout layout = criterion_.is_rough && are_builtin ? Layout::kMappable : Layout::kUsual;
-  return files_ = write_case(subject_, folder_.emplace(executor_.scratch()).path(), layout);
+  const bool may_map = cuts_corners() && subject().runner.builtin && question_.other_side()->builtin;
+  return files_ = write_case(subject(), folder_.emplace(executor_.scratch()).path(),
+                             may_map ? Layout::kMappable : Layout::kUsual);
 }
 
 /// A shortcut may save time, but never decides that the reference fails. Where the runner has failed, it may not decide
 /// that the reference runs either, unless an exact check is still to come.
 Outcome Trial::as_reference(const std::function<Outcome(const RunnerSpec&)>& run_on) const {
-  const RunnerSpec& reference = *criterion_.reference;
-  if (evidence_.actual.failure && !criterion_.is_rough) return run_on(reference);
+  const RunnerSpec& reference = *question_.other_side();
+  if (evidence_.actual.failure && !cuts_corners()) return run_on(reference);
   // Other kernels may quantise where these do not, which is more than rounding.
-  const bool may_round = criterion_.is_rough && !arithmetic_for(Dataflow(subject_.graph), criterion_).is_quantized();
-  const RunnerSpec quick = hurried(reference, subject_.graph, may_round);
+  const bool may_round =
+      cuts_corners() && !arithmetic_for(Dataflow(subject().graph), closeness_of(question_)).is_quantized();
+  const RunnerSpec quick = hurried(reference, subject().graph, may_round);
   Outcome outcome = run_on(quick);
   return outcome.failure && quick.keys != reference.keys ? run_on(reference) : outcome;
 }
@@ -49,16 +66,16 @@ Outcome Trial::as_reference(const std::function<Outcome(const RunnerSpec&)>& run
 /// Moving inline weights to a data file takes less time than the runtime needs to parse them. It is part of the
 /// shortcut for large weights, so a reference that fails gets the user's own file next.
 bool Trial::gains_by_mappable_copy(const RunnerSpec& reference) const {
-  if (!criterion_.is_rough || subject_.file.empty() || !subject_.graph.data_files.empty()) return false;
+  if (!cuts_corners() || subject().file.empty() || !subject().graph.data_files.empty()) return false;
   if (evidence_.actual.failure || !reference.via.empty()) return false;
-  return reference.keys != criterion_.reference->keys;
+  return reference.keys != question_.other_side()->keys;
 }
 
 /// The outcome has the variant's own outputs, whatever else was exposed.
 Outcome Trial::run_reference(Case variant) const {
-  variant.runner = *criterion_.reference;
+  variant.runner = *question_.other_side();
   variant.earlier.clear();
-  if (!criterion_.exposes_values) {
+  if (!exposes_values(question_)) {
     return as_reference(
         [&](const RunnerSpec& reference) { return executor_.run_for_values(variant.on(reference), limits()); });
   }
@@ -76,26 +93,26 @@ void Trial::fetch(Need need) {
       // A reference that has run before may go wrong in the same way.
       const CaseFiles last_run = {files().model, files().inputs};
       const auto run_on = [&](const RunnerSpec& reference) {
-        if (!gains_by_mappable_copy(reference)) return executor_.run(subject_, last_run, reference, limits());
-        return executor_.run_for_values({subject_.graph, subject_.values, reference}, limits());
+        if (!gains_by_mappable_copy(reference)) return executor_.run(subject(), last_run, reference, limits());
+        return executor_.run_for_values({subject().graph, subject().values, reference}, limits());
       };
-      evidence_.expected = criterion_.exposes_values ? run_reference(subject_) : as_reference(run_on);
+      evidence_.expected = exposes_values(question_) ? run_reference(subject()) : as_reference(run_on);
       return;
     }
     case Need::kPerturbedRuns: {
-      const double share = arithmetic_for(Dataflow(subject_.graph), criterion_).perturbation();
-      evidence_.perturbed.push_back(run_reference(perturbed(subject_, share, evidence_.perturbed.size())));
+      const double share = arithmetic_for(Dataflow(subject().graph), closeness_of(question_)).perturbation();
+      evidence_.perturbed.push_back(run_reference(perturbed(subject(), share, evidence_.perturbed.size())));
       return;
     }
     case Need::kUnrounded: {
-      const std::optional<UnroundedTwin> twin = unrounded_twin(subject_);
+      const std::optional<UnroundedTwin> twin = unrounded_twin(subject());
       evidence_.unrounded = twin ? twin->in_steps(run_reference(twin->subject).outputs) : Recording{};
       return;
     }
     case Need::kNonFiniteSource: {
       const bool reference_ran = evidence_.expected && !evidence_.expected->failure;
-      const Recorder recorder = {&executor_, reference_ran ? *criterion_.reference : subject_.runner};
-      evidence_.source = find_non_finite_source(view_main(subject_.graph, subject_.inputs(), recorder), recorder);
+      const Recorder recorder = {&executor_, reference_ran ? *question_.other_side() : subject().runner};
+      evidence_.source = find_non_finite_source(view_main(subject().graph, subject().inputs(), recorder), recorder);
       evidence_.has_traced = true;
       return;
     }
@@ -104,8 +121,8 @@ void Trial::fetch(Need need) {
       repeated.least_runs = 3;
       repeated.most_runs = 200;
       repeated.most_seconds = 0.1;
-      Outcome runner = executor_.run(subject_, files(), subject_.runner, repeated);
-      Outcome reference = executor_.run(subject_, files(), *criterion_.reference, repeated);
+      Outcome runner = executor_.run(subject(), files(), subject().runner, repeated);
+      Outcome reference = executor_.run(subject(), files(), *question_.other_side(), repeated);
       evidence_.timings.push_back({std::move(runner), std::move(reference)});
       return;
     }

@@ -8,35 +8,33 @@
 
 namespace biopsy {
 
-/// One case under one criterion: runs it, and fetches whatever else the judge asks for. The case is written once, and
+/// One question: runs its case, and fetches whatever else the judge asks for. The case is written once, and
 /// what the reference has said stands for later runs.
 class Trial {
  public:
-  Trial(Executor& executor, Case subject, Criterion criterion)
-      : executor_(executor), subject_(std::move(subject)), criterion_(std::move(criterion)) {}
+  Trial(Executor& executor, Question question) : executor_(executor), question_(std::move(question)) {}
 
   Judgement run(const std::stop_token& stop = {});
-  /// Judges outputs that came from elsewhere as if the case had given them.
-  Judgement weigh(Outcome actual);
-
-  /// What the reference has said stands for this runner too.
-  void change_runner(RunnerSpec runner) { subject_.runner = std::move(runner); }
-
-  Case& subject() { return subject_; }
+  /// Judges outputs that came from elsewhere as if the case had given them. Those that are missing are passed over.
+  Judgement judge_outputs(Outcome actual, std::optional<Outcome> expected);
+  /// What the reference has said stands if only its runner is changed.
+  Case& subject() { return question_.subject; }
+  const Case& subject() const { return question_.subject; }
   /// The folder with the case's files; empty until it has been run.
   Path folder() const { return folder_ ? folder_->path() : Path(); }
 
  private:
+  Judgement conclude();
   const CaseFiles& files();
-  RunLimits limits() const { return {.timeout_seconds = criterion_.timeout_seconds, .stop = stop_}; }
+  RunLimits limits() const { return {.timeout_seconds = question_.timeout.seconds, .stop = stop_}; }
+  bool cuts_corners() const;
   Outcome as_reference(const std::function<Outcome(const RunnerSpec&)>& run_on) const;
   bool gains_by_mappable_copy(const RunnerSpec& reference) const;
   Outcome run_reference(Case variant) const;
   void fetch(Need need);
 
   Executor& executor_;
-  Case subject_;
-  Criterion criterion_;
+  Question question_;
   std::optional<ScratchFolder> folder_;
   CaseFiles files_;
   Evidence evidence_;

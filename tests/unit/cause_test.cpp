@@ -6,8 +6,8 @@
 #include <set>
 
 #include "explain/releases.h"
+#include "find/recurrence.h"
 #include "onnx_text.h"
-#include "reduce/recurrence.h"
 
 namespace biopsy {
 namespace {

@@ -107,7 +107,7 @@ TEST_F(Judge, SignaturesMaskNamesAndSizesButNotTypes) {
 TEST_F(Judge, OurOwnDoingIsNeverAFailure) {
   lock_on({failing(Kind::kCrash), giving({1})});
   EXPECT_EQ(verdict({failing(Kind::kCrash), failing(Kind::kError)}), Verdict::kInvalid);
-  EXPECT_EQ(verdict({failing(Kind::kHang), giving({1})}), Verdict::kUnresolved);
+  EXPECT_EQ(verdict({failing(Kind::kHang), giving({1})}), Verdict::kUnknown);
   Outcome limit = failing(Kind::kError);
   limit.beyond_driver = true;
   EXPECT_EQ(verdict({limit}), Verdict::kInvalid);
@@ -127,7 +127,7 @@ TEST_F(Judge, AReferenceThatFailsWhileTimedIsNotFast) {
   evidence.timings.assign(3, {{.run_seconds = {1}}, {.run_seconds = {0.1}}});
   EXPECT_EQ(verdict(evidence), Verdict::kSame);
   evidence.timings[1].reference = failing(Kind::kCrash);
-  EXPECT_EQ(verdict(evidence), Verdict::kUnresolved);
+  EXPECT_EQ(verdict(evidence), Verdict::kUnknown);
 }
 
 TEST_F(Judge, AQuantisedGroupMayRoundOnlyTiesTheOtherWay) {

@@ -8,10 +8,10 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "bundle/preflight.h"
+#include "commands/preflight.h"
 #include "fake_executor.h"
+#include "find/controls.h"
 #include "reduce/anonymize.h"
-#include "reduce/controls.h"
 #include "reduce/moves.h"
 
 namespace biopsy {

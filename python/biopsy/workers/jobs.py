@@ -83,7 +83,7 @@ def run(driver: Importable, job: Message, tell: Tell) -> None:
 
     names = driver.imported()
     load = names["load"]
-    tell(phase="load")
+    tell(phase="load", imported_at=time.monotonic())
     start = time.perf_counter()
     model = load(job["model"], **job["keys"])
     tell(load_seconds=time.perf_counter() - start)

@@ -16,6 +16,7 @@ import runpy
 import signal
 import sys
 import time
+import traceback
 from types import ModuleType
 
 from channel import Channel, Message
@@ -25,6 +26,7 @@ from utf8_paths import in_utf8
 
 HEARTBEAT_SECONDS = 5
 LOG_BYTES = 1 << 16
+IMPORT_SECONDS = 300
 
 
 class Driver:
@@ -48,6 +50,11 @@ class Driver:
         if self.is_builtin and "prepare" in self.names and "keys" in job:
             self.names["prepare"](**job["keys"])
 
+    def is_own_mistake(self, error: Exception) -> bool:
+        """Whether a user's driver has tripped over its own code, which no runtime can cause."""
+        raised_in = traceback.extract_tb(error.__traceback__)[-1].filename
+        return not self.is_builtin and raised_in == self.path and isinstance(error, NameError | ImportError)
+
 
 def be_child(driver: Driver, job: Message) -> None:
     os.setpgid(0, 0)
@@ -63,17 +70,32 @@ def be_child(driver: Driver, job: Message) -> None:
             TASKS[job["task"]](driver, job, tell)
         except Exception as error:
             # By its name, since each driver stands alone.
-            tell(error=f"{type(error).__name__}: {error}", error_type=type(error).__name__)
+            name = type(error).__name__
+            tell(error=f"{name}: {error}", error_type=name, is_own_mistake=driver.is_own_mistake(error))
+        except SystemExit as ending:  # It ends as it would in the user's own program.
+            if not isinstance(ending.code, int | None):
+                print(ending.code, file=sys.stderr, flush=True)
+            os._exit(ending.code if isinstance(ending.code, int) else int(ending.code is not None))
 
 
-def wait_for(child: int, channel: Channel, timeout: float) -> Message:
+def is_overdue(job: Message, start: float) -> bool:
+    """A model's time starts when the driver has been imported, so that a slow import is not taken for its hang."""
+    waited = time.monotonic() - start
+    if job["task"] != "run" or waited <= job["timeout"]:
+        return bool(waited > job["timeout"])
+    imported = news_in(job["folder"]).get("imported_at")
+    allowed = imported - start + job["timeout"] if imported else IMPORT_SECONDS
+    return bool(waited > min(allowed, job["seconds_left"]))
+
+
+def wait_for(child: int, channel: Channel, job: Message) -> Message:
     """Waits until the child ends, its time is up, or biopsy cancels it or is gone. Then kills all that it started."""
     start = last_heartbeat = time.monotonic()
     timed_out = False
     try:
         while not os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             waited = time.monotonic() - start
-            timed_out = waited > timeout
+            timed_out = is_overdue(job, start)
             if timed_out or channel.has_input(min(max(waited / 50, 0.0005), 0.02)):
                 break
             if time.monotonic() - last_heartbeat > HEARTBEAT_SECONDS:
@@ -112,7 +134,7 @@ def perform(driver: Driver, job: Message, channel: Channel) -> Message:
             be_child(driver, job)
         finally:
             os._exit(0)
-    ending = wait_for(child, channel, job["timeout"])
+    ending = wait_for(child, channel, job)
     return news_in(job["folder"]) | ending
 
 

@@ -1,8 +1,10 @@
-#include "reduce/windows.h"
+#include "find/windows.h"
 
 #include <algorithm>
 
+#include "data/state.h"
 #include "exec/variations.h"
+#include "find/parts.h"
 #include "reduce/moves.h"
 
 namespace biopsy {
@@ -47,20 +49,20 @@ std::vector<std::vector<Key>> windows_of(const Dataflow& flow) {
   return windows;
 }
 
-std::optional<Case> failing_half(Checker& checker, const Case& recorded, const Criterion& sought) {
+std::optional<Case> failing_half(Checker& checker, const Case& recorded, const Question& sought) {
   const Dataflow flow(recorded.graph);
   std::vector<Key> nodes;
   for (const NodeId id : running_order(flow)) nodes.push_back(recorded.graph.nodes[id].key);
   for (const std::span<const Key> kept : moves::halves_of(nodes)) {
     std::optional<Case> half = moves::keep_nodes(recorded, flow, kept, sought, checker.recorder().seed);
     if (!half || half->graph.node_count() >= recorded.graph.node_count()) continue;
-    if (checker.examine(*half, sought).is_same()) return half;
+    if (checker.ask_afresh(sought.about(*half)).is_same()) return half;
   }
   return std::nullopt;
 }
 
 /// Measuring noise copies the weights four times for each check, so they go first. Nothing if no half fails.
-std::optional<Case> lighter_part(Checker& checker, Case window, const Criterion& sought) {
+std::optional<Case> lighter_part(Checker& checker, Case window, const Question& sought) {
   constexpr uint64_t kLight = 4 << 20;  // Loads as quickly as a process starts.
   Recorder recorder = checker.recorder();
   recorder.runner = hurried(recorder.runner, window.graph, !arithmetic_of(Dataflow(window.graph)).is_quantized());
@@ -75,37 +77,39 @@ std::optional<Case> lighter_part(Checker& checker, Case window, const Criterion&
 }
 
 /// Under the measured tolerance, and with the reference as it is.
-std::optional<Finding> confirmed(Checker& checker, Case part, const Criterion& open, const Criterion& sought) {
-  Criterion exact = open;
-  exact.kinds = sought.kinds;
+std::optional<Fails> confirm_window(Checker& checker, Case part, const Question& open, const Question& sought) {
   part.forget_results();
-  Judgement seen = checker.check(part, exact);
-  if (!seen.is_same() || seen.signature != sought.signature) return std::nullopt;
-  return Finding{.subject = std::move(part), .criterion = open, .judgement = std::move(seen)};
+  Question exact = open.about(std::move(part));
+  exact.sought.kinds = sought.sought.kinds;
+  Judgement seen = checker.ask(exact);
+  if (!seen.is_same() || seen.signature != sought.sought.signature) return std::nullopt;
+  return Fails{.question = std::move(exact), .judgement = std::move(seen), .changes_outputs = true};
 }
 
 }  // namespace
 
-bool is_large(const Graph& graph) {
-  constexpr uint64_t kLarge = 256 << 20;  // Below this, starting processes takes longer than copying weights.
-  return graph.constant_bytes() > kLarge;
-}
-
-std::optional<Finding> find_failing_window(Checker& checker, const Finding& whole, const Criterion& open) {
-  Case walked = whole.subject.with(whole.subject.graph);
+std::optional<Fails> find_failing_window(Checker& checker, const Fails& suspected, const Question& open) {
+  const Case& whole = suspected.question.subject;
+  const Failure::Kind kind = suspected.judgement.failure->kind;
+  Case walked = whole.with(whole.graph);
   const Dataflow flow(walked.graph);
-  Criterion sought = locked_on(whole.criterion, whole.judgement);
-  sought.margin = 1;
+  // A window has no state of its own, and its outputs may hold infinity by design.
+  if (kind == Failure::Kind::kHang || kind == Failure::Kind::kNonFinite || declares_state(flow)) return std::nullopt;
+  if (suspected.judgement.reference_ran && is_second_opinion(*open.other_side(), *whole.graph.format))
+    return std::nullopt;
+  walked.recorded_by.clear();
+  Question sought = suspected.target();
+  sought.sought.margin = 1;
   const std::vector<std::vector<Key>> windows = windows_of(flow);
   checker.set_stage("walking through it", windows.size());
   for (const std::vector<Key>& nodes : windows) {
     std::optional<Case> window = moves::keep_nodes(walked, flow, nodes, sought, checker.recorder().seed);
     if (!window) return std::nullopt;
-    const Judgement seen = checker.examine(*window, sought);
+    const Judgement seen = checker.ask_afresh(sought.about(*window));
     if (seen.is_same()) {
       const std::optional<Case> part = lighter_part(checker, *window, sought);
-      if (auto finding = part ? confirmed(checker, *part, open, sought) : std::nullopt) return finding;
-      if (auto finding = confirmed(checker, *window, open, sought)) return finding;
+      if (auto finding = part ? confirm_window(checker, *part, open, sought) : std::nullopt) return finding;
+      if (auto finding = confirm_window(checker, *window, open, sought)) return finding;
     }
     const Arrays& results = seen.expected.empty() ? seen.actual : seen.expected;
     if (results.empty()) return std::nullopt;

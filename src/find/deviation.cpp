@@ -1,4 +1,4 @@
-#include "measure/deviation.h"
+#include "find/deviation.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "reduce/recurrence.h"
+#include "find/recurrence.h"
 
 #include <algorithm>
 #include <map>
@@ -23,19 +23,31 @@ bool comes_before_any_run(const Case& subject, const Judgement& seen) {
 
 }  // namespace
 
+std::string variant_of(const Graph& graph, const Node& node) {
+  std::set<std::string> choices;
+  for (const Attribute& attribute : node.attributes) {
+    if (const auto* word = std::get_if<std::string>(&attribute.value)) choices.insert(attribute.name + "=" + *word);
+    const auto* number = std::get_if<int64_t>(&attribute.value);
+    // 0 is mostly the default, and from 2 on it is rather a size.
+    if (number != nullptr && *number != 0)
+      choices.insert(fmt::format("{}={}", attribute.name, std::clamp<int64_t>(*number, -1, 2)));
+  }
+  return fmt::format("{} {}", graph.op_of(node), choices);
+}
+
 Pattern Pattern::of(const Graph& reduced) {
   const Dataflow flow(reduced);
   std::vector<NodeId> all = flow.topological_order(kMainRegion);
   std::erase_if(all, [&](NodeId id) { return reduced.is_constant(reduced.nodes[id]); });
   if (all.empty()) return {};
   std::vector<NodeId> reached = {all.back()};
-  Pattern pattern = {{{reduced.op_of(reduced.nodes[all.back()])}}};
+  Pattern pattern = {{{variant_of(reduced, reduced.nodes[all.back()])}}};
   for (size_t reader = 0; reader < reached.size(); ++reader) {
     for (size_t operand = 0; operand < reduced.nodes[reached[reader]].inputs.size(); ++operand) {
       const NodeId producer = producer_of(flow, reached[reader], operand);
       if (producer == kNone || std::ranges::contains(reached, producer)) continue;
       reached.push_back(producer);
-      pattern.steps.push_back({reduced.op_of(reduced.nodes[producer]), reader, operand});
+      pattern.steps.push_back({variant_of(reduced, reduced.nodes[producer]), reader, operand});
     }
   }
   return reached.size() == all.size() ? pattern : Pattern{};
@@ -48,7 +60,7 @@ std::vector<std::vector<Key>> Pattern::places_in(const Dataflow& flow) const {
     std::vector<NodeId> nodes;
     for (const Step& step : steps) {
       const NodeId node = nodes.empty() ? last : producer_of(flow, nodes[step.reader], step.operand);
-      if (node == kNone || graph.op_of(graph.nodes[node]) != step.op) break;
+      if (node == kNone || variant_of(graph, graph.nodes[node]) != step.op) break;
       nodes.push_back(node);
     }
     if (nodes.empty() || nodes.size() < steps.size()) continue;
@@ -59,8 +71,8 @@ std::vector<std::vector<Key>> Pattern::places_in(const Dataflow& flow) const {
 }
 
 std::vector<std::vector<Key>> find_recurrences(Checker& checker, const Case& recorded, const Dataflow& flow,
-                                               const Pattern& pattern, const Criterion& target,
-                                               const std::set<Key>& known_culprits) {
+                                               const Pattern& pattern, const Question& target,
+                                               const std::string& remark, const std::set<Key>& known_culprits) {
   constexpr int kEnoughAlike = 2;
   checker.set_stage("looking for the same failure elsewhere");
   std::map<uint64_t, int> rejected_by_structure;
@@ -71,8 +83,8 @@ std::vector<std::vector<Key>> find_recurrences(Checker& checker, const Case& rec
     if (!alone) continue;
     int& rejected = rejected_by_structure[structure_fingerprint(alone->graph)];
     if (rejected < kEnoughAlike) {
-      const Judgement seen = checker.check(*alone, target);
-      if (!seen.is_same()) continue;
+      const Judgement seen = checker.ask(target.about(*alone));
+      if (!seen.is_same() || seen.remark != remark) continue;
       if (comes_before_any_run(*alone, seen)) ++rejected;
     }
     failing.push_back(std::move(place));

@@ -1,4 +1,4 @@
-#include "reduce/remainder.h"
+#include "find/remainder.h"
 
 #include <algorithm>
 
@@ -44,7 +44,7 @@ std::optional<Case> without(const Case& recorded, const std::set<Key>& nodes, ui
   std::vector<Key> staying;
   std::ranges::remove_copy_if(keys_of(recorded.graph), std::back_inserter(staying), goes);
   // No dequantising node is brought back, as it would be for wrong numbers: it may be a culprit.
-  const Criterion of_any_cut = {.kinds = {Failure::Kind::kError}};
+  const Question of_any_cut = {.sought = {.kinds = {Failure::Kind::kError}}};
   std::optional<Case> rest = moves::keep_nodes(recorded, Dataflow(recorded.graph), staying, of_any_cut, seed);
   return rest && std::ranges::none_of(keys_of(rest->graph), goes) ? rest : std::nullopt;
 }

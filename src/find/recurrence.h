@@ -8,10 +8,13 @@
 
 namespace biopsy {
 
+/// The operator with the attributes that choose among its variants: words and switches, but no sizes or factors.
+std::string variant_of(const Graph& graph, const Node& node);
+
 /// Operators that all lead to the first of them.
 struct Pattern {
   struct Step {
-    std::string op;
+    std::string op;      ///< With its variant.
     size_t reader = 0;   ///< An earlier step,
     size_t operand = 0;  ///< and which of its operands this one gives.
   };
@@ -23,9 +26,10 @@ struct Pattern {
   std::vector<std::vector<Key>> places_in(const Dataflow& flow) const;
 };
 
-/// The places of the pattern that fail by themselves as `target` asks. `flow` describes the `recorded` case.
+/// The places of the pattern that fail by themselves as `target` asks, and with the same `remark`. `flow` describes the
+/// `recorded` case.
 std::vector<std::vector<Key>> find_recurrences(Checker& checker, const Case& recorded, const Dataflow& flow,
-                                               const Pattern& pattern, const Criterion& target,
-                                               const std::set<Key>& known_culprits);
+                                               const Pattern& pattern, const Question& target,
+                                               const std::string& remark, const std::set<Key>& known_culprits);
 
 }  // namespace biopsy

@@ -1,0 +1,166 @@
+#include "commands/preflight.h"
+
+#include "base/text.h"
+#include "exec/expected.h"
+#include "exec/placement.h"
+#include "find/references.h"
+#include "graph/cut.h"
+#include "measure/drift.h"
+#include "reduce/moves.h"
+
+namespace biopsy {
+namespace {
+
+using Ending = ReduceReport::Outcome;
+
+void leave_undecided(ReduceReport& report, const Unknown& unknown) {
+  report.outcome = Ending::kUndecided;
+  report.statement = unknown.reason;
+}
+
+/// Without the user's file behind it, and with just one entry point if that is given.
+std::optional<Case> rewritten(const Case& subject, std::optional<RegionId> entry, uint64_t seed) {
+  if (subject.file.empty()) return subject;
+  Case candidate =
+      subject.with(entry ? cut(Dataflow(subject.graph), whole_region(subject.graph, *entry)) : subject.graph);
+  candidate.stale = true;
+  return moves::fed(std::move(candidate), seed);
+}
+
+/// Tries each entry point by itself, then the whole file as biopsy writes it. False if none shows the failure.
+bool accept_rewritten(Search& search, const Case& subject) {
+  if (subject.file.empty()) return search.accepts(subject);
+  const std::vector<RegionId> entries = Dataflow(subject.graph).entry_points();
+  const auto propose = [&](size_t i) {
+    return rewritten(subject, i < entries.size() ? std::optional(entries[i]) : std::nullopt, search.recorder().seed);
+  };
+  return search.first_accepted(entries.size() + 1, propose).has_value();
+}
+
+std::string statement_of_pass(Executor& executor, const Question& open) {
+  const RunnerSpec& runner = open.subject.runner;
+  if (open.reference() == nullptr) return "The model does not fail.";
+  return fmt::format("The model does not fail: {} gives outputs that agree with {}.",
+                     name_beside(executor, runner, open.other_side()),
+                     name_beside(executor, *open.other_side(), &runner));
+}
+
+void add_hint(const Fails& hint, const ReduceOptions& options, ReduceReport& report) {
+  const std::string opinion = hint.question.other_side()->to_string();
+  report.statement = fmt::format(
+      "No failure is certain, but there is a hint: by itself, {} gives other results with {} than with {}. The "
+      "latter cannot be relied on for this operator, so either may be wrong.",
+      name_of_node(hint), hint.question.subject.runner.to_string(), opinion);
+  const std::string command = options.command.empty() ? "the same command with" : options.command;
+  report.hint = {name_of_node(hint), fmt::format("{} --reference {}", command, opinion)};
+}
+
+void add_advice(Executor& executor, const Inquiry& inquiry, const ReduceOptions& options, ReduceReport& report) {
+  const Case& sample = inquiry.samples[0];
+  if (sample.runner.is_command()) return;
+  if (inquiry.has_generated_inputs && !sample.graph.required_inputs().empty()) {
+    report.statement += " Its inputs were generated; give the real ones with --inputs.";
+  }
+  if (options.failure.slower_than) return;
+  if (options.expected.empty()) {
+    report.details.emplace_back("If you have outputs that you hold to be right, give them with --expected.");
+  }
+  const Placement placement = find_placement(executor, sample, inquiry.open.timeout.seconds);
+  if (!placement.empty()) report.details.push_back(describe(placement));
+  for (const std::string& idle : idle_providers(placement)) report.statement += " But " + idle + ".";
+}
+
+}  // namespace
+
+bool settle_reference(Search& search, Setup& setup, const std::vector<Case>& samples, const ReduceOptions& options,
+                      ReduceReport& report) {
+  const Graph& graph = samples[0].graph;
+  std::optional<std::vector<Arrays>> expected = outputs_if_model_is_ignored(search.executor(), setup.open, samples);
+  const bool is_chosen = !options.failure.reference.empty() && !expected;
+  if (expected) {
+    setup.warnings.emplace_back("the reference ignores the model that it is given, so its outputs serve as --expected");
+    setup.recorder.runner = setup.open.reference()->side = reference_for(setup.runner(), "", *graph.format);
+    search.set_recorder(setup.recorder);
+  }
+  if (!options.expected.empty()) expected = read_expected(options.expected, graph, samples.size());
+  if (!expected) return true;
+  const auto trusted = reference_that_gives(search, setup.open, samples, *expected, is_chosen);
+  if (!trusted) leave_undecided(report, trusted.error());
+  if (trusted && !options.failure.slower_than) setup.open.oracle = *trusted;
+  return trusted.has_value();
+}
+
+std::optional<Fails> aim_at_failure(Search& search, const Inquiry& inquiry, const ReduceOptions& options,
+                                    ReduceReport& report) {
+  const Findings findings = find_failure(search, inquiry);
+  report.coverage = findings.coverage();
+  Answer answer = findings.answer();
+  if (Fails* found = std::get_if<Fails>(&answer)) {
+    report.failure = *found->judgement.failure;
+    search.aim(found->target(), found->failure_rate);
+    if (report.failure.kind == Failure::Kind::kHang) {
+      Recorder recorder = search.recorder();
+      recorder.timeout_seconds = std::max(found->judgement.seconds, 1.0);
+      search.set_recorder(recorder);
+    }
+    return std::move(*found);
+  }
+  report.details = findings.judged().notes;
+  if (const Unknown* unknown = std::get_if<Unknown>(&answer)) {
+    leave_undecided(report, *unknown);
+    return std::nullopt;
+  }
+  report.outcome = Ending::kDoesNotFail;
+  report.statement = statement_of_pass(search.executor(), inquiry.open);
+  if (const auto& hint = findings.judged().hint) add_hint(*hint, options, report);
+  add_advice(search.executor(), inquiry, options, report);
+  return std::nullopt;
+}
+
+std::optional<Unknown> accept_as_rewritten(Search& search, const Fails& found) {
+  const Case& subject = found.question.subject;
+  if (accept_rewritten(search, subject)) return std::nullopt;
+  if (search.failure_rate() == 1) {
+    const double rate = search.measure_failure_rate(search.target());
+    if (rate < 1) search.expect_failure_rate(std::max(rate, 1.0 / Search::kRunsForRate));
+    if (accept_rewritten(search, subject)) return std::nullopt;
+  }
+  if (search.failure_rate() == 1 && !subject.file.empty()) {
+    return Unknown{
+        "The file fails, but the same model passes once biopsy has written it again. The failure depends on how "
+        "the file is laid out or where it lies, so no smaller model can show it."};
+  }
+  // How often a race shows changes with the load on the machine.
+  const std::optional<Case> whole = rewritten(subject, std::nullopt, search.recorder().seed);
+  if (whole && search.accepts_in_the_end(*whole)) return std::nullopt;
+  return Unknown{fmt::format(
+      "The model fails now and then ({} {}), but too rarely to be reduced. A race shows more often on an idle "
+      "machine, or with more threads.",
+      subject.runner.to_string(), describe(*found.judgement.failure))};
+}
+
+bool is_drift(Search& search, Fails& found, ReduceReport& report) {
+  constexpr size_t kSmallGroup = 40;
+  const bool may_add_up = found.nodes.empty() && found.question.subject.earlier.empty() && search.failure_rate() == 1;
+  if (report.failure.kind != Failure::Kind::kMismatch || !may_add_up || !search.base().fully_recorded) return false;
+  if (search.best().graph.format->is_compiled_to_run()) {
+    // Telling drift takes a dozen checks of long prefixes. A few nodes that fail by themselves settle it sooner.
+    if (search.best().graph.node_count() > kSmallGroup) moves::halve(search);
+    if (search.best().graph.node_count() <= kSmallGroup) return false;
+  }
+  const DriftFinding drift = look_for_drift(search, found.question.about(search.base()), search.flow());
+  found.judgement.suspects = drift.suspects;
+  if (!drift.drifts) return false;
+  const RunnerSpec& runner = found.question.subject.runner;
+  const RunnerSpec* reference = found.question.other_side();
+  report.outcome = Ending::kDrift;
+  report.statement = fmt::format(
+      "The outputs of {} differ from those of {} by accumulated drift: no node is past its tolerance, and no group of "
+      "nodes goes wrong together, so no small model would show it. `biopsy compare --locate` shows how the error "
+      "grows. "
+      "A smaller --rtol or --atol makes single nodes count.",
+      name_beside(search.executor(), runner, reference), name_beside(search.executor(), *reference, &runner));
+  return true;
+}
+
+}  // namespace biopsy

@@ -1,0 +1,205 @@
+#include "find/finders.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "find/controls.h"
+#include "find/later_runs.h"
+#include "find/windows.h"
+
+namespace biopsy {
+namespace {
+
+using Kind = Failure::Kind;
+
+/// In the order in which they are tried. To add a finder, write such a function and list it here.
+constexpr std::array kPartFinders = {find_around_unsteady_nodes, find_in_quantized_groups, find_in_nodes,
+                                     find_in_rewrites};
+
+bool is_refusal(const std::optional<Failure>& failure) {
+  return failure && failure->kind == Kind::kError && failure->phase == "run";
+}
+
+/// A failure that is gone when it is asked for again may have been the machine's.
+Answer unless_gone(Fails fails) {
+  if (fails.failure_rate > 0) return fails;
+  return Unknown{fmt::format(
+      "The model failed once, and then passed {} times, so it cannot be reduced. A race shows more often on an idle "
+      "machine, or with more threads.",
+      Checker::kRunsForRate)};
+}
+
+class Finder {
+ public:
+  Finder(Checker& checker, const Inquiry& inquiry)
+      : checker_(checker),
+        inquiry_(inquiry),
+        open_(inquiry.open),
+        samples_(inquiry.samples),
+        findings_(samples_[0].graph, samples_.size()),
+        wholes_(samples_.size()) {}
+
+  Findings run() && {
+    if (find_in_whole()) return std::move(findings_);
+    const bool is_of_numbers = open_.reference() != nullptr;
+    if (!is_of_numbers && !std::holds_alternative<NoOracle>(open_.oracle)) return std::move(findings_);
+    // Nothing vouches for the inputs of a sample that both sides reject.
+    if (std::ranges::any_of(wholes_, &Judgement::is_same) && inquiry_.has_generated_inputs) return std::move(findings_);
+    Answer later = find_in_later_runs(checker_, open_, samples_);
+    if (const auto* fails = std::get_if<Fails>(&later)) control_runner(checker_, fails->target(), samples_[0]);
+    if (findings_.add(std::move(later))) return std::move(findings_);
+    for (size_t i = 0; is_of_numbers && i < samples_.size() && !findings_.has_failure(); ++i) {
+      find_in_parts(checker_, recorded(i), i, findings_);
+    }
+    return std::move(findings_);
+  }
+
+ private:
+  bool is_large() const { return checker_.executor().is_large(samples_[0].graph); }
+  RecordedModel recorded(size_t sample) const {
+    return {checker_, open_.about(samples_[sample]), wholes_[sample], inquiry_.is_reference_chosen};
+  }
+
+  bool find_in_whole() {
+    constexpr size_t kTries = 5;  // A failure that shows one time in two is missed once in 32 searches.
+    constexpr size_t kTriesForRace = 40;
+    checker_.set_stage("confirming the failure");
+    const size_t count = samples_.size();
+    size_t most = is_large() ? count : std::max(kTries, count);
+    for (size_t tries = 0; tries < most; ++tries) {
+      const size_t sample = tries % count;
+      const Question question = open_.about(samples_[sample]);
+      std::optional<Judgement> screened;
+      if (tries < count && is_large() && screen(sample, screened)) return true;
+      Judgement seen = screened ? std::move(*screened) : checker_.ask(question, tries / count);
+      if (seen.verdict == Verdict::kInvalid) fail("{}.", seen.remark);
+      // Results that vary, however slightly, come from threads that may now and then do worse.
+      const bool varies = tries >= count && !seen.is_same() && !wholes_[sample].is_same() &&
+                          seen.tolerance_used != wholes_[sample].tolerance_used;
+      if (varies) most = std::max(most, kTriesForRace);
+      if (tries < count) keep(sample, seen);
+      if (!seen.is_same()) {
+        findings_.add(judged_by(question, seen), sample);
+        if (seen.reference_failure || seen.verdict == Verdict::kUnknown) findings_.add(for_want_of_reference(seen));
+        if (!seen.reference_failure && !seen.remark.empty()) findings_.add(Passes{.notes = {as_sentence(seen.remark)}});
+      } else if (inquiry_.has_generated_inputs && is_refusal(seen.failure) && is_refusal(seen.reference_failure)) {
+        return findings_.add(
+            Unknown{fmt::format("It cannot be told whether the model fails: the runner and the reference both reject "
+                                "the inputs that biopsy "
+                                "generated, which may not suit it ({}). Give real ones with --inputs.",
+                                quote(seen.failure->message))});
+      } else if (findings_.add(confirm({question, std::move(seen)}, sample, /*has_passed=*/tries >= count), sample)) {
+        return true;
+      } else if (tries < count) {
+        most = std::max(most, tries + count + 1);  // What has come and gone may have hidden a steady failure.
+      }
+    }
+    if (is_large())
+      findings_.add(Passes{
+          .notes = {"Being large, it was loaded once for each sample, so a rare failure is more easily missed."}});
+    return false;
+  }
+
+  static std::string as_sentence(std::string remark) {
+    remark[0] = static_cast<char>(std::toupper(remark[0]));
+    return remark + ".";
+  }
+
+  /// Its outputs spare a large model a run. For a small one they would only keep files open.
+  void keep(size_t sample, Judgement seen) {
+    if (!is_large() || sample >= kMostSamplesInOrder) seen.actual = seen.expected = {};
+    seen.outputs.clear();
+    wholes_[sample] = std::move(seen);
+  }
+
+  /// Measuring noise copies the weights, so a guessed tolerance goes first, and a suspicion is followed through the
+  /// model's windows. True if one fails. A pass is judged again in full, and is `passed` only then.
+  bool screen(size_t sample, std::optional<Judgement>& passed) {
+    if (open_.other_side() != nullptr ? open_.reference() == nullptr : samples_[0].runner.is_command()) return false;
+    const Question exact = open_.about(samples_[sample]);
+    Fails suspected = {exact};
+    if (Reference* reference = suspected.question.reference())
+      reference->closeness.rounding = Closeness::Rounding::kGuessed;
+    const Judgement& seen = suspected.judgement = checker_.ask(suspected.question);
+    if (!seen.is_same()) {
+      if (seen.expected.empty()) return false;
+      passed = checker_.judge_outputs(exact, {.outputs = seen.actual}, Outcome{.outputs = seen.expected});
+      if (passed->verdict != Verdict::kPass || passed->outputs.size() < seen.outputs.size()) passed.reset();
+      return false;
+    }
+    if (inquiry_.has_generated_inputs && is_refusal(seen.failure) && is_refusal(seen.reference_failure)) return false;
+    std::optional<Fails> window = find_failing_window(checker_, suspected, open_);
+    if (!window) return false;
+    control_runner(checker_, window->target(), samples_[sample]);
+    Case& whole = window->whole.emplace(suspected.unhurried_target()).subject;
+    if (!seen.expected.empty()) {  // So that the reference need not run on the whole again.
+      add_outputs(whole.graph, seen.expected, whole.values);
+      whole.recorded_by = open_.other_side()->identity();
+    }
+    findings_.add(judged_by(exact, seen));
+    return findings_.add(std::move(*window), sample);
+  }
+
+  Answer confirm(Fails whole, size_t sample, bool has_passed) {
+    whole.changes_outputs = true;
+    if (std::optional<Fails> node = node_behind(whole, sample)) {
+      findings_.add(judged_by(whole.question, whole.judgement));
+      return unless_gone(std::move(*node));
+    }
+    const Question target = whole.target();
+    control_runner(checker_, target, samples_[sample]);
+    checker_.set_stage("confirming the failure");
+    if (has_passed || !checker_.ask(target).is_same()) whole.failure_rate = checker_.measure_failure_rate(target);
+    return unless_gone(std::move(whole));
+  }
+
+  /// A node that explains the whole model's failure, where a search would not come down to it.
+  std::optional<Fails> node_behind(const Fails& whole, size_t sample) const {
+    const Judgement& seen = whole.judgement;
+    if (!seen.reference_ran || open_.reference() == nullptr) return std::nullopt;
+    // An interpreter is too slow to judge one large cut after the other.
+    const bool is_slow =
+        seen.failure->kind == Kind::kMismatch && is_second_opinion(*open_.other_side(), *samples_[0].graph.format);
+    // A NaN that both sides give may come from a kernel that they share.
+    const bool is_shared =
+        seen.failure->kind == Kind::kNonFinite && !inquiry_.is_reference_chosen && !seen.suspects.empty();
+    if (!is_slow && !is_shared) return std::nullopt;
+    Answer answer =
+        find_in_nodes_up_to(checker_, recorded(sample), is_shared ? std::optional(seen.suspects[0]) : std::nullopt);
+    Fails* node = std::get_if<Fails>(&answer);
+    return node != nullptr && (is_slow || node->changes_outputs != false) ? std::optional(std::move(*node))
+                                                                          : std::nullopt;
+  }
+
+  Checker& checker_;
+  const Inquiry& inquiry_;
+  const Question& open_;
+  const std::vector<Case>& samples_;
+  Findings findings_;
+  std::vector<Judgement> wholes_;  // By sample.
+};
+
+}  // namespace
+
+Findings find_failure(Checker& checker, const Inquiry& inquiry) { return Finder(checker, inquiry).run(); }
+
+bool find_in_parts(Checker& checker, const RecordedModel& model, size_t sample, Findings& findings) {
+  for (const auto find : kPartFinders) {
+    Answer answer = find(checker, model);
+    if (auto* fails = std::get_if<Fails>(&answer)) answer = unless_gone(Fails(std::move(*fails)));
+    if (findings.add(std::move(answer), sample)) return true;
+  }
+  return false;
+}
+
+Unknown for_want_of_reference(const Judgement& seen) {
+  return {
+      fmt::format("It cannot be told whether the model fails: {}. Name another reference with --reference, or "
+                  "allow more time with --timeout.",
+                  seen.remark)};
+}
+
+}  // namespace biopsy

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "biopsy/coverage.h"
+#include "oracle/answer.h"
+
+namespace biopsy {
+
+/// The outputs that a judgement covers, and the nodes that they depend on. A failure covers all.
+Passes judged_by(const Question& question, const Judgement& seen);
+
+/// Sums up the finders' answers about one model: any failure, else any doubt, else a pass.
+class Findings {
+ public:
+  Findings(const Graph& model, size_t samples) : model_(model), samples_(samples) {}
+
+  /// True once there is a failure.
+  bool add(Answer answer, std::optional<size_t> sample = {});
+
+  bool has_failure() const { return fails_.has_value(); }
+  /// It passes only if something was judged.
+  Answer answer() const;
+  const Passes& judged() const { return judged_; }
+  Coverage coverage() const;
+
+ private:
+  const Graph& model_;
+  size_t samples_;
+  Passes judged_;
+  std::set<size_t> judged_samples_;
+  std::optional<Fails> fails_;
+  std::optional<Unknown> unknown_;
+};
+
+}  // namespace biopsy

@@ -1,0 +1,63 @@
+// What a run is held against. Each kind has only its own fields.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "exec/runner_spec.h"
+#include "oracle/arithmetic.h"
+#include "oracle/messages.h"
+
+namespace biopsy {
+
+/// How close is close.
+struct Closeness {
+  enum class Rounding : uint8_t {
+    kMeasured,       ///< By perturbed runs, unless the graph is quantised or the user has given a tolerance.
+    kMeasuredOnTop,  ///< Also then, since the user gave it with another reference in mind.
+    kOnceAtTheEnd,   ///< As a quantised group rounds.
+    kIgnored,        ///< Stricter than any measurement, so a pass holds, and a failure is only a suspicion.
+    kGuessed,        ///< A fixed tolerance, and a reference that cuts corners. It may suspect, but it never clears.
+  };
+
+  std::optional<double> rtol;
+  std::optional<double> atol;
+  Rounding rounding = Rounding::kMeasured;
+  std::optional<Arithmetic> arithmetic;  ///< By default that of the case.
+
+  bool is_given() const { return rtol || atol; }
+};
+
+/// Only a crash, an error, a hang or a NaN can show.
+struct NoOracle {};
+
+struct Reference {
+  RunnerSpec side;
+  Closeness closeness;
+  /// It runs with every value an output, which prevents rewrites that happen at every level.
+  bool exposes_values = false;
+};
+
+/// Some outputs may be left out.
+struct ExpectedOutputs {
+  Arrays outputs;
+  Closeness closeness;
+};
+
+/// The case's runner is a command, and its ending is the verdict.
+struct CheckCommand {
+  std::vector<int> fail_codes;
+  std::shared_ptr<const Patterns> fail_patterns;
+};
+
+/// The runner may take so many times as long as the baseline.
+struct CostRatio {
+  RunnerSpec baseline;
+  double ratio = 1;
+};
+
+using Oracle = std::variant<NoOracle, Reference, ExpectedOutputs, CheckCommand, CostRatio>;
+
+}  // namespace biopsy

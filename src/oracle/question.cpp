@@ -1,0 +1,75 @@
+#include "oracle/question.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/hash.h"
+
+namespace biopsy {
+namespace {
+
+// Each is taken apart by a structured binding, so a field that is added does not compile until it is in the key.
+
+std::string key_of(const Closeness& closeness) {
+  const auto& [rtol, atol, rounding, arithmetic] = closeness;
+  const auto [floats, quantized_nodes, on_the_fly] = arithmetic.value_or(Arithmetic{});
+  return fmt::format("{} {} {} {} {} {} {}", rtol.value_or(-1), atol.value_or(-1), std::to_underlying(rounding),
+                     arithmetic.has_value(), std::to_underlying(floats), quantized_nodes, on_the_fly);
+}
+
+std::string key_of(const NoOracle& /*oracle*/) { return ""; }
+
+std::string key_of(const Reference& oracle) {
+  const auto& [side, closeness, exposes_values] = oracle;
+  return fmt::format("{} {} {}", side.identity(), key_of(closeness), exposes_values);
+}
+
+std::string key_of(const ExpectedOutputs& oracle) {
+  const auto& [outputs, closeness] = oracle;
+  std::string key = key_of(closeness);
+  for (const auto& [name, datum] : outputs) key += fmt::format(" {:?} {}", name, fingerprint(datum));
+  return key;
+}
+
+std::string key_of(const CheckCommand& oracle) {
+  const auto& [codes, patterns] = oracle;
+  return fmt::format("{} {}", codes, patterns ? patterns->texts() : std::vector<std::string>{});
+}
+
+std::string key_of(const CostRatio& oracle) {
+  const auto& [baseline, ratio] = oracle;
+  return fmt::format("{} {}", baseline.identity(), ratio);
+}
+
+/// The mask follows from the original model, to which a whole journal belongs.
+std::string key_of(const Sought& sought) {
+  const auto& [kinds, signature, inputs, margin, mask] = sought;
+  return fmt::format("{} {:?} {} {}", kinds | std::views::transform(std::to_underlying<Failure::Kind>), signature,
+                     std::to_underlying(inputs), margin);
+}
+
+}  // namespace
+
+Question Question::for_mismatch() const {
+  Question result = *this;
+  result.sought.kinds = {Failure::Kind::kMismatch};
+  result.sought.signature.clear();
+  result.sought.inputs = Sought::Inputs::kVouchedFor;
+  return result;
+}
+
+const RunnerSpec* Question::other_side() const {
+  if (const auto* cost = std::get_if<CostRatio>(&oracle)) return &cost->baseline;
+  return reference() != nullptr ? &reference()->side : nullptr;
+}
+
+uint64_t fingerprint(const Question& question) {
+  const auto& [subject, oracle, sought, timeout] = question;
+  // Unless a hang is sought, a run that meets the timeout has no answer.
+  const double seconds = question.seeks(Failure::Kind::kHang) ? timeout.seconds : 0;
+  const std::string of_oracle = std::visit([](const auto& kind) { return key_of(kind); }, oracle);
+  return hash_text(fmt::format("{} {} {} {}", oracle.index(), of_oracle, key_of(sought), seconds),
+                   fingerprint(subject));
+}
+
+}  // namespace biopsy
