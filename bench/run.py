@@ -3,6 +3,10 @@
 Usage: run.py FOLDER POLYGRAPHY [WORD...]
 
 `biopsy` has to be on the path. FOLDER gets 8 GB of models. With WORDs, only the rows that hold one are measured.
+
+A first round warms the page cache, and no time includes flushing. A slow large write spends nearly all its time in the
+kernel, clearing pages for the page cache and waiting for the file's lock. Polygraphy's `surgeon extract` is given the
+types at the cut, which spares it a run; biopsy infers them. Both reducers get a check that only looks for a Softmax.
 """
 
 import json

@@ -1,4 +1,10 @@
-// The replacement for Glow's scrambler.
+// The replacement for Glow's scrambler. It departs from that tool on purpose where that one:
+// - renames and counts the empty name of an omitted operand or an unnamed node;
+// - crashes on a short name under method 1, and silently keeps a name without capitals under method 2;
+// - misses inner initializers, value_info, subgraphs, dummy nodes and folded constants, and aborts on Predicate;
+// - leaks saveName, loaderName, doc strings, metadata, partition names and the graph's name;
+// - renames any list item that equals a value's name, and tells a/b from its legalized form a_b;
+// - loses a text model, and can destroy its input.
 #include <algorithm>
 #include <list>
 

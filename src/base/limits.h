@@ -1,4 +1,4 @@
-// Input past these limits is refused. Each is far above any real model; docs/formats.md lists them.
+// Input past these limits is refused. Each is far above any real model; docs/commands.md lists them.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,7 @@
+// Renaming gives the same text as the delegate's own renamer, down to its spaces, except where that one goes wrong:
+// - It rejects shared, built-in and undeclared names unless they are indexed, and an object's sizes.
+// - It corrupts `$w[i] == 0$`, misses `$w [i]$`, takes a name in two lists for the parameter, and checks no new name.
+// - It orders the lists by hash.
 #pragma once
 
 #include <array>

@@ -6,6 +6,7 @@ namespace biopsy::glow {
 
 /// Adds Glow's doc strings, type attributes and dummy nodes to what the ONNX writer has made of a graph.
 /// For an anonymous graph, it adds no text but Glow's own words, layouts and the graph's names.
+/// A new input or output gets a full doc string, and a changed scale goes to every place that states it.
 class Annotator {
  public:
   /// With `same_types`, types and quantisation are known to be the file's, and are repeated as it states them.

@@ -5,6 +5,9 @@
 namespace biopsy::glow {
 
 /// Reads a model archive, or one of deferred weights, which gives a graph of constants only.
+///
+/// Types and quantisation come from doc strings (`$elemKind`, `$qScale`, `$qOffset`; `<kind>:<scale>:<offset>` in the
+/// plain dialect) and from attributes (`i<k>_`, `o<k>_`, `out_scale`). `Predicate` and variadic lists are operands.
 Graph read_graph(const Path& path, const Bytes& file);
 
 /// Makes the weights in `path` the defaults of the graph's static inputs.

@@ -7,7 +7,8 @@
 
 namespace biopsy::mindir_io {
 
-/// Builds the graphs and the primitive table anew, in the current encoding.
+/// Builds the graphs and the primitive table anew, in the current encoding. `mind_ir_version` stays, since it decides
+/// whether an operator's settings are attributes or operands.
 void build_model(const Graph& graph, TensorWriter& tensors, ModelProto& model);
 
 /// The words that `build_model` uses by itself.

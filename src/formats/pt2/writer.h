@@ -14,7 +14,8 @@ struct Program {
   WeightWriter weights;
 };
 
-/// Its arguments and results are flat, and it has neither guards nor example inputs.
+/// Its arguments and results are flat, and it has neither guards nor example inputs. An output that a later node
+/// overwrites gets a `clone`, and an overwritten input that is an output gets an `alias`.
 Program build_program(const Graph& graph);
 
 void write_program(const Graph& graph, const Path& path);
