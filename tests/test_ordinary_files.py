@@ -124,6 +124,15 @@ def test_a_missing_input_is_named(tmp_path, subtract, command):
     assert "not in some.npz, and so generated: 'b'" in result.stderr + result.stdout
 
 
+def test_a_spare_input_is_passed_over_unless_a_needed_one_is_missing(tmp_path, subtract):
+    np.savez(tmp_path / "spare.npz", a=full(3), token_type_ids=full(0), b=full(1))
+    report = biopsy_json("run", subtract, "--inputs", tmp_path / "spare.npz")
+    assert report["samples"][0]["outputs"][0]["mean"] == 2
+    assert ["passed over" in warning and "'token_type_ids'" in warning for warning in report["warnings"]] == [True]
+    np.savez(tmp_path / "misspelt.npz", a=full(3), token_type_ids=full(0), bb=full(1))
+    assert "'bb' is not an input" in biopsy("run", subtract, "--inputs", tmp_path / "misspelt.npz", status=2).stderr
+
+
 def test_the_report_says_that_an_input_was_generated_but_not_its_name(tmp_path):
     model = save(with_gemm_bug(encoder(1)), tmp_path / "model.onnx")
     np.savez(tmp_path / "some.npz", input_ids=encoder_inputs()["input_ids"])

@@ -88,8 +88,14 @@ ValueId find_input(const Graph& graph, const std::string& name) {
 
 ValueId input_named(const Graph& graph, const std::string& name) {
   if (const ValueId id = find_input(graph, name); id != kNone) return id;
-  fail("{} is not an input. {}{}", quote(name), describe_inputs(graph),
-       suggest(name, port_names(graph, graph.main().inputs, "input")));
+  fail_unknown_input(graph, {name});
+}
+
+void fail_unknown_input(const Graph& graph, const std::vector<std::string>& names) {
+  const std::vector<std::string> inputs = port_names(graph, graph.main().inputs, "input");
+  const auto misspelt = std::ranges::find_if(names, [&](const auto& name) { return !suggest(name, inputs).empty(); });
+  const std::string& name = misspelt != names.end() ? *misspelt : names.front();
+  fail("{} is not an input. {}{}", quote(name), describe_inputs(graph), suggest(name, inputs));
 }
 
 std::string describe_inputs(const Graph& graph) {

@@ -25,6 +25,8 @@ void bind_symbols(const Graph& graph, InputConstraints& constraints);
 ValueId find_input(const Graph& graph, const std::string& name);
 /// The same, but an unknown name is an `Error`.
 ValueId input_named(const Graph& graph, const std::string& name);
+/// That error, for the one of `names` that looks misspelt, or else the first.
+[[noreturn]] void fail_unknown_input(const Graph& graph, const std::vector<std::string>& names);
 
 /// "The model takes 'x' float32[n]."
 std::string describe_inputs(const Graph& graph);

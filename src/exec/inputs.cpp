@@ -56,20 +56,25 @@ class InputMaker {
   }
 
  private:
-  void mention(const std::string& what, ValueId input) {
-    const std::string name = quote(label(graph_, input));
-    if (!std::ranges::contains(news_[what], name)) news_[what].push_back(name);
+  void mention(const std::string& what, const std::string& name) {
+    if (!std::ranges::contains(news_[what], quote(name))) news_[what].push_back(quote(name));
   }
+  void mention(const std::string& what, ValueId input) { mention(what, label(graph_, input)); }
 
   void take(const Arrays& given, Recording& values) {
     const std::vector<ValueId> required = graph_.required_inputs();
+    std::vector<std::string> spare;
     for (size_t i = 0; i < given.size(); ++i) {
       auto [name, datum] = given[i];
       // numpy.savez calls the arrays that it is given without names arr_0, arr_1 and so on.
       const bool by_position = name.empty() || (name == fmt::format("arr_{}", i) && given.size() == required.size());
       if (by_position && i >= required.size())
         fail("it holds {}. {}", count_of(given.size(), "input"), describe_inputs(graph_));
-      const ValueId id = by_position ? required[i] : input_named(graph_, name);
+      const ValueId id = by_position ? required[i] : find_input(graph_, name);
+      if (id == kNone) {
+        spare.push_back(name);
+        continue;
+      }
       const Value& input = graph_.values[id];
       if (values.contains(input.key)) fail("it holds the input {} twice. Leave one out", quote(label(graph_, id)));
       settle_types(input, datum);
@@ -81,6 +86,10 @@ class InputMaker {
       }
       values[input.key] = std::move(datum);
     }
+    // A tokenizer gives more than a model may take. But where an input is missing, its name was probably misspelt.
+    const auto is_given = [&](ValueId id) { return values.contains(graph_.values[id].key); };
+    if (!spare.empty() && !std::ranges::all_of(required, is_given)) fail_unknown_input(graph_, spare);
+    for (const std::string& name : spare) mention("passed over, as the model does not take that name", name);
   }
 
   Tensor fitted(ValueId id, const Datum& datum) {
