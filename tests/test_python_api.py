@@ -2,6 +2,7 @@
 
 import shlex
 import subprocess
+import tempfile
 
 import biopsy
 import numpy as np
@@ -157,3 +158,48 @@ def test_a_notebook_gets_tables_in_which_names_stay_text():
     for result in (biopsy.inspect(hostile, nodes=True), biopsy.run(hostile), biopsy.compare(hostile, locate=True)):
         assert "<table>" in result._repr_html_() and "<script>" not in result._repr_html_()
     assert "&lt;script&gt;" in biopsy.inspect(hostile)._repr_html_()
+
+
+@pytest.mark.parametrize("command", [biopsy.run, biopsy.compare, lambda session: biopsy.explode(session, "pieces")])
+def test_a_session_is_refused_with_what_to_give_instead(model, command):
+    with pytest.raises(biopsy.BiopsyError, match=r"InferenceSession.*Give the path"):
+        command(ort.InferenceSession(model))
+    with pytest.raises(biopsy.BiopsyError, match=r"a model is a path.*this is a float"):
+        command(1.5)
+
+
+def test_what_a_tokenizer_gives_is_taken_as_it_is(model):
+    arrays = encoder_inputs()
+    lists = {name: array.tolist() for name, array in arrays.items()}
+    result = biopsy.run(model, inputs=lists | {"token_type_ids": lists["attention_mask"]})
+    expected = biopsy.run(model, inputs=arrays).arrays
+    assert all(np.array_equal(result.arrays[name], array) for name, array in expected.items())
+    assert ["'token_type_ids'" in warning for warning in result.warnings] == [True]
+
+
+GOOD = {"a": [1.0, 2.0], "b": [3.0, 4.0]}
+
+
+@pytest.mark.usefixtures("model")
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        ({"a": [1.0, 2.0], "bb": [3.0, 4.0]}, "^inputs: 'bb' is not an input"),
+        ({"c": [1.0, 2.0]}, "^inputs: 'c' is not an input"),
+        ({"a": [[1.0], [2.0, 3.0]], "b": [3.0, 4.0]}, "^inputs: it holds sequence"),
+        ([GOOD, GOOD | {"a": [1.0]}], r"^inputs\[1\]: it holds float64\[1\]"),
+        ([{"c": [1.0]}, {"c": [2.0]}], r"inputs\[0\], inputs\[1\] were not read: it holds 'c'"),
+    ],
+)
+def test_a_refusal_names_the_argument_and_no_temporary_file(inputs, message):
+    with pytest.raises(biopsy.BiopsyError, match=message) as refusal:
+        biopsy.run(parse(SUBTRACT), inputs=inputs)
+    assert tempfile.gettempdir() not in str(refusal.value) and ".npz" not in str(refusal.value)
+
+
+@pytest.mark.usefixtures("model")
+def test_a_model_in_memory_and_a_warning_name_no_temporary_file_either():
+    with pytest.raises(biopsy.BiopsyError, match=r"^model: "):
+        biopsy.inspect(b"no model")
+    (warning,) = biopsy.run(parse(SUBTRACT), inputs={"a": np.ones(2, np.float32)}).warnings
+    assert "not in inputs, and so generated" in warning
