@@ -38,7 +38,7 @@ SANITIZER_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no
 # tests/released is stored data, which has to stay as its release wrote it.
 CPP_FILES = $(filter-out tests/released/%,$(shell find include src tests examples -name '*.cpp' -o -name '*.h'))
 
-.PHONY: build test test-all sanitize fuzz sanitized lint format demo wheel sdist bundle bench bugs bugs-healthy conversions conversions-published configure clean
+.PHONY: build test test-all sanitize fuzz sanitized lint format results demo wheel sdist bundle bench bugs bugs-healthy conversions conversions-published configure clean
 
 build: configure
 	cmake --build $(BUILD)
@@ -81,6 +81,10 @@ lint: $(ENV)/.ready
 format: $(ENV)/.ready
 	clang-format -i $(CPP_FILES)
 	ruff format .
+
+# After a change to a `record_of`.
+results: build
+	$(BUILD)/biopsy --python-results > python/biopsy/results.py
 
 demo: build
 	python examples/demo.py $(BUILD)/biopsy $(BUILD)/demo

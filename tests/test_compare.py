@@ -247,3 +247,16 @@ def test_correct_models_of_coarse_arithmetic_have_no_node_blamed(name):
     report = locate(model.path, *model.input_flags(), status=0)
     assert not any(node["flagged"] for node in report["nodes"])
     assert all(node["own"] or node["op"] == "DEQUANTIZE" for node in report["nodes"])
+
+
+def test_a_failure_that_every_sample_has_is_told_once(tmp_path):
+    model = parse(CHAIN)
+    model.graph.node[1].op_type = "NoSuchOperator"
+    (tmp_path / "samples").mkdir()
+    for seed in range(12):
+        np.savez(tmp_path / f"samples/{seed}.npz", x=normal(8, seed=seed))
+    flags = ["--inputs", tmp_path / "samples", "--html", tmp_path / "page.html"]
+    text = biopsy("compare", save(model, tmp_path / "model.onnx"), *flags, status=1).stdout
+    assert "onnxruntime raises an error while loading, on all 12 samples" in text
+    assert "onnxruntime:opt=none fails in the same way." in text
+    assert text.count("No Op registered") == (tmp_path / "page.html").read_text().count("No Op registered") == 1

@@ -9,7 +9,7 @@ namespace biopsy {
 /// How much of a model was held against something that could have shown it wrong.
 struct Coverage {
   struct Gap {
-    std::string reason;  ///< Completes "not judged, because ...".
+    std::string reason;  ///< What was not judged, such as "nodes that are random". It is shown with its count.
     size_t count = 0;
   };
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,8 +13,8 @@ from biopsy._arguments import Inputs, Invocation, Model, PathLike, invoke
 from biopsy._callback import CheckFunction
 from biopsy._executable import call, flags
 from biopsy._function_runner import RunnerFunction
+from biopsy._result import from_json
 from biopsy._torch import is_torch_model
-from biopsy.results import from_json
 
 
 def inspect(
@@ -54,9 +53,7 @@ def explode(
     **options: Any,
 ) -> results.Explosion:
     """Writes each node as a model of its own."""
-    is_one = isinstance(models, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(
-        models, "SerializeToString"
-    )
+    is_one = isinstance(models, str | bytes | bytearray | memoryview) or not isinstance(models, Iterable)
     listed: Any = [models] if is_one or is_torch_model(models) else list(typing.cast(Sequence[Model], models))
     options.update(op=op, unique=unique, weights=weights, record=record)
     return from_json(results.Explosion, invoke("explode", listed, output=output, inputs=inputs, **options))

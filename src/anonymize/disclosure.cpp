@@ -8,11 +8,12 @@ std::string to_text(const Disclosure& disclosure) {
   return section("Replaced", disclosure.replaced) + section("Still visible", disclosure.visible);
 }
 
-Json json_of(const Disclosure& disclosure) {
-  return {{"replaced", disclosure.replaced},
-          {"visible", disclosure.visible},
-          {"warnings", disclosure.warnings},
-          {"original_bytes", disclosure.original_bytes}};
+Record record_of(const Disclosure& disclosure) {
+  return {"Disclosure",
+          {{"replaced", disclosure.replaced},
+           {"visible", disclosure.visible},
+           {"warnings", disclosure.warnings},
+           {"original_bytes", disclosure.original_bytes}}};
 }
 
 }  // namespace biopsy

@@ -208,7 +208,7 @@ void write_repro_files(const Path& folder, const ReproContent& content) {
   if (content.includes_runner) write_file(folder / kIncludedRunner, open_file(content.subject.runner.name));
   if (!content.plain_script.text.empty()) write_file(folder / PlainScript::kFile, Bytes(content.plain_script.text));
   write_file(folder / "REPORT.md", Bytes(markdown(content)));
-  Json json = shareable_json(content.report);
+  Json json = shareable_record(content.report).json();
   for (const auto& [name, value] : versions(content)) json["versions"][name] = value;
   if (!content.plain_script.text.empty()) {
     json["script"] = {{"file", PlainScript::kFile}, {"fails", content.plain_script.shows_failure}};
@@ -219,30 +219,43 @@ void write_repro_files(const Path& folder, const ReproContent& content) {
   write_file(folder / "report.json", Bytes(dump(json)));
 }
 
-Json shareable_json(const ReduceReport& report) {
+namespace {
+
+struct NodeCounts {
+  uint64_t before = 0;
+  uint64_t after = 0;
+};
+
+Record record_of(const NodeCounts& counts) {
+  return {"NodeCounts", {{"before", null_unless(counts.before > 0, counts.before)}, {"after", counts.after}}};
+}
+
+}  // namespace
+
+Record shareable_record(const ReduceReport& report) {
   using enum ReduceReport::Outcome;
   constexpr std::array kOutcomes = {"written", "does_not_fail", "cannot_be_shared",
                                     "drift",   "out_of_budget", "undecided"};
   const bool has_failure = report.outcome == kWritten || report.outcome == kCannotBeShared || report.outcome == kDrift;
-  return {{"version", kJsonVersion},
-          {"outcome", kOutcomes[std::to_underlying(report.outcome)]},
-          {"statement", report.statement},
-          {"title", report.title},
-          {"cause", json_of(report.cause)},
-          {"failure", has_failure ? json_of(report.failure) : Json()},
-          {"failure_rate", report.failure_rate},
-          {"details", report.details},
-          {"changes_outputs", report.changes_outputs ? Json(*report.changes_outputs) : Json()},
-          {"has_generated_inputs", report.has_generated_inputs},
-          {"runs", report.runs},
-          {"placement", json_of(report.placement)},
-          {"checks", report.checks},
-          {"out_of_budget", report.out_of_budget},
-          {"nodes",
-           {{"before", report.before.nodes > 0 ? Json(report.before.nodes) : Json()}, {"after", report.after.nodes}}},
-          {"anonymous", report.anonymous},
-          {"includes_original_data", !report.anonymous || !report.original_data.empty()},
-          {"disclosure", json_of(report.disclosure)}};
+  return {"SharedReduction",
+          {{"version", kJsonVersion},
+           {"outcome", kOutcomes[std::to_underlying(report.outcome)]},
+           {"statement", report.statement},
+           {"title", report.title},
+           {"cause", report.cause},
+           {"failure", null_unless(has_failure, report.failure)},
+           {"failure_rate", report.failure_rate},
+           {"details", report.details},
+           {"changes_outputs", report.changes_outputs},
+           {"has_generated_inputs", report.has_generated_inputs},
+           {"runs", report.runs},
+           {"placement", report.placement},
+           {"checks", report.checks},
+           {"out_of_budget", report.out_of_budget},
+           {"nodes", NodeCounts{report.before.nodes, report.after.nodes}},
+           {"anonymous", report.anonymous},
+           {"includes_original_data", !report.anonymous || !report.original_data.empty()},
+           {"disclosure", report.disclosure}}};
 }
 
 }  // namespace biopsy

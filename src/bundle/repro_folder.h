@@ -1,7 +1,7 @@
 // The files that explain a repro and show it. None holds a local path, a check command or a custom runner.
 #pragma once
 
-#include "base/json.h"
+#include "base/record.h"
 #include "biopsy/reduce.h"
 #include "oracle/judge.h"
 
@@ -38,6 +38,6 @@ std::string shown_runtime(const RuntimeVersions& versions, const RunnerSpec& run
 void write_repro_files(const Path& folder, const ReproContent& content);
 
 /// Without paths and original names.
-Json shareable_json(const ReduceReport& report);
+Record shareable_record(const ReduceReport& report);
 
 }  // namespace biopsy

@@ -15,6 +15,7 @@ Command blame_command() {
       .options = {{"MODEL", &options->model, "A failing model, or a folder that `repro` wrote", "", true},
                   {"--versions", &options->versions, "Also bisect the runtime's releases, which `uv` downloads",
                    "[FIRST..LAST]"},
+                  {"--max-time", &options->max_seconds, "Stop after this long", "SECONDS"},
                   seed_option(options->seed)},
       .run = [options](Console& console) {
         options->progress = console.progress();

@@ -30,7 +30,7 @@ class Console {
 
   template <typename Report>
   void show(const Report& report) {
-    print(json ? to_json(report) : to_text(report));
+    print(json ? dump(json_of(report)) : to_text(report));
   }
   void print(const std::string& text);
   void warn(const std::vector<std::string>& warnings);

@@ -55,6 +55,10 @@ int run_command_line(int argc, char** argv) {
     return cli::kBadInput;
   };
   try {
+    if (argc == 2 && std::string_view(argv[1]) == "--python-results") {  // For `make results`.
+      console.print(python_results());
+      return cli::kDone;
+    }
     return cli::dispatch(
         {cli::repro_command(), cli::reduce_command(), cli::blame_command(), cli::inspect_command(),
          cli::extract_command(), cli::explode_command(), cli::scramble_command(), cli::unscramble_command(),

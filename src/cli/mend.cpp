@@ -18,6 +18,7 @@ Command mend_command() {
                   via_option(options->via),
                   {"--reference", &options->reference, "What runs ORIGINAL (default: the runner)", "RUNNER"},
                   {"--timeout", &options->timeout_seconds, "Longer than this is a hang (default 300)", "SECONDS"},
+                  {"--max-time", &options->max_seconds, "Stop after this long", "SECONDS"},
                   {"-j,--jobs", &options->jobs, "Models to run at once (default: all cores)", "N"},
                   seed_option(options->seed),
                   force_option(options->force)},

@@ -30,12 +30,13 @@ std::string describe(const Failure& failure) {
   std::unreachable();
 }
 
-Json json_of(const Failure& failure) {
-  return {{"kind", to_string(failure.kind)},
-          {"phase", failure.phase},
-          {"signal", failure.signal},
-          {"exit_status", failure.exit_status},
-          {"message", failure.message}};
+Record record_of(const Failure& failure) {
+  return {"Failure",
+          {{"kind", to_string(failure.kind)},
+           {"phase", failure.phase},
+           {"signal", failure.signal},
+           {"exit_status", failure.exit_status},
+           {"message", failure.message}}};
 }
 
 }  // namespace biopsy

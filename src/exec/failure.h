@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/json.h"
+#include "base/record.h"
 #include "biopsy/common.h"
 
 namespace biopsy {
@@ -10,6 +10,6 @@ namespace biopsy {
 /// "crashes with SIGSEGV while loading"
 std::string describe(const Failure& failure);
 
-Json json_of(const Failure& failure);
+Record record_of(const Failure& failure);
 
 }  // namespace biopsy

@@ -28,10 +28,4 @@ std::vector<std::string> idle_providers(const Placement& placement) {
   return warnings;
 }
 
-Json json_of(const Placement& placement) {
-  Json counts = Json::object();
-  for (const auto& [name, count] : placement) counts[name] = count;
-  return counts;
-}
-
 }  // namespace biopsy

@@ -1,7 +1,6 @@
 // Which provider or engine runs a model.
 #pragma once
 
-#include "base/json.h"
 #include "exec/executor.h"
 
 namespace biopsy {
@@ -14,7 +13,5 @@ std::string describe(const Placement& placement);
 
 /// A sentence for each provider that was asked for and runs nothing.
 std::vector<std::string> idle_providers(const Placement& placement);
-
-Json json_of(const Placement& placement);
 
 }  // namespace biopsy

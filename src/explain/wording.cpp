@@ -24,11 +24,6 @@ std::string describe_optimizers(const Cause& cause) {
   return text;
 }
 
-template <typename T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
 std::string describe_stage(const Cause& cause) {
   if (cause.stage.empty()) return "";
   const std::string passing =
@@ -95,26 +90,34 @@ std::vector<std::string> list_tried(const Releases& releases) {
   return lines;
 }
 
-Json json_of(const Cause& cause) {
+Record record_of(const Releases::Tried& tried) {
+  constexpr std::array kResults = {"fails", "passes", "not_installed", "does_not_load", "fails_otherwise"};
+  return {
+      "Release(Row)",
+      {{"version", tried.version}, {"result", kResults[std::to_underlying(tried.result)]}, {"message", tried.message}}};
+}
+
+Record record_of(const Releases& releases) {
+  return {"Releases",
+          {{"first_bad", releases.first_bad, "Set only by `blame` with `versions`, like the next two."},
+           {"first_fixed", releases.first_fixed},
+           {"releases", releases.tried}}};
+}
+
+Record record_of(const Cause& cause) {
   constexpr std::array kKinds = {"unknown", "out_of_budget",   "optimizer", "setting",
                                  "kernel",  "kernel_or_model", "several"};
-  constexpr std::array kResults = {"fails", "passes", "not_installed", "does_not_load", "fails_otherwise"};
-  Json json = {{"kind", kKinds[std::to_underlying(cause.kind)]},
-               {"statement", describe(cause)},
-               {"optimizers", cause.optimizers},
-               {"alternatives", cause.alternatives},
-               {"keys", cause.keys},
-               {"workaround", cause.workaround},
-               {"cures_original", or_null(cause.cures_original)}};
-  if (!cause.stage.empty()) json.update({{"stage", cause.stage}, {"passing_stages", cause.passing_stages}});
-  if (!cause.releases) return json;
-  json["first_bad"] = or_null(cause.releases->first_bad);
-  json["first_fixed"] = or_null(cause.releases->first_fixed);
-  for (const Releases::Tried& one : cause.releases->tried) {
-    json["releases"].push_back(
-        {{"version", one.version}, {"result", kResults[std::to_underlying(one.result)]}, {"message", one.message}});
-  }
-  return json;
+  return {"Cause",
+          {{"kind", kKinds[std::to_underlying(cause.kind)]},
+           {"statement", describe(cause)},
+           {"optimizers", cause.optimizers},
+           {"alternatives", cause.alternatives},
+           {"keys", cause.keys},
+           {"workaround", cause.workaround},
+           {"cures_original", cause.cures_original},
+           {"stage", only_if(!cause.stage.empty(), cause.stage)},
+           {"passing_stages", only_if(!cause.stage.empty(), cause.passing_stages)},
+           Omissible{cause.releases}}};
 }
 
 }  // namespace biopsy

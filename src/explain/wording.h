@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json.h"
+#include "base/record.h"
 #include "biopsy/cause.h"
 
 namespace biopsy {
@@ -18,6 +18,6 @@ std::string describe(const Releases& releases);
 /// A line for each release that was tried.
 std::vector<std::string> list_tried(const Releases& releases);
 
-Json json_of(const Cause& cause);
+Record record_of(const Cause& cause);
 
 }  // namespace biopsy

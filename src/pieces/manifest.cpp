@@ -3,45 +3,57 @@
 #include "base/ownership.h"
 
 namespace biopsy {
+
+Record record_of(const ExplodeReport::Origin& origin) {
+  return {"Origin",
+          {{"op", origin.op},
+           {"node", origin.node},
+           {"region", origin.region},
+           {"index", origin.index},
+           {"model", origin.model},
+           {"fused", unless_empty(origin.fused)}}};
+}
+
 namespace {
 
 constexpr const char* kManifest = "manifest.json";
 
-Json json_of(const ExplodeReport::Origin& origin) {
-  Json json = {{"op", origin.op},
-               {"node", origin.node},
-               {"region", origin.region},
-               {"index", origin.index},
-               {"model", origin.model}};
-  if (!origin.fused.empty()) json["fused"] = origin.fused;
-  return json;
+struct ListedPiece {
+  ExplodeReport::Piece piece = {.origins = {{}}};
+  bool lists_origins = false;
+};
+
+Record record_of(const ListedPiece& listed) {
+  const ExplodeReport::Piece& piece = listed.piece;
+  return {"Piece",
+          {{"file", piece.file, "Relative to the output folder, like `inputs` and `outputs`."},
+           record_of(piece.origins.front()),
+           {"count", piece.origins.size()},
+           {"inputs", only_if(!piece.inputs.empty(), piece.inputs)},
+           {"outputs", only_if(!piece.inputs.empty(), piece.outputs)},
+           {"origins", only_if(listed.lists_origins, piece.origins)}}};
 }
 
 }  // namespace
 
-Json manifest_of(const ExplodeReport& report) {
-  Json pieces = Json::array();
-  for (const auto& piece : report.pieces) {
-    Json entry = {{"file", piece.file}};
-    entry.update(json_of(piece.origins.front()));
-    entry["count"] = piece.origins.size();
-    if (!piece.inputs.empty()) entry.update({{"inputs", piece.inputs}, {"outputs", piece.outputs}});
-    for (const auto& origin : report.unique ? piece.origins : std::vector<ExplodeReport::Origin>{})
-      entry["origins"].push_back(json_of(origin));
-    pieces.push_back(std::move(entry));
-  }
-  Json skipped = Json::array();
-  for (const auto& [origin, reason] : report.skipped) skipped.emplace_back(json_of(origin))["reason"] = reason;
-  Json json = {{"version", kJsonVersion},
-               {"recorded_with", report.recorded_with.empty() ? Json() : Json(report.recorded_with)}};
-  json["pieces"] = std::move(pieces);
-  json["skipped"] = std::move(skipped);
-  json["warnings"] = report.warnings;
-  return json;
+Record record_of(const ExplodeReport::Skipped& skipped) {
+  return {"Skipped", {record_of(skipped.origin), {"reason", skipped.reason}}};
+}
+
+Record record_of(const ExplodeReport& report) {
+  std::vector<ListedPiece> pieces;
+  pieces.reserve(report.pieces.size());
+  for (const auto& piece : report.pieces) pieces.push_back({piece, report.unique});
+  return {"Explosion",
+          {{"version", kJsonVersion},
+           {"recorded_with", null_unless(!report.recorded_with.empty(), report.recorded_with)},
+           {"pieces", pieces},
+           {"skipped", report.skipped},
+           {"warnings", report.warnings}}};
 }
 
 void write_manifest(const Path& folder, const ExplodeReport& report) {
-  write_listing(folder / kManifest, manifest_of(report));
+  write_listing(folder / kManifest, json_of(report));
 }
 
 std::vector<Path> unchanged_pieces(const Path& folder) { return listed_files(folder / kManifest); }

@@ -2,13 +2,13 @@
 
 #include <vector>
 
-#include "base/json.h"
+#include "base/record.h"
 #include "biopsy/explode.h"
 
 namespace biopsy {
 
 /// The content of `manifest.json`, apart from its checksums.
-Json manifest_of(const ExplodeReport& report);
+Record record_of(const ExplodeReport& report);
 
 /// Adds `manifest.json` to a new folder that holds the pieces.
 void write_manifest(const Path& folder, const ExplodeReport& report);

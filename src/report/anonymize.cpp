@@ -13,12 +13,13 @@ std::string to_text(const ScrambleReport& report) {
          section("Renamed data", {report.data.begin(), report.data.end()}) + to_text(report.disclosure);
 }
 
-std::string to_json(const ScrambleReport& report) {
-  return dump({{"version", kJsonVersion},
-               {"model", report.model},
-               {"map", report.map},
-               {"data", report.data},
-               {"disclosure", json_of(report.disclosure)}});
+Record record_of(const ScrambleReport& report) {
+  return {"Scrambling",
+          {{"version", kJsonVersion},
+           {"model", report.model},
+           {"map", report.map},
+           {"data", report.data},
+           {"disclosure", report.disclosure}}};
 }
 
 std::string to_text(const UnscrambleReport& report) {
@@ -26,12 +27,13 @@ std::string to_text(const UnscrambleReport& report) {
   return fmt::format("Wrote {}, with {} put back.\n", report.output.string(), count_of(report.replaced, "name"));
 }
 
-std::string to_json(const UnscrambleReport& report) {
-  return dump({{"version", kJsonVersion},
-               {"text", report.text},
-               {"replaced", report.replaced},
-               {"output", report.output},
-               {"warnings", report.warnings}});
+Record record_of(const UnscrambleReport& report) {
+  return {"Unscrambling",
+          {{"version", kJsonVersion},
+           {"text", report.text},
+           {"replaced", report.replaced},
+           {"output", may_be_none(report.output)},
+           {"warnings", report.warnings}}};
 }
 
 std::string to_text(const AuditReport& report) {
@@ -44,16 +46,18 @@ std::string to_text(const AuditReport& report) {
                        : fmt::format("{} in {}.\n", count_of(hits.size(), "leak"), searched));
 }
 
-std::string to_json(const AuditReport& report) {
-  Json hits = Json::array();
-  for (const auto& hit : report.hits)
-    hits.push_back({{"file", hit.file}, {"place", hit.place}, {"secret", hit.secret}});
-  return dump({{"version", kJsonVersion},
-               {"hits", hits},
-               {"disclosed", report.disclosed},
-               {"files", report.files},
-               {"bytes", report.bytes},
-               {"map", report.map}});
+Record record_of(const AuditReport::Hit& hit) {
+  return {"Hit", {{"file", hit.file}, {"place", hit.place}, {"secret", hit.secret}}};
+}
+
+Record record_of(const AuditReport& report) {
+  return {"Audit",
+          {{"version", kJsonVersion},
+           {"hits", report.hits},
+           {"disclosed", report.disclosed},
+           {"files", report.files},
+           {"bytes", report.bytes},
+           {"map", may_be_none(report.map)}}};
 }
 
 }  // namespace biopsy

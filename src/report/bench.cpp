@@ -13,22 +13,48 @@
 #include "report/render.h"
 
 namespace biopsy {
+
+Record record_of(const Timing& timing) {
+  const bool ran = !timing.failure;
+  return {"Timing(Row)",
+          {{"failure", timing.failure},
+           {"load_seconds", only_if(ran, timing.load_seconds)},
+           {"first_seconds", only_if(ran, timing.first_seconds)},
+           {"median_seconds", only_if(ran, timing.median_seconds)},
+           {"p10_seconds", only_if(ran, timing.p10_seconds)},
+           {"p90_seconds", only_if(ran, timing.p90_seconds)},
+           {"runs", only_if(ran, timing.runs)}}};
+}
+
 namespace {
 
 using Piece = BenchReport::Piece;
 using enum Column::Kind;
 
-Json or_null(std::optional<double> number) { return number ? Json(*number) : Json(); }
+struct ModelRow {
+  size_t sample = 0;
+  std::string runner;
+  Timing timing;
+  std::optional<double> ratio;
+};
 
-Json json_of(const Timing& timing) {
-  if (timing.failure) return {{"failure", json_of(*timing.failure)}};
-  return {{"failure", Json()},
-          {"load_seconds", timing.load_seconds},
-          {"first_seconds", timing.first_seconds},
-          {"median_seconds", timing.median_seconds},
-          {"p10_seconds", timing.p10_seconds},
-          {"p90_seconds", timing.p90_seconds},
-          {"runs", timing.runs}};
+Record record_of(const ModelRow& row) {
+  return {"ModelRow(Row)",
+          {{"sample", row.sample},
+           {"runner", row.runner},
+           {"flagged", row.timing.failure.has_value()},
+           {"ratio", row.ratio},
+           record_of(row.timing)}};
+}
+
+std::vector<ModelRow> model_rows(const BenchReport& report) {
+  std::vector<ModelRow> rows;
+  for (size_t i = 0; i < report.samples.size(); ++i) {
+    const Timings& sample = report.samples[i];
+    rows.push_back({i, report.runner, sample.runner, sample.ratio()});
+    if (sample.reference) rows.push_back({i, report.reference, *sample.reference});
+  }
+  return rows;
 }
 
 Table model_table(const BenchReport& report) {
@@ -43,17 +69,7 @@ Table model_table(const BenchReport& report) {
                   {"runs", "runs", kInteger}}};
   if (report.samples.size() > 1) table.columns.insert(table.columns.begin(), {"sample", "sample", kInteger});
   if (!report.reference.empty()) table.columns.push_back({"ratio", "ratio"});
-  for (size_t i = 0; i < report.samples.size(); ++i) {
-    const auto add = [&](const std::string& runner, const Timing& timing, std::optional<double> ratio) {
-      Json row = {
-          {"sample", i}, {"runner", runner}, {"flagged", timing.failure.has_value()}, {"ratio", or_null(ratio)}};
-      row.update(json_of(timing));
-      table.rows.push_back(std::move(row));
-    };
-    const Timings& sample = report.samples[i];
-    add(report.runner, sample.runner, sample.ratio());
-    if (sample.reference) add(report.reference, *sample.reference, std::nullopt);
-  }
+  table.rows = json_of(model_rows(report));
   return table;
 }
 
@@ -68,23 +84,42 @@ std::string note_on(const Piece& piece) {
   return reference && reference->failure ? "the reference " + with_cause(*reference->failure) : "";
 }
 
-Json piece_row(const Piece& piece, double all_seconds) {
-  Json row = {{"op", piece.op},         {"file", piece.file},         {"count", piece.count()},
-              {"inputs", piece.inputs}, {"recorded", piece.recorded}, {"flagged", !piece.ran() || piece.is_slower()}};
-  if (piece.ran()) {
-    row.update({{"own_seconds", piece.own_seconds()},
-                {"total_seconds", piece.total_seconds()},
-                {"percent", all_seconds > 0 ? 100 * piece.total_seconds() / all_seconds : 0}});
-  }
-  if (piece.timings) row.update(json_of(piece.timings->runner));
-  if (piece.timings && piece.timings->reference) {
-    row.update({{"ratio", or_null(piece.timings->ratio())},
-                {"lost_seconds", or_null(piece.lost_seconds())},
-                {"reference", json_of(*piece.timings->reference)}});
-  }
-  row.update(
-      {{"note", note_on(piece)}, {"nodes", piece.nodes}, {"fused", piece.groups.empty() ? 1 : piece.groups[0].size()}});
-  return row;
+struct PieceRow {
+  Piece piece;
+  double percent = 0;
+};
+
+Record record_of(const PieceRow& row) {
+  const Piece& piece = row.piece;
+  const Timings timings = piece.timings.value_or(Timings());
+  const bool has_reference = timings.reference.has_value();
+  return {"PieceRow(Row)",
+          {{"op", piece.op},
+           {"file", piece.file},
+           {"count", piece.count()},
+           {"inputs", piece.inputs},
+           {"recorded", piece.recorded},
+           {"flagged", !piece.ran() || piece.is_slower()},
+           {"own_seconds", only_if(piece.ran(), piece.own_seconds())},
+           {"total_seconds", only_if(piece.ran(), piece.total_seconds())},
+           {"percent", only_if(piece.ran(), row.percent)},
+           only_if(piece.timings.has_value(), timings.runner),
+           {"ratio", only_if(has_reference, timings.ratio())},
+           {"lost_seconds", only_if(has_reference, piece.lost_seconds())},
+           {"reference", Omissible{timings.reference}},
+           {"note", note_on(piece)},
+           {"nodes", piece.nodes},
+           {"fused", piece.groups.empty() ? 1 : piece.groups[0].size()}}};
+}
+
+std::vector<PieceRow> piece_rows(const BenchReport& report) {
+  double all_seconds = 0;
+  for (const Piece& piece : report.pieces) all_seconds += piece.total_seconds();
+  std::vector<PieceRow> rows;
+  rows.reserve(report.pieces.size());
+  for (const Piece& piece : report.pieces)
+    rows.push_back({piece, all_seconds > 0 ? 100 * piece.total_seconds() / all_seconds : 0});
+  return rows;
 }
 
 Table piece_table(const BenchReport& report) {
@@ -105,9 +140,7 @@ Table piece_table(const BenchReport& report) {
         {{"reference.median_seconds", "reference", kSeconds}, {"ratio", "ratio"}, {"lost_seconds", "lost", kSeconds}});
   }
   table.columns.push_back({"note", "note", kText});
-  double all_seconds = 0;
-  for (const Piece& piece : report.pieces) all_seconds += piece.total_seconds();
-  for (const Piece& piece : report.pieces) table.rows.push_back(piece_row(piece, all_seconds));
+  table.rows = json_of(piece_rows(report));
   return table;
 }
 
@@ -191,21 +224,24 @@ std::string to_text(const BenchReport& report) {
   return to_text(page);
 }
 
-std::string to_json(const BenchReport& report) {
-  const Page page = page_of(report);
-  Json json = {{"version", kJsonVersion},       {"findings", page.findings},
-               {"runner", report.runner},       {"runtime", report.runtime},
-               {"reference", report.reference}, {"reference_runtime", report.reference_runtime},
-               {"warnings", report.warnings},   {"files", report.files}};
-  if (!report.pieces.empty()) {
-    json.update({{"knows_fusions", report.knows_fusions},
-                 {"call_seconds", or_null(report.call_seconds)},
-                 {"sum_seconds", report.sum_seconds},
-                 {"sum_less_calls_seconds", report.sum_less_calls_seconds},
-                 {"sum_over_whole", or_null(sum_over_whole(report))}});
-  }
-  for (const Table& table : page.tables) json[table.name] = table.rows;
-  return dump(json);
+Record record_of(const BenchReport& report) {
+  const bool has_pieces = !report.pieces.empty();
+  return {"Benchmark",
+          {{"version", kJsonVersion},
+           {"findings", page_of(report).findings},
+           {"runner", report.runner},
+           {"runtime", report.runtime},
+           {"reference", report.reference},
+           {"reference_runtime", report.reference_runtime},
+           {"warnings", report.warnings},
+           {"files", report.files},
+           {"knows_fusions", only_if(has_pieces, report.knows_fusions)},
+           {"call_seconds", only_if(has_pieces, report.call_seconds)},
+           {"sum_seconds", only_if(has_pieces, report.sum_seconds)},
+           {"sum_less_calls_seconds", only_if(has_pieces, report.sum_less_calls_seconds)},
+           {"sum_over_whole", only_if(has_pieces, sum_over_whole(report))},
+           {"model", model_rows(report)},
+           {"pieces", unless_empty(piece_rows(report))}}};
 }
 
 }  // namespace biopsy

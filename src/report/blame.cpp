@@ -8,20 +8,26 @@
 
 namespace biopsy {
 
-std::string to_json(const BlameReport& report) {
-  return dump({{"version", kJsonVersion},
-               {"fails", report.fails},
-               {"statement", report.statement},
-               {"failure", report.fails ? json_of(report.failure) : Json()},
-               {"details", report.details},
-               {"cause", report.fails ? json_of(report.cause) : Json()},
-               {"checks", report.checks},
-               {"updated", report.updated}});
+Record record_of(const BlameReport& report) {
+  constexpr std::array kOutcomes = {"fails", "does_not_fail", "undecided", "out_of_budget"};
+  return {"Blame",
+          {{"version", kJsonVersion},
+           {"fails", report.fails},
+           {"outcome", kOutcomes[std::to_underlying(report.outcome)]},
+           {"statement", report.statement},
+           {"failure", null_unless(report.fails, report.failure)},
+           {"details", report.details},
+           {"cause", null_unless(report.fails, report.cause)},
+           {"checks", report.checks},
+           {"updated", may_be_none(report.updated)},
+           {"coverage", report.coverage},
+           {"warnings", report.warnings}}};
 }
 
 std::string to_text(const BlameReport& report) {
   std::string text = printable(report.statement) + "\n" + indented(report.failure.message);
   for (const std::string& detail : report.details) text += indented(detail);
+  text += to_text(report.coverage);
   if (!report.fails) return text;
   text += "\n" + to_text(report.cause);
   return report.updated.empty() ? text : text + fmt::format("\nAdded this to {}.\n", report.updated.string());

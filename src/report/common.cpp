@@ -1,6 +1,6 @@
 #include "report/common.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/text.h"
 
@@ -14,18 +14,51 @@ std::string to_text(const TensorSummary& summary) {
                             summary.nans, summary.infinities);
 }
 
-Json json_of(const TensorSummary& summary) {
-  return {{"name", summary.name},
-          {"type", summary.type},
-          {"preview", summary.preview},
-          {"count", summary.count},
-          {"min", summary.min},
-          {"max", summary.max},
-          {"mean", summary.mean},
-          {"deviation", summary.deviation},
-          {"zeros", summary.zeros},
-          {"nans", summary.nans},
-          {"infinities", summary.infinities}};
+Record record_of(const TensorSummary& summary) {
+  return {"TensorSummary",
+          {{"name", summary.name},
+           {"type", summary.type},
+           {"preview", summary.preview},
+           {"count", summary.count},
+           {"min", summary.min},
+           {"max", summary.max},
+           {"mean", summary.mean},
+           {"deviation", summary.deviation},
+           {"zeros", summary.zeros},
+           {"nans", summary.nans},
+           {"infinities", summary.infinities}}};
 }
+
+std::string describe(const Coverage& coverage) {
+  if (coverage.samples == 0) return "";
+  const std::string judged =
+      fmt::format("Judged {} of {}, {} of {} and {} of {}.", coverage.nodes_judged, count_of(coverage.nodes, "node"),
+                  coverage.outputs_judged, count_of(coverage.outputs, "output"), coverage.samples_judged,
+                  count_of(coverage.samples, "sample"));
+  std::vector<std::string> gaps;
+  gaps.reserve(coverage.unjudged.size());
+  for (const auto& [reason, count] : coverage.unjudged) gaps.push_back(fmt::format("{} ({})", reason, count));
+  return gaps.empty() ? judged : fmt::format("{} Not judged: {}.", judged, fmt::join(gaps, "; "));
+}
+
+std::string to_text(const Coverage& coverage) {
+  const std::string line = printable(describe(coverage));
+  return line.empty() ? "" : line + "\n";
+}
+
+Record record_of(const Coverage::Gap& gap) { return {"Gap", {{"reason", gap.reason}, {"count", gap.count}}}; }
+
+Record record_of(const Coverage& coverage) {
+  return {"Coverage",
+          {{"nodes", coverage.nodes},
+           {"nodes_judged", coverage.nodes_judged},
+           {"outputs", coverage.outputs},
+           {"outputs_judged", coverage.outputs_judged},
+           {"samples", coverage.samples},
+           {"samples_judged", coverage.samples_judged},
+           {"unjudged", coverage.unjudged}}};
+}
+
+Record record_of(const ByteChange& bytes) { return {"Change", {{"before", bytes.before}, {"after", bytes.after}}}; }
 
 }  // namespace biopsy

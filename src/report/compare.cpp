@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text.h"
 #include "exec/failure.h"
@@ -13,6 +14,25 @@
 #include "report/render.h"
 
 namespace biopsy {
+
+Record record_of(const Deviation& deviation) {
+  return {"Deviation(Row)",
+          {{"type", deviation.type},
+           {"reference_type", deviation.reference_type},
+           {"unit", deviation.in_steps ? "steps" : ""},
+           {"count", deviation.count},
+           {"wrong", deviation.wrong},
+           {"max_absolute", may_be_none(deviation.max_absolute)},
+           {"max_relative", may_be_none(deviation.max_relative)},
+           {"tolerance_used", may_be_none(deviation.tolerance_used)},
+           {"sqnr_db", may_be_none(deviation.sqnr_db)},
+           {"cosine", may_be_none(deviation.cosine)},
+           {"nans", deviation.nans},
+           {"infinities", deviation.infinities},
+           {"reference_nans", deviation.reference_nans},
+           {"reference_infinities", deviation.reference_infinities}}};
+}
+
 namespace {
 
 using Standing = CompareReport::Verdict;
@@ -20,46 +40,64 @@ using Location = CompareReport::Location;
 using Row = CompareReport::Node;
 using enum Column::Kind;
 
-Json json_of(const Deviation& deviation) {
-  return {{"type", deviation.type},
-          {"reference_type", deviation.reference_type},
-          {"unit", deviation.in_steps ? "steps" : ""},
-          {"count", deviation.count},
-          {"wrong", deviation.wrong},
-          {"max_absolute", deviation.max_absolute},
-          {"max_relative", deviation.max_relative},
-          {"tolerance_used", deviation.tolerance_used},
-          {"sqnr_db", deviation.sqnr_db},
-          {"cosine", deviation.cosine},
-          {"nans", deviation.nans},
-          {"infinities", deviation.infinities},
-          {"reference_nans", deviation.reference_nans},
-          {"reference_infinities", deviation.reference_infinities}};
+struct OutputRow {
+  size_t sample = 0;
+  CompareReport::Output output;
+};
+
+Record record_of(const OutputRow& row) {
+  const auto& [name, deviation] = row.output;
+  return {"OutputRow(Row)",
+          {{"sample", row.sample}, {"name", name}, {"flagged", deviation.wrong > 0}, record_of(deviation)}};
 }
 
-template <typename T>
-Json json_or_null(const std::optional<T>& value) {
-  return value ? json_of(*value) : Json();
+std::vector<OutputRow> output_rows(const std::vector<CompareReport::Sample>& samples) {
+  std::vector<OutputRow> rows;
+  for (size_t sample = 0; sample < samples.size(); ++sample) {
+    for (const CompareReport::Output& output : samples[sample].outputs) rows.push_back({sample, output});
+  }
+  return rows;
 }
 
-Json node_row(const Location& location, size_t position) {
+struct NodeRow {
+  Row node;
+  std::string status;
+};
+
+Record record_of(const NodeRow& row) {
+  const Row& node = row.node;
+  return {"NodeRow(Row)",
+          {{"region", node.region},
+           {"index", node.index},
+           {"op", node.op},
+           {"node", node.name},
+           {"text", node.text},
+           {"status", row.status},
+           {"flagged", !row.status.empty() || node.failure},
+           {"own", node.own},
+           {"accumulated", node.accumulated},
+           {"failure", node.failure},
+           {"note", node.note},
+           {"float16_overflow", node.float16_overflow}}};
+}
+
+NodeRow node_row(const Location& location, size_t position) {
   const Row& node = location.nodes[position];
-  const bool in_group = std::ranges::contains(location.group, position);
-  const bool is_first = location.first == position;
-  const bool is_wrong = node.own && node.own->wrong > 0;
-  const char* const lesser_role = in_group ? "in group" : (is_wrong ? "wrong" : "");
-  return {{"region", node.region},
-          {"index", node.index},
-          {"op", node.op},
-          {"node", node.name},
-          {"text", node.text},
-          {"status", is_first ? "first" : lesser_role},
-          {"flagged", is_first || in_group || is_wrong || node.failure},
-          {"own", json_or_null(node.own)},
-          {"accumulated", json_or_null(node.accumulated)},
-          {"failure", json_or_null(node.failure)},
-          {"note", node.note},
-          {"float16_overflow", node.float16_overflow}};
+  if (location.first == position) return {node, "first"};
+  if (std::ranges::contains(location.group, position)) return {node, "in group"};
+  return {node, node.own && node.own->wrong > 0 ? "wrong" : ""};
+}
+
+template <typename Positions>
+std::vector<NodeRow> node_rows(const Location& location, const Positions& positions) {
+  std::vector<NodeRow> rows;
+  rows.reserve(positions.size());
+  for (const size_t position : positions) rows.push_back(node_row(location, position));
+  return rows;
+}
+
+std::vector<NodeRow> node_rows(const Location& location) {
+  return node_rows(location, std::views::iota(size_t{0}, location.nodes.size()));
 }
 
 Table output_table(const CompareReport& report) {
@@ -77,13 +115,7 @@ Table output_table(const CompareReport& report) {
                   {"infinities", "inf", kInteger},
                   {"tolerance_used", "x tolerance"}}};
   if (report.samples.size() > 1) table.columns.insert(table.columns.begin(), {"sample", "sample", kInteger});
-  for (size_t sample = 0; sample < report.samples.size(); ++sample) {
-    for (const auto& [name, deviation] : report.samples[sample].outputs) {
-      Json row = {{"sample", sample}, {"name", name}, {"flagged", deviation.wrong > 0}};
-      row.update(json_of(deviation));
-      table.rows.push_back(std::move(row));
-    }
-  }
+  table.rows = json_of(output_rows(report.samples));
   return table;
 }
 
@@ -104,7 +136,7 @@ Table node_table(const Location& location) {
   if (std::ranges::any_of(location.nodes, &Row::region)) {
     table.columns.insert(table.columns.begin(), {"region", "region", kInteger});
   }
-  for (size_t i = 0; i < location.nodes.size(); ++i) table.rows.push_back(node_row(location, i));
+  table.rows = json_of(node_rows(location));
   return table;
 }
 
@@ -143,16 +175,50 @@ std::string headline(const CompareReport& report) {
   std::unreachable();
 }
 
-void add_failures(const CompareReport& report, std::vector<std::string>& findings) {
+/// Follows "raises an error while loading".
+std::string name_samples(const std::vector<std::string>& numbers, size_t samples) {
+  if (samples == 1) return "";
+  if (numbers.size() == samples) return fmt::format(", on all {} samples", samples);
+  return fmt::format(", on sample{} {}", numbers.size() == 1 ? "" : "s", list_of(numbers));
+}
+
+struct DistinctFailure {
+  std::string what;
+  std::string message;
+  std::vector<std::string> samples;
+
+  bool operator==(const DistinctFailure&) const = default;
+};
+
+/// A model that does not load fails alike on every sample, which is worth telling once.
+std::vector<DistinctFailure> distinct_failures(const CompareReport& report,
+                                               std::optional<Failure> CompareReport::Sample::* side) {
+  std::vector<DistinctFailure> distinct;
   for (size_t i = 0; i < report.samples.size(); ++i) {
-    const auto add = [&](const std::string& runner, const std::optional<Failure>& failure) {
-      if (!failure) return;
-      findings.push_back(fmt::format("{} {}{}{}", runner, describe(*failure),
-                                     report.samples.size() > 1 ? fmt::format(" sample {}", i) : "",
-                                     failure->message.empty() ? "." : ": " + failure->message));
-    };
-    add(report.runner, report.samples[i].failure);
-    add(report.reference, report.samples[i].reference_failure);
+    const std::optional<Failure>& failure = report.samples[i].*side;
+    if (!failure) continue;
+    const std::string what = describe(*failure);
+    auto same = std::ranges::find_if(
+        distinct, [&](const DistinctFailure& one) { return one.what == what && one.message == failure->message; });
+    if (same == distinct.end()) same = distinct.insert(same, {what, failure->message});
+    same->samples.push_back(std::to_string(i));
+  }
+  return distinct;
+}
+
+void add_failures(const CompareReport& report, std::vector<std::string>& findings) {
+  const auto of_runner = distinct_failures(report, &CompareReport::Sample::failure);
+  const auto of_reference = distinct_failures(report, &CompareReport::Sample::reference_failure);
+  const auto add = [&](const std::string& runner, const DistinctFailure& failure) {
+    findings.push_back(fmt::format("{} {}{}{}", runner, failure.what,
+                                   name_samples(failure.samples, report.samples.size()),
+                                   failure.message.empty() ? "." : ": " + failure.message));
+  };
+  for (const DistinctFailure& failure : of_runner) add(report.runner, failure);
+  if (!of_runner.empty() && of_reference == of_runner) {
+    findings.push_back(report.reference + " fails in the same way.");
+  } else {
+    for (const DistinctFailure& failure : of_reference) add(report.reference, failure);
   }
 }
 
@@ -187,7 +253,7 @@ void add_location(const CompareReport& report, const Location& location, std::ve
     findings.emplace_back("Each node is within its tolerance, and no small group of nodes explains the difference.");
   } else if (report.verdict == Standing::kAgree) {
     findings.emplace_back("No node is past its tolerance.");
-  } else if (!report.out_of_budget) {
+  } else if (!report.out_of_budget && report.verdict != Standing::kUndecided) {
     findings.emplace_back("No node and no prefix of the graph shows it. It may be random, or need the file as it is.");
   }
   findings.append_range(location.remarks);
@@ -226,8 +292,7 @@ void keep_most_telling(Table& table, const Location& location) {
   std::ranges::sort(chosen);
   table.title =
       fmt::format("{} of {} nodes, by their own error (--html and --csv have all)", chosen.size(), table.rows.size());
-  table.rows.clear();
-  for (const size_t i : chosen) table.rows.push_back(node_row(location, i));
+  table.rows = json_of(node_rows(location, chosen));
 }
 
 }  // namespace
@@ -257,6 +322,7 @@ Page page_of(const CompareReport& report) {
                .tables = {output_table(report)}};
   if (!report.placement.empty()) page.facts.emplace_back("Placement", describe(report.placement));
   add_failures(report, page.findings);
+  if (std::string line = describe(report.coverage); !line.empty()) page.findings.push_back(std::move(line));
   if (report.later_run) return with_later_run(report, std::move(page));
   if (!report.figures.empty()) page.tables.push_back(figures_table(report.figures));
   if (report.ranking) {
@@ -287,48 +353,62 @@ std::string to_text(const CompareReport& report) {
   return to_text(page);
 }
 
-std::string to_json(const CompareReport& report) {
+Record record_of(const decltype(CompareReport::tolerance)& tolerance) {
+  const auto& [rtol, atol, peak, steps] = tolerance;
+  return {"Tolerance(Row)", {{"rtol", rtol}, {"atol", atol}, {"peak", peak}, {"steps", steps}}};
+}
+
+Record record_of(const CompareReport::Sample& sample) {
+  return {"ComparedSample", {{"failure", sample.failure}, {"reference_failure", sample.reference_failure}}};
+}
+
+Record record_of(const CompareReport::LaterRun& later) {
+  return {"LaterRun(Row)", {{"run", later.run}, {"sample", later.sample}, {"failure", later.result.failure}}};
+}
+
+Record record_of(const Location& location) {
+  return {"Location",
+          {{"located_sample", location.sample},
+           {"several_nodes", location.several_nodes},
+           {"group", node_rows(location, location.group)}}};
+}
+
+Record record_of(const SegmentRanking& ranking) {
+  return {"Ranking",
+          {{"segments", in_running_order(ranking)},
+           {"worst", worst_first(ranking), "The same, with the most harmful first."},
+           {"matching", by_key(ranking.matching)}}};
+}
+
+Record record_of(const CompareReport& report) {
   constexpr std::array kVerdicts = {"agree",           "differ",    "wrong_node",    "drift",    "runner_fails",
                                     "reference_fails", "both_fail", "out_of_budget", "undecided"};
-  const auto& [rtol, atol, peak, steps] = report.tolerance;
-  const Page page = page_of(report);
-  Json json = {{"version", kJsonVersion},
-               {"verdict", kVerdicts[std::to_underlying(report.verdict)]},
-               {"findings", page.findings},
-               {"runner", report.runner},
-               {"runtime", report.runtime},
-               {"reference", report.reference},
-               {"reference_runtime", report.reference_runtime},
-               {"tolerance", {{"rtol", rtol}, {"atol", atol}, {"peak", peak}, {"steps", steps}}},
-               {"measures_noise", report.measures_noise},
-               {"out_of_budget", report.out_of_budget},
-               {"samples", Json::array()},
-               {"warnings", report.warnings},
-               {"files", report.files},
-               {"placement", json_of(report.placement)},
-               {"later_run", Json()},
-               {"first", Json()}};
-  if (const auto& later = report.later_run) {
-    json["later_run"] = {
-        {"run", later->run}, {"sample", later->sample}, {"failure", json_or_null(later->result.failure)}};
-  }
-  for (const CompareReport::Sample& sample : report.samples) {
-    json["samples"].push_back(
-        {{"failure", json_or_null(sample.failure)}, {"reference_failure", json_or_null(sample.reference_failure)}});
-  }
-  if (const std::optional<Location>& location = report.location) {
-    if (location->first) json["first"] = node_row(*location, *location->first);
-    json.update({{"located_sample", location->sample}, {"several_nodes", location->several_nodes}});
-    json["group"] = Json::array();
-    for (const size_t member : location->group) json["group"].push_back(node_row(*location, member));
-  }
-  for (const Table& table : page.tables) json[table.name] = table.rows;
-  if (const std::optional<SegmentRanking>& ranking = report.ranking) {
-    json["worst"] = Json::array();
-    for (const size_t position : ranking->worst) json["worst"].push_back(page.tables.back().rows[position]);
-    json["matching"] = json_of(ranking->matching);
-  }
-  return dump(json);
+  const Location location = report.location.value_or(Location());
+  const CompareReport::LaterRun later = report.later_run.value_or(CompareReport::LaterRun());
+  return {"Comparison",
+          {{"version", kJsonVersion},
+           {"verdict", kVerdicts[std::to_underlying(report.verdict)]},
+           {"findings", page_of(report).findings},
+           {"runner", report.runner},
+           {"runtime", report.runtime},
+           {"reference", report.reference},
+           {"reference_runtime", report.reference_runtime},
+           {"tolerance", report.tolerance},
+           {"measures_noise", report.measures_noise},
+           {"out_of_budget", report.out_of_budget},
+           {"coverage", report.coverage},
+           {"samples", report.samples},
+           {"warnings", report.warnings},
+           {"files", report.files},
+           {"placement", report.placement},
+           {"later_run", report.later_run},
+           {"first", location.first.transform([&](size_t position) { return node_row(location, position); })},
+           Omissible{report.location},
+           {"outputs", output_rows(report.samples)},
+           {"later_outputs", unless_empty(output_rows({later.result}))},
+           {"figures", unless_empty(report.figures)},
+           {"nodes", only_if(report.location && !report.later_run, node_rows(location))},
+           Omissible{report.ranking}}};
 }
 
 }  // namespace biopsy

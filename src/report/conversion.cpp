@@ -29,12 +29,6 @@ bool stands_out(const SegmentRanking& ranking, size_t rank) {
   return sqnr_at(rank) <= std::max(sqnr_at(0), 0.0) + kCloseDb && sqnr_at(rank) < median - kCloseDb;
 }
 
-Json ranked_row(const SegmentRanking& ranking, size_t rank) {
-  Json row = {{"rank", rank + 1}, {"flagged", stands_out(ranking, rank)}};
-  row.update(json_of(ranking.segments[ranking.worst[rank]]));
-  return row;
-}
-
 Table ranked_table(std::string title) {
   Table table = segments_table("segments", std::move(title));
   table.columns.insert(table.columns.begin(), {"rank", "rank", kInteger});
@@ -43,30 +37,50 @@ Table ranked_table(std::string title) {
 
 }  // namespace
 
-Json json_of(const OutputFigures& figures) {
-  return {{"name", figures.name},
-          {"rows", figures.rows},
-          {"sqnr_db", figures.sqnr_db},
-          {"cosine", figures.cosine},
-          {"least_cosine", figures.least_cosine},
-          {"top1_agreement", figures.top1_agreement},
-          {"top5_agreement", figures.top5_agreement},
-          {"kl_divergence", figures.kl_divergence}};
+Record record_of(const OutputFigures& figures) {
+  return {"Figures(Row)",
+          {{"name", figures.name},
+           {"rows", figures.rows},
+           {"sqnr_db", may_be_none(figures.sqnr_db)},
+           {"cosine", may_be_none(figures.cosine)},
+           {"least_cosine", may_be_none(figures.least_cosine)},
+           {"top1_agreement", may_be_none(figures.top1_agreement)},
+           {"top5_agreement", may_be_none(figures.top5_agreement)},
+           {"kl_divergence", may_be_none(figures.kl_divergence)}}};
 }
 
-Json json_of(const SegmentReport& segment) {
-  return {{"nodes", segment.nodes},
-          {"converted_nodes", segment.converted_nodes},
-          {"ops", segment.ops},
-          {"output_sqnr_db", segment.output_sqnr_db},
-          {"own_sqnr_db", segment.own_sqnr_db},
-          {"extra_bytes", segment.extra_bytes},
-          {"float16_overflow", segment.float16_overflow},
-          {"cause", segment.cause},
-          {"note", segment.note}};
+Record record_of(const SegmentReport& segment) {
+  return {"Segment(Row)",
+          {{"nodes", segment.nodes},
+           {"converted_nodes", segment.converted_nodes},
+           {"ops", segment.ops},
+           {"output_sqnr_db", may_be_none(segment.output_sqnr_db)},
+           {"own_sqnr_db", may_be_none(segment.own_sqnr_db)},
+           {"extra_bytes", segment.extra_bytes},
+           {"float16_overflow", segment.float16_overflow},
+           {"cause", segment.cause},
+           {"note", segment.note}}};
 }
 
-Json json_of(const MatchCounts& counts) {
+Record record_of(const RankedSegment& ranked) {
+  return {"RankedSegment(Row)", {{"rank", ranked.rank}, {"flagged", ranked.stands_out}, record_of(ranked.segment)}};
+}
+
+std::vector<RankedSegment> worst_first(const SegmentRanking& ranking) {
+  std::vector<RankedSegment> rows;
+  rows.reserve(ranking.worst.size());
+  for (size_t rank = 0; rank < ranking.worst.size(); ++rank)
+    rows.push_back({rank + 1, stands_out(ranking, rank), ranking.segments[ranking.worst[rank]]});
+  return rows;
+}
+
+std::vector<RankedSegment> in_running_order(const SegmentRanking& ranking) {
+  std::vector<RankedSegment> rows = worst_first(ranking);
+  std::ranges::sort(rows, {}, [&](const RankedSegment& row) { return ranking.worst[row.rank - 1]; });
+  return rows;
+}
+
+std::vector<std::pair<std::string, uint64_t>> by_key(const MatchCounts& counts) {
   return {{"values", counts.values},
           {"by_name", counts.by_name},
           {"by_data", counts.by_data},
@@ -86,7 +100,7 @@ Table figures_table(const std::vector<OutputFigures>& figures) {
                   {"top1_agreement", "top-1"},
                   {"top5_agreement", "top-5"},
                   {"kl_divergence", "KL"}}};
-  for (const OutputFigures& output : figures) table.rows.push_back(json_of(output));
+  table.rows = json_of(figures);
   return table;
 }
 
@@ -103,9 +117,7 @@ Table segments_table(std::string name, std::string title) {
 Table segments_table(const SegmentRanking& ranking) {
   Table table = ranked_table("Segments");
   table.columns.push_back({"note", "note", kText});
-  table.rows = Json::array_t(ranking.segments.size());
-  for (size_t rank = 0; rank < ranking.worst.size(); ++rank)
-    table.rows[ranking.worst[rank]] = ranked_row(ranking, rank);
+  table.rows = json_of(in_running_order(ranking));
   return table;
 }
 
@@ -114,7 +126,9 @@ Table worst_table(const SegmentRanking& ranking) {
   const size_t count = std::min(ranking.worst.size(), kMostRows);
   Table table = ranked_table(fmt::format("The worst {} of {}, by the outputs' SQNR when each alone is converted", count,
                                          count_of(ranking.worst.size(), "segment")));
-  for (size_t rank = 0; rank < count; ++rank) table.rows.push_back(ranked_row(ranking, rank));
+  std::vector<RankedSegment> rows = worst_first(ranking);
+  rows.resize(count);
+  table.rows = json_of(rows);
   return table;
 }
 

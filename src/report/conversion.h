@@ -1,14 +1,25 @@
 // The parts that the reports of `compare` and `mend` share.
 #pragma once
 
+#include "base/record.h"
 #include "biopsy/conversion.h"
 #include "report/page.h"
 
 namespace biopsy {
 
-Json json_of(const OutputFigures& figures);
-Json json_of(const SegmentReport& segment);
-Json json_of(const MatchCounts& counts);
+struct RankedSegment {
+  size_t rank = 0;  ///< 1 for the most harmful.
+  bool stands_out = false;
+  SegmentReport segment;
+};
+std::vector<RankedSegment> worst_first(const SegmentRanking& ranking);
+std::vector<RankedSegment> in_running_order(const SegmentRanking& ranking);
+
+Record record_of(const OutputFigures& figures);
+Record record_of(const SegmentReport& segment);
+Record record_of(const RankedSegment& ranked);
+/// A dict in Python, where a field called `values` would hide the method.
+std::vector<std::pair<std::string, uint64_t>> by_key(const MatchCounts& counts);
 
 Table figures_table(const std::vector<OutputFigures>& figures);
 /// Without rows.

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "biopsy/explode.h"
 #include "biopsy/extract.h"
-#include "pieces/manifest.h"
 #include "report/common.h"
 #include "report/render.h"
 
@@ -18,14 +17,15 @@ std::string to_text(const ExtractReport& report) {
          section("Recorded values", {report.files.begin() + 1, report.files.end()});
 }
 
-std::string to_json(const ExtractReport& report) {
-  return dump({{"version", kJsonVersion},
-               {"files", report.files},
-               {"nodes", report.nodes},
-               {"weight_bytes", report.weight_bytes},
-               {"inputs", report.inputs},
-               {"outputs", report.outputs},
-               {"warnings", report.warnings}});
+Record record_of(const ExtractReport& report) {
+  return {"Extraction",
+          {{"version", kJsonVersion},
+           {"files", report.files},
+           {"nodes", report.nodes},
+           {"weight_bytes", report.weight_bytes},
+           {"inputs", report.inputs},
+           {"outputs", report.outputs},
+           {"warnings", report.warnings}}};
 }
 
 std::string to_text(const ExplodeReport& report) {
@@ -49,7 +49,5 @@ std::string to_text(const ExplodeReport& report) {
                                     count_of(report.skipped.size(), "node")),
                         lines);
 }
-
-std::string to_json(const ExplodeReport& report) { return dump(manifest_of(report)); }
 
 }  // namespace biopsy

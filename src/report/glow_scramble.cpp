@@ -12,11 +12,9 @@ std::string to_text(const GlowScrambleReport& report) {
          fmt::format("Keep the name map, {}, to yourself.\n", report.map.string()) + to_text(report.disclosure);
 }
 
-std::string to_json(const GlowScrambleReport& report) {
-  return dump({{"version", kJsonVersion},
-               {"files", report.files},
-               {"map", report.map},
-               {"disclosure", json_of(report.disclosure)}});
+Record record_of(const GlowScrambleReport& report) {
+  return {"GlowScrambling",
+          {{"version", kJsonVersion}, {"files", report.files}, {"map", report.map}, {"disclosure", report.disclosure}}};
 }
 
 }  // namespace biopsy

@@ -45,21 +45,21 @@ std::string to_text(const ModelReport::Node& node) {
   return text;
 }
 
-Json json_of(const std::vector<ModelReport::Value>& values) {
-  Json list = Json::array();
-  for (const auto& value : values) {
-    Json entry = {{"name", value.name}, {"type", value.type}, {"constant", value.constant}};
-    if (!value.scales.empty()) entry["quantization"] = {{"scales", value.scales}, {"zero_points", value.zero_points}};
-    list.push_back(value.type.empty() ? Json() : std::move(entry));
-  }
-  return list;
+struct ListedQuantization {
+  std::vector<double> scales;
+  std::vector<int64_t> zero_points;
+};
+
+Record record_of(const ListedQuantization& listed) {
+  return {"Quantization(Row)", {{"scales", listed.scales}, {"zero_points", listed.zero_points}}};
 }
 
-template <typename T>
-Json object_of(const std::vector<std::pair<std::string, T>>& pairs) {
-  Json object = Json::object();
-  for (const auto& [name, value] : pairs) object[name] = value;
-  return object;
+/// One that is omitted keeps its place.
+std::vector<std::optional<ModelReport::Value>> listed_operands(const std::vector<ModelReport::Value>& values) {
+  std::vector<std::optional<ModelReport::Value>> operands;
+  operands.reserve(values.size());
+  for (const auto& value : values) operands.push_back(null_unless(!value.type.empty(), value));
+  return operands;
 }
 
 }  // namespace
@@ -95,38 +95,53 @@ std::string to_text(const ModelReport& report) {
   return report.tensor ? text + to_text(*report.tensor) : text;
 }
 
-std::string to_json(const ModelReport& report) {
-  Json json = {{"version", kJsonVersion},
-               {"format", report.format},
-               {"file_bytes", report.file_bytes},
-               {"properties", object_of(report.properties)},
-               {"inputs", json_of(report.inputs)},
-               {"outputs", json_of(report.outputs)},
-               {"signatures", report.signatures},
-               {"node_count", report.node_count},
-               {"operators", object_of(report.operators)},
-               {"regions", Json::array()},
-               {"weights", Json::array()}};
-  for (const auto& region : report.regions)
-    json["regions"].push_back({{"name", region.name}, {"role", region.role}, {"nodes", region.nodes}});
-  for (const auto& weights : report.weights) {
-    json["weights"].push_back({{"type", weights.type},
-                               {"tensors", weights.tensors},
-                               {"parameters", weights.parameters},
-                               {"bytes", weights.bytes}});
-  }
-  for (const auto& node : report.nodes) {
-    json["nodes"].push_back({{"region", node.region},
-                             {"index", node.index},
-                             {"op", node.op},
-                             {"name", node.name},
-                             {"inputs", json_of(node.inputs)},
-                             {"outputs", json_of(node.outputs)},
-                             {"attributes", object_of(node.attributes)},
-                             {"derived", object_of(node.derived)}});
-  }
-  if (report.tensor) json["tensor"] = json_of(*report.tensor);
-  return dump(json);
+Record record_of(const ModelReport::Value& value) {
+  return {"Value",
+          {{"name", value.name},
+           {"type", value.type},
+           {"constant", value.constant},
+           {"quantization", only_if(!value.scales.empty(), ListedQuantization{value.scales, value.zero_points})}}};
+}
+
+Record record_of(const ModelReport::Node& node) {
+  return {"Node",
+          {{"region", node.region},
+           {"index", node.index},
+           {"op", node.op},
+           {"name", node.name},
+           {"inputs", listed_operands(node.inputs)},
+           {"outputs", listed_operands(node.outputs)},
+           {"attributes", node.attributes},
+           {"derived", node.derived}}};
+}
+
+Record record_of(const ModelReport::Region& region) {
+  return {"Region", {{"name", region.name}, {"role", region.role}, {"nodes", region.nodes}}};
+}
+
+Record record_of(const ModelReport::Weights& weights) {
+  return {"Weights",
+          {{"type", weights.type},
+           {"tensors", weights.tensors},
+           {"parameters", weights.parameters},
+           {"bytes", weights.bytes}}};
+}
+
+Record record_of(const ModelReport& report) {
+  return {"Inspection",
+          {{"version", kJsonVersion},
+           {"format", report.format},
+           {"file_bytes", report.file_bytes},
+           {"properties", report.properties},
+           {"inputs", report.inputs},
+           {"outputs", report.outputs},
+           {"signatures", report.signatures},
+           {"node_count", report.node_count},
+           {"operators", report.operators},
+           {"regions", report.regions},
+           {"weights", report.weights},
+           {"nodes", unless_empty(report.nodes)},
+           {"tensor", Omissible{report.tensor}}}};
 }
 
 }  // namespace biopsy

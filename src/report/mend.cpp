@@ -5,30 +5,35 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "report/common.h"
 #include "report/conversion.h"
 #include "report/render.h"
 
 namespace biopsy {
+
+Record record_of(const MendReport::Change<double>& sqnr_db) {
+  return {"Decibels", {{"before", may_be_none(sqnr_db.before)}, {"after", may_be_none(sqnr_db.after)}}};
+}
+
+Record record_of(const MendReport::Change<std::vector<OutputFigures>>& figures) {
+  return {"FiguresChange(Row)", {{"before", figures.before}, {"after", figures.after}}};
+}
+
+Record record_of(const MendReport::Samples& samples) {
+  return {"HeldOut", {{"samples", samples.count}, {"sqnr_db", samples.sqnr_db}, {"figures", samples.figures}}};
+}
+
+Record record_of(const MendReport::Point& point) {
+  return {"CurvePoint(Row)",
+          {{"segments", point.segments},
+           {"bytes", point.bytes},
+           {"sqnr_db", may_be_none(point.sqnr_db)},
+           {"chosen", point.chosen}}};
+}
+
 namespace {
 
 using enum Column::Kind;
-
-template <typename T>
-Json json_of(const MendReport::Change<T>& change) {
-  return {{"before", change.before}, {"after", change.after}};
-}
-
-Json json_of(const MendReport::Change<std::vector<OutputFigures>>& change) {
-  return {{"before", figures_table(change.before).rows}, {"after", figures_table(change.after).rows}};
-}
-
-Json json_of(const MendReport::Samples& samples) {
-  return {{"samples", samples.count}, {"sqnr_db", json_of(samples.sqnr_db)}, {"figures", json_of(samples.figures)}};
-}
-
-Json json_of(const MendReport::Point& point) {
-  return {{"segments", point.segments}, {"bytes", point.bytes}, {"sqnr_db", point.sqnr_db}, {"chosen", point.chosen}};
-}
 
 Table curve_table(const MendReport& report) {
   Table table = {"curve",
@@ -44,7 +49,7 @@ Table curve_table(const MendReport& report) {
 
 Table restored_table(const MendReport& report) {
   Table table = segments_table("restored", "Restored, with the outputs' SQNR when each alone is converted");
-  for (const SegmentReport& segment : report.restored) table.rows.push_back(json_of(segment));
+  table.rows = json_of(report.restored);
   return table;
 }
 
@@ -68,6 +73,10 @@ std::string change_text(const MendReport::Change<double>& sqnr_db) {
 std::string headline(const MendReport& report) {
   const std::string segments = count_of(report.restored.size(), "segment");
   const MendReport::Change<double>& sqnr_db = report.searched.sqnr_db;
+  if (!report.reached && report.out_of_budget) {
+    return fmt::format("The time ran out before {:g} dB was reached, so nothing was written; give a larger --max-time.",
+                       report.target_db);
+  }
   if (!report.reached) {
     return fmt::format("{:g} dB is out of reach, so nothing was written. The most is {}, in {} with {} restored.",
                        report.target_db, format_decibels(sqnr_db.after), format_bytes(report.bytes.after), segments);
@@ -88,11 +97,12 @@ std::vector<std::string> findings_of(const MendReport& report) {
     findings.push_back(fmt::format("On {} that the search did not see, it goes {}{}.",
                                    count_of(held_out.count, "sample"), change_text(held_out.sqnr_db),
                                    falls_short ? ", which is below the target; more samples narrow that gap" : ""));
-  } else {
+  } else if (!report.out_of_budget) {
     findings.emplace_back("With one sample, none was held out. Give several to see how the result carries over.");
   }
   findings.append_range(report.remarks);
   findings.push_back(to_text(report.matching));
+  if (std::string line = describe(report.coverage); !line.empty()) findings.push_back(std::move(line));
   return findings;
 }
 
@@ -121,20 +131,27 @@ std::string to_text(const MendReport& report) {
   return text + fmt::format("Wrote {}.\n", printable(report.output.string()));
 }
 
-std::string to_json(const MendReport& report) {
-  Json json = {{"version", kJsonVersion},         {"reached", report.reached},
-               {"target_db", report.target_db},   {"output", report.reached ? Json(report.output) : Json()},
-               {"findings", findings_of(report)}, {"runner", report.runner},
-               {"runtime", report.runtime},       {"restored", restored_table(report).rows},
-               {"exclude", report.exclude},       {"exclude_option", report.exclude_option},
-               {"bytes", json_of(report.bytes)},  {"original_bytes", report.original_bytes}};
-  json.update(json_of(report.searched));
-  json.update({{"held_out", report.held_out.count > 0 ? json_of(report.held_out) : Json()},
-               {"curve", Json::array()},
-               {"matching", json_of(report.matching)},
-               {"warnings", report.warnings}});
-  for (const MendReport::Point& point : report.curve) json["curve"].push_back(json_of(point));
-  return dump(json);
+Record record_of(const MendReport& report) {
+  return {"Mending",
+          {{"version", kJsonVersion},
+           {"reached", report.reached, "If not, `output` is None and each `after` is that of the best model found."},
+           {"out_of_budget", report.out_of_budget},
+           {"target_db", report.target_db},
+           {"output", null_unless(report.reached, report.output)},
+           {"findings", findings_of(report)},
+           {"runner", report.runner},
+           {"runtime", report.runtime},
+           {"restored", report.restored},
+           {"exclude", report.exclude},
+           {"exclude_option", report.exclude_option},
+           {"bytes", ByteChange{report.bytes.before, report.bytes.after}},
+           {"original_bytes", report.original_bytes},
+           record_of(report.searched),
+           {"held_out", null_unless(report.held_out.count > 0, report.held_out)},
+           {"curve", report.curve},
+           {"matching", by_key(report.matching)},
+           {"coverage", report.coverage},
+           {"warnings", report.warnings}}};
 }
 
 }  // namespace biopsy

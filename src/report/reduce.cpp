@@ -12,22 +12,6 @@ namespace biopsy {
 
 namespace {
 
-Json as_json(const ReduceReport& report) {
-  Json json = shareable_json(report);
-  json.update({{"weight_bytes", {{"before", report.before.bytes}, {"after", report.after.bytes}}},
-               {"graph", report.graph},
-               {"original_data", report.original_data},
-               {"other_failures", report.other_failures},
-               {"hint", report.hint ? Json{{"node", report.hint->node}, {"command", report.hint->command}} : Json()},
-               {"output", report.output},
-               {"private_folder", report.private_folder},
-               {"warnings", report.warnings},
-               {"count", report.count},
-               {"findings", Json::array()}});
-  for (const ReduceReport& finding : report.findings) json["findings"].push_back(as_json(finding));
-  return json;
-}
-
 std::string closing_line(const ReduceReport& report, bool ran_script) {
   if (!report.anonymous) {
     return fmt::format("Wrote {}. It holds original names, weights and activations.\n", report.output.string());
@@ -39,6 +23,7 @@ std::string closing_line(const ReduceReport& report, bool ran_script) {
 std::string list_findings(const ReduceReport& report) {
   std::string text = printable(report.statement) + "\n";
   for (const std::string& detail : report.details) text += indented(detail);
+  text += to_text(report.coverage);
   for (const ReduceReport& finding : report.findings) {
     const std::string places = count_of(finding.count, "place");
     if (finding.output.empty()) {
@@ -62,17 +47,37 @@ std::string list_findings(const ReduceReport& report) {
 
 }  // namespace
 
-std::string to_json(const ReduceReport& report) { return dump(as_json(report)); }
+Record record_of(const ReduceReport::Hint& hint) {
+  return {"Hint(Row)", {{"node", hint.node}, {"command", hint.command, "Reduces the disagreement."}}};
+}
+
+Record record_of(const ReduceReport& report) {
+  return {"Reduction",
+          {shareable_record(report),
+           {"weight_bytes", ByteChange{report.before.bytes, report.after.bytes}},
+           {"graph", report.graph},
+           {"original_data", report.original_data},
+           {"other_failures", report.other_failures},
+           {"hint", report.hint, "A node on which a second opinion disagrees."},
+           {"output", may_be_none(report.output), R"(None unless `outcome` is "written"; `statement` then says why.)"},
+           {"private_folder", may_be_none(report.private_folder)},
+           {"coverage", report.coverage},
+           {"warnings", report.warnings},
+           {"count", report.count, "For one of the `findings`: in how many places of the model it occurs."},
+           {"findings", report.findings, "With `all`, one for each distinct failure."}}};
+}
 
 std::string to_text(const ReduceReport& report) {
   if (!report.findings.empty()) return list_findings(report);
   std::string text = printable(report.statement) + "\n";
-  if (report.outcome == ReduceReport::Outcome::kWritten) text += indented(report.failure.message);
+  const bool is_written = report.outcome == ReduceReport::Outcome::kWritten;
+  if (is_written) text += indented(report.failure.message);
   for (const std::string& detail : report.details) text += indented(detail);
-  if (report.hint) text += "\nTo reduce that disagreement:\n" + indented(report.hint->command);
-  if (report.outcome != ReduceReport::Outcome::kWritten) return text;
-  if (report.failure_rate < 1)
+  if (is_written && report.failure_rate < 1)
     text += fmt::format("  It is flaky, and fails in about {:.0f}% of runs.\n", 100 * report.failure_rate);
+  text += to_text(report.coverage);
+  if (report.hint) text += "\nTo reduce that disagreement:\n" + indented(report.hint->command);
+  if (!is_written) return text;
   text += fmt::format("\nReduced from {} and {} to {} and {}, in {}{}\n", count_of(report.before.nodes, "node"),
                       format_bytes(report.before.bytes), count_of(report.after.nodes, "node"),
                       format_bytes(report.after.bytes), count_of(report.checks, "check"),

@@ -1,7 +1,9 @@
-// Each command's report as text for a terminal and as a JSON document. Both end with a newline.
+// Each command's report as text for a terminal, which ends with a newline, and as the record behind its JSON.
 #pragma once
 
 #include <string>
+
+#include "base/record.h"
 
 namespace biopsy {
 
@@ -22,47 +24,50 @@ struct ShaderReport;
 struct UnscrambleReport;
 
 std::string to_text(const AuditReport& report);
-std::string to_json(const AuditReport& report);
+Record record_of(const AuditReport& report);
 
 std::string to_text(const BenchReport& report);
-std::string to_json(const BenchReport& report);
+Record record_of(const BenchReport& report);
 
 std::string to_text(const BlameReport& report);
-std::string to_json(const BlameReport& report);
+Record record_of(const BlameReport& report);
 std::string to_text(const Cause& cause);
 
 std::string to_text(const CompareReport& report);
-std::string to_json(const CompareReport& report);
+Record record_of(const CompareReport& report);
 
 std::string to_text(const ExplodeReport& report);
 /// The manifest.
-std::string to_json(const ExplodeReport& report);
+Record record_of(const ExplodeReport& report);
 
 std::string to_text(const ExtractReport& report);
-std::string to_json(const ExtractReport& report);
+Record record_of(const ExtractReport& report);
 
 std::string to_text(const GlowScrambleReport& report);
-std::string to_json(const GlowScrambleReport& report);
+Record record_of(const GlowScrambleReport& report);
 
 std::string to_text(const MendReport& report);
-std::string to_json(const MendReport& report);
+Record record_of(const MendReport& report);
 
 std::string to_text(const ModelReport& report);
-std::string to_json(const ModelReport& report);
+Record record_of(const ModelReport& report);
 
 std::string to_text(const ReduceReport& report);
-std::string to_json(const ReduceReport& report);
+Record record_of(const ReduceReport& report);
 
 std::string to_text(const RunReport& report);
-std::string to_json(const RunReport& report);
+Record record_of(const RunReport& report);
 
 std::string to_text(const ScrambleReport& report);
-std::string to_json(const ScrambleReport& report);
+Record record_of(const ScrambleReport& report);
 
 std::string to_text(const ShaderReport& report);
-std::string to_json(const ShaderReport& report);
+Record record_of(const ShaderReport& report);
 
 std::string to_text(const UnscrambleReport& report);
-std::string to_json(const UnscrambleReport& report);
+Record record_of(const UnscrambleReport& report);
+
+/// The text of python/biopsy/results.py.
+std::string python_results();
 
 }  // namespace biopsy

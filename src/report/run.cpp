@@ -61,22 +61,21 @@ std::string to_text(const RunReport& report) {
   return text;
 }
 
-std::string to_json(const RunReport& report) {
-  Json samples = Json::array();
-  for (const auto& sample : report.samples) {
-    Json outputs = Json::array();
-    for (const TensorSummary& output : sample.outputs) outputs.push_back(json_of(output));
-    samples.push_back(
-        {{"load_seconds", sample.load_seconds}, {"run_seconds", sample.run_seconds}, {"outputs", outputs}});
-  }
-  return dump({{"version", kJsonVersion},
-               {"runner", report.runner},
-               {"runtime", report.runtime},
-               {"samples", samples},
-               {"failure", report.failure ? json_of(*report.failure) : Json()},
-               {"files", report.files},
-               {"placement", json_of(report.placement)},
-               {"warnings", report.warnings}});
+Record record_of(const RunReport::Sample& sample) {
+  return {"Sample",
+          {{"load_seconds", sample.load_seconds}, {"run_seconds", sample.run_seconds}, {"outputs", sample.outputs}}};
+}
+
+Record record_of(const RunReport& report) {
+  return {"Run(WithArrays)",
+          {{"version", kJsonVersion},
+           {"runner", report.runner},
+           {"runtime", report.runtime},
+           {"samples", report.samples},
+           {"failure", report.failure},
+           {"files", report.files},
+           {"placement", report.placement},
+           {"warnings", report.warnings}}};
 }
 
 }  // namespace biopsy

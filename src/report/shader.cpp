@@ -9,6 +9,6 @@ std::string to_text(const ShaderReport& report) {
   return report.output.empty() ? report.text : fmt::format("Wrote {}.\n", report.output.string());
 }
 
-std::string to_json(const ShaderReport& report) { return shader::File{report.shader, true}.text(); }
+Record record_of(const ShaderReport& report) { return record_of(report.shader); }
 
 }  // namespace biopsy

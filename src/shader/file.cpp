@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/json.h"
 #include "base/text.h"
 
 namespace biopsy::shader {
@@ -46,13 +45,19 @@ File File::read(const Path& path) {
   });
 }
 
-std::string File::text() const {
-  if (!is_json) return shader.source;
-  return dump({{"version", kJsonVersion},
-               {"source", shader.source},
-               {"parameters", shader.parameters},
-               {"objects", shader.objects},
-               {"shared", shader.shared}});
-}
+std::string File::text() const { return is_json ? dump(json_of(shader)) : shader.source; }
 
 }  // namespace biopsy::shader
+
+namespace biopsy {
+
+Record record_of(const Shader& shader) {
+  return {"Shader",
+          {{"version", kJsonVersion},
+           {"source", shader.source},
+           {"parameters", shader.parameters},
+           {"objects", shader.objects},
+           {"shared", shader.shared}}};
+}
+
+}  // namespace biopsy

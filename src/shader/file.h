@@ -1,7 +1,12 @@
 // A shader on disk: template text, or JSON that also holds the lists.
 #pragma once
 
+#include "base/record.h"
 #include "biopsy/shader.h"
+
+namespace biopsy {
+Record record_of(const Shader& shader);
+}
 
 namespace biopsy::shader {
 
