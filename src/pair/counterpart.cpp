@@ -10,20 +10,82 @@
 #include "pair/coding.h"
 
 namespace biopsy {
+namespace {
+
+/// Precision and quantisation say nothing, since a conversion changes those.
+bool may_correspond(const Value& first, const Value& second) {
+  const Type& one = first.type;
+  const Type& other = second.type;
+  if (one.kind == Type::Kind::kUnknown || other.kind == Type::Kind::kUnknown) return true;
+  if (one.kind != other.kind) return false;
+  if (conversion::declared_coding(first).has_value() != conversion::declared_coding(second).has_value()) return false;
+  const auto may_be_equal = [](const Dim& a, const Dim& b) { return !a.known() || !b.known() || a.size == b.size; };
+  return !one.dims || !other.dims || std::ranges::equal(*one.dims, *other.dims, may_be_equal);
+}
+
+/// `others` in the order of `ports`, if the type of each port suits just one of them.
+std::optional<std::vector<ValueId>> paired_by_type(const Graph& graph, const std::vector<ValueId>& ports,
+                                                   const Graph& other, const std::vector<ValueId>& others) {
+  std::vector<ValueId> matches;
+  for (const ValueId port : ports) {
+    const auto suits = [&](ValueId id) { return may_correspond(graph.values[port], other.values[id]); };
+    if (std::ranges::count_if(others, suits) != 1) return std::nullopt;
+    const ValueId match = *std::ranges::find_if(others, suits);
+    if (std::ranges::contains(matches, match)) return std::nullopt;
+    matches.push_back(match);
+  }
+  return matches;
+}
+
+/// The ports whose names the other model lacks.
+struct UnmatchedPorts {
+  std::vector<ValueId> ids;
+  std::vector<size_t> positions;
+  std::vector<std::string> quoted_names;
+
+  UnmatchedPorts(const std::vector<ValueId>& ports, const std::vector<std::string>& names,
+                 const std::vector<std::string>& other_names) {
+    for (size_t i = 0; i < ports.size(); ++i) {
+      if (std::ranges::contains(other_names, names[i])) continue;
+      ids.push_back(ports[i]);
+      positions.push_back(i);
+      quoted_names.push_back(quote(names[i]));
+    }
+  }
+};
+
+}  // namespace
 
 std::vector<ValueId> counterparts(const Graph& graph, const std::vector<ValueId>& ports, const Graph& other,
                                   const std::vector<ValueId>& other_ports, std::string_view kind) {
   const std::vector<std::string> names = port_names(graph, ports, kind);
   const std::vector<std::string> other_names = port_names(other, other_ports, kind);
-  std::vector<ValueId> matches;
-  for (const std::string& name : names) {
-    const auto found = std::ranges::find(other_names, name);
-    if (found != other_names.end()) matches.push_back(other_ports[found - other_names.begin()]);
+  std::vector<ValueId> matches(ports.size(), kNone);
+  bool keeps_order = true;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const auto found = std::ranges::find(other_names, names[i]);
+    if (found == other_names.end()) continue;
+    matches[i] = other_ports[found - other_names.begin()];
+    keeps_order &= i < other_names.size() && other_names[i] == names[i];
   }
-  if (matches.size() == ports.size()) return matches;
-  if (ports.size() == other_ports.size()) return other_ports;
-  fail("the {}s of the two models match neither by name nor in number: {} against {}.", kind, printable(list_of(names)),
-       printable(list_of(other_names)));
+  const UnmatchedPorts rest(ports, names, other_names);
+  if (rest.ids.empty()) return matches;
+  const UnmatchedPorts other_rest(other_ports, other_names, names);
+  if (rest.ids.size() != other_rest.ids.size()) {
+    fail("the {}s of the two models match neither by name nor in number: {} against {}.", kind,
+         printable(list_of(names)), printable(list_of(other_names)));
+  }
+  const auto by_type = paired_by_type(graph, rest.ids, other, other_rest.ids);
+  if (!by_type && !keeps_order && rest.ids.size() > 1) {
+    fail(
+        "it is ambiguous which of the {0}s {1} goes with which of {2}: their types do not tell, and the two models "
+        "list "
+        "their other {0}s in different places. Give them the same names in both models.",
+        kind, list_of(rest.quoted_names), list_of(other_rest.quoted_names));
+  }
+  const std::vector<ValueId>& partners = by_type ? *by_type : other_rest.ids;
+  for (size_t i = 0; i < partners.size(); ++i) matches[rest.positions[i]] = partners[i];
+  return matches;
 }
 
 Recording inputs_for(const Graph& other, const Graph& graph, const Recording& inputs) {

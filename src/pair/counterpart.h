@@ -1,4 +1,4 @@
-// Lines up the inputs and outputs of two models: by name where both have the same names, else by position.
+// Lines up the inputs and outputs of two models.
 #pragma once
 
 #include "exec/recording.h"
@@ -6,6 +6,8 @@
 namespace biopsy {
 
 /// For each of `ports`, the one among `other_ports` that goes with it. `kind` is "input" or "output".
+/// Equal names always go together. The rest go by their types where those leave no choice, and else by position,
+/// unless a name has shown that the two models differ in order. Throws an `Error` where that leaves a guess.
 std::vector<ValueId> counterparts(const Graph& graph, const std::vector<ValueId>& ports, const Graph& other,
                                   const std::vector<ValueId>& other_ports, std::string_view kind);
 
