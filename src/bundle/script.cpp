@@ -64,6 +64,27 @@ void add_message(const ReproContent& content, Json& criterion) {
 
 Json finite_or_text(double number) { return std::isfinite(number) ? Json(number) : Json(fmt::format("{}", number)); }
 
+/// What each bit pattern means, for a narrow type that NumPy lacks. Empty for any other.
+Json numbers_of_type(DType dtype) {
+  Json numbers = Json::array();
+  const int width = bit_width(dtype);
+  if (width == 0 || width > 8 || dtype == DType::kBool || (width == 8 && !is_float(dtype))) return numbers;
+  for (uint64_t bits = 0; bits < (1U << width); ++bits) numbers.push_back(finite_or_text(decode(dtype, bits)));
+  return numbers;
+}
+
+/// Those tables for the types among the outputs, by name. Without them `run.py` could not tell a NaN.
+Json numbers_by_type(const Arrays& outputs) {
+  Json tables = Json::object();
+  for (const NamedDatum& output : outputs) {
+    for_each_tensor(output.datum, [&](const Tensor& tensor) {
+      Json numbers = numbers_of_type(tensor.dtype);
+      if (!numbers.empty()) tables[std::string(name_of(tensor.dtype))] = std::move(numbers);
+    });
+  }
+  return tables;
+}
+
 /// One absolute tolerance for most numbers, and a list of those that are allowed more. No number is allowed less than
 /// by the judge, and the worst one stays wrong.
 Json rule_for(const Tensor& expected, const ComparedOutput& output, uint64_t first) {
@@ -72,7 +93,8 @@ Json rule_for(const Tensor& expected, const ComparedOutput& output, uint64_t fir
   const double margin = floating ? tolerance.margin : 1;
   const double fixed = fixed_allowance(expected, tolerance);
   std::vector<double> allowed;
-  for (uint64_t i = 0; tolerance.noise && i < expected.number_count(); ++i) {
+  const uint64_t count = expected.strings ? expected.count() : expected.number_count();
+  for (uint64_t i = 0; tolerance.noise && i < count; ++i) {
     allowed.push_back(margin * (fixed + (*tolerance.noise)[first + i]));
   }
   const double ceiling = output.difference.largest_excess > 0 ? output.difference.largest_excess / 2 : HUGE_VAL;
@@ -83,16 +105,12 @@ Json rule_for(const Tensor& expected, const ComparedOutput& output, uint64_t fir
   Json rule = {{"type", name_of(expected.dtype)},
                {"rtol", floating ? margin * tolerance.rtol : 0},
                {"atol", atol},
-               {"spare", tolerance.spare},
+               {"spare", floating ? 0 : tolerance.spare},
                {"looser", Json::array()}};
   for (size_t i = 0; i < allowed.size(); ++i) {
     if (allowed[i] > atol) rule["looser"].push_back({i, finite_or_text(allowed[i])});
   }
-  const int width = bit_width(expected.dtype);
-  if (width > 0 && width <= 8 && expected.dtype != DType::kBool && (floating || width < 8)) {
-    for (uint64_t bits = 0; bits < (1U << width); ++bits)
-      rule["numbers"].push_back(finite_or_text(decode(expected.dtype, bits)));
-  }
+  if (Json numbers = numbers_of_type(expected.dtype); !numbers.empty()) rule["numbers"] = std::move(numbers);
   return rule;
 }
 
@@ -195,6 +213,7 @@ Json script_criterion(const ReproContent& content) {
     if (closeness.atol) criterion["atol"] = *closeness.atol;
   } else if (failure.kind == Kind::kNonFinite) {
     criterion["nan"] = is_of_nan(content.judgement);
+    criterion["numbers"] = numbers_by_type(content.judgement.actual);
   } else if (failure.kind == Kind::kSlow) {
     criterion["ratio"] = std::get<CostRatio>(content.question.oracle).ratio;
     criterion["least_seconds"] = kLeastSlowSeconds;

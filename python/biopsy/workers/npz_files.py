@@ -28,6 +28,16 @@ def load_values(path: Any) -> dict[str, Any]:
     return arrays | described
 
 
+def plain_array(array: np.ndarray) -> tuple[np.ndarray, str | None]:
+    """The array in a type that a file can hold, and the name of its own type if that is another."""
+    if array.dtype == object:
+        items = [item if isinstance(item, bytes) else str(item).encode() for item in array.flat]
+        return np.array(items, bytes).reshape(array.shape), None
+    from_ml_dtypes = array.dtype.type.__module__ != "numpy"
+    special = array.dtype.name if from_ml_dtypes else dict(array.dtype.metadata or ()).get("type")
+    return (array.view(f"u{array.itemsize}"), special) if special else (array, None)
+
+
 # The rest is not part of run.py.
 
 
@@ -57,13 +67,3 @@ def save_values(path: str, values: dict[str, Any]) -> None:
             put(name, value)
         if types:
             put("__types__", json.dumps(types))
-
-
-def plain_array(array: np.ndarray) -> tuple[np.ndarray, str | None]:
-    """The array in a type that a file can hold, and the name of its own type if that is another."""
-    if array.dtype == object:
-        items = [item if isinstance(item, bytes) else str(item).encode() for item in array.flat]
-        return np.array(items, bytes).reshape(array.shape), None
-    from_ml_dtypes = array.dtype.type.__module__ != "numpy"
-    special = array.dtype.name if from_ml_dtypes else dict(array.dtype.metadata or ()).get("type")
-    return (array.view(f"u{array.itemsize}"), special) if special else (array, None)

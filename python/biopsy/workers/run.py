@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:  # In a repro folder, these follow below.
     import numpy as np
-    from npz_files import load_values
+    from npz_files import load_values, plain_array
     from onnxruntime_driver import load
 
 PASS, SAME, OTHER = 0, 1, 2
@@ -65,6 +65,13 @@ def says_the_same(text: str, criterion: Facts) -> bool:
     return set(criterion["words"]) <= words and len(words) <= criterion.get("most_words", len(words))
 
 
+def layout_of(value: Any) -> Any:
+    """Equal for two values that hold their arrays in the same way."""
+    if isinstance(value, list):
+        return [layout_of(item) for item in value]
+    return "none" if value is None else "map" if isinstance(value, dict) else "tensor"
+
+
 def arrays_in(value: Any) -> list[np.ndarray]:
     if isinstance(value, dict):
         return [np.array(list(value)), np.array(list(value.values()), np.float32)]
@@ -73,29 +80,37 @@ def arrays_in(value: Any) -> list[np.ndarray]:
     return [] if value is None else [np.asarray(value)]
 
 
-def as_numbers(array: np.ndarray, rule: Facts) -> np.ndarray:
-    """A type that NumPy lacks arrives as bits, and the rule says what they mean."""
-    if rule["type"] == "bfloat16":
-        return (array.view("u2").astype("u4") << 16).view("f4")
-    if "numbers" in rule:
-        return np.take(np.array(rule["numbers"], float), array.view("u1"))
+def with_type(array: np.ndarray) -> tuple[np.ndarray, str]:
+    """The array as biopsy would be handed it, and biopsy's name for its element type."""
+    array, special = plain_array(array)
+    return array, special or ("string" if array.dtype.kind in "US" else array.dtype.name)
+
+
+def as_numbers(array: np.ndarray, type_name: str, table: list[Any] | None) -> np.ndarray:
+    """In one row. A type that NumPy lacks arrives as bits, and the table says what each pattern means."""
+    array = array.ravel()
+    if type_name == "bfloat16":
+        return (array.astype("u4") << 16).view("f4")
+    if table:
+        return np.take(np.array(table, float), array.astype(int), mode="wrap")
     return array.view(array.real.dtype) if array.dtype.kind == "c" else array
 
 
-def as_texts(array: np.ndarray) -> list[bytes]:
-    return [item if isinstance(item, bytes) else str(item).encode() for item in array.flat]
+def as_texts(array: np.ndarray) -> np.ndarray:
+    return np.array([item if isinstance(item, bytes) else item.encode() for item in array.flat], bytes)
 
 
 def difference(got: np.ndarray, wanted: np.ndarray, rule: Facts) -> str:
     """One of DIFFERENCES."""
-    if wanted.dtype.kind in "OUS" and got.shape == wanted.shape:
-        return "" if as_texts(got) == as_texts(wanted) else "values"
-    if got.shape != wanted.shape or got.itemsize != wanted.itemsize:
+    got, type_name = with_type(got)
+    if got.shape != wanted.shape or type_name != rule["type"]:
         return "shape"
-    got, wanted = as_numbers(got.ravel(), rule), as_numbers(wanted.ravel(), rule)
-    allowed = np.full(wanted.shape, float(rule["atol"]))
+    allowed = np.full(wanted.size * (2 if wanted.dtype.kind == "c" else 1), float(rule["atol"]))
     for index, amount in rule["looser"]:
         allowed[index] = float(amount)
+    if type_name == "string":
+        return "values" if ((as_texts(got) != as_texts(wanted)) & (allowed == 0)).any() else ""
+    got, wanted = (as_numbers(array, type_name, rule.get("numbers")) for array in (got, wanted))
     with np.errstate(all="ignore"):
         counts = np.isfinite(allowed) & (got != wanted) & ~(np.isnan(got) & np.isnan(wanted))
         if (counts & ~(np.isfinite(got) & np.isfinite(wanted))).any():
@@ -103,33 +118,41 @@ def difference(got: np.ndarray, wanted: np.ndarray, rule: Facts) -> str:
         # Floats would lose the low bits of large integers.
         exact_type = object if wanted.dtype.kind in "iu" else float
         error = np.abs(got[counts].astype(exact_type) - wanted[counts].astype(exact_type))
-        excess = error - allowed[counts] - rule["rtol"] * np.abs(wanted[counts].astype(float))
-    is_spared = (excess > 0).sum() <= rule["spare"] and not (error[excess > 0] > 1).any()
+        is_wrong = error > allowed[counts] + rule["rtol"] * np.abs(wanted[counts].astype(float))
+    is_spared = is_wrong.sum() <= rule["spare"] and not (error[is_wrong] > 1).any()
     return "" if is_spared else "values"
+
+
+def judge_non_finite(outputs: Facts, criterion: Facts) -> Finding | None:
+    """A NaN in any output comes before an infinity."""
+    finding = None
+    for name, value in outputs.items():
+        for array, type_name in map(with_type, arrays_in(value)):
+            numbers = as_numbers(array, type_name, criterion.get("numbers", {}).get(type_name))
+            if numbers.dtype.kind != "f":
+                continue
+            if np.isnan(numbers).any():
+                return SAME if criterion["nan"] else OTHER, f"output {name} holds NaN: {value}"
+            if np.isinf(numbers).any() and not criterion["nan"]:
+                finding = finding or (SAME, f"output {name} holds infinity: {value}")
+    return finding
 
 
 def judge_outputs(outputs: Facts, criterion: Facts) -> Finding:
     worst, text = "", ""
-    expected = load_values(os.path.join(FOLDER, "expected.npz")) if criterion["outputs"] else {}
+    file = os.path.join(FOLDER, "expected.npz")
+    expected = load_values(file) if any(criterion["outputs"].values()) or os.path.exists(file) else {}
     for name, rules in criterion["outputs"].items():
-        got, wanted = arrays_in(outputs.get(name)), arrays_in(expected[name])
-        found = list(map(difference, got, wanted, rules)) if len(got) == len(wanted) else ["shape"]
+        got, wanted = outputs.get(name), expected.get(name)
+        is_alike = layout_of(got) == layout_of(wanted)
+        found = list(map(difference, arrays_in(got), arrays_in(wanted), rules)) if is_alike else ["shape"]
         if any(found):
             worst = max(worst, *found, key=DIFFERENCES.index)
-            text += f"output {name} is wrong\nexpected {expected[name]}\ngot      {outputs.get(name)}\n"
+            text += f"output {name} is wrong\nexpected {wanted!r}\ngot      {got!r}\n"
     if worst:
         return SAME if worst == criterion.get("difference") else OTHER, text
-    if criterion["kind"] == "nonfinite":
-        for name, value in outputs.items():
-            for array in arrays_in(value):
-                numbers = as_numbers(array, {"type": dict(array.dtype.metadata or ()).get("type")})
-                if numbers.dtype.kind != "f":
-                    continue
-                if np.isnan(numbers).any():
-                    return SAME if criterion["nan"] else OTHER, f"output {name} holds NaN: {value}"
-                if np.isinf(numbers).any() and not criterion["nan"]:
-                    return SAME, f"output {name} holds infinity: {value}"
-    return PASS, "the model runs as it should"
+    finding = judge_non_finite(outputs, criterion) if criterion["kind"] == "nonfinite" else None
+    return finding or (PASS, "the model runs as it should")
 
 
 def be_child(criterion: Facts, side: Facts) -> NoReturn:
