@@ -32,6 +32,7 @@ struct Cause {
     kKernel,         ///< Nothing cures it.
     kKernelOrModel,  ///< Nothing cures it, and no reference does better.
     kSeveral,        ///< Nothing cures it, but without optimisers the model fails in another way.
+    kInvalidModel,   ///< The model breaks a rule of its format; see `defect`.
   };
   Kind kind = Kind::kUnknown;
   std::vector<std::string> optimizers;                 ///< The fewest whose absence cures the failure.
@@ -44,6 +45,7 @@ struct Cause {
   /// Where a runtime works in stages: the first of them that shows the failure, and those before it that pass.
   std::string stage;
   std::vector<std::string> passing_stages;
+  std::string defect;  ///< Which rule an invalid model breaks. It holds no name of the model's.
 };
 
 }  // namespace biopsy

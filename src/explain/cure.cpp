@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "graph/validity.h"
 #include "oracle/outputs.h"
 #include "search/minimize.h"
 
@@ -177,6 +178,10 @@ std::vector<Names> smallest_cures(Names names, const std::function<bool(const Na
 
 Cause find_cause(Search& search, const Question& target, const Variations& variations,
                  const std::optional<Question>& original) {
+  const auto defect = defect_behind_failure(target.subject.graph, [&](Graph valid) {
+    return search.settle(target.about(target.subject.with(std::move(valid)))).is_same();
+  });
+  if (defect) return {.kind = Cause::Kind::kInvalidModel, .defect = describe(defect->kind)};
   CureSearch cure(search, target, original);
   if (search.failure_rate() >= 1 && cure.has_varying_results()) cure.expect_flakiness();
   Cause cause = find_cure(cure, target, variations, original.has_value());

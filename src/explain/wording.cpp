@@ -40,6 +40,10 @@ std::string describe_cure(const Cause& cause) {
     case Cause::Kind::kKernel: return "No optimiser or setting cures it, so it lies in a kernel.";
     case Cause::Kind::kKernelOrModel:
       return "No optimiser or setting cures it, so it lies in a kernel or in the model itself.";
+    case Cause::Kind::kInvalidModel:
+      return fmt::format(
+          "The model is invalid: {}. The fault lies with whatever wrote it; `biopsy inspect` says where.",
+          cause.defect);
     case Cause::Kind::kSeveral:
       return "No optimiser or setting cures it, but without optimisers it fails in another way. There may be several "
              "bugs, which `biopsy repro --all` tells apart.";
@@ -106,7 +110,7 @@ Record record_of(const Releases& releases) {
 
 Record record_of(const Cause& cause) {
   constexpr std::array kKinds = {"unknown", "out_of_budget",   "optimizer", "setting",
-                                 "kernel",  "kernel_or_model", "several"};
+                                 "kernel",  "kernel_or_model", "several", "invalid_model"};
   return {"Cause",
           {{"kind", kKinds[std::to_underlying(cause.kind)]},
            {"statement", describe(cause)},

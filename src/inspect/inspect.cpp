@@ -12,6 +12,7 @@
 #include "graph/cut.h"
 #include "graph/lookup.h"
 #include "graph/print.h"
+#include "graph/validity.h"
 #include "inspect/drawing.h"
 #include "inspect/summary.h"
 
@@ -100,6 +101,15 @@ TensorSummary summarise_constant(const Graph& graph, const std::string& name) {
   return summarise(name, {.tensor = *value.data});
 }
 
+void warn_of_defects(const Graph& graph, std::vector<std::string>& warnings) {
+  constexpr size_t kMostListed = 5;
+  const std::vector<Defect> defects = find_defects(graph);
+  for (size_t i = 0; i < std::min(defects.size(), kMostListed); ++i) {
+    warnings.push_back("the model is invalid: " + describe(graph, defects[i]));
+  }
+  if (defects.size() > kMostListed) warnings.back() += fmt::format("; and {} more", defects.size() - kMostListed);
+}
+
 Graph part_to_draw(const Graph& graph, const PartOptions& part) {
   if (!part.selects_nodes() && !part.region) return graph;
   const Request request = resolve(graph, part);
@@ -124,6 +134,7 @@ ModelReport inspect(const InspectOptions& options) {
   for (const Signature& signature : graph.signatures) report.signatures.push_back(signature.name);
   naming_file(options.model, [&] {
     add_nodes(graph, options.nodes, report);
+    warn_of_defects(graph, report.warnings);
     report.weights = count_weights(graph);
     if (!options.tensor.empty()) report.tensor = summarise_constant(graph, options.tensor);
   });

@@ -13,6 +13,7 @@
 #include "find/prefix_search.h"
 #include "find/survey.h"
 #include "graph/print.h"
+#include "graph/validity.h"
 #include "oracle/outputs.h"
 #include "pair/float16.h"
 
@@ -65,7 +66,7 @@ class Locator {
   Located run(const std::function<std::optional<Fails>()>& find_further) && {
     try {
       for (const auto& [view, region] : std::views::zip(model_.views, model_.regions)) add_region(view, region);
-      if (!first_sought()) look_for_group();
+      if (!first_sought() && !blame_defect()) look_for_group();
       if (!first_sought() && !group_ && !seeks_failure() && find_further) {
         if (const std::optional<Fails> fails = find_further()) take(*fails);
       }
@@ -220,6 +221,23 @@ class Locator {
       group.members.push_back(graph.nodes[id].key);
     }
     return finding;
+  }
+
+  /// A cut repairs names, so no search over cuts would find the nodes that make a model invalid.
+  bool blame_defect() {
+    if (!seeks_failure()) return false;
+    const Graph& graph = graph_;
+    const auto defect = defect_behind_failure(graph, [&](Graph valid) {
+      return checker_.ask_afresh(sought_.about(model_.main().question.subject.with(std::move(valid)))).is_same();
+    });
+    if (!defect) return false;
+    result_.location.remarks.push_back(fmt::format("The model is invalid: {}.", describe(graph, *defect)));
+    std::vector<Key> members;
+    for (const NodeId id : defect->nodes) {
+      if (std::ranges::contains(keys_, graph.nodes[id].key)) members.push_back(graph.nodes[id].key);
+    }
+    if (!members.empty()) group_ = {members.back(), members};
+    return true;
   }
 
   void look_for_group() {

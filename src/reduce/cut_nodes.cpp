@@ -5,6 +5,7 @@
 #include "cut/selection.h"
 #include "exec/inputs.h"
 #include "graph/edit.h"
+#include "graph/validity.h"
 #include "oracle/rounding.h"
 #include "reduce/moves.h"
 
@@ -40,6 +41,22 @@ bool is_alike_in_all_runs(const Case& recorded, Key key) {
   return std::ranges::all_of(recorded.earlier, [&](const Recording& run) {
     return run.contains(key) && content(run) == content(recorded.values);
   });
+}
+
+/// An invalid model gives no recording, and inference may stop short in it. A runtime checks names before types, so
+/// any type will do for a value that has none.
+Graph defect_alone(const Dataflow& flow, const Defect& defect) {
+  Selection selection = {.nodes = defect.nodes, .inputs = defect.values};
+  if (defect.nodes.empty()) selection.outputs = {defect.values.back()};
+  Graph part = cut(flow, selection);
+  if (part.main().outputs.empty()) part.main().outputs = {part.nodes.back().output(0)};
+  std::erase(part.main().outputs, kNone);
+  for (const ValueId id : part.main().inputs) {
+    Type& type = part.values[id].type;
+    if (!type.is_data()) type = Type::tensor(DType::kFloat32, {1});
+  }
+  restore_defects(flow.graph(), part);
+  return part;
 }
 
 class Halving final : public ProposalCursor {
@@ -128,7 +145,24 @@ std::optional<Case> keep_nodes(const Case& recorded, const Dataflow& flow, std::
       freeze(part, kMainRegion, id, found->second.tensor);
     }
   }
+  restore_defects(graph, part);
   return fed(recorded.with(std::move(part)), seed);
+}
+
+void isolate_defect(Search& search) {
+  constexpr size_t kMostTried = 4;  // A runtime stops at the first that it minds.
+  std::vector<Defect> defects = find_defects(search.best().graph);
+  if (defects.empty()) return;
+  search.set_stage("trying what makes the model invalid");
+  const uint64_t seed = search.recorder().seed;
+  // A failure that does not need the defect gets a valid repro.
+  Graph repaired = compact(search.base().graph, other_entry_points(search.flow()));
+  if (find_defects(repaired).empty() && search.accepts(fed(search.base().with(std::move(repaired)), seed))) return;
+  defects = find_defects(search.base().graph);
+  std::erase_if(defects, [](const Defect& defect) { return defect.region != kMainRegion; });
+  search.first_accepted(std::min(defects.size(), kMostTried), [&](size_t i) {
+    return fed(search.base().with(defect_alone(search.flow(), defects[i])), seed);
+  });
 }
 
 void guess(Search& search, const std::vector<Key>& suspects) {

@@ -7,6 +7,9 @@
 
 namespace biopsy::moves {
 
+/// For an invalid model: repairs it if the failure stays, and else keeps only what makes it invalid.
+void isolate_defect(Search& search);
+
 /// Tries the suspects with growing neighbourhoods.
 void guess(Search& search, const std::vector<Key>& suspects);
 

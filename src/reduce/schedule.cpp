@@ -8,6 +8,7 @@ void reduce_structure(Search& search, const std::vector<Key>& suspects) {
   int openings = 0;
   drop_runs(search);
   drop_entry_points(search);
+  isolate_defect(search);
   guess(search, suspects);
   while (true) {
     halve(search);

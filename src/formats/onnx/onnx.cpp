@@ -14,6 +14,7 @@
 #include "formats/onnx/second_opinion.h"
 #include "formats/onnx/writer.h"
 #include "formats/protobuf/wire.h"
+#include "graph/validity.h"
 
 namespace biopsy {
 namespace {
@@ -42,7 +43,7 @@ bool starts_like_a_model(const Bytes& file) {
   return has_version;
 }
 
-class Onnx final : public Format {
+class Onnx final : public Format, public LinkedByName {
  public:
   std::string_view name() const override { return "onnx"; }
   std::string_view extension() const override { return ".onnx"; }
