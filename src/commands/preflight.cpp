@@ -93,7 +93,7 @@ bool settle_reference(Search& search, Setup& setup, const std::vector<Case>& sam
 std::optional<Fails> aim_at_failure(Search& search, const Inquiry& inquiry, const ReduceOptions& options,
                                     ReduceReport& report) {
   const Findings findings = find_failure(search, inquiry);
-  report.coverage = findings.coverage();
+  report.coverage = findings.coverage(inquiry.samples.size());
   Answer answer = findings.answer();
   if (Fails* found = std::get_if<Fails>(&answer)) {
     report.failure = *found->judgement.failure;

@@ -39,7 +39,7 @@ class Finder {
         inquiry_(inquiry),
         open_(inquiry.open),
         samples_(inquiry.samples),
-        findings_(samples_[0].graph, samples_.size()),
+        findings_(samples_[0].graph),
         wholes_(samples_.size()) {}
 
   Findings run() && {

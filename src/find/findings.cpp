@@ -53,10 +53,10 @@ Answer Findings::answer() const {
       "them against with --reference, or judge its parts with `biopsy compare --locate`."};
 }
 
-Coverage Findings::coverage() const {
+Coverage Findings::coverage(size_t samples) const {
   Coverage coverage = {.nodes = model_.node_count(),
                        .outputs = model_.main().outputs.size(),
-                       .samples = samples_,
+                       .samples = samples,
                        .samples_judged = judged_samples_.size()};
   for (const Node& node : model_.nodes) {
     if (!model_.is_constant(node) && judged_.nodes.contains(node.key)) ++coverage.nodes_judged;
@@ -75,7 +75,7 @@ Coverage Findings::coverage() const {
   add_gap("outputs that a random operator feeds", random);
   add_gap("outputs that could not be compared", coverage.outputs - coverage.outputs_judged - random);
   add_gap(fails_ ? "samples after the failure" : "samples on which nothing was compared",
-          samples_ - coverage.samples_judged);
+          samples - coverage.samples_judged);
   return coverage;
 }
 

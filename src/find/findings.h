@@ -11,7 +11,7 @@ Passes judged_by(const Question& question, const Judgement& seen);
 /// Sums up the finders' answers about one model: any failure, else any doubt, else a pass.
 class Findings {
  public:
-  Findings(const Graph& model, size_t samples) : model_(model), samples_(samples) {}
+  explicit Findings(const Graph& model) : model_(model) {}
 
   /// True once there is a failure.
   bool add(Answer answer, std::optional<size_t> sample = {});
@@ -20,11 +20,10 @@ class Findings {
   /// It passes only if something was judged.
   Answer answer() const;
   const Passes& judged() const { return judged_; }
-  Coverage coverage() const;
+  Coverage coverage(size_t samples) const;
 
  private:
   const Graph& model_;
-  size_t samples_;
   Passes judged_;
   std::set<size_t> judged_samples_;
   std::optional<Fails> fails_;

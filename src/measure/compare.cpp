@@ -76,7 +76,7 @@ class Comparer {
         runner_(RunnerSpec::parse(options.runner, *graph_.format, options.via)),
         executor_(executor),
         checker_(executor_, Journal(), {.jobs = options.jobs, .progress = options.progress}),
-        findings_(baseline_, samples_.size()) {
+        findings_(baseline_) {
     using enum Failure::Kind;
     if (has_other() && options.locate) {
       conversion::check_pair({.graph = graph_, .file = options.model}, {.graph = baseline_, .file = options.other});
@@ -104,6 +104,7 @@ class Comparer {
     describe_reference();
     [[maybe_unused]] const std::future<void> joined_on_return = start_second_opinion_early();
     try {
+      if (has_other() && options_.expected.empty()) add_larger_sample();
       if (!options_.expected.empty()) {
         given_ = read_expected(options_.expected, baseline_, samples_.size());
         choose_reference_by_outputs(given_, !options_.reference.empty());
@@ -114,7 +115,7 @@ class Comparer {
       report_.out_of_budget = true;
     }
     if (selection_) report_.figures = selection_->figures(tallies_);
-    report_.coverage = findings_.coverage();
+    report_.coverage = findings_.coverage(samples_.size());
     if (Answer answer = findings_.answer();
         report_.verdict == Standing::kAgree && std::holds_alternative<Unknown>(answer)) {
       report_.verdict = Standing::kUndecided;
@@ -141,6 +142,13 @@ class Comparer {
   Case baseline_on(size_t sample) const { return {baseline_, samples_.for_second(sample), runner_, baseline_path()}; }
 
   const RunnerSpec& reference() const { return *open_.other_side(); }
+
+  void add_larger_sample() {
+    report_.warnings.append_range(samples_.add_larger_sample([&](const Recording& inputs) {
+      const Case baseline = {baseline_, inputs, reference(), baseline_path()};
+      return !executor_.run(baseline, {.timeout_seconds = open_.timeout.seconds}).failure;
+    }));
+  }
 
   std::vector<Case> all_samples() const {
     std::vector<Case> cases;

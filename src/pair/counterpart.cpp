@@ -6,7 +6,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "exec/generated_inputs.h"
 #include "exec/inputs.h"
+#include "graph/print.h"
 #include "pair/coding.h"
 
 namespace biopsy {
@@ -53,6 +55,15 @@ struct UnmatchedPorts {
     }
   }
 };
+
+/// "'ids' int64[1,5], 'mask' int64[1,5]"
+std::string describe_sample(const Graph& graph, const Recording& inputs) {
+  constexpr size_t kMostListed = 4;
+  std::vector<std::string> items;
+  for (const auto& [name, datum] : input_arrays(graph, inputs))
+    items.push_back(quote(name) + " " + to_string(datum.type()));
+  return list_of(items, kMostListed);
+}
 
 }  // namespace
 
@@ -106,7 +117,7 @@ Recording inputs_for(const Graph& other, const Graph& graph, const Recording& in
 }
 
 PairedSamples::PairedSamples(const Graph& first, const Graph& second, const InputOptions& options, uint64_t seed)
-    : first_(first), second_(second) {
+    : first_(first), second_(second), options_(options), seed_(seed) {
   const auto attempt = [&](const Graph& graph) -> std::expected<Inputs, Error> {
     try {
       return make_inputs(graph, options, seed);
@@ -133,6 +144,66 @@ Recording PairedSamples::for_first(size_t sample) const {
 
 Recording PairedSamples::for_second(size_t sample) const {
   return suit_first_ && &first_ != &second_ ? inputs_for(second_, first_, samples_[sample]) : samples_[sample];
+}
+
+std::vector<std::string> PairedSamples::add_larger_sample(const Acceptance& accepts) {
+  if (!options_.file.empty() || owner().required_inputs().empty()) return {};
+  const std::optional<Larger> larger = find_larger(accepts);
+  if (larger) samples_.push_back(larger->inputs);
+  return {describe_generated(larger)};
+}
+
+std::vector<std::string> PairedSamples::enlarge_sample(const Acceptance& accepts) {
+  if (!options_.file.empty() || owner().required_inputs().empty()) return {};
+  const std::optional<Larger> larger = find_larger(accepts);
+  if (larger) samples_ = {larger->inputs};
+  return {describe_generated(larger)};
+}
+
+PairedSamples::Larger PairedSamples::generate_larger(GrowingAxes growing) const {
+  const Graph& graph = owner();
+  const Dataflow flow(graph);
+  std::map<ValueId, Shape> shapes;
+  for (const ValueId id : graph.required_inputs()) shapes[id] = samples_[0].at(graph.values[id].key).tensor.shape;
+  const InputConstraints constraints = with_larger_sizes(flow, parse_constraints(graph, options_), shapes, growing);
+  Larger larger;
+  generate_missing(graph, constraints, seed_, larger.inputs);
+  for (const ValueId id : graph.required_inputs()) {
+    Tensor& tensor = larger.inputs.at(graph.values[id].key).tensor;
+    if (constraints.ranges.contains(id) || !is_padding_mask(flow, id, tensor)) continue;
+    if (const std::optional<Tensor> padded = padded_mask(tensor.dtype, tensor.shape)) {
+      tensor = *padded;
+      larger.padded.push_back(quote(label(graph, id)));
+    }
+  }
+  return larger;
+}
+
+/// A size may be free only in name, as a batch often is, so fewer axes grow if all are too many.
+std::optional<PairedSamples::Larger> PairedSamples::find_larger(const Acceptance& accepts) const {
+  std::vector<Arrays> tried = {input_arrays(owner(), samples_[0])};
+  for (const GrowingAxes growing : {GrowingAxes::kAll, GrowingAxes::kLengths, GrowingAxes::kBatch}) {
+    Larger larger;
+    Recording for_other;
+    try {
+      larger = generate_larger(growing);
+      for_other = inputs_for(suit_first_ ? second_ : first_, owner(), larger.inputs);
+    } catch (const Error&) {
+      continue;  // The other model fixes such a size, or the data would be too large.
+    }
+    const Arrays arrays = input_arrays(owner(), larger.inputs);
+    if (std::ranges::any_of(tried, [&](const Arrays& earlier) { return are_identical(earlier, arrays); })) continue;
+    if (accepts(suit_first_ ? for_other : larger.inputs)) return larger;
+    tried.push_back(arrays);
+  }
+  return std::nullopt;
+}
+
+std::string PairedSamples::describe_generated(const std::optional<Larger>& larger) const {
+  std::string text = "the inputs were generated: " + describe_sample(owner(), samples_[0]);
+  if (samples_.size() > 1) text += "; then " + describe_sample(owner(), samples_[1]);
+  if (larger && !larger->padded.empty()) text += ", with padding in " + list_of(larger->padded);
+  return text + ". Give real ones with --inputs";
 }
 
 Datum converted(const Datum& datum, const Value& from, const Value& to) {
