@@ -5,6 +5,7 @@ import pytest
 
 from support import decoders
 from support.cli import biopsy_json
+from support.converted import dynamic, mlp
 from support.onnx_models import parse, save
 
 AXES = {"batch": np.array([0]), "length": np.array([1])}
@@ -101,3 +102,10 @@ def test_a_decoders_mask_grows_with_its_tokens(tmp_path, mask_length):
     report = biopsy_json("compare", model, model)
     assert "float32[2,5,16]" in types_of(report)
     assert "with padding in 'attention_mask'" in fed(report)
+
+
+def test_mend_searches_on_the_larger_sample(tmp_path):
+    models = save(dynamic(mlp()), tmp_path / "int8.onnx"), save(mlp(), tmp_path / "original.onnx")
+    report = biopsy_json("mend", *models, "-o", tmp_path / "mended.onnx", "--sqnr", 20)
+    assert (report["samples"], report["figures"]["after"][0]["rows"]) == (1, 2 * 5)
+    assert "'x' float32[2,5," in fed(report)

@@ -10,6 +10,7 @@
 #include "exec/failure.h"
 #include "exec/runner_script.h"
 #include "formats/load.h"
+#include "pair/coverage.h"
 #include "pair/diagnosis.h"
 #include "pair/restoring.h"
 #include "pair/splice.h"
@@ -66,7 +67,8 @@ class Mender {
     }
   }
 
-  /// Writes the best model to `path`, in a folder that holds nothing else.
+  /// Writes the best model to `path`, in a folder that holds nothing else. Throws `OutOfBudget` if the time runs out
+  /// before any has been measured.
   MendReport run(const Path& path) && {
     record_expected();
     diagnosis_.meter.measure(searched_, HarmMeter::Scope::kEverySegment);
@@ -74,6 +76,8 @@ class Mender {
     pair_.checker.set_stage("restoring");
     const Restoration restoration =
         choose_restored(restorables(), report_.target_db, [&](const Choice& choice) { return try_out(choice); });
+    if (restoration.tried.empty()) throw OutOfBudget();
+    report_.out_of_budget = restoration.out_of_budget;
     report_.curve = curve_of(restoration);
     report_.matching = diagnosis_.counts();
     describe_restored(restoration.best);
@@ -187,6 +191,7 @@ class Mender {
       report_.warnings.push_back(fmt::format("with {} restored, the runner {}: {}", count_of(choice.size(), "segment"),
                                              describe(tallies.error()), tallies.error().message));
     }
+    if (tallies) measured_[choice] = *tallies;
     return {size_of_folder(folder.path()), tallies ? std::min(sqnr_of(*tallies), ceiling_of(choice)) : -HUGE_VAL};
   }
 
@@ -238,7 +243,7 @@ class Mender {
     }
   }
 
-  /// The figures that are reported come from the very files.
+  /// The figures that are reported come from the very files. If the time runs out, the search's have to do.
   void verify(const Choice& choice, const Path& path) {
     pair_.checker.set_stage("verifying");
     Case before = pair_.converted.model;
@@ -251,16 +256,23 @@ class Mender {
       if (!tallies) fail_to_run(before, tallies.error(), &model == &after ? " once it is mended" : "");
       return std::move(*tallies);
     };
-    const auto figures_on = [&](const std::vector<size_t>& samples) -> MendReport::Samples {
-      if (samples.empty()) return {};
-      const Tallies old = tally_of(before, samples);
-      const Tallies mended = tally_of(after, samples);
-      return {samples.size(),
+    const auto figures_of = [&](size_t count, const Tallies& old, const Tallies& mended) -> MendReport::Samples {
+      return {count,
               {sqnr_of(old), std::min(sqnr_of(mended), ceiling_of(choice))},
               {selection_.figures(old), selection_.figures(mended)}};
     };
-    report_.searched = figures_on(searched_);
-    report_.held_out = figures_on(held_out_);
+    const auto figures_on = [&](const std::vector<size_t>& samples) -> MendReport::Samples {
+      if (samples.empty()) return {};
+      const Tallies old = tally_of(before, samples);
+      return figures_of(samples.size(), old, tally_of(after, samples));
+    };
+    report_.searched = figures_of(searched_.size(), measured_.at({}), measured_.at(choice));
+    try {
+      report_.searched = figures_on(searched_);
+      report_.held_out = figures_on(held_out_);
+    } catch (const OutOfBudget&) {
+      report_.out_of_budget = true;
+    }
     report_.reached = report_.searched.sqnr_db.after >= report_.target_db;
     if (report_.reached && !choice.empty()) warn_of_losses(path);
   }
@@ -288,10 +300,21 @@ class Mender {
   MendReport report_;
   std::vector<size_t> searched_;
   std::vector<size_t> held_out_;
-  std::vector<Recording> expected_;    // The original's outputs, on disk.
-  std::map<size_t, double> ceilings_;  // By segment.
+  std::vector<Recording> expected_;     // The original's outputs, on disk.
+  std::map<size_t, double> ceilings_;   // By segment.
+  std::map<Choice, Tallies> measured_;  // By the search, which needs no other figure than the SQNR.
   bool has_failed_ = false;
 };
+
+/// For when the time has run out before any model was measured.
+MendReport unmeasured(const MendOptions& options, const Case& converted, const Case& original) {
+  const uint64_t bytes = size_of_files(input_files(converted.file, converted.graph));
+  return {.target_db = *options.sqnr_db,
+          .bytes = {bytes, bytes},
+          .original_bytes = size_of_files(input_files(original.file, original.graph)),
+          .searched = {.sqnr_db = {std::nan(""), std::nan("")}},
+          .out_of_budget = true};
+}
 
 void check_options(const MendOptions& options) {
   if (!options.sqnr_db || !std::isfinite(*options.sqnr_db)) fail("--sqnr has to be a number of decibels, such as 25.");
@@ -304,6 +327,7 @@ void check_options(const MendOptions& options) {
 
 MendReport mend(const MendOptions& options) {
   using namespace conversion;
+  const Clock::time_point start = Clock::now();
   check_options(options);
   Case converted = {.graph = load_typed_model(options.converted), .file = options.converted};
   Case original = {.graph = load_typed_model(options.original), .file = options.original};
@@ -320,20 +344,34 @@ MendReport mend(const MendOptions& options) {
   StagedOutput output(options.output, options.force,
                       input_files(converted.file, converted.graph, input_files(original.file, original.graph, others)));
 
-  const PairedSamples samples(converted.graph, original.graph, options.inputs, options.seed);
+  PairedSamples samples(converted.graph, original.graph, options.inputs, options.seed);
   const OutputSelection selection(converted.graph, original.graph, options.choice);
+  const double timeout_seconds = options.timeout_seconds.value_or(kDefaultTimeoutSeconds);
   Executor executor;
+  executor.set_deadline(start, options.max_seconds);
   Checker checker(executor, Journal(), {.jobs = options.jobs, .progress = options.progress});
-  const std::string runtime = executor.start(converted.runner).runtime;
-  checker.set_stage("recording");
-  const Pair pair(checker, converted, original, samples, options.timeout_seconds.value_or(kDefaultTimeoutSeconds));
-  MendReport report = Mender(options, pair, selection, *splicing).run(output.path());
+  std::string runtime;
+  std::vector<std::string> warnings = samples.warnings();
+  MendReport report;
+  try {
+    runtime = executor.start(converted.runner).runtime;
+    checker.set_stage("recording");
+    warnings.append_range(samples.enlarge_sample([&](const Recording& inputs) {
+      const Case fed = {original.graph, inputs, original.runner, original.file};
+      return !executor.run(fed, {.timeout_seconds = timeout_seconds}).failure;
+    }));
+    const Pair pair(checker, converted, original, samples, timeout_seconds);
+    report = Mender(options, pair, selection, *splicing).run(output.path());
+  } catch (const OutOfBudget&) {
+    report = unmeasured(options, converted, original);
+  }
   report.runner = converted.runner.to_string();
   report.runtime = runtime;
-  report.warnings.append_range(samples.warnings());
-  if (options.inputs.file.empty()) {
-    report.warnings.emplace_back("the inputs were generated, and real ones may need other layers; give --inputs");
-  }
+  report.coverage = coverage_of(converted.graph, selection, options.choice, report.searched.figures.after,
+                                samples.size(), report.searched.count + report.held_out.count);
+  report.warnings.append_range(warnings);
+  if (options.inputs.file.empty())
+    report.warnings.emplace_back("real inputs may need other layers than generated ones");
   if (report.reached) {
     report.warnings.append_range(output.commit());
     report.output = options.output;

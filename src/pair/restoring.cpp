@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/bisect.h"
+#include "exec/executor.h"
 
 namespace biopsy::conversion {
 namespace {
@@ -27,21 +28,40 @@ class Chooser {
   }
 
   Restoration run() && {
+    try {
+      const Choice best = search();
+      return {best, tried_};
+    } catch (const OutOfBudget&) {
+      return {best_so_far(), tried_, /*out_of_budget=*/true};
+    }
+  }
+
+ private:
+  Choice search() {
     quality_of({});
     const std::optional<Choice> by_harm = smallest_from(by_harm_);
-    if (!by_harm) {
-      const auto sqnr_of = [](const auto& entry) { return entry.second.sqnr_db; };
-      return {std::ranges::max_element(tried_, {}, sqnr_of)->first, tried_};
-    }
+    if (!by_harm) return closest();
     const std::optional<Choice> by_price = smallest_from(by_harm_per_byte());
     // Fewer and guiltier layers are worth a few bytes, since they carry over to other inputs.
     constexpr double kLeastSaving = 0.005;
     const auto bytes_of = [&](const Choice& choice) { return static_cast<double>(quality_of(choice).bytes); };
     const bool saves = by_price && bytes_of(*by_price) < (1 - kLeastSaving) * bytes_of(*by_harm);
-    return {saves ? *by_price : *by_harm, tried_};
+    return saves ? *by_price : *by_harm;
   }
 
- private:
+  Choice closest() const {
+    const auto sqnr_of = [](const auto& entry) { return entry.second.sqnr_db; };
+    return tried_.empty() ? Choice() : std::ranges::max_element(tried_, {}, sqnr_of)->first;
+  }
+
+  Choice best_so_far() const {
+    Choice best = closest();
+    for (const auto& [choice, quality] : tried_) {
+      if (quality.sqnr_db >= target_db_ && quality.bytes < tried_.at(best).bytes) best = choice;
+    }
+    return best;
+  }
+
   const Quality& quality_of(const Choice& choice) {
     if (!tried_.contains(choice)) tried_.emplace(choice, measure_(choice));
     return tried_.at(choice);

@@ -29,9 +29,10 @@ struct Quality {
 struct Restoration {
   Choice best;  ///< If none reaches the target, the one that comes closest.
   std::map<Choice, Quality> tried;
+  bool out_of_budget = false;  ///< `best` is then the best of those that were tried, if any were.
 };
 
-/// `restorables` come with the most harmful first.
+/// `restorables` come with the most harmful first. `measure` may throw `OutOfBudget`, which ends the search.
 Restoration choose_restored(const std::vector<Restorable>& restorables, double target_db,
                             const std::function<Quality(const Choice&)>& measure);
 
