@@ -195,7 +195,11 @@ def test_within_a_budget_the_cause_comes_last(report):
     short = biopsy_json(*arguments, "--max-checks", 26, cwd=report.parent)
     assert (short["nodes"]["after"], short["cause"]["kind"]) == (2, "out_of_budget")
     assert short["checks"] <= 26
+    journal = report.parent / "short.private/journal.jsonl"
+    saved = journal.read_text()
     assert biopsy_json(*arguments, "--resume", cwd=report.parent)["cause"]["optimizers"] == ["GemmTransposeFusion"]
+    # Each entry holds the time that its check took, so a search that started afresh would not write these again.
+    assert journal.read_text().startswith(saved)
 
 
 RUNNER = """

@@ -47,8 +47,15 @@ def test_an_open_question_gives_no_folder_and_can_be_resumed(tmp_path):
     flags = [chain(tmp_path), "-o", tmp_path / "out", *stalling(tmp_path, at=4)]
     report = biopsy_json("repro", *flags, "--max-time", 5, status=1)
     assert (report["outcome"], report["out_of_budget"], (tmp_path / "out").exists()) == ("out_of_budget", True, False)
-    biopsy("repro", *flags, "--resume")
+
+    def loads_for(*arguments):
+        before = (tmp_path / "calls").stat().st_size
+        biopsy("repro", *arguments)
+        return (tmp_path / "calls").stat().st_size - before
+
+    resumed = loads_for(*flags, "--resume")
     assert op_types(tmp_path / "out" / "model.onnx") == ["Elu"]
+    assert resumed < loads_for(*flags, "--force")
 
 
 def test_at_most_ten_checks_follow_the_deadline(tmp_path):

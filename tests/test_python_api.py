@@ -69,7 +69,8 @@ def test_a_search_that_the_check_broke_off_resumes_to_the_same_end(model, tmp_pa
 
     with pytest.raises(ConnectionError):
         biopsy.reduce(model, tmp_path / "out", dim={"seq": 64}, check=check, jobs=1)
-    biopsy.reduce(model, tmp_path / "out", dim={"seq": 64}, check=check, jobs=1, resume=True)
+    result = biopsy.reduce(model, tmp_path / "out", dim={"seq": 64}, check=check, jobs=1, resume=True)
+    assert len(calls) == result.checks + 1  # Only the one that broke off was made again.
     assert op_types(tmp_path / "out" / "model.onnx") == ["Erf"]
 
 

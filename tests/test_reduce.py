@@ -165,12 +165,14 @@ def test_a_bug_that_needs_an_original_weight_is_shared_only_on_request(tmp_path)
     }"""
     weights = {name: normal(8, 8, seed=i) for i, name in enumerate(["first", "second", "third", "fourth"])}
     model, needle = save(parse(text, **weights), tmp_path / "model.onnx"), weights["second"].tobytes()
-    check = f"! od -An -v -tx1 {{model}} | tr -d ' \\n' | grep -q {needle.hex()}"
+    calls = tmp_path / "calls"
+    check = f"printf . >> {calls}; ! od -An -v -tx1 {{model}} | tr -d ' \\n' | grep -q {needle.hex()}"
     report = search(model, "--check", check, status=1)
     assert report["original_data"] == ["the weight second float32[8,8]"]
     assert not (tmp_path / "out").exists()
 
-    search(model, "--check", check, "--resume", "--allow-original-data")
+    resumed = search(model, "--check", check, "--resume", "--allow-original-data")
+    assert len(calls.read_text()) == resumed["checks"]
     shipped = (tmp_path / "out" / "model.onnx").read_bytes()
     assert needle in shipped
     assert weights["third"].tobytes()[:8] not in shipped
@@ -264,12 +266,15 @@ def test_the_number_of_jobs_changes_nothing(tmp_path):
 
 
 def test_a_budget_bounds_the_checks_and_the_search_can_go_on(tmp_path):
-    model = chain_model(tmp_path, Elu=38)
-    report = search(model, "--check", HAS_ELU, "--max-checks", 11)
+    model, calls = chain_model(tmp_path, Elu=38), tmp_path / "calls"
+    check = f"printf . >> {calls}; {HAS_ELU}"
+    report = search(model, "--check", check, "--max-checks", 11)
     assert report["out_of_budget"]
     assert report["checks"] <= 11
     assert 1 < len(result_of(model)) < 40
-    search(model, "--check", HAS_ELU, "--resume")
+    calls.write_text("")
+    resumed = search(model, "--check", check, "--resume")
+    assert len(calls.read_text()) < resumed["checks"]
     assert result_of(model) == ["Elu"]
 
 

@@ -148,6 +148,25 @@ def test_an_unfinished_search_resumes():
     assert op_types("unfinished/model.onnx") == ["LeakyRelu"]
 
 
+# ec31b88's journal does not say under which conditions it holds, and its best model is anonymous, so it saves nothing.
+@pytest.mark.parametrize("release", ["d28903d"])
+def test_resuming_it_saves_checks(stored, monkeypatch):
+    # The command has to stay as it was stored, so a `grep` of our own counts its calls.
+    calls, grep = stored / "calls", stored / "bin" / "grep"
+    grep.parent.mkdir()
+    grep.write_text(f'#!/bin/sh\nprintf . >> {calls}\nexec {shutil.which("grep")} "$@"\n')
+    grep.chmod(0o755)
+    monkeypatch.setenv("PATH", str(grep.parent), prepend=":")
+
+    def calls_for(*flags):
+        calls.write_text("")
+        biopsy("repro", "model.onnx", "--check", "! grep -q LeakyRelu {model}", *flags)
+        return len(calls.read_text())
+
+    assert calls_for("-o", "unfinished", "--resume") < calls_for("-o", "afresh")
+    assert op_types("unfinished/model.onnx") == ["LeakyRelu"]
+
+
 @pytest.mark.usefixtures("stored")
 def test_a_scrambled_model_is_translated_back():
     biopsy("unscramble", "anonymous.onnx", "--map", "anonymous.onnx.private.json", "-o", "named.onnx")

@@ -95,6 +95,18 @@ def test_the_script_applies_the_tolerance_that_the_user_gave(tmp_path):
         assert run_script(tmp_path / "out", runner).returncode == status
 
 
+@pytest.mark.parametrize(("error", "fails"), [(0.49, False), (0.51, True)])
+def test_every_command_gives_one_verdict_at_the_edge_of_the_tolerance(tmp_path, error, fails):
+    runner = runner_with(tmp_path, "runner.py", f"change(lambda y: y + np.float32({error}))")
+    flags = [elu(tmp_path), "--runner", runner, "--atol", 0.5, "--rtol", 0]
+    for words in ["compare"], ["compare", "--locate"]:
+        assert (biopsy_json(*words, *flags, status=int(fails))["verdict"] != "agree") == fails
+    for command in "reduce", "repro":
+        report = biopsy_json(command, *flags, "-o", tmp_path / command, status=int(not fails))
+        assert report["outcome"] == ("written" if fails else "does_not_fail")
+    biopsy("blame", *flags, status=int(not fails))
+
+
 def test_the_script_retries_a_flaky_command(tmp_path):
     calls = tmp_path / "calls"
     check = f"printf . >> {calls}; [ $(($(wc -c < {calls}) % 3)) != 0 ] || ! grep -q Elu {{model}}"
