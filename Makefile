@@ -38,10 +38,16 @@ SANITIZER_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no
 # tests/released is stored data, which has to stay as its release wrote it.
 CPP_FILES = $(filter-out tests/released/%,$(shell find include src tests examples -name '*.cpp' -o -name '*.h'))
 
-.PHONY: build test test-all sanitize fuzz sanitized lint format results demo wheel sdist bundle bench bugs bugs-healthy conversions conversions-published configure clean
+.PHONY: build check test test-all sanitize fuzz sanitized lint format results demo wheel sdist bundle bench bugs bugs-healthy conversions conversions-published configure clean
 
 build: configure
 	cmake --build $(BUILD)
+
+# The quick loop: the unit tests, and each command once.
+check: build
+	cmake --build $(BUILD) --target unit_tests
+	$(BUILD)/unit_tests --gtest_brief=1
+	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto tests/test_smoke.py
 
 test: build $(MINDSPORE_READY) $(TORCH_READY) $(ENV)/onnxruntime-1.24.2/.ready $(RUNTIMES_READY) \
   $(ENV)/onnxruntime-gpu/.ready $(ENV)/onnxruntime-openvino/.ready

@@ -178,6 +178,7 @@ def test_drift_blames_no_node_and_repro_does_not_chase_it(tmp_path):
     report = locate(model, "--runner", runner)
     assert (report["verdict"], report["first"]) == ("drift", None)
     assert biopsy_json("repro", model, "-o", tmp_path / "out", "--runner", runner, status=1)["outcome"] == "drift"
+    assert biopsy_json("blame", model, "--runner", runner, status=1)["outcome"] == "drift"
     assert list(tmp_path.iterdir()) == [model]
 
 

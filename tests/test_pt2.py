@@ -325,3 +325,11 @@ def test_python_takes_a_program_or_a_module(tmp_path):
     variables = os.environ | {"PYTHONPATH": str(ROOT / "python"), "BIOPSY": EXECUTABLE, "BIOPSY_PYTHON": PYTHON}
     subprocess.run([PYTHON, "-c", FROM_PYTHON], cwd=tmp_path, env=variables, check=True)
     assert op_types(tmp_path / "out" / "model.pt2") == ["aten.avg_pool2d.default"]
+
+
+def test_a_broken_exporter_is_no_bug_of_the_model(tmp_path, monkeypatch):
+    (tmp_path / "onnxscript.py").write_text("raise AttributeError(\"module 'onnx_ir' has no attribute 'schemas'\")")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    result = biopsy("repro", exported("writes"), "-o", tmp_path / "out", "--runner", runner("onnx"), status=2)
+    assert "onnx_ir" in result.stderr
+    assert not (tmp_path / "out").exists()

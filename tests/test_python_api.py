@@ -204,3 +204,12 @@ def test_a_model_in_memory_and_a_warning_name_no_temporary_file_either():
         biopsy.inspect(b"no model")
     (warning,) = biopsy.run(parse(SUBTRACT), inputs={"a": np.ones(2, np.float32)}).warnings
     assert "not in inputs, and so generated" in warning
+
+
+@pytest.mark.usefixtures("model")
+def test_a_reference_that_ignores_the_path_serves_for_the_whole_model_alone():
+    model = parse("g (float[8] x) => (float[8] y) { a = Sin(x)  b = Exp(a)  y = Neg(b) }")
+    # It differs in the last step, but cannot tell that: whatever part it is given, it computes the whole.
+    result = biopsy.compare(model, reference=lambda path, x: {"y": -2 * np.exp(np.sin(x["x"]))}, locate=True)
+    assert (result.verdict, result.first, result.group) == ("differ", None, [])
+    assert not any(node.flagged for node in result.nodes)

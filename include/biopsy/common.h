@@ -44,7 +44,7 @@ using ProgressListener = std::function<void(const Progress&)>;
 
 /// What a model is fed. Whatever is not given is generated from the seed.
 struct InputOptions {
-  Path file;                        ///< A file or a folder of samples, in any form that docs/runners.md lists.
+  Path file;                        ///< A file or a folder of samples, in any form that docs/commands.md lists.
   std::vector<std::string> shapes;  ///< "NAME=1x3x224x224" or "NAME:[1,3,224,224]"
   std::vector<std::string> dims;    ///< "batch=4"
   std::vector<std::string> ranges;  ///< "NAME=0,100"

@@ -4,12 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <utility>
 
+#include "anonymize/stand_ins.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "graph/roles.h"
+#include "graph/statistics.h"
 
 namespace biopsy {
 namespace {
@@ -81,6 +84,8 @@ std::string describe(Trait trait) {
     case Trait::kTrees:
       return "the modes and depth of trees, the lengths of their chains and sets, and their leaves' signs";
     case Trait::kAlignment: return "where each slice starts, modulo 16";
+    case Trait::kSpread:
+      return "where numbers lie close together: the first digit of their mean, and their spread to a power of two";
     case Trait::kFirstDigits: return "the first digit and the size of single numbers";
     case Trait::kLengths: return "the lengths of sequences and sets, and inputs that are shapes or conditions";
   }
@@ -93,7 +98,7 @@ double first_digit_of(double number) {
 }
 
 Tensor with_traits(Tensor fresh, const Tensor& old, const Traits& traits, uint64_t seed) {
-  const auto is_of_numbers = [](Trait trait) { return trait <= Trait::kWholeNumbers; };
+  const auto is_of_numbers = [](Trait trait) { return trait <= Trait::kWholeNumbers || trait == Trait::kSpread; };
   if (std::ranges::none_of(traits, is_of_numbers) || fresh.number_count() == 0 || old.number_count() == 0) return fresh;
   const std::vector<double> real = sample_of(old);
   const auto how_many = [&](const auto& holds) { return static_cast<size_t>(std::ranges::count_if(real, holds)); };
@@ -102,6 +107,16 @@ Tensor with_traits(Tensor fresh, const Tensor& old, const Traits& traits, uint64
   std::vector<double> numbers = fresh.numbers(0, kBlock);
   Random random(seed);
 
+  if (traits.contains(Trait::kSpread) && is_float(old.dtype) && real.size() >= kFewestForStatistics) {
+    // Cancellation needs a narrower spread than `coarse_range` ever gives.
+    constexpr double kNarrow = 1.0 / 16;
+    const Statistics figures = statistics(Tensor::of_numbers(DType::kFloat64, {std::ssize(real)}, real));
+    if (figures.spread > 0 && figures.spread < kNarrow * std::abs(figures.mean)) {
+      const double reach = std::numbers::sqrt3 * std::exp2(std::round(std::log2(figures.spread)));
+      const double middle = first_digit_of(figures.mean);
+      for (double& number : numbers) number = middle + random.uniform(-reach, reach);
+    }
+  }
   const bool are_whole = how_many([](double number) { return number == std::round(number); }) == real.size();
   if (traits.contains(Trait::kWholeNumbers) && is_float(old.dtype) && are_whole) {
     for (double& number : numbers) number = std::copysign(std::ceil(std::abs(number)), number);

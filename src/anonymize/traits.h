@@ -10,9 +10,20 @@
 namespace biopsy {
 
 /// From the one that says least, since a search gives them up from the back.
-enum class Trait : uint8_t { kSigns, kZeros, kDenormals, kWholeNumbers, kTrees, kAlignment, kFirstDigits, kLengths };
-constexpr std::array kAllTraits = {Trait::kSigns, Trait::kZeros,     Trait::kDenormals,   Trait::kWholeNumbers,
-                                   Trait::kTrees, Trait::kAlignment, Trait::kFirstDigits, Trait::kLengths};
+enum class Trait : uint8_t {
+  kSigns,
+  kZeros,
+  kDenormals,
+  kWholeNumbers,
+  kTrees,
+  kAlignment,
+  kSpread,
+  kFirstDigits,
+  kLengths
+};
+constexpr std::array kAllTraits = {Trait::kSigns,        Trait::kZeros,       Trait::kDenormals,
+                                   Trait::kWholeNumbers, Trait::kTrees,       Trait::kAlignment,
+                                   Trait::kSpread,       Trait::kFirstDigits, Trait::kLengths};
 using Traits = std::set<Trait>;
 
 /// What it gives away.

@@ -38,6 +38,8 @@ std::string signal_name(int signal) {
     case SIGILL: return "SIGILL";
     case SIGKILL: return "SIGKILL";
     case SIGTERM: return "SIGTERM";
+    case SIGXFSZ: return "SIGXFSZ";
+    case SIGXCPU: return "SIGXCPU";
     case SIGTRAP: return "SIGTRAP";
     default: return fmt::format("signal {}", signal);
   }

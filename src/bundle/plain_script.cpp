@@ -40,7 +40,7 @@ bool ends_like(const Outcome& outcome, const Failure& failure) {
 PlainScript find_plain_script(const ReproContent& content, Executor& executor) {
   constexpr double kImportSeconds = 120;
   const Failure& failure = *content.judgement.failure;
-  const RunnerSpec& runner = content.subject.runner;
+  const Side& runner = content.subject.runner;
   const bool ends_by_itself = failure.kind != Failure::Kind::kHang && failure.kind != Failure::Kind::kSlow;
   if (!runner.builtin || !ends_by_itself || !content.subject.earlier.empty()) return {};
   PlainScript script;

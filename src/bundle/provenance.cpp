@@ -58,7 +58,7 @@ Replacement Provenance::draft(const Path& private_folder, const Path& scratch) c
   return {scratch / kFileName, private_folder / kFileName, file_if(is_sealed)};
 }
 
-std::string absolute_spec(RunnerSpec runner) {
+std::string absolute_spec(Side runner) {
   if (runner.is_command()) return "";
   if (!runner.builtin) runner.name = fs::absolute(runner.name);
   if (!runner.via.empty()) {  // The other paths lie on another machine.

@@ -6,7 +6,7 @@
 
 #include "base/replace.h"
 #include "biopsy/common.h"
-#include "exec/runner_spec.h"
+#include "exec/side.h"
 
 namespace biopsy {
 
@@ -31,6 +31,6 @@ struct Provenance {
 };
 
 /// A specification that means the same from any working directory.
-std::string absolute_spec(RunnerSpec runner);
+std::string absolute_spec(Side runner);
 
 }  // namespace biopsy

@@ -38,7 +38,7 @@ Properties versions(const ReproContent& content) {
               {"python", public_version(content.versions.python)},
               {"numpy", public_version(content.versions.numpy)}};
   }
-  if (const RunnerSpec* reference = content.question.other_side()) {
+  if (const Side* reference = content.question.other_side()) {
     result.emplace_back("reference", fmt::format("{} ({})", reference->shareable(),
                                                  public_version(content.reference_versions.runtime)));
   }
@@ -113,7 +113,7 @@ std::string public_requirement(std::string requirement) {
 }
 
 std::vector<std::string> requirements(const ReproContent& content) {
-  const RunnerSpec& runner = content.subject.runner;
+  const Side& runner = content.subject.runner;
   std::vector<std::string> all = {"numpy==" + public_version(content.versions.numpy)};
   if (!runner.builtin) all.append_range(content.versions.packages);  // The user has stated them for this purpose.
   if (!embedded_runner(content)) return all;
@@ -192,7 +192,7 @@ std::string markdown(const ReproContent& content) {
 
 }  // namespace
 
-std::string shown_runtime(const RuntimeVersions& versions, const RunnerSpec& runner) {
+std::string shown_runtime(const RuntimeVersions& versions, const Side& runner) {
   if (runner.builtin) return public_version(versions.runtime);
   return versions.runtime == kUnnamedRuntime ? "" : printable(versions.runtime);
 }

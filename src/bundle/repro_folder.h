@@ -32,7 +32,7 @@ struct ReproContent {
 constexpr std::string_view kIncludedRunner = "runner.py";
 
 /// "onnxruntime 1.26.0", as a report may give it. Empty where that is not known.
-std::string shown_runtime(const RuntimeVersions& versions, const RunnerSpec& runner);
+std::string shown_runtime(const RuntimeVersions& versions, const Side& runner);
 
 /// Adds `expected.npz`, `run.py`, `REPORT.md` and `report.json` to a folder that holds the model and its inputs.
 void write_repro_files(const Path& folder, const ReproContent& content);

@@ -25,13 +25,13 @@ std::string embedded(std::string_view file) {
 }
 
 /// The runners that the script starts.
-std::vector<RunnerSpec> sides_of(const ReproContent& content) {
+std::vector<Side> sides_of(const ReproContent& content) {
   if (content.subject.runner.is_command()) return {};
   if (content.report.failure.kind != Kind::kSlow) return {content.subject.runner};
   return {content.subject.runner, *content.question.other_side()};
 }
 
-bool is_embedded(const RunnerSpec& side, const ReproContent& content) {
+bool is_embedded(const Side& side, const ReproContent& content) {
   return side.builtin && side.builtin->name == embedded_runner(content)->name;
 }
 
@@ -140,7 +140,7 @@ std::vector<int> failing_statuses(const ReproContent& content) {
 }  // namespace
 
 std::optional<BuiltinRunner> embedded_runner(const ReproContent& content) {
-  for (const RunnerSpec& side : sides_of(content)) {
+  for (const Side& side : sides_of(content)) {
     if (side.builtin) return side.builtin;
   }
   return std::nullopt;
@@ -154,11 +154,11 @@ std::string script_text(const ReproContent& content) {
 }
 
 std::vector<ScriptArgument> script_arguments(const ReproContent& content, const Path& scratch) {
-  const RunnerSpec& runner = content.subject.runner;
+  const Side& runner = content.subject.runner;
   if (runner.is_command()) return {{"'COMMAND {model} {inputs}'", runner.command}};
   std::vector<ScriptArgument> arguments;
   bool is_reference = false;
-  for (const RunnerSpec& side : sides_of(content)) {
+  for (const Side& side : sides_of(content)) {
     const std::string prefix = is_reference ? "reference." : "";
     if (!is_embedded(side, content) && (is_reference || !content.includes_runner)) {
       const Path driver = side.builtin ? scratch / side.builtin->driver : std::filesystem::absolute(side.name);
@@ -194,7 +194,7 @@ Json script_criterion(const ReproContent& content) {
                     {"outputs", Json::object()}};
   add_message(content, criterion);
   for (const ScriptArgument& argument : script_arguments(content)) criterion["arguments"].push_back(argument.shown);
-  for (const RunnerSpec& side : sides_of(content)) {
+  for (const Side& side : sides_of(content)) {
     Json keys = Json::object();
     for (const auto& key : side.keys) {
       if (!side.is_local(key)) keys[key.first] = key.second;

@@ -23,7 +23,7 @@ void set_up_command(Executor& executor, const FailureOptions& options, const For
     fail(
         "--via starts a runner's workers, and --check has none. Let the check command reach the other machine itself.");
   }
-  setup.open.subject.runner = RunnerSpec::of_command(options.check);
+  setup.open.subject.runner = Side::of_command(options.check);
   const auto& patterns = options.fail_regexes;
   setup.open.oracle =
       CheckCommand{options.fail_codes, patterns.empty() ? nullptr : std::make_shared<Patterns>(patterns)};
@@ -43,10 +43,10 @@ void set_up_runner(Executor& executor, const FailureOptions& options, const Grap
     fail("--fail-code and --fail-regex narrow a --check, but none was given.");
   }
   Question& open = setup.open;
-  open.subject.runner = RunnerSpec::parse(options.runner, format, options.via);
+  open.subject.runner = Side::parse(options.runner, format, options.via);
   executor.start(setup.runner());
   if (!options.reference.empty() || !format.default_reference().empty()) {
-    const RunnerSpec reference = reference_for(setup.runner(), options.reference, format);
+    const Side reference = reference_for(setup.runner(), options.reference, format);
     executor.start(reference);
     open.oracle = Reference{reference, {options.rtol, options.atol}};
     if (options.slower_than) open.oracle = CostRatio{reference, *options.slower_than};
@@ -74,7 +74,7 @@ uint64_t identity_of(const FailureOptions& failure, const Setup& setup, const Gr
 /// Equal for two runs that would reach the same verdicts.
 uint64_t conditions_of(Executor& executor, const Setup& setup) {
   std::string conditions = fmt::format("{} {}", version(), setup.open.timeout.seconds);
-  for (const RunnerSpec* runner : {&setup.runner(), setup.open.other_side()}) {
+  for (const Side* runner : {&setup.runner(), setup.open.other_side()}) {
     if (runner == nullptr || runner->is_command()) continue;
     conditions += fmt::format(" {:?} {:?}{}", runner->python, executor.start(*runner).runtime, runner->via);
     if (!runner->builtin) conditions += read_file(runner->name);
@@ -124,7 +124,7 @@ Setup::Setup(Executor& executor, const ReduceOptions& options, const Graph& orig
                   failure.timeout_seconds.has_value()};
 }
 
-double default_timeout(const Graph& model, const RunnerSpec& runner) {
+double default_timeout(const Graph& model, const Side& runner) {
   if (runner.is_command()) return 3600;  // A vendor's compiler may take ten minutes on a good day.
   // A minute, and a second more for every 10 MB that has to be loaded.
   const double seconds = 60 + static_cast<double>(model.constant_bytes()) / 1e7;
@@ -133,7 +133,7 @@ double default_timeout(const Graph& model, const RunnerSpec& runner) {
 }
 
 std::vector<Case> cases_of_file(const Path& model, const Graph& graph, const std::vector<Recording>& samples,
-                                const RunnerSpec& runner) {
+                                const Side& runner) {
   std::vector<Case> cases;
   cases.reserve(samples.size());
   for (const Recording& inputs : samples) cases.push_back({graph, inputs, runner, model});

@@ -14,7 +14,7 @@ namespace biopsy {
 struct Setup {
   Setup(Executor& executor, const ReduceOptions& options, const Graph& original);
 
-  const RunnerSpec& runner() const { return open.subject.runner; }
+  const Side& runner() const { return open.subject.runner; }
 
   Question open;  ///< Seeks any failure. Its case is only the side under test.
   Recorder recorder;
@@ -22,11 +22,11 @@ struct Setup {
 };
 
 /// How long a run may take where the user has not said.
-double default_timeout(const Graph& model, const RunnerSpec& runner);
+double default_timeout(const Graph& model, const Side& runner);
 
 /// The user's own file, once for each sample.
 std::vector<Case> cases_of_file(const Path& model, const Graph& graph, const std::vector<Recording>& samples,
-                                const RunnerSpec& runner);
+                                const Side& runner);
 
 /// Opens the folder's journal for this search. If the search began under other conditions, the journal is given the
 /// nodes of the folder's best model as a head start.

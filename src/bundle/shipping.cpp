@@ -312,7 +312,7 @@ class Shipper {
   Path folder_;
   Question question_;
   Case& subject_;
-  const RunnerSpec* reference_;
+  const Side* reference_;
   NameMap map_;
 };
 
@@ -323,7 +323,7 @@ std::expected<Shipped, NotShipped> ship(Search& search, const Shipment& shipment
   return Shipper(search, shipment, folder, report).run();
 }
 
-std::vector<std::string> withheld_settings(const RunnerSpec& runner, const Graph& shipped, bool is_included) {
+std::vector<std::string> withheld_settings(const Side& runner, const Graph& shipped, bool is_included) {
   if (runner.is_command()) return {};
   std::vector<std::string> texts;
   // A runner's source may well say what it is called and which keys it takes.

@@ -37,7 +37,7 @@ std::expected<Shipped, NotShipped> ship(Search& search, const Shipment& shipment
                                         ReduceReport& report);
 
 /// What of a runner's settings and file stays out of the folder, and could not be there by chance.
-std::vector<std::string> withheld_settings(const RunnerSpec& runner, const Graph& shipped, bool is_included = false);
+std::vector<std::string> withheld_settings(const Side& runner, const Graph& shipped, bool is_included = false);
 
 /// Audits a file or a folder.
 std::optional<NotShipped> hold_for_secrets(const Path& path, const Secrets& secrets);

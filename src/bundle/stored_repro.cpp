@@ -89,7 +89,7 @@ std::string StoredRepro::stated(const char* side, const Format& format) const {
   const std::string text = described.substr(0, described.find(" ("));
   const std::string name = text.substr(0, text.find(':'));
   if (std::ranges::contains(format.runners(), name, &BuiltinRunner::name) && !text.contains("python=")) {
-    const RunnerSpec spec = RunnerSpec::parse(text, format);
+    const Side spec = Side::parse(text, format);
     const auto is_withheld = [&](const auto& key) { return spec.is_local(key) || key.second == "..."; };
     if (spec.builtin && std::ranges::none_of(spec.keys, is_withheld)) return text;
   }
@@ -163,7 +163,7 @@ StoredRepro::Drafts StoredRepro::draft_reports(const Cause& cause, const Path& s
   return drafts;
 }
 
-void StoredRepro::update(const RunnerSpec& runner, BlameReport& findings) const {
+void StoredRepro::update(const Side& runner, BlameReport& findings) const {
   const auto decline = [&](const std::string& reason) {
     findings.warnings.push_back(fmt::format("{} was left as it is: {}", folder_.string(), reason));
   };

@@ -21,7 +21,7 @@ class StoredRepro {
   bool reports(const Failure& failure) const;
 
   /// Adds the findings to the report, once that has passed the audit again. Without a private folder it does nothing.
-  void update(const RunnerSpec& runner, BlameReport& findings) const;
+  void update(const Side& runner, BlameReport& findings) const;
 
  private:
   struct Drafts;

@@ -38,7 +38,7 @@ bool accept_rewritten(Search& search, const Case& subject) {
 }
 
 std::string statement_of_pass(Executor& executor, const Question& open) {
-  const RunnerSpec& runner = open.subject.runner;
+  const Side& runner = open.subject.runner;
   if (open.reference() == nullptr) return "The model does not fail.";
   return fmt::format("The model does not fail: {} gives outputs that agree with {}.",
                      name_beside(executor, runner, open.other_side()),
@@ -151,8 +151,8 @@ bool is_drift(Search& search, Fails& found, ReduceReport& report) {
   const DriftFinding drift = look_for_drift(search, found.question.about(search.base()), search.flow());
   found.judgement.suspects = drift.suspects;
   if (!drift.drifts) return false;
-  const RunnerSpec& runner = found.question.subject.runner;
-  const RunnerSpec* reference = found.question.other_side();
+  const Side& runner = found.question.subject.runner;
+  const Side* reference = found.question.other_side();
   report.outcome = Ending::kDrift;
   report.statement = fmt::format(
       "The outputs of {} differ from those of {} by accumulated drift: no node is past its tolerance, and no group of "

@@ -2,6 +2,7 @@
 
 #include "anonymize/weights.h"
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "commands/preflight.h"
 #include "explain/cure.h"
@@ -131,6 +132,10 @@ std::expected<Reduction::Result, std::string> Reduction::anonymize_and_ship(cons
       if (!result && result.error() == moves::Lost::kByItself) return std::unexpected("it does not always fail");
       report_.original_data = result ? result->needed : std::vector<std::string>{"the original names or metadata"};
       if (!report_.original_data.empty() && !options_.allow_original_data) {
+        // Whatever has kept the anonymous models from failing must not keep the best one from it.
+        if (!search_.settle(search_.target().about(search_.best()), hash_text("closing")).is_same()) {
+          return std::unexpected("it does not always fail");
+        }
         return Result{refuse("the failure needs " + list_of(report_.original_data, 20), "--allow-original-data")};
       }
       if (result) anonymization = std::move(*result);

@@ -101,7 +101,7 @@ Case Case::with(Graph other) const {
   return result;
 }
 
-Case Case::on(RunnerSpec other) const {
+Case Case::on(Side other) const {
   Case result = *this;
   result.runner = std::move(other);
   return result;
@@ -136,7 +136,7 @@ void Case::forget_results() {
 }
 
 uint64_t fingerprint(const Case& subject) {
-  uint64_t hash = hash_text(subject.runner.identity(), exact_fingerprint(subject.graph));
+  uint64_t hash = hash_text(subject.runner.to_string(), exact_fingerprint(subject.graph));
   for (const Recording* run : subject.runs()) {
     hash = combine(hash, subject.file.empty() ? 0 : 1);
     for (const NamedDatum& input : input_arrays(subject.graph, *run)) hash = combine(hash, fingerprint(input.datum));

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "base/scratch.h"
-#include "exec/runner_spec.h"
+#include "exec/side.h"
 #include "formats/numpy/npz.h"
 #include "graph/graph.h"
 
@@ -17,7 +17,7 @@ using Recording = std::unordered_map<Key, Datum>;
 struct Case {
   Graph graph;
   Recording values;  ///< The inputs, and whatever else is known of the graph's values.
-  RunnerSpec runner;
+  Side runner;
   /// The user's own file, where that is to be run, since writing a model again could change what the runtime does.
   Path file;
   /// An edit has changed what the nodes compute, so only the inputs in `values` still hold.
@@ -30,7 +30,7 @@ struct Case {
 
   /// A cut or an edit of this case's graph, on the same runner and with those of the values that it has a use for.
   Case with(Graph other) const;
-  Case on(RunnerSpec other) const;
+  Case on(Side other) const;
   /// Whether each run has every input that has to be fed.
   bool is_fed() const;
   /// Of the last run.
@@ -42,7 +42,7 @@ struct Case {
   void forget_results();
 };
 
-/// Changes with anything that a run could see.
+/// Changes with anything that a run could see, the interpreter aside.
 uint64_t fingerprint(const Case& subject);
 
 /// What the recording has for the main region's inputs, or outputs, under the names that a runner uses.

@@ -33,18 +33,18 @@ void Executor::set_deadline(Clock::time_point start, std::optional<double> secon
 
 double Executor::seconds_left() const { return most_seconds_ ? *most_seconds_ - seconds_since(start_) : HUGE_VAL; }
 
-WorkerPool& Executor::pool_for(const RunnerSpec& runner) {
+WorkerPool& Executor::pool_for(const Side& runner) {
   const std::scoped_lock lock(mutex_);
   std::unique_ptr<WorkerPool>& pool = pools_[{runner.name, runner.python, runner.via}];
   if (!pool) pool = std::make_unique<WorkerPool>(runner, scratch(), [this] { return seconds_left(); });
   return *pool;
 }
 
-RuntimeVersions Executor::start(const RunnerSpec& runner) {
+RuntimeVersions Executor::start(const Side& runner) {
   return runner.is_command() ? RuntimeVersions{} : pool_for(runner).describe(runner);
 }
 
-Variations Executor::variations(const RunnerSpec& runner) {
+Variations Executor::variations(const Side& runner) {
   if (runner.is_command()) return {};
   WorkerPool& pool = pool_for(runner);
   pool.describe(runner);
@@ -63,7 +63,7 @@ Outcome Executor::run(const Case& subject, const RunLimits& limits) {
 }
 
 Outcome Executor::run_for_values(const Case& subject, const RunLimits& limits) {
-  constexpr uint64_t kWorthMapping = 8 << 20;
+  constexpr uint64_t kWorthMapping = 8 << 20;  // Above this, weights load sooner from a data file.
   if (subject.runner.builtin && subject.file.empty() && subject.graph.constant_bytes() > kWorthMapping) {
     if (seconds_left() <= 0) throw OutOfBudget();
     const ScratchFolder folder(scratch());
@@ -75,7 +75,7 @@ Outcome Executor::run_for_values(const Case& subject, const RunLimits& limits) {
   return run(subject, limits);
 }
 
-Outcome Executor::run(const Case& subject, const CaseFiles& files, const RunnerSpec& runner, RunLimits limits) {
+Outcome Executor::run(const Case& subject, const CaseFiles& files, const Side& runner, RunLimits limits) {
   const auto try_once = [&] {
     const double left = seconds_left();
     if (left <= 0) throw OutOfBudget();
@@ -95,7 +95,7 @@ Outcome Executor::run(const Case& subject, const CaseFiles& files, const RunnerS
   }
 }
 
-Outcome Executor::execute(const Case& /*subject*/, const CaseFiles& files, const RunnerSpec& runner,
+Outcome Executor::execute(const Case& /*subject*/, const CaseFiles& files, const Side& runner,
                           const RunLimits& limits) {
   const Utf8Folder of_model(files.model);
   const Utf8Folder of_inputs(files.inputs);
@@ -116,8 +116,8 @@ Outcome Executor::execute(const Case& /*subject*/, const CaseFiles& files, const
   return outcome;
 }
 
-Outcome Executor::run_script(const RunnerSpec& runner, const Path& model,
-                             const std::vector<std::string>& name_and_arguments, double timeout_seconds) {
+Outcome Executor::run_script(const Side& runner, const Path& model, const std::vector<std::string>& name_and_arguments,
+                             double timeout_seconds) {
   if (!runner.via.empty()) return pool_for(runner).run_script(model, name_and_arguments, timeout_seconds);
   std::vector<std::string> words = {runner.python, "-B", model.parent_path() / name_and_arguments[0]};
   words.append_range(name_and_arguments | std::views::drop(1));
@@ -135,14 +135,14 @@ Outcome Executor::run_program(std::vector<std::string> arguments, const RunLimit
   return {.status = ending.signal != 0 ? kShellSignalBase + ending.signal : ending.code, .log = read_file(log)};
 }
 
-std::string beyond_driver_message(const RunnerSpec& runner, const Failure& failure) {
+std::string beyond_driver_message(const Side& runner, const Failure& failure) {
   return fmt::format(
       "runner {} cannot run this model, which is a limit of biopsy and no fault of the runtime ({}). Cut that input or "
       "output off with `biopsy extract`, or give a runner of your own",
       quote(runner.name), printable(failure.message));
 }
 
-Outcome within_driver(Outcome outcome, const RunnerSpec& runner) {
+Outcome within_driver(Outcome outcome, const Side& runner) {
   if (outcome.beyond_driver) fail("{}.", beyond_driver_message(runner, *outcome.failure));
   return outcome;
 }

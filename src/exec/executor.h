@@ -40,20 +40,20 @@ class Executor {
   void lift_deadline() { most_seconds_.reset(); }
 
   /// Starts the runtime if it is not running. Throws an `Error` with the `pip install` line if it is missing.
-  virtual RuntimeVersions start(const RunnerSpec& runner);
+  virtual RuntimeVersions start(const Side& runner);
 
   /// Asks the runner's driver. Throws an `Error` if it cannot answer.
-  virtual Variations variations(const RunnerSpec& runner);
+  virtual Variations variations(const Side& runner);
 
   Outcome run(const Case& subject, const RunLimits& limits);
   /// For a run that only supplies numbers, so that the model may be written in whichever way loads soonest.
   Outcome run_for_values(const Case& subject, const RunLimits& limits);
   /// For a case that has been written already, perhaps on another runner than its own.
-  Outcome run(const Case& subject, const CaseFiles& files, const RunnerSpec& runner, RunLimits limits);
+  Outcome run(const Case& subject, const CaseFiles& files, const Side& runner, RunLimits limits);
 
   /// Runs a script that lies in a repro's folder beside `model`, where the runner is.
-  virtual Outcome run_script(const RunnerSpec& runner, const Path& model,
-                             const std::vector<std::string>& name_and_arguments, double timeout_seconds);
+  virtual Outcome run_script(const Side& runner, const Path& model, const std::vector<std::string>& name_and_arguments,
+                             double timeout_seconds);
   Outcome run_program(std::vector<std::string> arguments, const RunLimits& limits) const;
 
   /// Whether copies of the model's weights take longer than starting processes, so that they are worth avoiding.
@@ -61,12 +61,11 @@ class Executor {
 
  protected:
   /// Tests put a fake runtime here.
-  virtual Outcome execute(const Case& subject, const CaseFiles& files, const RunnerSpec& runner,
-                          const RunLimits& limits);
+  virtual Outcome execute(const Case& subject, const CaseFiles& files, const Side& runner, const RunLimits& limits);
 
  private:
   double seconds_left() const;
-  WorkerPool& pool_for(const RunnerSpec& runner);
+  WorkerPool& pool_for(const Side& runner);
 
   ScratchFolder scratch_;
   Clock::time_point start_;
@@ -79,9 +78,9 @@ class Executor {
 using MakeExecutor = std::function<std::unique_ptr<Executor>(const Path& scratch_parent)>;
 inline std::unique_ptr<Executor> real_executor(const Path& parent) { return std::make_unique<Executor>(parent); }
 
-std::string beyond_driver_message(const RunnerSpec& runner, const Failure& failure);
+std::string beyond_driver_message(const Side& runner, const Failure& failure);
 
 /// For a run that the user asked for: a limit of our own driver is an `Error`, and not a finding.
-Outcome within_driver(Outcome outcome, const RunnerSpec& runner);
+Outcome within_driver(Outcome outcome, const Side& runner);
 
 }  // namespace biopsy

@@ -37,7 +37,7 @@ std::optional<std::string> shortage_in(std::string_view text) {
 
 }  // namespace
 
-std::optional<std::string> outside_cause(const Outcome& outcome, const RunnerSpec& runner) {
+std::optional<std::string> outside_cause(const Outcome& outcome, const Side& runner) {
   constexpr int kShellSignalBase = 128;
   const std::optional<Failure>& failure = outcome.failure;
   if (!failure && outcome.status == 0) return std::nullopt;

@@ -4,11 +4,11 @@
 #include <string>
 
 #include "exec/outcome.h"
-#include "exec/runner_spec.h"
+#include "exec/side.h"
 
 namespace biopsy {
 
 /// If it is plain that the machine has ended the run, and not the model: the cause, and what to try.
-std::optional<std::string> outside_cause(const Outcome& outcome, const RunnerSpec& runner);
+std::optional<std::string> outside_cause(const Outcome& outcome, const Side& runner);
 
 }  // namespace biopsy

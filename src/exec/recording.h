@@ -11,7 +11,7 @@ namespace biopsy {
 /// How to record; without an executor, nothing is. Exposing values can cure a fusion bug, so the runner is a reference.
 struct Recorder {
   Executor* executor = nullptr;
-  RunnerSpec runner;
+  Side runner;
   uint64_t seed = 0;
   double timeout_seconds = kDefaultTimeoutSeconds;
 

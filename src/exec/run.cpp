@@ -18,7 +18,7 @@ RunReport run(const RunOptions& options) {
     staged.emplace(options.output, options.force,
                    input_files(options.model, graph, with_runner_files({options.inputs.file}, {options.runner})));
   }
-  const RunnerSpec runner = RunnerSpec::parse(options.runner, *graph.format, options.via);
+  const Side runner = Side::parse(options.runner, *graph.format, options.via);
   const RunLimits limits = {.timeout_seconds = options.timeout_seconds.value_or(kDefaultTimeoutSeconds),
                             .wants_placement = true};
   Executor executor;

@@ -44,7 +44,7 @@ Variations Variations::from(const Json& answer) {
   }
 }
 
-RunnerSpec with_keys(RunnerSpec runner, const Properties& keys) {
+Side with_keys(Side runner, const Properties& keys) {
   for (const auto& key : keys) {
     std::erase_if(runner.keys, [&](const auto& own) { return own.first == key.first; });
     runner.keys.push_back(key);
@@ -52,7 +52,7 @@ RunnerSpec with_keys(RunnerSpec runner, const Properties& keys) {
   return runner;
 }
 
-RunnerSpec hurried(RunnerSpec reference, const Graph& graph, bool is_rough) {
+Side hurried(Side reference, const Graph& graph, bool is_rough) {
   constexpr size_t kManyNodes = 2000;  // onnxruntime plans the memory of so many in about a second.
   if (!reference.builtin) return reference;
   const auto add = [&](const BuiltinRunner::Setting& setting) {
@@ -64,7 +64,7 @@ RunnerSpec hurried(RunnerSpec reference, const Graph& graph, bool is_rough) {
   return reference;
 }
 
-RunnerSpec without_optimizers(const RunnerSpec& runner, const std::vector<std::string>& names) {
+Side without_optimizers(const Side& runner, const std::vector<std::string>& names) {
   Words all;
   for (const auto& [key, value] : runner.keys) {
     if (key == "disable") all.push_back(value);

@@ -1,11 +1,11 @@
-// What a runner says can be varied about it. docs/runners.md has the form in which a driver tells it.
+// What a runner says can be varied about it. docs/commands.md has the form in which a driver tells it.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "base/json.h"
-#include "exec/runner_spec.h"
+#include "exec/side.h"
 
 namespace biopsy {
 
@@ -30,13 +30,13 @@ struct Variations {
 };
 
 /// The runner with these keys in place of its own.
-RunnerSpec with_keys(RunnerSpec runner, const Properties& keys);
+Side with_keys(Side runner, const Properties& keys);
 
 /// The reference with those of its settings for large models that the user has not set. With `is_rough`, it may round
 /// floats in another way.
-RunnerSpec hurried(RunnerSpec reference, const Graph& graph, bool is_rough);
+Side hurried(Side reference, const Graph& graph, bool is_rough);
 
 /// The runner with these optimisers switched off as well.
-RunnerSpec without_optimizers(const RunnerSpec& runner, const std::vector<std::string>& names);
+Side without_optimizers(const Side& runner, const std::vector<std::string>& names);
 
 }  // namespace biopsy

@@ -37,7 +37,7 @@ std::string in_hexadecimal(std::string_view bytes) {
 
 }  // namespace
 
-Worker::Worker(const RunnerSpec& runner, const Path& scratch_parent) : runner_(runner), scratch_(scratch_parent) {
+Worker::Worker(const Side& runner, const Path& scratch_parent) : runner_(runner), scratch_(scratch_parent) {
   if (runner_.via.empty()) {
     start_here();
   } else {

@@ -7,7 +7,7 @@
 #include "base/process.h"
 #include "base/scratch.h"
 #include "exec/parcel.h"
-#include "exec/runner_spec.h"
+#include "exec/side.h"
 
 namespace biopsy {
 
@@ -23,7 +23,7 @@ struct WorkerJob {
 class Worker {
  public:
   /// Does not wait for it.
-  Worker(const RunnerSpec& runner, const Path& scratch_parent);
+  Worker(const Side& runner, const Path& scratch_parent);
 
   /// Goes on with the start as far as that takes no waiting. True once it has said hello.
   bool is_ready();
@@ -42,7 +42,7 @@ class Worker {
   void receive_outputs(const Json& sizes, const Path& folder, const Channel::Watch& watch);
   Channel& channel() { return process_->channel(); }
 
-  RunnerSpec runner_;
+  Side runner_;
   ScratchFolder scratch_;
   std::optional<Process> process_;
   bool awaits_sources_ = false;

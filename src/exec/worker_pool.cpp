@@ -48,7 +48,7 @@ Failure failure_from(const Json& news) {
   return failure;
 }
 
-[[noreturn]] void refuse(const RunnerSpec& runner, const Json& news) {
+[[noreturn]] void refuse(const Side& runner, const Json& news) {
   const Failure failure = failure_from(news);
   if (failure.kind != Failure::Kind::kError) {
     fail("runner {} cannot start, before it has seen the model: it {}.\n{}", quote(runner.to_string()),
@@ -61,7 +61,7 @@ Failure failure_from(const Json& news) {
 
 }  // namespace
 
-WorkerPool::WorkerPool(RunnerSpec runner, const Path& scratch_parent, std::function<double()> seconds_left)
+WorkerPool::WorkerPool(Side runner, const Path& scratch_parent, std::function<double()> seconds_left)
     : runner_(std::move(runner)), scratch_(scratch_parent), seconds_left_(std::move(seconds_left)) {
   free_.emplace_back(runner_, scratch_.path());
 }
@@ -182,7 +182,7 @@ Json WorkerPool::perform(const WorkerJob& work, const Path& folder) {
   }
 }
 
-RuntimeVersions WorkerPool::describe(const RunnerSpec& runner) {
+RuntimeVersions WorkerPool::describe(const Side& runner) {
   const std::string settings = with_keys(runner, {{"disable", ""}}).to_string();  // `blame` tries many of those.
   const std::scoped_lock lock(describing_);
   if (const auto found = described_.find(settings); found != described_.end()) return found->second;
@@ -207,7 +207,7 @@ RuntimeVersions WorkerPool::describe(const RunnerSpec& runner) {
                                  .is_fork_safe = news.value("is_fork_safe", false)};
 }
 
-Json WorkerPool::ask_for_variations(const RunnerSpec& runner, double timeout_seconds) {
+Json WorkerPool::ask_for_variations(const Side& runner, double timeout_seconds) {
   const ScratchFolder folder(scratch_.path());
   const auto request = [&](Parcel& /*parcel*/) {
     return Json{{"task", "variations"}, {"keys", as_object(runner.keys)}};
@@ -218,7 +218,7 @@ Json WorkerPool::ask_for_variations(const RunnerSpec& runner, double timeout_sec
   fail("{}", failure.kind == Failure::Kind::kError ? printable(failure.message) : "it " + biopsy::describe(failure));
 }
 
-Outcome WorkerPool::run(const CaseFiles& files, const RunnerSpec& runner, const RunLimits& limits) {
+Outcome WorkerPool::run(const CaseFiles& files, const Side& runner, const RunLimits& limits) {
   const RuntimeVersions runtime = describe(runner);
   const ScratchFolder folder(scratch_.path());
   const auto request = [&](Parcel& parcel) {

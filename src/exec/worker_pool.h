@@ -15,13 +15,13 @@ namespace biopsy {
 class WorkerPool {
  public:
   /// Starts a first worker, and does not wait for it. `seconds_left` bounds the waiting for another machine.
-  WorkerPool(RunnerSpec runner, const Path& scratch_parent, std::function<double()> seconds_left);
+  WorkerPool(Side runner, const Path& scratch_parent, std::function<double()> seconds_left);
 
   /// Throws an `Error` if the runtime is missing, with the `pip install` line, or if the keys do not work.
-  RuntimeVersions describe(const RunnerSpec& runner);
-  Outcome run(const CaseFiles& files, const RunnerSpec& runner, const RunLimits& limits);
+  RuntimeVersions describe(const Side& runner);
+  Outcome run(const CaseFiles& files, const Side& runner, const RunLimits& limits);
   /// What the driver's `variations` returns.
-  Json ask_for_variations(const RunnerSpec& runner, double timeout_seconds);
+  Json ask_for_variations(const Side& runner, double timeout_seconds);
   /// Runs a script beside the model in the worker's interpreter.
   Outcome run_script(const Path& model, const std::vector<std::string>& name_and_arguments, double timeout_seconds);
 
@@ -37,7 +37,7 @@ class WorkerPool {
   void keep_to_deadline() const;
   std::string advice() const;
 
-  RunnerSpec runner_;
+  Side runner_;
   ScratchFolder scratch_;
   std::function<double()> seconds_left_;
 

@@ -52,7 +52,7 @@ class CureSearch {
   std::optional<Cause> by_settings(const Variations& variations) {
     search_.set_stage("trying other settings");
     for (const Variations::Setting& setting : variations.settings) {
-      const RunnerSpec changed = with_keys(runner(), setting.keys);
+      const Side changed = with_keys(runner(), setting.keys);
       if (!cures(target_, changed)) continue;
       last_cure_ = changed;
       Cause cause = {.kind = Cause::Kind::kSetting, .keys = as_text(setting.keys), .workaround = setting.workaround};
@@ -67,7 +67,7 @@ class CureSearch {
     for (const Variations::Stage& stage : variations.stages) {
       search_.set_stage("trying earlier stages");
       const bool is_last = &stage == &variations.stages.back();
-      const RunnerSpec stopping = with_keys(runner(), stage.keys);
+      const Side stopping = with_keys(runner(), stage.keys);
       if (!is_last && cures(target_, stopping)) {
         cause.passing_stages.push_back(stage.name);
       } else if (is_last || search_.settle(target_.on(stopping)).is_same()) {
@@ -113,9 +113,9 @@ class CureSearch {
   }
 
  private:
-  const RunnerSpec& runner() const { return target_.subject.runner; }
+  const Side& runner() const { return target_.subject.runner; }
 
-  bool cures(const Question& target, const RunnerSpec& changed) {
+  bool cures(const Question& target, const Side& changed) {
     const Question cured = for_cure(target.on(changed));
     const auto passes = [&](uint64_t repeat) { return search_.settle(cured, repeat).verdict == Verdict::kPass; };
     if (search_.failure_rate() >= 1) return passes(0);
@@ -128,7 +128,7 @@ class CureSearch {
     return true;
   }
 
-  bool cures_original(const RunnerSpec& changed) {
+  bool cures_original(const Side& changed) {
     search_.set_stage("trying the workaround on the original");
     if (cures(*original_, changed)) return true;
     if (closeness_of(*original_).rounding != Closeness::Rounding::kGuessed) return false;
@@ -141,7 +141,7 @@ class CureSearch {
   Search& search_;
   const Question& target_;
   const std::optional<Question>& original_;
-  std::optional<RunnerSpec> last_cure_;
+  std::optional<Side> last_cure_;
 };
 
 Cause find_cure(CureSearch& cure, const Question& target, const Variations& variations, bool is_reduced) {

@@ -35,7 +35,7 @@ std::string complaint(const Outcome& outcome) {
 
 }  // namespace
 
-Environments::Environments(Executor& executor, RunnerSpec runner, std::vector<std::string> packages)
+Environments::Environments(Executor& executor, Side runner, std::vector<std::string> packages)
     : executor_(executor), runner_(std::move(runner)), packages_(std::move(packages)) {
   if (!went_well(uv({"--version"}))) {
     fail("--versions needs `uv` to install other releases, and there is none on PATH. Get it with `pip install uv`.");
@@ -76,18 +76,18 @@ std::vector<std::string> Environments::releases(const std::string& first, const 
   return found;
 }
 
-void Environments::install_into(const RunnerSpec& runner, const std::vector<std::string>& requirements) {
+void Environments::install_into(const Side& runner, const std::vector<std::string>& requirements) {
   std::vector<std::string> words = {"pip", "install", "--quiet", "--only-binary", ":all:", "--python", runner.python};
   words.append_range(requirements);
   if (const Outcome outcome = uv(words); !went_well(outcome)) fail("{}", trim(complaint(outcome)));
   executor_.variations(runner);  // This imports the runtime, for a custom runner too.
 }
 
-RunnerSpec Environments::install(const std::string& version) {
+Side Environments::install(const std::string& version) {
   const Path folder = executor_.scratch() / ("release-" + version);
   const Outcome made = uv({"venv", "--quiet", "--no-project", "--python", runner_.python, folder});
   if (!went_well(made)) fail("{}", trim(complaint(made)));
-  RunnerSpec runner = runner_;
+  Side runner = runner_;
   runner.python = folder / "bin" / "python";
   std::vector<std::string> requirements = packages_;
   requirements[0] += "==" + version;

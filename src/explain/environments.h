@@ -12,19 +12,19 @@ namespace biopsy {
 class Environments {
  public:
   /// `packages` has the runtime first. Throws an `Error` if there is no `uv` on the path.
-  Environments(Executor& executor, RunnerSpec runner, std::vector<std::string> packages);
+  Environments(Executor& executor, Side runner, std::vector<std::string> packages);
 
   /// Those that have a wheel for the runner's Python, oldest first. An empty end is open.
   std::vector<std::string> releases(const std::string& first, const std::string& last);
   /// The runner on that release, started. Throws an `Error` if that cannot be done.
-  RunnerSpec install(const std::string& version);
+  Side install(const std::string& version);
 
  private:
   Outcome uv(const std::vector<std::string>& arguments);
-  void install_into(const RunnerSpec& runner, const std::vector<std::string>& requirements);
+  void install_into(const Side& runner, const std::vector<std::string>& requirements);
 
   Executor& executor_;
-  RunnerSpec runner_;
+  Side runner_;
   std::vector<std::string> packages_;
   std::vector<std::string> variables_;
 };

@@ -20,7 +20,7 @@ std::string public_keys(const std::string& keys) {
 
 }  // namespace
 
-Cause public_cause(Cause cause, const RunnerSpec& runner, const Secrets& secrets) {
+Cause public_cause(Cause cause, const Side& runner, const Secrets& secrets) {
   const PublicText known;
   const auto hide_if_private = [&](std::string& name) {
     if (known.is_public(name) && secrets.redact(name) == name) return;

@@ -59,7 +59,7 @@ class ReleaseTrials {
 
   Releases::Tried operator()(const std::string& version) const {
     search_.set_stage("trying release " + version);
-    RunnerSpec runner;
+    Side runner;
     try {
       runner = environments_.install(version);
     } catch (const Error& error) {
@@ -76,11 +76,11 @@ class ReleaseTrials {
 
  private:
   /// Messages change between releases. Another one counts if the reference's settings cure it in that release too.
-  bool is_reworded(const Judgement& seen, const RunnerSpec& runner) const {
-    const RunnerSpec* reference = target_.other_side();
+  bool is_reworded(const Judgement& seen, const Side& runner) const {
+    const Side* reference = target_.other_side();
     if (!seen.failure || seen.failure->message.empty() || !target_.seeks(seen.failure->kind)) return false;
     if (reference == nullptr || reference->name != runner.name) return false;
-    RunnerSpec careful = *reference;
+    Side careful = *reference;
     careful.python = runner.python;
     return search_.settle(for_cure(target_.on(careful))).verdict == Verdict::kPass;
   }
@@ -118,7 +118,7 @@ Releases bisect_releases(const std::string& installed, const Names& available, c
 
 Releases find_releases(Search& search, const Question& target, const Variations& variations,
                        const ReleaseRange& range) {
-  const RunnerSpec& runner = target.subject.runner;
+  const Side& runner = target.subject.runner;
   if (variations.packages.empty() || variations.version.empty()) {
     fail(
         "--versions has to know which package holds the runtime, and {} does not say. Use a built-in runner, or one "

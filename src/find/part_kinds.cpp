@@ -91,7 +91,7 @@ std::vector<Part> single_nodes(const Dataflow& flow) {
 }
 
 Part with_readers(const Dataflow& flow, const Part& part) {
-  constexpr size_t kReaders = 6;
+  constexpr size_t kReaders = 6;  // A zero of the other sign counts only if one of these makes it a wrong number.
   std::vector<NodeId> readers = nearest_descendants(flow, part.outputs, kReaders);
   std::erase_if(readers, [&](NodeId id) { return trust_in(flow, id) != Trust::kVerdict; });
   Part wider = {.nodes = part.nodes};

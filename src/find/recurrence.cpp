@@ -73,6 +73,7 @@ std::vector<std::vector<Key>> Pattern::places_in(const Dataflow& flow) const {
 std::vector<std::vector<Key>> find_recurrences(Checker& checker, const Case& recorded, const Dataflow& flow,
                                                const Pattern& pattern, const Question& target,
                                                const std::string& remark, const std::set<Key>& known_culprits) {
+  // Once two places of one structure fail before any data is read, the rest are taken to.
   constexpr int kEnoughAlike = 2;
   checker.set_stage("looking for the same failure elsewhere");
   std::map<uint64_t, int> rejected_by_structure;

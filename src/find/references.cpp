@@ -31,11 +31,10 @@ std::optional<std::string> departure(Checker& checker, const Question& question,
 
 }  // namespace
 
-std::expected<RunnerSpec, std::string> start_second_opinion(Executor& executor, const RunnerSpec& runner,
-                                                            const Format& format) {
-  const std::vector<RunnerSpec> choices = second_opinions_for(runner, format);
+std::expected<Side, std::string> start_second_opinion(Executor& executor, const Side& runner, const Format& format) {
+  const std::vector<Side> choices = second_opinions_for(runner, format);
   if (choices.empty()) return std::unexpected(fmt::format("there is none for {} models", format.name()));
-  for (const RunnerSpec& choice : choices) {
+  for (const Side& choice : choices) {
     try {
       executor.start(choice);
       return choice;
@@ -53,13 +52,13 @@ std::expected<Reference, Unknown> reference_that_gives(Checker& checker, const Q
   checker.set_stage("choosing the reference");
   std::vector<std::string> reasons;
   Question question = open.for_mismatch();
-  const auto gives_them = [&](const RunnerSpec& side, bool exposes_values) {
+  const auto gives_them = [&](const Side& side, bool exposes_values) {
     question.oracle = Reference{side, closeness_of(open), exposes_values};
     const auto reason = departure(checker, question, samples, expected);
     if (reason && !exposes_values) reasons.push_back(side.to_string() + " " + *reason);
     return !reason;
   };
-  const RunnerSpec* usual = open.other_side();
+  const Side* usual = open.other_side();
   if (usual != nullptr && (gives_them(*usual, false) || (!is_chosen && gives_them(*usual, true)))) {
     return *question.reference();
   }
@@ -91,16 +90,16 @@ std::optional<std::vector<Arrays>> outputs_if_model_is_ignored(Executor& executo
   return outputs;
 }
 
-RunnerSpec recorder_for(const Question& question, const Format& format) {
-  const RunnerSpec& runner = question.subject.runner;
-  const RunnerSpec* reference = question.other_side();
+Side recorder_for(const Question& question, const Format& format) {
+  const Side& runner = question.subject.runner;
+  const Side* reference = question.other_side();
   if (reference == nullptr) return runner;
   if (!is_second_opinion(*reference, format)) return *reference;
-  const RunnerSpec usual = reference_for(runner, "", format);
+  const Side usual = reference_for(runner, "", format);
   return usual.name == runner.name ? usual : *reference;
 }
 
-std::string name_beside(Executor& executor, const RunnerSpec& side, const RunnerSpec* other) {
+std::string name_beside(Executor& executor, const Side& side, const Side* other) {
   if (other == nullptr || other->to_string() != side.to_string()) return side.to_string();
   const std::string runtime = executor.start(side).runtime;
   return fmt::format("{} ({})", side.to_string(), runtime != executor.start(*other).runtime ? runtime : side.python);

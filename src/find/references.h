@@ -9,8 +9,7 @@
 namespace biopsy {
 
 /// The format's second opinion, started; else why there is none.
-std::expected<RunnerSpec, std::string> start_second_opinion(Executor& executor, const RunnerSpec& runner,
-                                                            const Format& format);
+std::expected<Side, std::string> start_second_opinion(Executor& executor, const Side& runner, const Format& format);
 
 /// The first of the question's reference, that reference with its values exposed, and the second opinion that gives
 /// the `expected` outputs on every sample. With `is_chosen`, only the first is tried.
@@ -24,9 +23,9 @@ std::optional<std::vector<Arrays>> outputs_if_model_is_ignored(Executor& executo
                                                                const std::vector<Case>& samples);
 
 /// What records values for a question. An interpreter is too slow for that, if the format's reference will do.
-RunnerSpec recorder_for(const Question& question, const Format& format);
+Side recorder_for(const Question& question, const Format& format);
 
 /// The name of one side, with its release where the other has the same name.
-std::string name_beside(Executor& executor, const RunnerSpec& side, const RunnerSpec* other);
+std::string name_beside(Executor& executor, const Side& side, const Side* other);
 
 }  // namespace biopsy

@@ -2,6 +2,7 @@
 
 #include "find/part_kinds.h"
 #include "find/references.h"
+#include "graph/validity.h"
 #include "oracle/outputs.h"
 #include "reduce/moves.h"
 
@@ -28,6 +29,7 @@ void ask_second_opinion(Search& search) {
   const bool is_racy = open.seeks(Failure::Kind::kMismatch) && search.failure_rate() < 1;
   const bool has_witness = open.other_side() != nullptr && !open.seeks(Failure::Kind::kNonFinite) && !is_racy;
   if (has_witness || best.runner.is_command() || trust_in_second_opinion(best.graph) != Trust::kVerdict) return;
+  if (!find_defects(best.graph).empty()) return;  // That an interpreter puts up with it proves nothing.
   const auto opinion = start_second_opinion(search.executor(), best.runner, *best.graph.format);
   if (!opinion || is_second_opinion(best.runner, *best.graph.format)) return;
   open.oracle = Reference{*opinion, closeness_of(open)};

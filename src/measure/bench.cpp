@@ -76,7 +76,7 @@ class Bench {
     const auto append = [](std::string& list, const std::string& item) { list += (list.empty() ? "" : ", ") + item; };
     append(report_.runner, stopwatch.runner().to_string());
     append(report_.runtime, executor_.start(stopwatch.runner()).runtime);
-    if (const std::optional<RunnerSpec>& reference = stopwatch.reference()) {
+    if (const std::optional<Side>& reference = stopwatch.reference()) {
       append(report_.reference, reference->to_string());
       append(report_.reference_runtime, executor_.start(*reference).runtime);
     }
@@ -92,7 +92,7 @@ class Bench {
     return {outcome.kernels.begin(), outcome.kernels.end()};
   }
 
-  void write_pieces(const Path& folder, RunnerSpec recorder, const Kernels& kernels) {
+  void write_pieces(const Path& folder, Side recorder, const Kernels& kernels) {
     recorder.keys.emplace_back("python", recorder.python);
     report_.warnings = explode_fused({.models = {options_.model},
                                       .output = folder,

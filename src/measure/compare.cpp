@@ -35,11 +35,10 @@ void check_options(const CompareOptions& options) {
   if (!(options.timeout_seconds.value_or(1) > 0)) fail("--timeout has to be above 0.");
 }
 
-RunnerSpec choose_reference(const CompareOptions& options, const RunnerSpec& runner, const Graph& graph,
-                            const Graph& baseline) {
+Side choose_reference(const CompareOptions& options, const Side& runner, const Graph& graph, const Graph& baseline) {
   if (options.other.empty()) return reference_for(runner, options.reference, *graph.format);
   if (options.reference.empty() && baseline.format == graph.format) return runner;
-  return RunnerSpec::parse(options.reference, *baseline.format);
+  return Side::parse(options.reference, *baseline.format);
 }
 
 /// The figures of those outputs that the user has given are to be against these, whichever reference stands for them.
@@ -73,7 +72,7 @@ class Comparer {
         graph_(load_typed_model(options.model)),
         baseline_(has_other() ? load_typed_model(options.other) : graph_),
         samples_(graph_, has_other() ? baseline_ : graph_, options.inputs, options.seed),
-        runner_(RunnerSpec::parse(options.runner, *graph_.format, options.via)),
+        runner_(Side::parse(options.runner, *graph_.format, options.via)),
         executor_(executor),
         checker_(executor_, Journal(), {.jobs = options.jobs, .progress = options.progress}),
         findings_(baseline_) {
@@ -141,7 +140,7 @@ class Comparer {
   /// What the reference runs.
   Case baseline_on(size_t sample) const { return {baseline_, samples_.for_second(sample), runner_, baseline_path()}; }
 
-  const RunnerSpec& reference() const { return *open_.other_side(); }
+  const Side& reference() const { return *open_.other_side(); }
 
   void add_larger_sample() {
     report_.warnings.append_range(samples_.add_larger_sample([&](const Recording& inputs) {
@@ -412,7 +411,7 @@ class Comparer {
   Graph graph_;
   Graph baseline_;
   PairedSamples samples_;
-  RunnerSpec runner_;
+  Side runner_;
   Executor& executor_;
   Checker checker_;
   Findings findings_;

@@ -23,7 +23,7 @@ class Rounds {
     if (failure_) return;
     loads_.push_back(result.load_seconds);
     firsts_.push_back(result.run_seconds.at(0));
-    const ptrdiff_t warm_up = 2 + std::ssize(result.run_seconds) / 10;
+    const ptrdiff_t warm_up = 2 + std::ssize(result.run_seconds) / 10;  // The first two runs, and a tenth of all.
     steady_.insert(steady_.end(), result.run_seconds.begin() + warm_up, result.run_seconds.end());
   }
 
@@ -61,9 +61,9 @@ std::optional<double> Timings::ratio() const {
 
 Stopwatch::Stopwatch(Executor& executor, const BenchOptions& options, const Format& format)
     : executor_(executor),
-      runner_(RunnerSpec::parse(options.runner, format, options.via)),
+      runner_(Side::parse(options.runner, format, options.via)),
       timeout_seconds_(options.timeout_seconds.value_or(kDefaultTimeoutSeconds)) {
-  if (!options.reference.empty()) reference_ = RunnerSpec::parse(options.reference, format);
+  if (!options.reference.empty()) reference_ = Side::parse(options.reference, format);
 }
 
 Timings Stopwatch::time(const Path& model, const Graph& graph, const Recording& inputs,
@@ -71,7 +71,7 @@ Timings Stopwatch::time(const Path& model, const Graph& graph, const Recording& 
   const Case subject = {graph, inputs, runner_, model};
   const ScratchFolder folder(executor_.scratch());
   const CaseFiles files = write_case(subject, folder.path());
-  const auto take_turn = [&](const RunnerSpec& runner, Rounds& rounds) {
+  const auto take_turn = [&](const Side& runner, Rounds& rounds) {
     if (!rounds.has_failed())
       rounds.add(executor_.run(subject, files, runner, timing_limits(budget, timeout_seconds_)));
   };

@@ -17,8 +17,8 @@ class Stopwatch {
  public:
   Stopwatch(Executor& executor, const BenchOptions& options, const Format& format);
 
-  const RunnerSpec& runner() const { return runner_; }
-  const std::optional<RunnerSpec>& reference() const { return reference_; }
+  const Side& runner() const { return runner_; }
+  const std::optional<Side>& reference() const { return reference_; }
 
   /// The two take turns, and take turns to go first, so that a busy moment or a warm cache favours neither.
   Timings time(const Path& model, const Graph& graph, const Recording& inputs, const TimingBudget& budget) const;
@@ -28,8 +28,8 @@ class Stopwatch {
 
  private:
   Executor& executor_;
-  RunnerSpec runner_;
-  std::optional<RunnerSpec> reference_;
+  Side runner_;
+  std::optional<Side> reference_;
   double timeout_seconds_;
 };
 

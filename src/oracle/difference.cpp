@@ -48,7 +48,7 @@ class Comparison {
   double noise() const { return tolerance_.noise ? (*tolerance_.noise)[result_.count] : 0; }
 
   void compare_non_finite(double got, double wanted) {
-    const auto tally = [](double number, Difference::Side& side) {
+    const auto tally = [](double number, Difference::Counts& side) {
       side.nans += std::isnan(number) ? 1 : 0;
       side.infinities += std::isinf(number) ? 1 : 0;
     };

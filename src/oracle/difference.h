@@ -36,13 +36,13 @@ struct Difference {
   double largest_excess = 0;    ///< Of a wrong number's error over its relative tolerance.
   double tolerance_used = 0;    ///< The largest error as a share of what is allowed there.
 
-  struct Side {
+  struct Counts {
     uint64_t nans = 0;
     uint64_t infinities = 0;
     double energy = 0;  ///< The sum of squares, over the places where both sides are finite.
   };
-  Side actual;
-  Side expected;
+  Counts actual;
+  Counts expected;
   double error_energy = 0;
 };
 

@@ -147,7 +147,7 @@ Pending read_run(const Question& question, const Evidence& evidence, Judgement& 
   if (!actual.failure && !seeks_results && !question.seeks(Kind::kSlow)) return std::nullopt;
 
   const bool is_settled = !actual.failure && !evidence.expected && agrees_with_recording(question, evidence, result);
-  if (const RunnerSpec* other = question.other_side(); other != nullptr && !is_settled) {
+  if (const Side* other = question.other_side(); other != nullptr && !is_settled) {
     if (!evidence.expected) return Need::kReference;
     result.reference_failure = evidence.expected->failure;
     result.reference_ran = !result.reference_failure;

@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "exec/runner_spec.h"
+#include "exec/side.h"
 #include "oracle/arithmetic.h"
 #include "oracle/messages.h"
 
@@ -34,7 +34,7 @@ struct Closeness {
 struct NoOracle {};
 
 struct Reference {
-  RunnerSpec side;
+  Side side;
   Closeness closeness;
   /// It runs with every value an output, which prevents rewrites that happen at every level.
   bool exposes_values = false;
@@ -54,7 +54,7 @@ struct CheckCommand {
 
 /// The runner may take so many times as long as the baseline.
 struct CostRatio {
-  RunnerSpec baseline;
+  Side baseline;
   double ratio = 1;
 };
 

@@ -58,7 +58,7 @@ Question Question::for_mismatch() const {
   return result;
 }
 
-const RunnerSpec* Question::other_side() const {
+const Side* Question::other_side() const {
   if (const auto* cost = std::get_if<CostRatio>(&oracle)) return &cost->baseline;
   return reference() != nullptr ? &reference()->side : nullptr;
 }
@@ -68,8 +68,9 @@ uint64_t fingerprint(const Question& question) {
   // Unless a hang is sought, a run that meets the timeout has no answer.
   const double seconds = question.seeks(Failure::Kind::kHang) ? timeout.seconds : 0;
   const std::string of_oracle = std::visit([](const auto& kind) { return key_of(kind); }, oracle);
-  return hash_text(fmt::format("{} {} {} {}", oracle.index(), of_oracle, key_of(sought), seconds),
-                   fingerprint(subject));
+  return hash_text(
+      fmt::format("{} {} {} {} {}", subject.runner.identity(), oracle.index(), of_oracle, key_of(sought), seconds),
+      fingerprint(subject));
 }
 
 }  // namespace biopsy

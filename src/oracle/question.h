@@ -38,7 +38,7 @@ struct Question {
   Timeout timeout;
 
   Question about(Case other) const { return {std::move(other), oracle, sought, timeout}; }
-  Question on(RunnerSpec side) const { return about(subject.on(std::move(side))); }
+  Question on(Side side) const { return about(subject.on(std::move(side))); }
   /// The same, but only for wrong outputs.
   Question for_mismatch() const;
 
@@ -47,7 +47,7 @@ struct Question {
   const Reference* reference() const { return std::get_if<Reference>(&oracle); }
   Reference* reference() { return std::get_if<Reference>(&oracle); }
   /// That of a reference, or the baseline of a cost. Null if the oracle runs nothing.
-  const RunnerSpec* other_side() const;
+  const Side* other_side() const;
 };
 
 /// The key of its answer in a journal.

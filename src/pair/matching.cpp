@@ -282,8 +282,8 @@ class Matcher {
   }
 
   const Pair& pair_;
-  const Pair::Side& converted_;
-  const Pair::Side& original_;
+  const Pair::Member& converted_;
+  const Pair::Member& original_;
   Links links_;
   std::vector<ValueId> roots_;  // Those that can be matched, in the order of the walk.
   std::set<ValueId> visited_;
@@ -300,7 +300,7 @@ class Matcher {
 }  // namespace
 
 bool is_activation(const Pair& pair, ValueId original) {
-  const Pair::Side& side = pair.original;
+  const Pair::Member& side = pair.original;
   const Tensor* tensor = side.first_tensor(original);
   const bool is_computed = side.flow.producer(original) != kNone && side.flow.stage(original) == Stage::kData;
   return is_computed && tensor != nullptr && is_float(tensor->dtype) && part_type(tensor->dtype) == tensor->dtype;

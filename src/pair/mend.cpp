@@ -338,8 +338,8 @@ MendReport mend(const MendOptions& options) {
     fail("{}: {} models cannot be mended. `biopsy compare --locate` names the layers to leave out of the conversion.",
          options.converted.string(), format.name());
   }
-  converted.runner = RunnerSpec::parse(options.runner, format, options.via);
-  original.runner = options.reference.empty() ? converted.runner : RunnerSpec::parse(options.reference, format);
+  converted.runner = Side::parse(options.runner, format, options.via);
+  original.runner = options.reference.empty() ? converted.runner : Side::parse(options.reference, format);
   const std::vector<Path> others = with_runner_files({options.inputs.file}, {options.runner, options.reference});
   StagedOutput output(options.output, options.force,
                       input_files(converted.file, converted.graph, input_files(original.file, original.graph, others)));

@@ -103,7 +103,7 @@ void fail_to_run(const Case& model, const Failure& failure, std::string_view how
        failure.message.empty() ? "." : ": " + printable(failure.message));
 }
 
-const Tensor* Pair::Side::first_tensor(ValueId id) const {
+const Tensor* Pair::Member::first_tensor(ValueId id) const {
   const auto found = model.values.find(value(id).key);
   return found != model.values.end() && found->second.kind == Datum::Kind::kTensor ? &found->second.tensor : nullptr;
 }
@@ -119,7 +119,7 @@ Pair::Pair(Checker& checker, const Case& converted, const Case& original, const 
       original_outputs(counterparts(converted.graph, converted.graph.main().outputs, original.graph,
                                     original.graph.main().outputs, "output")) {}
 
-std::optional<Failure> Pair::run(const Side& side, Graph graph, const Series& series) const {
+std::optional<Failure> Pair::run(const Member& side, Graph graph, const Series& series) const {
   const Case subject = {.graph = std::move(graph), .runner = side.model.runner};
   std::optional<Failure> failure = run_series(checker.executor(), subject, series, timeout_seconds);
   checker.count_check();

@@ -18,14 +18,14 @@ void check_pair(const Case& converted, const Case& original);
 
 class Pair {
  public:
-  struct Side {
+  struct Member {
     /// `values` holds every activation on the first sample, and the graph has the types that those show.
     Case model;
     Dataflow flow;
 
-    explicit Side(Case recorded) : model(std::move(recorded)), flow(model.graph) {}
-    Side(const Side&) = delete;
-    Side& operator=(const Side&) = delete;
+    explicit Member(Case recorded) : model(std::move(recorded)), flow(model.graph) {}
+    Member(const Member&) = delete;
+    Member& operator=(const Member&) = delete;
     const Graph& graph() const { return model.graph; }
     const Value& value(ValueId id) const { return model.graph.values[id]; }
     /// Null unless the value was recorded as a tensor.
@@ -37,15 +37,15 @@ class Pair {
        double timeout_seconds);
 
   /// Runs a graph on the runner of one side, as one check.
-  std::optional<Failure> run(const Side& side, Graph graph, const Series& series) const;
+  std::optional<Failure> run(const Member& side, Graph graph, const Series& series) const;
   /// Every activation of the original, for each of these samples.
   std::vector<Recording> record_original(std::span<const size_t> chosen) const;
 
   Checker& checker;
   const PairedSamples& samples;
   const double timeout_seconds;
-  const Side converted;
-  const Side original;
+  const Member converted;
+  const Member original;
   const Families families;  ///< Of the converted model.
   /// For each output of the converted model, the original's.
   const std::vector<ValueId> original_outputs;

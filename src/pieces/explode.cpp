@@ -101,8 +101,8 @@ class Exploder {
     return std::filesystem::absolute(path).parent_path().filename() / path.filename();
   }
 
-  RunnerSpec start_runner(const Format& format) {
-    RunnerSpec runner = recording_runner(options_.runner, format, options_.via);
+  Side start_runner(const Format& format) {
+    Side runner = recording_runner(options_.runner, format, options_.via);
     if (!executor_) executor_.emplace();
     executor_->start(runner);
     if (recorded_formats_.insert(&format).second) {

@@ -9,7 +9,7 @@
 namespace biopsy {
 
 Record record_of(const BlameReport& report) {
-  constexpr std::array kOutcomes = {"fails", "does_not_fail", "undecided", "out_of_budget"};
+  constexpr std::array kOutcomes = {"fails", "does_not_fail", "undecided", "out_of_budget", "drift"};
   return {"Blame",
           {{"version", kJsonVersion},
            {"fails", report.fails},

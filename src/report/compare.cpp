@@ -228,9 +228,9 @@ void add_culprit(const Location& location, size_t first, std::vector<std::string
   std::vector<std::string> members;
   members.reserve(location.group.size());
   for (const size_t member : location.group) members.push_back(name_of(location.nodes[member]));
-  findings.push_back("It is right by itself, so several nodes are involved" +
-                     (members.empty() ? ", and more than a few. `biopsy reduce` can find them."
-                                      : ", as in a wrong fusion: " + list_of(members) + "."));
+  findings.push_back(
+      "It is right by itself, so several nodes are involved" +
+      (members.empty() ? ", and more than a few. `biopsy reduce` can find them." : ": " + list_of(members) + "."));
 }
 
 void add_overflows(const Location& location, std::vector<std::string>& findings) {

@@ -6,8 +6,8 @@ namespace biopsy {
 
 /// One case, checked as often as it takes to accept or reject it.
 struct Search::Attempt {
-  Attempt(Executor& executor, Question question, uint64_t failures_needed, uint64_t passes_needed)
-      : identity(fingerprint(question)),
+  Attempt(Executor& executor, uint64_t key, Question question, uint64_t failures_needed, uint64_t passes_needed)
+      : identity(key),
         trial(executor, std::move(question)),
         failures_to_accept(failures_needed),
         passes_to_reject(passes_needed) {}

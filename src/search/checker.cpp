@@ -11,9 +11,16 @@ Checker::Checker(Executor& executor, Journal journal, SearchSettings settings)
   settings_.jobs = thread_count(settings_.jobs);
 }
 
+uint64_t Checker::identity_of(const Question& question) {
+  const uint64_t identity = fingerprint(question);
+  const std::scoped_lock lock(mutex_);
+  journal_.migrate(question, identity);
+  return identity;
+}
+
 Judgement Checker::ask(const Question& question, uint64_t repeat) {
   keep_to_budget();
-  const uint64_t identity = fingerprint(question);
+  const uint64_t identity = identity_of(question);
   std::optional<Judgement> seen = remembered(combine(identity, repeat));
   if (!seen) {
     const uint64_t on_any_runner = fingerprint(question.on({}));

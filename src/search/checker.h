@@ -61,6 +61,8 @@ class Checker {
   void set_recorder(Recorder recorder) { settings_.recorder = std::move(recorder); }
 
  protected:
+  /// Names a question in the journal, once it is combined with the number of the repeat.
+  uint64_t identity_of(const Question& question);
   void count(std::optional<uint64_t> trial, const Judgement& seen);
   void keep_to_budget() const;
   /// For the progress line.

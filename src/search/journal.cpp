@@ -12,7 +12,7 @@
 namespace biopsy {
 namespace {
 
-/// Earlier versions have keys that leave out part of the question. Their searches go on from their best model.
+/// Version 1 names no conditions, so all that it holds is checked again. Version 2 has other keys.
 constexpr int kJournalVersion = 3;
 
 Json stored(const std::optional<Failure>& failure) {
@@ -59,7 +59,7 @@ Judgement from_json(const Json& line) {
                     .suspects = line.at("suspects"),
                     .wrong_values = line.at("wrong_values"),
                     .signed_zeros = line.at("signed_zeros"),
-                    .unjudged = line.at("unjudged"),
+                    .unjudged = line.value("unjudged", std::vector<Key>{}),
                     .remark = line.at("remark"),
                     .seconds = line.at("seconds")};
   if (seen.is_same() && !seen.failure) seen.verdict = Verdict::kUnknown;
@@ -73,8 +73,8 @@ std::string sealed_line(std::string_view fields, std::string_view line_before) {
   return fmt::format(R"({}{}"{:016x}"}})", fields, kChecksumField, hash_text(fields, hash_text(line_before)));
 }
 
-/// Whether the judgements after this heading hold under `conditions`.
-bool read_heading(const Json& heading, const Path& path, uint64_t identity, uint64_t conditions) {
+/// The version of the judgements after this heading, if they hold under `conditions`; else 0.
+int read_heading(const Json& heading, const Path& path, uint64_t identity, uint64_t conditions) {
   const int version = heading.at("version");
   if (version > kJournalVersion) fail("{}: a newer biopsy wrote it. Update biopsy.", path.string());
   if (version > 1 && heading.at("search") != identity) {
@@ -83,7 +83,7 @@ bool read_heading(const Json& heading, const Path& path, uint64_t identity, uint
         "--force.",
         path.string());
   }
-  return version == kJournalVersion && heading.at("conditions") == conditions;
+  return version > 1 && heading.at("conditions") == conditions ? version : 0;
 }
 
 }  // namespace
@@ -92,7 +92,7 @@ Journal::Journal(const Path& path, uint64_t identity, uint64_t conditions) : pat
   const std::string text =
       std::filesystem::exists(path) ? naming_file(path, [&] { return as_text(read_file(path)); }) : "";
   bool has_heading = false;
-  bool holds = false;
+  int version = 0;
   for (const std::string& line : split(text, "\r\n")) {
     last_line_ = line;
     const Json entry = json_or_null(line);
@@ -100,15 +100,15 @@ Journal::Journal(const Path& path, uint64_t identity, uint64_t conditions) : pat
     try {
       if (entry.contains("version")) {
         has_heading = true;
-        holds = read_heading(entry, path, identity, conditions);
-      } else if (!holds) {
+        version = read_heading(entry, path, identity, conditions);
+      } else if (version == 0) {
         has_passed_over_ = true;
       } else if (entry.contains("head_start")) {
         head_start_ = entry["head_start"].get<std::vector<Key>>();
       } else if (entry.contains("taken_back")) {
         for (const Json& trial : entry["taken_back"]) judgements_.erase(trial.get<uint64_t>());
       } else {
-        judgements_[entry.at("trial")] = from_json(entry);
+        (version == 2 ? of_version_2_ : judgements_)[entry.at("trial")] = from_json(entry);
       }
     } catch (const Json::exception& error) {
       fail("{}: it is damaged ({}). Start afresh with --force.", path.string(), printable(error.what()));
@@ -117,7 +117,8 @@ Journal::Journal(const Path& path, uint64_t identity, uint64_t conditions) : pat
   if (!text.empty() && !has_heading) fail("{}: it is no journal of biopsy. Start afresh with --force.", path.string());
   file_.open(path, std::ios::app);
   if (!text.empty() && !text.ends_with('\n')) file_ << '\n';
-  if (!holds) write_line(dump_line({{"version", kJournalVersion}, {"search", identity}, {"conditions", conditions}}));
+  if (version != kJournalVersion)
+    write_line(dump_line({{"version", kJournalVersion}, {"search", identity}, {"conditions", conditions}}));
 }
 
 bool Journal::is_unchanged(const Path& path) {
@@ -141,6 +142,24 @@ void Journal::add(uint64_t trial, const Judgement& judgement) {
   judgements_[trial] = from_json(line);
   // A timeout may not happen again, so a resumed search tries anew.
   if (judgement.verdict != Verdict::kUnknown) write_line(dump_line(line));
+}
+
+void Journal::migrate(const Question& question, uint64_t identity) {
+  // Only the checks of a search under way: the first ones were blunter then.
+  const Sought& sought = question.sought;
+  if (of_version_2_.empty() || sought.signature.empty()) return;
+  const Reference reference = question.reference() != nullptr ? *question.reference() : Reference{};
+  uint64_t key = hash_text(
+      fmt::format("{:?} {} {} {} {} {:?}", question.other_side() != nullptr ? question.other_side()->to_string() : "",
+                  reference.exposes_values, reference.closeness.rounding == Closeness::Rounding::kOnceAtTheEnd,
+                  sought.inputs == Sought::Inputs::kVouchedFor, sought.margin, sought.signature));
+  for (const Failure::Kind kind : sought.kinds) key = combine(key, std::to_underlying(kind));
+  key = combine(fingerprint(question.subject), key);
+  for (uint64_t repeat = 0; of_version_2_.contains(combine(key, repeat)); ++repeat) {
+    const Judgement old = of_version_2_.extract(combine(key, repeat)).mapped();
+    // Another failure had no control then, and may have been the machine's.
+    if (old.verdict != Verdict::kDifferent && !find(combine(identity, repeat))) add(combine(identity, repeat), old);
+  }
 }
 
 void Journal::take_back(const std::vector<uint64_t>& trials) {

@@ -23,6 +23,8 @@ class Journal {
 
   std::optional<Judgement> find(uint64_t trial) const;
   void add(uint64_t trial, const Judgement& judgement);
+  /// Enters what a journal of version 2 holds on this question, under the key that it has today.
+  void migrate(const Question& question, uint64_t identity);
   void take_back(const std::vector<uint64_t>& trials);
 
   /// Whether the search began under other conditions, and has not yet been told where to go on from.
@@ -38,6 +40,7 @@ class Journal {
   std::ofstream file_;
   std::string last_line_;
   std::unordered_map<uint64_t, Judgement> judgements_;
+  std::unordered_map<uint64_t, Judgement> of_version_2_;
   bool has_passed_over_ = false;
   std::optional<std::vector<Key>> head_start_;
 };

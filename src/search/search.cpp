@@ -69,8 +69,10 @@ bool Search::start_over(const Question& open) {
   return false;
 }
 
-std::unique_ptr<Search::Attempt> Search::attempt_for(Case subject, uint64_t times) const {
-  return std::make_unique<Attempt>(executor(), target_.about(std::move(subject)), times, passes_to_reject_);
+std::unique_ptr<Search::Attempt> Search::attempt_for(Case subject, uint64_t times) {
+  Question question = target_.about(std::move(subject));
+  const uint64_t identity = identity_of(question);
+  return std::make_unique<Attempt>(executor(), identity, std::move(question), times, passes_to_reject_);
 }
 
 /// As far as the journal goes.

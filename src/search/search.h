@@ -73,7 +73,7 @@ class Search : public Checker {
     std::optional<Dataflow> flow;
   };
 
-  std::unique_ptr<Attempt> attempt_for(Case subject, uint64_t times) const;
+  std::unique_ptr<Attempt> attempt_for(Case subject, uint64_t times);
   void replay(Attempt& attempt) const;
   void run(Attempt& attempt, const std::stop_token& stop) const;
   void control_surprise(Attempt& attempt);

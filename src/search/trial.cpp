@@ -52,20 +52,20 @@ const CaseFiles& Trial::files() {
 
 /// A shortcut may save time, but never decides that the reference fails. Where the runner has failed, it may not decide
 /// that the reference runs either, unless an exact check is still to come.
-Outcome Trial::as_reference(const std::function<Outcome(const RunnerSpec&)>& run_on) const {
-  const RunnerSpec& reference = *question_.other_side();
+Outcome Trial::as_reference(const std::function<Outcome(const Side&)>& run_on) const {
+  const Side& reference = *question_.other_side();
   if (evidence_.actual.failure && !cuts_corners()) return run_on(reference);
   // Other kernels may quantise where these do not, which is more than rounding.
   const bool may_round =
       cuts_corners() && !arithmetic_for(Dataflow(subject().graph), closeness_of(question_)).is_quantized();
-  const RunnerSpec quick = hurried(reference, subject().graph, may_round);
+  const Side quick = hurried(reference, subject().graph, may_round);
   Outcome outcome = run_on(quick);
   return outcome.failure && quick.keys != reference.keys ? run_on(reference) : outcome;
 }
 
 /// Moving inline weights to a data file takes less time than the runtime needs to parse them. It is part of the
 /// shortcut for large weights, so a reference that fails gets the user's own file next.
-bool Trial::gains_by_mappable_copy(const RunnerSpec& reference) const {
+bool Trial::gains_by_mappable_copy(const Side& reference) const {
   if (!cuts_corners() || subject().file.empty() || !subject().graph.data_files.empty()) return false;
   if (evidence_.actual.failure || !reference.via.empty()) return false;
   return reference.keys != question_.other_side()->keys;
@@ -77,7 +77,7 @@ Outcome Trial::run_reference(Case variant) const {
   variant.earlier.clear();
   if (!exposes_values(question_)) {
     return as_reference(
-        [&](const RunnerSpec& reference) { return executor_.run_for_values(variant.on(reference), limits()); });
+        [&](const Side& reference) { return executor_.run_for_values(variant.on(reference), limits()); });
   }
   const Case exposed = variant.with(with_values_exposed(variant.graph));
   Outcome outcome = executor_.run_for_values(exposed, limits());
@@ -92,7 +92,7 @@ void Trial::fetch(Need need) {
     case Need::kReference: {
       // A reference that has run before may go wrong in the same way.
       const CaseFiles last_run = {files().model, files().inputs};
-      const auto run_on = [&](const RunnerSpec& reference) {
+      const auto run_on = [&](const Side& reference) {
         if (!gains_by_mappable_copy(reference)) return executor_.run(subject(), last_run, reference, limits());
         return executor_.run_for_values({subject().graph, subject().values, reference}, limits());
       };

@@ -28,8 +28,8 @@ class Trial {
   const CaseFiles& files();
   RunLimits limits() const { return {.timeout_seconds = question_.timeout.seconds, .stop = stop_}; }
   bool cuts_corners() const;
-  Outcome as_reference(const std::function<Outcome(const RunnerSpec&)>& run_on) const;
-  bool gains_by_mappable_copy(const RunnerSpec& reference) const;
+  Outcome as_reference(const std::function<Outcome(const Side&)>& run_on) const;
+  bool gains_by_mappable_copy(const Side& reference) const;
   Outcome run_reference(Case variant) const;
   void fetch(Need need);
 

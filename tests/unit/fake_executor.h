@@ -11,10 +11,10 @@ class FakeExecutor final : public Executor {
  public:
   explicit FakeExecutor(std::function<bool(const Case&)> fails) : fails_(std::move(fails)) {}
 
-  static RunnerSpec runner() { return RunnerSpec::of_command("{model}"); }
+  static Side runner() { return Side::of_command("{model}"); }
 
  private:
-  Outcome execute(const Case& subject, const CaseFiles& /*files*/, const RunnerSpec& /*runner*/,
+  Outcome execute(const Case& subject, const CaseFiles& /*files*/, const Side& /*runner*/,
                   const RunLimits& /*limits*/) override {
     return {.status = fails_(subject) ? 1 : 0};
   }

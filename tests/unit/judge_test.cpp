@@ -34,20 +34,22 @@ Evidence evidence_of(const Numbers& actual, const Numbers& expected, Numbers noi
 
 class Judge : public testing::Test {
  protected:
-  Verdict verdict(const Evidence& evidence) const { return judge(subject, evidence, criterion)->verdict; }
-  void lock_on(const Evidence& first) { criterion = locked_on(criterion, *judge(subject, first, criterion)); }
+  Verdict verdict(const Evidence& evidence) const { return judge(question, evidence)->verdict; }
+  void lock_on(const Evidence& first) { question = locked_on(question, *judge(question, first)); }
 
-  Case subject = {text_graph("g (float[N] secret) => (float[N] y) { [hidden] y = Exp(secret) }")};
-  Criterion criterion = {.reference = RunnerSpec{"reference"}, .mask = std::make_shared<MessageMask>(subject.graph)};
+  Question question = {{text_graph("g (float[N] secret) => (float[N] y) { [hidden] y = Exp(secret) }")},
+                       Reference{Side{"reference"}}};
+  Case& subject = question.subject;
+  void SetUp() override { question.sought.mask = std::make_shared<MessageMask>(subject.graph); }
 };
 
 TEST_F(Judge, AsksOnlyForWhatItNeeds) {
   Evidence evidence = {.actual = giving({1, 2})};
-  EXPECT_EQ(judge(subject, evidence, criterion).error(), Need::kReference);
+  EXPECT_EQ(judge(question, evidence).error(), Need::kReference);
   evidence.expected = giving({1, 2.001});
   EXPECT_EQ(verdict(evidence), Verdict::kPass);
   evidence.expected = giving({1, 2.1});
-  EXPECT_EQ(judge(subject, evidence, criterion).error(), Need::kPerturbedRuns);
+  EXPECT_EQ(judge(question, evidence).error(), Need::kPerturbedRuns);
   evidence.perturbed = {giving({1, 2.2})};
   EXPECT_EQ(verdict(evidence), Verdict::kPass);
 }
@@ -71,7 +73,7 @@ TEST_F(Judge, AFlippedDecisionExcusesOnlyItself) {
 }
 
 TEST_F(Judge, AUsersToleranceIsAllThatCounts) {
-  criterion.atol = 0.5;
+  question.reference()->closeness.atol = 0.5;
   EXPECT_EQ(verdict(evidence_of({1.4}, {1})), Verdict::kPass);
   EXPECT_EQ(verdict(evidence_of({1.6}, {1}, {10})), Verdict::kSame);
 }
@@ -89,11 +91,15 @@ TEST_F(Judge, LargeIntegersAreComparedExactly) {
     return Outcome{.outputs = {{"y", {.tensor = Tensor::of_integers(DType::kInt64, {1}, {&number, 1})}}}};
   };
   const Outcome right = holding(int64_t{1} << 60);
-  EXPECT_EQ(verdict({holding((int64_t{1} << 60) + 1), right, std::vector(kPerturbedRuns, right)}), Verdict::kSame);
+  const Evidence evidence = {
+      .actual = holding((int64_t{1} << 60) + 1), .expected = right, .perturbed = std::vector(kPerturbedRuns, right)};
+  EXPECT_EQ(verdict(evidence), Verdict::kSame);
 }
 
 TEST_F(Judge, SignaturesMaskNamesAndSizesButNotTypes) {
-  const auto error = [](const std::string& message) { return Evidence{failing(Kind::kError, message), giving({1})}; };
+  const auto error = [](const std::string& message) {
+    return Evidence{.actual = failing(Kind::kError, message), .expected = giving({1})};
+  };
   lock_on(error("Conv2D 'hidden' has no int8 kernel for secret of size 64, type 'tensor(uint8)'"));
   EXPECT_EQ(verdict(error("Conv2D 'N__0' has no int8 kernel for X__1 of size 2, type 'tensor(uint8)'")),
             Verdict::kSame);
@@ -105,9 +111,9 @@ TEST_F(Judge, SignaturesMaskNamesAndSizesButNotTypes) {
 }
 
 TEST_F(Judge, OurOwnDoingIsNeverAFailure) {
-  lock_on({failing(Kind::kCrash), giving({1})});
-  EXPECT_EQ(verdict({failing(Kind::kCrash), failing(Kind::kError)}), Verdict::kInvalid);
-  EXPECT_EQ(verdict({failing(Kind::kHang), giving({1})}), Verdict::kUnknown);
+  lock_on({.actual = failing(Kind::kCrash), .expected = giving({1})});
+  EXPECT_EQ(verdict({.actual = failing(Kind::kCrash), .expected = failing(Kind::kError)}), Verdict::kInvalid);
+  EXPECT_EQ(verdict({.actual = failing(Kind::kHang), .expected = giving({1})}), Verdict::kUnknown);
   Outcome limit = failing(Kind::kError);
   limit.beyond_driver = true;
   EXPECT_EQ(verdict({limit}), Verdict::kInvalid);
@@ -122,7 +128,7 @@ TEST_F(Judge, AnInfinityIsNotTheNanThatIsSought) {
 }
 
 TEST_F(Judge, AReferenceThatFailsWhileTimedIsNotFast) {
-  criterion.slower_than = 2;
+  question.oracle = CostRatio{Side{"reference"}, 2};
   Evidence evidence = evidence_of({1}, {1});
   evidence.timings.assign(3, {{.run_seconds = {1}}, {.run_seconds = {0.1}}});
   EXPECT_EQ(verdict(evidence), Verdict::kSame);
@@ -132,7 +138,7 @@ TEST_F(Judge, AReferenceThatFailsWhileTimedIsNotFast) {
 
 TEST_F(Judge, AQuantisedGroupMayRoundOnlyTiesTheOtherWay) {
   subject = {text_graph("g (float[N] x) => (uint8[N] y) <float s = {0.3}> { y = QuantizeLinear(x, s) }")};
-  criterion.is_group = true;
+  question.reference()->closeness.rounding = Closeness::Rounding::kOnceAtTheEnd;
   const auto group = [&](int off_by, size_t count, double exact) {
     Numbers actual(100, 10);
     std::fill_n(actual.begin(), count, 10 + off_by);

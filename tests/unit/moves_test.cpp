@@ -35,7 +35,7 @@ struct Bench {
     if (!input.empty()) {
       subject.values[first.key] = {.tensor = Tensor::of_numbers(first.type.dtype, first.type.nominal_shape(), input)};
     }
-    EXPECT_TRUE(search.start_over(*moves::fed(subject, 0), {}));
+    EXPECT_TRUE(search.start_over({*moves::fed(subject, 0), CheckCommand{}}));
   }
 
   const Graph& graph() const { return search.best().graph; }

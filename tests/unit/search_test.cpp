@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "commands/preflight.h"
+#include "explain/cure.h"
 #include "fake_executor.h"
 #include "find/controls.h"
 #include "reduce/anonymize.h"
@@ -69,6 +70,13 @@ Case network_case(const std::vector<int>& culprits) {
   return {graph, inputs, FakeExecutor::runner(), ".biopsy-fake/unused"};
 }
 
+/// As `repro` starts.
+bool start(Search& search, const Case& whole) {
+  ReduceReport report;
+  const auto found = aim_at_failure(search, {{{.runner = whole.runner}, CheckCommand{}}, {whole}}, {}, report);
+  return found && !accept_as_rewritten(search, *found);
+}
+
 struct Reduced {
   std::vector<int> nodes;
   uint64_t checks = 0;
@@ -78,11 +86,11 @@ struct Reduced {
 Reduced reduce_network(const std::vector<int>& culprits, size_t jobs = 1) {
   FakeExecutor executor([&](const Case& subject) { return count_culprits(subject) >= culprits.size(); });
   Search search(executor, Journal(), {.jobs = jobs});
-  EXPECT_TRUE(preflight(search, {network_case(culprits)}, {}, {}).has_value());
-  EXPECT_TRUE(run_opening_control(search));
+  EXPECT_TRUE(start(search, network_case(culprits)));
+  control_command(search);
   moves::reduce_structure(search, {});
   EXPECT_TRUE(moves::anonymize(search, OpaquePolicy::kRefuse).has_value());
-  run_closing_control(search);
+  control_command_again(search);
   Reduced result = {.checks = search.checks() + kClosingChecks};
   for (const Node& node : search.best().graph.nodes) result.nodes.push_back(node.index);
   return result;
@@ -103,7 +111,7 @@ Cause cause_of_flaky_failure(const std::function<bool(int, bool)>& fails) {
       [&](const Case& subject) { return fails(runs++, !subject.runner.to_string().contains("guilty")); });
   Search search(executor, Journal(), {});
   search.expect_failure_rate(0.5);
-  return find_cause(search, {network_case({0}), {}}, {.optimizers = {"first", "guilty", "last"}});
+  return find_cause(search, {network_case({0}), CheckCommand{}}, {.optimizers = {"first", "guilty", "last"}});
 }
 
 TEST(Cure, OfAFlakyFailureIsFoundButNotCreditedToARaceThatHasGoneQuiet) {
@@ -150,7 +158,7 @@ TEST(Search, AnErrorInACheckThatOneJobWouldNotMakeDoesNotCount) {
     return true;
   });
   Search search(executor, Journal(), {.jobs = 4});
-  ASSERT_TRUE(preflight(search, {network_case({0})}, {}, {}).has_value());
+  ASSERT_TRUE(start(search, network_case({0})));
   moves::halve(search);
   EXPECT_EQ(search.best().graph.node_count(), 1);
   EXPECT_THROW(search.accepts(network_case({})), Error);
@@ -164,7 +172,7 @@ TEST(Search, SeveralJobsGoOnFromCasesThatAreYetToBeAccepted) {
     return count_culprits(subject) > 0;
   });
   Search search(executor, Journal(), {.jobs = 4, .progress = [&](const Progress& /*now*/) { has_counted = true; }});
-  ASSERT_TRUE(preflight(search, {network_case({0})}, {}, {}).has_value());
+  ASSERT_TRUE(start(search, network_case({0})));
   const uint64_t before = search.checks();
   rounds = 0;
   moves::halve(search);  // Each first half is accepted.
@@ -178,7 +186,7 @@ TEST(Search, GoesBackFromACaseThatWasAcceptedByMistake) {
     int calls = 0;
     FakeExecutor executor([&](const Case& subject) { return ++calls == stray || count_culprits(subject) > 0; });
     Search search(executor, Journal(), {});
-    ASSERT_TRUE(preflight(search, {network_case({400})}, {}, {}).has_value());
+    ASSERT_TRUE(start(search, network_case({400})));
     moves::reduce_structure(search, {});
     search.recover();
     moves::reduce_structure(search, {});
@@ -191,7 +199,7 @@ TEST(Search, StopsAtItsBudgetWithACaseThatFails) {
   FakeExecutor executor([](const Case& subject) { return count_culprits(subject) > 0; });
   Search search(executor, Journal(), {});
   search.limit_checks(7);
-  ASSERT_TRUE(preflight(search, {network_case({400})}, {}, {}).has_value());
+  ASSERT_TRUE(start(search, network_case({400})));
   EXPECT_THROW(moves::reduce_structure(search, {}), OutOfBudget);
   EXPECT_EQ(search.checks(), 7);
   EXPECT_EQ(count_culprits(search.best()), 1);

@@ -26,7 +26,7 @@ class ListingExecutor final : public Executor {
   std::vector<Path> models;
 
  private:
-  Outcome execute(const Case& subject, const CaseFiles& files, const RunnerSpec& runner,
+  Outcome execute(const Case& subject, const CaseFiles& files, const Side& runner,
                   const RunLimits& /*limits*/) override {
     asked.push_back(runner.to_string());
     models.push_back(files.model);
@@ -43,33 +43,34 @@ std::string chain_of(int nodes) {
   return fmt::format("{} y = Neg(v{})", body, nodes - 1);
 }
 
-struct Question {
+struct Setting {
   std::string body = chain_of(1);
   bool is_rough = false;
   Specs failing;
   std::string reference = kReference;
 };
 
-void ask(ListingExecutor& executor, const Question& question, const Path& file = {}) {
-  const Graph graph = onnx_text::text_graph("g (float[2] v0) => (float[2] y) {" + question.body + "}");
+void ask(ListingExecutor& executor, const Setting& setting, const Path& file = {}) {
+  const Graph graph = onnx_text::text_graph("g (float[2] v0) => (float[2] y) {" + setting.body + "}");
   const Key input = graph.values[graph.main().inputs[0]].key;
   const Recording values = {{input, {.tensor = Tensor::filled(DType::kFloat32, {2}, 1)}}};
-  const Case subject = {graph, values, RunnerSpec::parse(kRunner, *graph.format), file};
-  const RunnerSpec reference = RunnerSpec::parse(question.reference, *graph.format);
-  Trial(executor, subject, {.reference = reference, .is_rough = question.is_rough}).run();
+  const Case subject = {graph, values, Side::parse(kRunner, *graph.format), file};
+  const Side reference = Side::parse(setting.reference, *graph.format);
+  using enum Closeness::Rounding;
+  Trial(executor, {subject, Reference{reference, {.rounding = setting.is_rough ? kGuessed : kMeasured}}}).run();
 }
 
-Specs runs_for(const Question& question) {
-  ListingExecutor executor(question.failing);
-  ask(executor, question);
+Specs runs_for(const Setting& setting) {
+  ListingExecutor executor(setting.failing);
+  ask(executor, setting);
   return executor.asked;
 }
 
 /// For each run, whether it got the user's own file.
-std::vector<bool> uses_of_own_file(const Question& question) {
+std::vector<bool> uses_of_own_file(const Setting& setting) {
   const Path own = "users.onnx";
-  ListingExecutor executor(question.failing);
-  ask(executor, question, own);
+  ListingExecutor executor(setting.failing);
+  ask(executor, setting, own);
   return executor.models | std::views::transform([&](const Path& model) { return model == own; }) |
          std::ranges::to<std::vector<bool>>();
 }

@@ -1,4 +1,4 @@
-#include "exec/runner_spec.h"
+#include "exec/side.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -19,7 +19,7 @@ std::string default_python() {
 
 }  // namespace
 
-RunnerSpec RunnerSpec::of_command(const std::string& command) {
+Side Side::of_command(const std::string& command) {
   if (!command.contains("{model}")) {
     fail(
         "--check has to name the model, as in --check 'my_compiler {{model}}'. {{inputs}} stands for an .npz file of "
@@ -28,7 +28,7 @@ RunnerSpec RunnerSpec::of_command(const std::string& command) {
   return {.name = "the check command", .python = default_python(), .command = command};
 }
 
-RunnerSpec RunnerSpec::parse(const std::string& text, const Format& format, const std::string& via) {
+Side Side::parse(const std::string& text, const Format& format, const std::string& via) {
   const std::vector<BuiltinRunner> builtins = format.runners();
   if (text.empty() && builtins.empty()) {
     fail("there is no built-in runner for {} models. Give your own with --runner PATH.py, or use --check.",
@@ -37,9 +37,9 @@ RunnerSpec RunnerSpec::parse(const std::string& text, const Format& format, cons
   const std::string script = runner_script(text);
   const bool is_value_of_a_key = script == text && text.contains('=');
   const size_t colon = text.find(':', is_value_of_a_key ? 0 : script.size());
-  RunnerSpec spec = {.name = text.empty() ? std::string(builtins[0].name) : text.substr(0, colon),
-                     .python = via.empty() ? default_python() : "python3",
-                     .via = via};
+  Side spec = {.name = text.empty() ? std::string(builtins[0].name) : text.substr(0, colon),
+               .python = via.empty() ? default_python() : "python3",
+               .via = via};
   for (const std::string& pair : split(colon == std::string::npos ? "" : text.substr(colon + 1), ",")) {
     const size_t equals = pair.find('=');
     if (equals == std::string::npos) fail("runner {}: {} is not of the form key=value.", quote(text), quote(pair));
@@ -64,31 +64,31 @@ RunnerSpec RunnerSpec::parse(const std::string& text, const Format& format, cons
   return spec;
 }
 
-std::string RunnerSpec::to_string() const {
+std::string Side::to_string() const {
   std::string text = name;
   for (const auto& [key, value] : keys) text += fmt::format("{}{}={}", text == name ? ':' : ',', key, value);
   return text;
 }
 
-std::string RunnerSpec::identity() const { return fmt::format("{:?} {:?} {:?}", to_string(), python, via); }
+std::string Side::identity() const { return fmt::format("{:?} {:?} {:?}", to_string(), python, via); }
 
-bool RunnerSpec::is_local(const std::pair<std::string, std::string>& key) const {
+bool Side::is_local(const std::pair<std::string, std::string>& key) const {
   return !builtin || is_one_of(key.first, "custom_ops delegate import plugin") ||
          !is_public_setting(key.first, key.second);
 }
 
-std::string RunnerSpec::shareable() const {
+std::string Side::shareable() const {
   if (is_command()) return "The check command";
   if (!builtin) return "a custom runner";
-  RunnerSpec shown = *this;
+  Side shown = *this;
   for (auto& key : shown.keys) {
     if (is_local(key)) key = {shown_key(key.first), "..."};
   }
   return shown.to_string();
 }
 
-RunnerSpec reference_for(const RunnerSpec& runner, const std::string& text, const Format& format) {
-  RunnerSpec reference = RunnerSpec::parse(text.empty() ? std::string(format.default_reference()) : text, format);
+Side reference_for(const Side& runner, const std::string& text, const Format& format) {
+  Side reference = Side::parse(text.empty() ? std::string(format.default_reference()) : text, format);
   if (!text.empty() || reference.name != runner.name || !runner.via.empty()) return reference;
   reference.python = runner.python;
   std::ranges::copy_if(runner.keys, std::back_inserter(reference.keys), [&](const auto& key) {
@@ -97,21 +97,21 @@ RunnerSpec reference_for(const RunnerSpec& runner, const std::string& text, cons
   return reference;
 }
 
-std::vector<RunnerSpec> second_opinions_for(const RunnerSpec& runner, const Format& format) {
+std::vector<Side> second_opinions_for(const Side& runner, const Format& format) {
   if (format.second_opinion().empty()) return {};
-  std::vector<RunnerSpec> choices = {RunnerSpec::parse(std::string(format.second_opinion()), format)};
+  std::vector<Side> choices = {Side::parse(std::string(format.second_opinion()), format)};
   if (choices[0].python == runner.python || !runner.via.empty()) return choices;
   choices.push_back(choices[0]);
   choices[0].python = runner.python;
   return choices;
 }
 
-bool is_second_opinion(const RunnerSpec& runner, const Format& format) {
+bool is_second_opinion(const Side& runner, const Format& format) {
   return runner.to_string() == format.second_opinion();
 }
 
-RunnerSpec recording_runner(const std::string& spec, const Format& format, const std::string& via) {
-  return RunnerSpec::parse(spec.empty() ? std::string(format.default_reference()) : spec, format, via);
+Side recording_runner(const std::string& spec, const Format& format, const std::string& via) {
+  return Side::parse(spec.empty() ? std::string(format.default_reference()) : spec, format, via);
 }
 
 }  // namespace biopsy

@@ -7,8 +7,9 @@
 
 namespace biopsy {
 
+/// What is run, on either side of a comparison.
 /// "NAME[:key=value,...]", where NAME is a built-in runner or a user's PATH.py; or else a check command.
-struct RunnerSpec {
+struct Side {
   std::string name;
   Properties keys;                       ///< Without `python`.
   std::string python;                    ///< The interpreter.
@@ -16,10 +17,10 @@ struct RunnerSpec {
   std::string command;                   ///< For a shell, with {model} and perhaps {inputs}.
   std::string via;                       ///< Starts the workers elsewhere. `python` and the keys' paths lie there.
 
-  static RunnerSpec of_command(const std::string& command);
+  static Side of_command(const std::string& command);
   bool is_command() const { return !command.empty(); }
   /// An empty text gives the format's default.
-  static RunnerSpec parse(const std::string& text, const Format& format, const std::string& via = "");
+  static Side parse(const std::string& text, const Format& format, const std::string& via = "");
   std::string to_string() const;
   /// With the interpreter and the machine, so that it tells two releases of one runtime apart.
   std::string identity() const;
@@ -32,14 +33,14 @@ struct RunnerSpec {
 
 /// The reference that `text` names. The format's default takes over the runner's interpreter and custom operators,
 /// unless those lie on another machine.
-RunnerSpec reference_for(const RunnerSpec& runner, const std::string& text, const Format& format);
+Side reference_for(const Side& runner, const std::string& text, const Format& format);
 
 /// The format's second opinion, in the interpreters that may have it: the runner's, then the default one.
-std::vector<RunnerSpec> second_opinions_for(const RunnerSpec& runner, const Format& format);
+std::vector<Side> second_opinions_for(const Side& runner, const Format& format);
 
-bool is_second_opinion(const RunnerSpec& runner, const Format& format);
+bool is_second_opinion(const Side& runner, const Format& format);
 
 /// The runner that records: the one that `spec` names, else the format's reference, else its default.
-RunnerSpec recording_runner(const std::string& spec, const Format& format, const std::string& via = "");
+Side recording_runner(const std::string& spec, const Format& format, const std::string& via = "");
 
 }  // namespace biopsy
