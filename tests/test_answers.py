@@ -323,6 +323,17 @@ def test_a_load_error_is_shown_beside_expected_outputs():
     assert result.stdout.count("is not a registered") == 1
 
 
+def test_a_reference_that_ignores_the_model_has_a_stand_in_or_leaves_it_undecided(tmp_path):
+    write_product()
+    source = "import numpy as np\nload = lambda path: lambda x: {{'y': {} * np.sin(np.sin(x['x']) @ np.load('w.npy'))}}"
+    np.save("w.npy", normal(8, 8, seed=1))
+    (tmp_path / "other.py").write_text(source.format(2))
+    assert repro("--reference", "other.py", status=1)["outcome"] == "undecided"
+    (tmp_path / "right.py").write_text(source.format(1))
+    repro("--reference", "right.py")
+    assert op_types("out/model.onnx") == CULPRITS
+
+
 def test_two_releases_get_one_answer_and_labels_that_differ():
     write_healthy()
     older = f"onnxruntime:python={sys.prefix}/onnxruntime-1.24.2/bin/python"

@@ -207,7 +207,7 @@ import numpy as np
 
 def load(path, disable="", **keys):
     {prelude}
-    if "ZanzibarPass" not in disable.split("+") and {is_broken}:
+    if b"Relu" in open(path, "rb").read() and "ZanzibarPass" not in disable.split("+") and {is_broken}:
         raise RuntimeError("cannot fuse the node")
     return lambda inputs: {{"y": np.zeros(2, "f")}}
 

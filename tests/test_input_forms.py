@@ -344,7 +344,8 @@ def test_real_inputs_are_secrets_in_every_form(suffix: str) -> None:
     """The runner that is sent along holds the input's very bytes, which the audit has to notice."""
     secret = bytes(np.random.default_rng(0).integers(65, 71, 256, np.uint8) + np.tile(np.uint8([0, 7, 14, 0]), 64))
     file = write(f"x{suffix}", FORMS[suffix]("x", np.frombuffer(secret, np.float32)))
-    write("runner.py", b"# " + secret + b"\ndef load(path):\n    raise ValueError('unsupported')\n")
+    load = b"def load(path):\n    assert b'Neg' not in open(path, 'rb').read()\n    return lambda inputs: {}\n"
+    write("runner.py", b"# " + secret + b"\n" + load)
     flags = ["--inputs", file, "--runner", "runner.py", "--include-runner"]
     result = biopsy("repro", model(NEGATE.replace("[4]", "[64]")), "-o", "out", *flags, status=None)
     assert "the audit found data of" in result.stdout and "'x' in runner.py" in result.stdout

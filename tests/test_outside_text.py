@@ -71,6 +71,8 @@ def describe(**keys):
     return "kestrelrt 3.1"
 
 def load(path, **keys):
+    if b"Conv" in open(path, "rb").read():
+        return lambda inputs: {}
     raise RuntimeError(f"cannot compile the model on {keys} with {__file__} for ann")
 """
 

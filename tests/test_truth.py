@@ -278,14 +278,12 @@ def test_without_onnx_it_says_that_no_second_opinion_was_asked(tmp_path):
     assert "onnx is not installed" in text
 
 
-def test_the_second_opinion_passes_over_repeats_of_a_heavy_node_and_says_so(tmp_path):
+def test_the_second_opinion_is_asked_about_repeats_of_a_heavy_node_too(tmp_path):
     text = "g (float[2,256] x) => (float[2,512] y) { a = MatMul(x, u)  b = MatMul(a, v)  y = MatMul(b, w) }"
     weights = {"u": normal(256, 256), "v": normal(256, 256, seed=1), "w": normal(256, 512)}
     case = build(tmp_path, text, {"x": normal(2, 256)}, **weights)
-    by_default = " ".join(repro(*case, status=1)["details"])
-    assert "asked about 2 of the 3 nodes" in by_default and "Passed over: 1 node" in by_default
-    on_request = " ".join(repro(*case, "--reference", "onnx-reference", status=1)["details"])
-    assert "asked about 3 of the 3 nodes" in on_request and "Passed over" not in on_request
+    for flags in [], ["--reference", "onnx-reference"]:
+        assert "asked about 3 of the 3 nodes" in " ".join(repro(*case, *flags, status=1)["details"])
 
 
 def evaluated(model):

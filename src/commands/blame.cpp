@@ -22,7 +22,7 @@ std::optional<Fails> failure_to_blame(Search& search, Setup& setup, const Reduce
                            asked, seen);
   }
   report.coverage = seen.coverage;
-  if (found && seen.failure.kind == Failure::Kind::kMismatch) {
+  if (found && seen.failure.kind == Failure::Kind::kMismatch && !setup.why_no_parts) {
     Case unrecorded = found->question.subject;
     unrecorded.stale = true;
     if (search.accepts(unrecorded) && is_drift(search, *found, seen)) found.reset();

@@ -75,19 +75,25 @@ void add_advice(Executor& executor, const Inquiry& inquiry, const ReduceOptions&
 bool settle_reference(Search& search, Setup& setup, const std::vector<Case>& samples, const ReduceOptions& options,
                       ReduceReport& report) {
   const Graph& graph = samples[0].graph;
-  std::optional<std::vector<Arrays>> expected = outputs_if_model_is_ignored(search.executor(), setup.open, samples);
-  const bool is_chosen = !options.failure.reference.empty() && !expected;
-  if (expected) {
-    setup.warnings.emplace_back("the reference ignores the model that it is given, so its outputs serve as --expected");
-    setup.recorder.runner = setup.open.reference()->side = reference_for(setup.runner(), "", *graph.format);
-    search.set_recorder(setup.recorder);
+  if (!options.expected.empty()) {
+    const std::vector<Arrays> expected = read_expected(options.expected, graph, samples.size());
+    const auto trusted =
+        reference_that_gives(search, setup.open, samples, expected, !options.failure.reference.empty());
+    if (!trusted) leave_undecided(report, trusted.error());
+    if (trusted && !options.failure.slower_than) setup.open.oracle = *trusted;
+    return trusted.has_value();
   }
-  if (!options.expected.empty()) expected = read_expected(options.expected, graph, samples.size());
-  if (!expected) return true;
-  const auto trusted = reference_that_gives(search, setup.open, samples, *expected, is_chosen);
-  if (!trusted) leave_undecided(report, trusted.error());
-  if (trusted && !options.failure.slower_than) setup.open.oracle = *trusted;
-  return trusted.has_value();
+  const auto stand_in = stand_in_if_model_is_ignored(search, setup.open, samples);
+  if (!stand_in) return true;
+  setup.warnings.emplace_back(kIgnoresModel);
+  if (!*stand_in) {
+    setup.why_no_parts = stand_in->error();
+    return true;
+  }
+  setup.open.oracle = **stand_in;
+  setup.recorder.runner = recorder_for(setup.open, *graph.format);
+  search.set_recorder(setup.recorder);
+  return true;
 }
 
 std::optional<Fails> aim_at_failure(Search& search, const Inquiry& inquiry, const ReduceOptions& options,

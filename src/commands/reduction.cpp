@@ -48,6 +48,10 @@ std::optional<ReduceReport> Reduction::look_at(const std::vector<Case>& samples,
   std::optional<Fails> found = aim_at_failure(search_, inquiry, options_, report_);
   if (!found) return end(report_.outcome, report_.statement);
   found_ = std::move(*found);
+  const bool has_parts = job_.original.node_count() > 1 || job_.original.constant_bytes() > 0;
+  if (const auto& why = job_.setup.why_no_parts; why && has_parts && report_.failure.kind == Failure::Kind::kMismatch) {
+    return end(Ending::kUndecided, why->reason);
+  }
   job_.apply_budget();
   if (const auto unknown = accept_as_rewritten(search_, found_)) return end(Ending::kUndecided, unknown->reason);
   if (report_.failure.kind == Failure::Kind::kCheck) control_command(search_);
@@ -131,11 +135,12 @@ std::expected<Reduction::Result, std::string> Reduction::anonymize_and_ship(cons
       auto result = anonymize();
       if (!result && result.error() == moves::Lost::kByItself) return std::unexpected("it does not always fail");
       report_.original_data = result ? result->needed : std::vector<std::string>{"the original names or metadata"};
+      // Whatever has kept the anonymous models from failing must not keep the best one from it.
+      const auto still_fails = [&] {
+        return search_.settle(search_.target().about(search_.best()), hash_text("again")).is_same();
+      };
+      if (!report_.original_data.empty() && !still_fails()) return std::unexpected("it does not always fail");
       if (!report_.original_data.empty() && !options_.allow_original_data) {
-        // Whatever has kept the anonymous models from failing must not keep the best one from it.
-        if (!search_.settle(search_.target().about(search_.best()), hash_text("closing")).is_same()) {
-          return std::unexpected("it does not always fail");
-        }
         return Result{refuse("the failure needs " + list_of(report_.original_data, 20), "--allow-original-data")};
       }
       if (result) anonymization = std::move(*result);

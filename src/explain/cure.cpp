@@ -117,7 +117,12 @@ class CureSearch {
 
   bool cures(const Question& target, const Side& changed) {
     const Question cured = for_cure(target.on(changed));
-    const auto passes = [&](uint64_t repeat) { return search_.settle(cured, repeat).verdict == Verdict::kPass; };
+    const auto passes = [&](uint64_t repeat) {
+      const Judgement seen = search_.settle(cured, repeat);
+      // It has run this very model, so that is no sign that the change is no cure.
+      if (seen.verdict == Verdict::kInvalid && seen.reference_failure) search_.lose_failure(seen.remark);
+      return seen.verdict == Verdict::kPass;
+    };
     if (search_.failure_rate() >= 1) return passes(0);
     // A race comes and goes with the machine's load, so passes count only while the unchanged runner still fails.
     constexpr uint64_t kRounds = 3;

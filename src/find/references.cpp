@@ -73,8 +73,9 @@ std::expected<Reference, Unknown> reference_that_gives(Checker& checker, const Q
       fmt::join(reasons, "; "))});
 }
 
-std::optional<std::vector<Arrays>> outputs_if_model_is_ignored(Executor& executor, const Question& open,
-                                                               const std::vector<Case>& samples) {
+std::optional<std::expected<Reference, Unknown>> stand_in_if_model_is_ignored(Checker& checker, Question open,
+                                                                              const std::vector<Case>& samples) {
+  Executor& executor = checker.executor();
   if (open.reference() == nullptr || open.reference()->side.builtin) return std::nullopt;
   std::vector<Arrays> outputs;
   for (const Case& sample : samples) {
@@ -87,7 +88,10 @@ std::optional<std::vector<Arrays>> outputs_if_model_is_ignored(Executor& executo
     if (outcome.failure || outcome.outputs.empty()) return std::nullopt;
     outputs.push_back(std::move(outcome.outputs));
   }
-  return outputs;
+  const Format& format = *samples[0].graph.format;
+  if (format.default_reference().empty()) return std::nullopt;
+  open.reference()->side = reference_for(samples[0].runner, "", format);
+  return reference_that_gives(checker, open, samples, outputs, /*is_chosen=*/false);
 }
 
 Side recorder_for(const Question& question, const Format& format) {

@@ -17,10 +17,12 @@ std::expected<Reference, Unknown> reference_that_gives(Checker& checker, const Q
                                                        const std::vector<Case>& samples,
                                                        const std::vector<Arrays>& expected, bool is_chosen);
 
-/// What the question's reference gives on the samples, if it is a user's own that does so with no model at all. Such a
-/// one knows the whole model and no part of it, so these can only serve as expected outputs.
-std::optional<std::vector<Arrays>> outputs_if_model_is_ignored(Executor& executor, const Question& open,
-                                                               const std::vector<Case>& samples);
+/// A user's reference may give its outputs with no model at all. It then knows the whole and no part of it, so those
+/// outputs choose another to stand in. Nothing for a reference that reads its model.
+std::optional<std::expected<Reference, Unknown>> stand_in_if_model_is_ignored(Checker& checker, Question open,
+                                                                              const std::vector<Case>& samples);
+constexpr std::string_view kIgnoresModel =
+    "the reference ignores the model that it is given, so it serves for the whole model alone";
 
 /// What records values for a question. An interpreter is too slow for that, if the format's reference will do.
 Side recorder_for(const Question& question, const Format& format);

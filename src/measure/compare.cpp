@@ -104,10 +104,7 @@ class Comparer {
     [[maybe_unused]] const std::future<void> joined_on_return = start_second_opinion_early();
     try {
       if (has_other() && options_.expected.empty()) add_larger_sample();
-      if (!options_.expected.empty()) {
-        given_ = read_expected(options_.expected, baseline_, samples_.size());
-        choose_reference_by_outputs(given_, !options_.reference.empty());
-      }
+      if (!options_.expected.empty()) choose_reference_by_outputs();
       compare_samples();
     } catch (const OutOfBudget&) {
       report_.verdict = Standing::kOutOfBudget;
@@ -167,8 +164,9 @@ class Comparer {
     checker_.set_recorder({&executor_, reference(), options_.seed, open_.timeout.seconds});
   }
 
-  void choose_reference_by_outputs(const std::vector<Arrays>& outputs, bool is_chosen) {
-    const auto trusted = reference_that_gives(checker_, open_, all_samples(), outputs, is_chosen);
+  void choose_reference_by_outputs() {
+    given_ = read_expected(options_.expected, baseline_, samples_.size());
+    const auto trusted = reference_that_gives(checker_, open_, all_samples(), given_, !options_.reference.empty());
     if (!trusted) {
       untrusted_ = trusted.error();
       return;
@@ -332,14 +330,16 @@ class Comparer {
           "nothing can be located while the reference fails; choose another with --reference");
       return false;
     }
-    const auto outputs = outputs_if_model_is_ignored(executor_, open_, all_samples());
-    if (!outputs) return true;
-    report_.warnings.emplace_back(
-        "the reference ignores the model that it is given, so it serves for the whole model alone");
-    open_.reference()->side = reference_for(runner_, "", *graph_.format);
-    choose_reference_by_outputs(*outputs, /*is_chosen=*/false);
-    if (untrusted_) report_.warnings.emplace_back("nothing can be located, since no other reference gives its outputs");
-    return !untrusted_;
+    const auto stand_in = stand_in_if_model_is_ignored(checker_, open_, all_samples());
+    if (!stand_in) return true;
+    report_.warnings.emplace_back(kIgnoresModel);
+    if (!*stand_in) {
+      report_.warnings.emplace_back("nothing can be located, since no other reference gives its outputs");
+      return false;
+    }
+    open_.oracle = **stand_in;
+    describe_reference();
+    return true;
   }
 
   Question on_sample(size_t sample) const { return open_.about({graph_, samples_.for_first(sample), runner_}); }

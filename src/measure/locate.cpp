@@ -137,6 +137,8 @@ class Locator {
       parts.push_back({{nodes[i]}, used_results(flow, nodes[i])});
       their_rows.push_back(&measured[i]);
     }
+    constexpr size_t kFewest = 4;  // Fewer run as quickly alone.
+    if (parts.size() < kFewest) return;
     checker_.set_stage("running pieces in batches");
     const std::vector<Surveyed> surveyed = survey(checker_, of_piece_.about(region).for_mismatch(), flow, parts);
     for (const auto& [row, seen] : std::views::zip(their_rows, surveyed)) {

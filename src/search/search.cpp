@@ -45,8 +45,8 @@ bool is_surprise(const Judgement& seen) {
 }  // namespace
 
 void Search::begin_anew() {
-  aim({});
   failure_rate_ = 1;
+  aim({});
   passes_to_reject_ = 1;
   failures_to_accept_ = 1;
   other_kinds_.clear();
@@ -55,6 +55,7 @@ void Search::begin_anew() {
 void Search::aim(Question target, double failure_rate) {
   target_ = std::move(target);
   if (failure_rate < 1) expect_failure_rate(failure_rate);
+  was_steady_ = failure_rate_ == 1;
   roll_back(0);
 }
 
@@ -227,8 +228,10 @@ void Search::recover() {
   constexpr uint64_t kConfirmations = 3;
   set_stage("checking the best model again");
   const double rate = measure_failure_rate(target_.about(best()));
-  const bool is_gone = rate == 0 && failure_rate_ == 1 && measure_failure_rate(target_) == 0;
-  if (is_gone) lose_failure("it passes, or is rejected by the reference");
+  if (rate == 0 && measure_failure_rate(target_) == 0) {
+    if (was_steady_) lose_failure("it passes, or the reference rejects it");
+    take_back_since(Verdict::kSame);
+  }
   const bool has_collapsed = rate < kCollapsed * failure_rate_;
   if (rate < 1 && !has_collapsed) return expect_failure_rate(rate);
   failures_to_accept_ = kConfirmations;

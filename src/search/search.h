@@ -57,6 +57,8 @@ class Search : public Checker {
   /// repeated from now on; or the check is noisy, so the search goes back to a case that holds, and repeats
   /// acceptances.
   void recover();
+  /// For a case that has shown the target and now does something else `instead`. Throws a `MachineFault`.
+  [[noreturn]] void lose_failure(const std::string& instead);
 
   const std::vector<std::string>& other_failures() const { return other_failures_; }
   bool has_met_other(Failure::Kind kind) const { return other_kinds_.contains(kind); }
@@ -77,7 +79,6 @@ class Search : public Checker {
   void replay(Attempt& attempt) const;
   void run(Attempt& attempt, const std::stop_token& stop) const;
   void control_surprise(Attempt& attempt);
-  [[noreturn]] void lose_failure(const std::string& instead);
   bool commit(Attempt& attempt);
   Base& current_base();
   void adopt(Case subject, const Path& files);
@@ -91,6 +92,7 @@ class Search : public Checker {
   bool was_accepted_ = false;  // The last proposal.
 
   double failure_rate_ = 1;
+  bool was_steady_ = true;  // When it was found.
   uint64_t passes_to_reject_ = 1;
   uint64_t failures_to_accept_ = 1;
   std::set<std::string> real_surprises_;  // By signature.
