@@ -110,7 +110,7 @@ Record record_of(const Releases& releases) {
 
 Record record_of(const Cause& cause) {
   constexpr std::array kKinds = {"unknown", "out_of_budget",   "optimizer", "setting",
-                                 "kernel",  "kernel_or_model", "several", "invalid_model"};
+                                 "kernel",  "kernel_or_model", "several",   "invalid_model"};
   return {"Cause",
           {{"kind", kKinds[std::to_underlying(cause.kind)]},
            {"statement", describe(cause)},

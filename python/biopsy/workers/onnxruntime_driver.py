@@ -94,8 +94,9 @@ def open_session(model: str | bytes, log_level: int, options: Any = None, /, opt
         options.add_provider_for_devices([devices[name]], own_options)
     disabled = keys["disable"].split("+") if keys.get("disable") else []
     # The environment can ask for the settings in the model's metadata, which would replace the level.
-    exactly = {"enable_fallback": False, "read_config_from_model": False}
-    session = ort.InferenceSession(model, options, None if devices else chain, disabled_optimizers=disabled, **exactly)
+    os.environ.pop("ORT_LOAD_CONFIG_FROM_MODEL", None)
+    providers = None if devices else chain
+    session = ort.InferenceSession(model, options, providers, disabled_optimizers=disabled, enable_fallback=False)
     session.disable_fallback()  # Older releases ignore the keyword, and repeat a failed run on the CPU.
     for name in asked:  # One that does not start is left out, with only a warning.
         if name.partition(".")[0] not in [started.partition(".")[0] for started in session.get_providers()]:
