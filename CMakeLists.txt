@@ -34,7 +34,7 @@ add_custom_command(
   COMMAND protobuf::protoc "--proto_path=${PROJECT_SOURCE_DIR}/schemas" "--cpp_out=${generated}" mindir.proto
   DEPENDS schemas/mindir.proto)
 file(GLOB resources CONFIGURE_DEPENDS python/biopsy/workers/[a-z]*.py src/report/templates/*
-     src/find/innocent/innocent_*)
+     src/find/stock/innocent_* src/find/stock/probe.*)
 list(APPEND resources "${generated}/tflite.bfbs")
 list(JOIN resources "|" resource_list)
 add_custom_command(

@@ -38,6 +38,8 @@ struct BlameReport {
   std::vector<std::string> warnings;
   Outcome outcome = Outcome::kDoesNotFail;
   Coverage coverage;
+  Precision precision;                 ///< The coarser of the two sides.
+  std::optional<Fragility> fragility;  ///< For drift on a device of reduced precision.
 };
 
 /// Finds what to switch off so that a failing model works, and which releases have the failure.

@@ -5,6 +5,7 @@
 #include "biopsy/common.h"
 #include "biopsy/conversion.h"
 #include "biopsy/coverage.h"
+#include "biopsy/precision.h"
 
 namespace biopsy {
 
@@ -124,6 +125,8 @@ struct CompareReport {
   };
   std::optional<LaterRun> later_run;
   Coverage coverage;
+  Precision precision;                 ///< The coarser of the two sides.
+  std::optional<Fragility> fragility;  ///< For drift on a device of reduced precision.
 };
 
 /// Compares one model on two runners, or two models, on every sample. A runtime's failure is a result.

@@ -5,6 +5,7 @@
 #include "biopsy/cause.h"
 #include "biopsy/common.h"
 #include "biopsy/coverage.h"
+#include "biopsy/precision.h"
 
 namespace biopsy {
 
@@ -89,7 +90,9 @@ struct ReduceReport {
   std::vector<std::string> warnings;  ///< About the inputs, by original name. Never written to the folder.
   uint64_t runs = 1;                  ///< Of one loaded model. The last shows the failure.
   Placement placement;
-  Coverage coverage;  ///< Of the user's model. Never written to the folder.
+  Coverage coverage;                   ///< Of the user's model. Never written to the folder.
+  Precision precision;                 ///< The coarser of the two sides.
+  std::optional<Fragility> fragility;  ///< For drift on a device of reduced precision.
 };
 
 /// Cuts a failing model down to a small one that fails in the same way, keeping names and weights.

@@ -52,6 +52,9 @@ class Blame(Result):
     checks: int
     updated: Path | None
     coverage: Coverage
+    precision: Precision
+    fragility: Fragility | None
+    """For drift on a device of reduced precision."""
     warnings: list[str]
 
 
@@ -101,6 +104,9 @@ class Comparison(Result):
     warnings: list[str]
     files: list[Path]
     placement: dict[str, int]
+    precision: Precision
+    fragility: Fragility | None
+    """For drift on a device of reduced precision."""
     later_run: LaterRun | None
     first: NodeRow | None
     located_sample: int | None = None
@@ -212,6 +218,23 @@ class Figures(Row):
 class FiguresChange(Row):
     before: list[Figures]
     after: list[Figures]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FragileNode(Row):
+    name: str
+    op: str
+    reason: str
+    gain: float
+    """The relative error of its results, as a multiple of that of its operands."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fragility(Result):
+    nodes: list[FragileNode]
+    keys: str
+    """Of the runner, with which the outputs are right. Empty if none helps."""
+    workaround: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -422,6 +445,14 @@ class PieceRow(Row):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Precision(Result):
+    bits: int
+    """Behind the point: 23 for float32, 10 for TF32 and float16, 7 for bfloat16."""
+    has_float16_range: bool
+    statement: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Quantization(Row):
     scales: list[float]
     zero_points: list[int]
@@ -456,6 +487,7 @@ class Reduction(Result):
     has_generated_inputs: bool
     runs: int
     placement: dict[str, int]
+    precision: Precision
     checks: int
     out_of_budget: bool
     nodes: NodeCounts
@@ -472,6 +504,8 @@ class Reduction(Result):
     """None unless `outcome` is "written"; `statement` then says why."""
     private_folder: Path | None
     coverage: Coverage
+    fragility: Fragility | None
+    """For drift on a device of reduced precision."""
     warnings: list[str]
     count: int
     """For one of the `findings`: in how many places of the model it occurs."""

@@ -13,6 +13,7 @@
 #include "bundle/lead.h"
 #include "bundle/script.h"
 #include "exec/placement.h"
+#include "exec/precision.h"
 #include "explain/wording.h"
 #include "formats/load.h"
 
@@ -250,6 +251,7 @@ Record shareable_record(const ReduceReport& report) {
            {"has_generated_inputs", report.has_generated_inputs},
            {"runs", report.runs},
            {"placement", report.placement},
+           {"precision", report.precision},
            {"checks", report.checks},
            {"out_of_budget", report.out_of_budget},
            {"nodes", NodeCounts{report.before.nodes, report.after.nodes}},

@@ -26,6 +26,8 @@ struct ReproContent {
   RuntimeVersions reference_versions;
   std::string lead;  ///< What REPORT.md starts with.
   bool includes_runner = false;
+  double build_seconds = 0;  ///< What `run.py` allows for building an engine, on top of the timeout.
+  bool may_keep_engines = false;
   PlainScript plain_script;
 };
 

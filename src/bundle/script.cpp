@@ -192,6 +192,8 @@ Json script_criterion(const ReproContent& content) {
                     {"arguments", Json::array()},
                     {"sides", Json::array()},
                     {"outputs", Json::object()}};
+  if (content.build_seconds > 0) criterion["build_seconds"] = content.build_seconds;
+  if (content.may_keep_engines) criterion["may_keep_engines"] = true;
   add_message(content, criterion);
   for (const ScriptArgument& argument : script_arguments(content)) criterion["arguments"].push_back(argument.shown);
   for (const Side& side : sides_of(content)) {

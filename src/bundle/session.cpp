@@ -110,6 +110,7 @@ Setup::Setup(Executor& executor, const ReduceOptions& options, const Graph& orig
   open.sought.mask = std::make_shared<MessageMask>(original);
   recorder.seed = options.seed;
   executor.set_deadline(Clock::now(), options.max_seconds);  // A worker may wait in a cluster's queue.
+  executor.follow_user(failure.timeout_seconds, options.jobs);
   if (options.include_runner && runner_script(failure.runner).empty()) {
     fail("--include-runner copies a runner of your own, and none was given. Name it with --runner PATH.py.");
   }

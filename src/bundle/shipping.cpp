@@ -19,6 +19,7 @@
 #include "find/effect.h"
 #include "find/part_kinds.h"
 #include "graph/print.h"
+#include "oracle/operands.h"
 #include "oracle/outputs.h"
 
 namespace biopsy {
@@ -54,6 +55,7 @@ class Shipper {
         reference_(question_.other_side()) {
     if (closeness_of(question_).is_given())
       question_.sought.margin = 1;  // What is shipped is the user's own tolerance.
+    if (closeness_of(question_).has_exact_operands) subject_ = made_exact_in(precision_of(question_), subject_);
   }
 
   std::expected<Shipped, NotShipped> run() && {
@@ -152,6 +154,11 @@ class Shipper {
     report_.failure_rate = search_.failure_rate();
     report_.details = seen.details;
     if (const auto line = about_reference(seen.failure->kind)) report_.details.push_back(*line);
+    if (seen.failure->kind == Kind::kMismatch && report_.precision.is_reduced()) {
+      const bool is_exact = closeness_of(question_).has_exact_operands;
+      report_.details.push_back(fmt::format("{} The tolerance allows for that{}.", report_.precision.statement,
+                                            is_exact ? ", and these operands need no rounding" : ""));
+    }
     describe_runs();
     const Fails& found = shipment_.found;
     report_.changes_outputs = found.changes_outputs;
@@ -222,6 +229,7 @@ class Shipper {
         "budget ran out");
     if (shipment_.anonymization->shows_earlier_sizes)
       visible.emplace_back("the sizes from before it was shrunk, since the seeded data was drawn for those");
+    if (report_.precision.is_reduced()) visible.emplace_back("the precision of the runner");
     if (report_.failure_rate < 1) visible.emplace_back("how often it fails, to one digit");
   }
 
@@ -230,6 +238,13 @@ class Shipper {
     constexpr double kStep = 10;
     const double seconds = std::round(default_timeout(subject_.graph, subject_.runner) / kStep) * kStep;
     return options_.failure.timeout_seconds.value_or(seconds) * static_cast<double>(subject_.earlier.size() + 1);
+  }
+
+  double build_allowance_for_script() const {
+    Executor& executor = search_.executor();
+    const bool may_build = !executor.builds().is_waived() && executor.may_use_device(subject_.runner);
+    const bool hangs_in_build = report_.failure.kind == Kind::kHang && report_.failure.phase == "load";
+    return may_build && !hangs_in_build ? BuildAllowance::kPatientSeconds : 0;
   }
 
   void disclose_runner() {
@@ -269,7 +284,9 @@ class Shipper {
             .versions = executor.start(subject_.runner),
             .reference_versions = reference_ != nullptr ? executor.start(*reference_) : RuntimeVersions{},
             .lead = shipped.provenance.cause_text + shipped.provenance.releases_text,
-            .includes_runner = options_.include_runner};
+            .includes_runner = options_.include_runner,
+            .build_seconds = build_allowance_for_script(),
+            .may_keep_engines = executor.may_use_device(subject_.runner)};
   }
 
   std::optional<NotShipped> verify_by_script(const ReproContent& content) {
@@ -280,7 +297,7 @@ class Shipper {
     std::vector<std::string> arguments = {"run.py"};
     for (const ScriptArgument& argument : script_arguments(content, executor.scratch()))
       arguments.push_back(argument.here);
-    const double timeout = (content.timeout_seconds + kStartUpSeconds) / search_.failure_rate();
+    const double timeout = (content.timeout_seconds + content.build_seconds + kStartUpSeconds) / search_.failure_rate();
     for (uint64_t run = 1; run < kVerifications; ++run) {
       const Outcome outcome = executor.run_script(subject_.runner, subject_.file, arguments, timeout);
       remove_all_but(folder_, ours);

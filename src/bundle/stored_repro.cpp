@@ -117,7 +117,9 @@ void StoredRepro::fill_in(ReduceOptions& options) const {
   if (!failure.rtol) failure.rtol = lookup<double>(report_, "/criterion/rtol");
   if (!failure.atol) failure.atol = lookup<double>(report_, "/criterion/atol");
   if (!failure.slower_than) failure.slower_than = lookup<double>(report_, "/criterion/ratio");
-  if (!failure.timeout_seconds) failure.timeout_seconds = lookup<double>(report_, "/criterion/timeout");
+  // With time for a build, the timeout was not the user's.
+  if (!failure.timeout_seconds && !lookup<double>(report_, "/criterion/build_seconds"))
+    failure.timeout_seconds = lookup<double>(report_, "/criterion/timeout");
 }
 
 bool StoredRepro::reports(const Failure& failure) const {

@@ -13,13 +13,15 @@ namespace biopsy {
 namespace {
 
 /// Finds the failure as `repro` would. Without one, the report says why.
-std::optional<Fails> failure_to_blame(Search& search, Setup& setup, const ReduceOptions& asked, const Inquiry& given,
-                                      BlameReport& report) {
+std::optional<Fails> failure_to_blame(Search& search, Setup& setup, const ReduceOptions& asked, const Graph& graph,
+                                      const Inputs& inputs, BlameReport& report) {
   ReduceReport seen;
+  learn_precisions(search, setup, *graph.format, seen);
+  report.precision = seen.precision;
+  const std::vector<Case> samples = cases_of_file(asked.model, graph, inputs.samples, setup.runner());
   std::optional<Fails> found;
-  if (settle_reference(search, setup, given.samples, asked, seen)) {
-    found = aim_at_failure(search, {setup.open, given.samples, given.is_reference_chosen, given.has_generated_inputs},
-                           asked, seen);
+  if (settle_reference(search, setup, samples, asked, seen)) {
+    found = aim_at_failure(search, {setup.open, samples, is_reference_chosen(asked), inputs.are_guessed}, asked, seen);
   }
   report.coverage = seen.coverage;
   if (found && seen.failure.kind == Failure::Kind::kMismatch && !setup.why_no_parts) {
@@ -33,6 +35,7 @@ std::optional<Fails> failure_to_blame(Search& search, Setup& setup, const Reduce
   if (seen.outcome == kDrift) report.outcome = BlameReport::Outcome::kDrift;
   report.statement = seen.statement;
   report.details = seen.details;
+  report.fragility = seen.fragility;
   if (seen.hint) report.details.push_back("To blame that, repeat " + seen.hint->command);
   return std::nullopt;
 }
@@ -58,14 +61,10 @@ BlameReport run_blame(const BlameOptions& options, const MakeExecutor& make_exec
   const std::unique_ptr<Executor> executor = make_executor(std::filesystem::temp_directory_path());
   Setup setup(*executor, asked, graph);
   Search search(*executor, Journal(), {.recorder = setup.recorder, .progress = options.progress});
-  const Inquiry inquiry = {{},
-                           cases_of_file(asked.model, graph, inputs.samples, setup.runner()),
-                           is_reference_chosen(asked),
-                           inputs.are_guessed};
 
   BlameReport report;
   try {
-    if (const std::optional<Fails> found = failure_to_blame(search, setup, asked, inquiry, report)) {
+    if (const std::optional<Fails> found = failure_to_blame(search, setup, asked, graph, inputs, report)) {
       report.failure = *found->judgement.failure;
       const std::string runner = name_beside(*executor, setup.runner(), found->question.other_side());
       report.statement = fmt::format("{} {}.", runner, describe(report.failure));
@@ -74,6 +73,7 @@ BlameReport run_blame(const BlameOptions& options, const MakeExecutor& make_exec
       if (!report.fails) report.statement = "The folder's failure does not show here. Instead, " + report.statement;
       if (report.fails) {
         report.details = found->judgement.details;
+        if (report.precision.is_reduced()) report.details.push_back(report.precision.statement);
         report.cause.kind = Cause::Kind::kOutOfBudget;
         const Variations variations = executor->variations(setup.runner());
         report.cause = find_cause(search, found->unhurried_target(), variations, found->whole);

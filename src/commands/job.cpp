@@ -48,7 +48,8 @@ std::vector<Case> Job::whole_cases() const {
 ReduceReport Job::blank_report() const {
   return {.before = {original.node_count(), original.constant_bytes()},
           .anonymous = anonymous,
-          .has_generated_inputs = !options.inputs.file.empty() && inputs.are_guessed};
+          .has_generated_inputs = !options.inputs.file.empty() && inputs.are_guessed,
+          .precision = precision_of(setup.open)};
 }
 
 void Job::begin_failure() {

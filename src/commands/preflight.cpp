@@ -3,9 +3,11 @@
 #include "base/text.h"
 #include "exec/expected.h"
 #include "exec/placement.h"
+#include "find/probes.h"
 #include "find/references.h"
 #include "graph/cut.h"
 #include "measure/drift.h"
+#include "measure/fragility.h"
 #include "reduce/moves.h"
 
 namespace biopsy {
@@ -40,9 +42,22 @@ bool accept_rewritten(Search& search, const Case& subject) {
 std::string statement_of_pass(Executor& executor, const Question& open) {
   const Side& runner = open.subject.runner;
   if (open.reference() == nullptr) return "The model does not fail.";
-  return fmt::format("The model does not fail: {} gives outputs that agree with {}.",
+  return fmt::format("The model does not fail: {} gives outputs that agree with {}{}.",
                      name_beside(executor, runner, open.other_side()),
-                     name_beside(executor, *open.other_side(), &runner));
+                     name_beside(executor, *open.other_side(), &runner),
+                     precision_of(open).is_reduced() ? ", as closely as its precision allows" : "");
+}
+
+void blame_the_precision(Search& search, const Question& whole, ReduceReport& report) {
+  report.outcome = Ending::kDrift;
+  report.failure = {.kind = Failure::Kind::kMismatch};
+  report.statement = fmt::format(
+      "The model cannot bear the precision of {}. Its outputs are far from the reference's, although each kernel is "
+      "right for that precision, so there is no bug to report.",
+      whole.subject.runner.to_string());
+  report.fragility = find_fragility(search, whole);
+  report.details = describe(*report.fragility);
+  report.details.insert(report.details.begin(), report.precision.statement);
 }
 
 void add_hint(const Fails& hint, const ReduceOptions& options, ReduceReport& report) {
@@ -71,6 +86,16 @@ void add_advice(Executor& executor, const Inquiry& inquiry, const ReduceOptions&
 }
 
 }  // namespace
+
+void learn_precisions(Search& search, Setup& setup, const Format& format, ReduceReport& report) {
+  Reference* reference = setup.open.reference();
+  if (reference == nullptr) return;
+  search.set_stage("probing the precision");
+  for (Side* side : {&setup.open.subject.runner, &reference->side}) {
+    side->precision = learn_precision(search.executor(), *side, format, setup.open.timeout.seconds);
+  }
+  report.precision = precision_of(setup.open);
+}
 
 bool settle_reference(Search& search, Setup& setup, const std::vector<Case>& samples, const ReduceOptions& options,
                       ReduceReport& report) {
@@ -116,6 +141,11 @@ std::optional<Fails> aim_at_failure(Search& search, const Inquiry& inquiry, cons
     leave_undecided(report, *unknown);
     return std::nullopt;
   }
+  if (const auto sample = findings.sample_past_precision()) {
+    blame_the_precision(search, inquiry.open.about(inquiry.samples[*sample]), report);
+    return std::nullopt;
+  }
+  if (report.precision.is_reduced()) report.details.insert(report.details.begin(), report.precision.statement);
   report.outcome = Ending::kDoesNotFail;
   report.statement = statement_of_pass(search.executor(), inquiry.open);
   if (const auto& hint = findings.judged().hint) add_hint(*hint, options, report);
@@ -149,7 +179,7 @@ bool is_drift(Search& search, Fails& found, ReduceReport& report) {
   constexpr size_t kSmallGroup = 40;
   const bool may_add_up = found.nodes.empty() && found.question.subject.earlier.empty() && search.failure_rate() == 1;
   if (report.failure.kind != Failure::Kind::kMismatch || !may_add_up || !search.base().fully_recorded) return false;
-  if (search.best().graph.format->is_compiled_to_run()) {
+  if (search.best().graph.format->is_compiled_to_run() && !report.precision.is_reduced()) {
     // Telling drift takes a dozen checks of long prefixes. A few nodes that fail by themselves settle it sooner.
     if (search.best().graph.node_count() > kSmallGroup) moves::halve(search);
     if (search.best().graph.node_count() <= kSmallGroup) return false;
@@ -157,6 +187,10 @@ bool is_drift(Search& search, Fails& found, ReduceReport& report) {
   const DriftFinding drift = look_for_drift(search, found.question.about(search.base()), search.flow());
   found.judgement.suspects = drift.suspects;
   if (!drift.drifts) return false;
+  if (report.precision.is_reduced()) {
+    blame_the_precision(search, found.question, report);
+    return true;
+  }
   const Side& runner = found.question.subject.runner;
   const Side* reference = found.question.other_side();
   report.outcome = Ending::kDrift;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "exec/engine_name.h"
 #include "exec/outside_cause.h"
 #include "exec/utf8_folder.h"
 #include "exec/variations.h"
@@ -29,6 +30,11 @@ void Executor::set_deadline(Clock::time_point start, std::optional<double> secon
   if (!(seconds.value_or(0) >= 0)) fail("--max-time cannot be negative.");
   start_ = start;
   most_seconds_ = seconds;
+}
+
+void Executor::follow_user(std::optional<double> timeout_seconds, size_t jobs) {
+  if (timeout_seconds) builds_.waive();
+  shares_device_ = jobs > 1;
 }
 
 double Executor::seconds_left() const { return most_seconds_ ? *most_seconds_ - seconds_since(start_) : HUGE_VAL; }
@@ -75,15 +81,43 @@ Outcome Executor::run_for_values(const Case& subject, const RunLimits& limits) {
   return run(subject, limits);
 }
 
-Outcome Executor::run(const Case& subject, const CaseFiles& files, const Side& runner, RunLimits limits) {
+Outcome Executor::run_in_time(const Case& subject, const CaseFiles& files, const Side& runner, RunLimits limits) {
+  const double left = seconds_left();
+  if (left <= 0) throw OutOfBudget();
+  const bool is_cut_short = left < limits.timeout_seconds;
+  if (is_cut_short) limits.timeout_seconds = left;
+  Outcome outcome = execute(subject, files, runner, limits);
+  const bool hangs = outcome.failure && outcome.failure->kind == Failure::Kind::kHang;
+  if (hangs && (is_cut_short || seconds_left() <= 0)) throw OutOfBudget();
+  return outcome;
+}
+
+Outcome Executor::run_on_device(const Case& subject, const CaseFiles& files, const Side& runner, RunLimits limits) {
+  const bool is_known_device = start(runner).uses_device;
+  limits.load_seconds = builds_.seconds(limits.timeout_seconds);
+  // TensorRT and others build for the sizes that a run brings.
+  if (is_known_device) limits.timeout_seconds = std::max(limits.timeout_seconds, limits.load_seconds);
+  const auto work = [&] {
+    const EngineName name(files.model, runner);
+    Outcome outcome = run_in_time(subject, {name.file(), files.inputs, files.earlier}, runner, limits);
+    if (outcome.failure) name.restore(outcome.failure->message);
+    return outcome;
+  };
+  Outcome outcome = turns_.run(work, is_known_device && !shares_device_, limits.stop);
+  builds_.note_build(outcome.load_seconds +
+                     (is_known_device && !outcome.run_seconds.empty() ? outcome.run_seconds[0] : 0));
+  const auto& failure = outcome.failure;
+  if (failure && failure->kind == Failure::Kind::kHang && (is_known_device || failure->phase == "load")) {
+    builds_.note_hang();
+  }
+  return outcome;
+}
+
+Outcome Executor::run(const Case& subject, const CaseFiles& files, const Side& runner, const RunLimits& limits) {
+  if (seconds_left() <= 0) throw OutOfBudget();
   const auto try_once = [&] {
-    const double left = seconds_left();
-    if (left <= 0) throw OutOfBudget();
-    const bool is_cut_short = left < limits.timeout_seconds;
-    if (is_cut_short) limits.timeout_seconds = left;
-    Outcome outcome = execute(subject, files, runner, limits);
-    const bool hangs = outcome.failure && outcome.failure->kind == Failure::Kind::kHang;
-    if (hangs && (is_cut_short || seconds_left() <= 0)) throw OutOfBudget();
+    Outcome outcome = may_use_device(runner) ? run_on_device(subject, files, runner, limits)
+                                             : run_in_time(subject, files, runner, limits);
     const std::optional<std::string> cause = outside_cause(outcome, runner);
     if (!cause || (limits.is_named_by_user && limits.is_named_by_user(outcome))) return outcome;
     throw MachineFault(*cause);
@@ -133,6 +167,14 @@ Outcome Executor::run_program(std::vector<std::string> arguments, const RunLimit
   const ExitStatus ending = Process(arguments, log).wait(limits.timeout_seconds, limits.stop);
   if (ending.timed_out) return {.failure = Failure{.kind = Failure::Kind::kHang}};
   return {.status = ending.signal != 0 ? kShellSignalBase + ending.signal : ending.code, .log = read_file(log)};
+}
+
+std::optional<std::string> remark_on_slow_loading(const Executor& executor) {
+  if (!executor.builds().is_slow() || executor.builds().is_waived()) return std::nullopt;
+  return fmt::format(
+      "Loading was slow, up to {:.0f} s. That was taken for the build of an engine; to count it as a hang, give "
+      "--timeout.",
+      executor.builds().slowest());
 }
 
 std::string beyond_driver_message(const Side& runner, const Failure& failure) {

@@ -7,8 +7,10 @@
 #include <optional>
 
 #include "base/process.h"
+#include "exec/build_allowance.h"
 #include "exec/case.h"
 #include "exec/outcome.h"
+#include "exec/turns.h"
 
 namespace biopsy {
 
@@ -39,8 +41,18 @@ class Executor {
   void set_deadline(Clock::time_point start, std::optional<double> seconds);
   void lift_deadline() { most_seconds_.reset(); }
 
+  /// Unless the user has given a timeout, an engine's build has a limit of its own. Unless the user has asked for
+  /// several jobs, they take turns on a device.
+  void follow_user(std::optional<double> timeout_seconds, size_t jobs = 0);
+  const BuildAllowance& builds() const { return builds_; }
+
   /// Starts the runtime if it is not running. Throws an `Error` with the `pip install` line if it is missing.
   virtual RuntimeVersions start(const Side& runner);
+
+  /// A user's own runner need not say what it uses.
+  bool may_use_device(const Side& runner) {
+    return !runner.is_command() && (!runner.builtin || start(runner).uses_device);
+  }
 
   /// Asks the runner's driver. Throws an `Error` if it cannot answer.
   virtual Variations variations(const Side& runner);
@@ -49,7 +61,7 @@ class Executor {
   /// For a run that only supplies numbers, so that the model may be written in whichever way loads soonest.
   Outcome run_for_values(const Case& subject, const RunLimits& limits);
   /// For a case that has been written already, perhaps on another runner than its own.
-  Outcome run(const Case& subject, const CaseFiles& files, const Side& runner, RunLimits limits);
+  Outcome run(const Case& subject, const CaseFiles& files, const Side& runner, const RunLimits& limits);
 
   /// Runs a script that lies in a repro's folder beside `model`, where the runner is.
   virtual Outcome run_script(const Side& runner, const Path& model, const std::vector<std::string>& name_and_arguments,
@@ -65,11 +77,16 @@ class Executor {
 
  private:
   double seconds_left() const;
+  Outcome run_in_time(const Case& subject, const CaseFiles& files, const Side& runner, RunLimits limits);
+  Outcome run_on_device(const Case& subject, const CaseFiles& files, const Side& runner, RunLimits limits);
   WorkerPool& pool_for(const Side& runner);
 
   ScratchFolder scratch_;
   Clock::time_point start_;
   std::optional<double> most_seconds_;
+  BuildAllowance builds_;
+  Turns turns_;
+  bool shares_device_ = false;
   std::mutex mutex_;
   std::map<std::array<std::string, 3>, std::unique_ptr<WorkerPool>> pools_;  // By driver, interpreter and `via`.
 };
@@ -77,6 +94,9 @@ class Executor {
 /// How a command gets its executor, so that a test can give it a fake runtime.
 using MakeExecutor = std::function<std::unique_ptr<Executor>(const Path& scratch_parent)>;
 inline std::unique_ptr<Executor> real_executor(const Path& parent) { return std::make_unique<Executor>(parent); }
+
+/// A sentence if a load has been slow enough to be taken for a hang.
+std::optional<std::string> remark_on_slow_loading(const Executor& executor);
 
 std::string beyond_driver_message(const Side& runner, const Failure& failure);
 

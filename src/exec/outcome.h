@@ -25,6 +25,8 @@ struct RuntimeVersions {
   std::vector<std::string> far_identity;  ///< That machine's user, host and paths, if it is another one.
   bool places_nodes = false;              ///< It can tell which provider or engine runs a model.
   bool is_fork_safe = false;              ///< A custom runner may be imported once for all runs.
+  std::string precision;                  ///< What its settings ask for, such as "tf32". Empty if it cannot tell.
+  bool uses_device = false;               ///< A GPU or the like, which jobs have to share.
 };
 
 /// Long enough for a large model to load on a busy machine.
@@ -43,6 +45,8 @@ struct RunLimits {
   bool wants_kernels = false;
   /// An ending that the user has named as the failure is never put down to the machine. May be empty.
   std::function<bool(const Outcome&)> is_named_by_user;
+  /// For loading alone, after which the timeout starts anew. With 0, the timeout covers both. The executor sets it.
+  double load_seconds = 0;
 };
 
 struct Outcome {

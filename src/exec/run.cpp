@@ -22,6 +22,7 @@ RunReport run(const RunOptions& options) {
   const RunLimits limits = {.timeout_seconds = options.timeout_seconds.value_or(kDefaultTimeoutSeconds),
                             .wants_placement = true};
   Executor executor;
+  executor.follow_user(options.timeout_seconds);
 
   RunReport report = {.runner = runner.to_string(), .runtime = executor.start(runner).runtime, .warnings = warnings};
   std::vector<Path> files;

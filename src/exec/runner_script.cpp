@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "exec/side.h"
 
 namespace biopsy {
 namespace {
@@ -56,13 +57,14 @@ std::vector<Path> modules_beside(const Path& script) {
 std::vector<Path> with_runner_files(std::vector<Path> others, const std::vector<std::string>& specs) {
   for (const std::string& spec : specs) {
     std::error_code no_path;
-    if (const Path script = runner_script(spec); fs::is_regular_file(script, no_path)) {
+    const Path script = runner_script(spec);
+    if (fs::is_regular_file(script, no_path)) {
       others.push_back(script);
       for (const Path& module : modules_beside(script)) others.push_back(script.parent_path() / module);
     }
-    for (const std::string& setting : split(spec, ",")) {
-      const Path value = setting.substr(setting.find('=') + 1);
-      if (setting.contains('=') && fs::is_regular_file(value, no_path)) others.push_back(value);
+    const std::string settings = spec.substr(spec.find(':', script == spec ? 0 : script.native().size()) + 1);
+    for (const auto& [key, value] : parse_keys(settings).value_or(Properties{})) {
+      if (fs::is_regular_file(value, no_path)) others.emplace_back(value);
     }
   }
   return others;

@@ -40,13 +40,14 @@ Side Side::parse(const std::string& text, const Format& format, const std::strin
   Side spec = {.name = text.empty() ? std::string(builtins[0].name) : text.substr(0, colon),
                .python = via.empty() ? default_python() : "python3",
                .via = via};
-  for (const std::string& pair : split(colon == std::string::npos ? "" : text.substr(colon + 1), ",")) {
-    const size_t equals = pair.find('=');
-    if (equals == std::string::npos) fail("runner {}: {} is not of the form key=value.", quote(text), quote(pair));
-    if (pair.starts_with("python=")) {
-      spec.python = pair.substr(equals + 1);
+  const std::string settings = colon == std::string::npos ? "" : text.substr(colon + 1);
+  const std::optional<Properties> keys = parse_keys(settings);
+  if (!keys) fail("runner {}: {} is not of the form key=value.", quote(text), quote(split(settings, ",")[0]));
+  for (const auto& key : *keys) {
+    if (key.first == "python") {
+      spec.python = key.second;
     } else {
-      spec.keys.emplace_back(pair.substr(0, equals), pair.substr(equals + 1));
+      spec.keys.push_back(key);
     }
   }
   if (!runner_script(spec.name).empty()) {
@@ -64,11 +65,7 @@ Side Side::parse(const std::string& text, const Format& format, const std::strin
   return spec;
 }
 
-std::string Side::to_string() const {
-  std::string text = name;
-  for (const auto& [key, value] : keys) text += fmt::format("{}{}={}", text == name ? ':' : ',', key, value);
-  return text;
-}
+std::string Side::to_string() const { return keys.empty() ? name : name + ":" + as_text(keys); }
 
 std::string Side::identity() const { return fmt::format("{:?} {:?} {:?}", to_string(), python, via); }
 
@@ -85,6 +82,26 @@ std::string Side::shareable() const {
     if (is_local(key)) key = {shown_key(key.first), "..."};
   }
   return shown.to_string();
+}
+
+std::optional<Properties> parse_keys(std::string_view text) {
+  Properties keys;
+  for (const std::string& piece : split(text, ",")) {
+    if (const size_t equals = piece.find('='); equals != std::string::npos) {
+      keys.emplace_back(piece.substr(0, equals), piece.substr(equals + 1));
+    } else if (keys.empty()) {
+      return std::nullopt;
+    } else {
+      keys.back().second += "," + piece;
+    }
+  }
+  return keys;
+}
+
+std::string as_text(const Properties& keys) {
+  std::string text;
+  for (const auto& [key, value] : keys) text += fmt::format("{}{}={}", text.empty() ? "" : ",", key, value);
+  return text;
 }
 
 Side reference_for(const Side& runner, const std::string& text, const Format& format) {

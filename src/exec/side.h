@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "biopsy/precision.h"
 #include "graph/format.h"
 
 namespace biopsy {
@@ -16,6 +17,7 @@ struct Side {
   std::optional<BuiltinRunner> builtin;  ///< Nothing for a user's driver.
   std::string command;                   ///< For a shell, with {model} and perhaps {inputs}.
   std::string via;                       ///< Starts the workers elsewhere. `python` and the keys' paths lie there.
+  Precision precision;                   ///< What it is entitled to, once that has been learned.
 
   static Side of_command(const std::string& command);
   bool is_command() const { return !command.empty(); }
@@ -30,6 +32,11 @@ struct Side {
   /// Without those values, and without a driver's path.
   std::string shareable() const;
 };
+
+/// "key=value,...". A piece without `=` continues the value before it, as in a list of shapes. Nothing if the first
+/// piece has none.
+std::optional<Properties> parse_keys(std::string_view text);
+std::string as_text(const Properties& keys);
 
 /// The reference that `text` names. The format's default takes over the runner's interpreter and custom operators,
 /// unless those lie on another machine.

@@ -29,9 +29,14 @@ Variations Variations::from(const Json& answer) {
     Variations told = {.optimizers = checked(answer.value("optimizers", Words{})),
                        .disabling = answer.value("disabling", ""),
                        .packages = checked(answer.value("packages", Words{})),
-                       .version = answer.value("version", "")};
+                       .version = answer.value("version", ""),
+                       .extras = checked(answer.value("extras", Words{})),
+                       .moving = answer.value("moving", ""),
+                       .keeping = answer.value("keeping", "")};
     for (const Json& entry : answer.value("settings", Json::array())) {
-      Setting& setting = told.settings.emplace_back(Properties{}, entry.value("workaround", ""));
+      Setting& setting =
+          told.settings.emplace_back(Properties{}, entry.value("workaround", ""), entry.value("is_more_precise", false),
+                                     entry.value("leaves_device", false));
       for (const auto& [key, value] : entry.at("keys").items()) setting.keys.emplace_back(key, value);
     }
     for (const Json& entry : answer.value("stages", Json::array())) {
@@ -42,6 +47,10 @@ Variations Variations::from(const Json& answer) {
   } catch (const Json::exception& error) {
     fail("its result has the wrong form ({})", printable(error.what()));
   }
+}
+
+Variations::Setting setting_for_names(const std::string& key, const std::string& code, const Words& names) {
+  return {{{key, fmt::format("{}", fmt::join(names, "+"))}}, replace_all(code, "{}", fmt::format("{}", names))};
 }
 
 Side with_keys(Side runner, const Properties& keys) {

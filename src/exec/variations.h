@@ -13,6 +13,8 @@ struct Variations {
   struct Setting {
     Properties keys;
     std::string workaround;
+    bool is_more_precise = false;  ///< It may help a model that cannot bear the device's precision.
+    bool leaves_device = false;    ///< So moving single operators is tried before it.
   };
   struct Stage {
     std::string name;
@@ -24,10 +26,18 @@ struct Variations {
   std::vector<std::string> packages;    ///< What pip installs, the runtime first.
   std::string version;                  ///< Of that package, as installed.
   std::vector<Stage> stages;            ///< The earliest first. The last is the runner as it is.
+  std::vector<std::string> extras;      ///< Of the first package.
+  // The user's code, with {} in place of a list. Empty if the runner lacks the key.
+  std::string moving;   ///< For `cpu_ops`, the operators that run on the CPU.
+  std::string keeping;  ///< For `float32`, the values that are computed in that type.
 
   /// Throws an `Error` if the driver's answer has another form.
   static Variations from(const Json& answer);
 };
+
+/// A key that takes a list, and the user's `code` for it.
+Variations::Setting setting_for_names(const std::string& key, const std::string& code,
+                                      const std::vector<std::string>& names);
 
 /// The runner with these keys in place of its own.
 Side with_keys(Side runner, const Properties& keys);

@@ -183,7 +183,8 @@ Json WorkerPool::perform(const WorkerJob& work, const Path& folder) {
 }
 
 RuntimeVersions WorkerPool::describe(const Side& runner) {
-  const std::string settings = with_keys(runner, {{"disable", ""}}).to_string();  // `blame` tries many of those.
+  // A search tries many values of these.
+  const std::string settings = with_keys(runner, {{"disable", ""}, {"cpu_ops", ""}, {"float32", ""}}).to_string();
   const std::scoped_lock lock(describing_);
   if (const auto found = described_.find(settings); found != described_.end()) return found->second;
   const ScratchFolder folder(scratch_.path());
@@ -204,7 +205,9 @@ RuntimeVersions WorkerPool::describe(const Side& runner) {
                                  .packages = news.value("packages", Words{}),
                                  .far_identity = hello_.value("identity", Words{}),
                                  .places_nodes = news.value("places_nodes", false),
-                                 .is_fork_safe = news.value("is_fork_safe", false)};
+                                 .is_fork_safe = news.value("is_fork_safe", false),
+                                 .precision = news.value("precision", ""),
+                                 .uses_device = news.value("uses_device", false)};
 }
 
 Json WorkerPool::ask_for_variations(const Side& runner, double timeout_seconds) {
@@ -230,6 +233,7 @@ Outcome WorkerPool::run(const CaseFiles& files, const Side& runner, const RunLim
                 {"keys", as_object(runner.keys)},
                 {"model", parcel.add_model(files.model)},
                 {"inputs", inputs},
+                {"load_timeout", limits.load_seconds},
                 {"least_runs", limits.least_runs},
                 {"most_runs", limits.most_runs},
                 {"most_seconds", limits.most_seconds},

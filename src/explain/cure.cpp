@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 
 #include "base/hash.h"
 #include "base/text.h"
@@ -15,12 +16,6 @@ namespace biopsy {
 namespace {
 
 using Kind = Failure::Kind;
-
-std::string as_text(const Properties& keys) {
-  Names pairs;
-  for (const auto& [key, value] : keys) pairs.push_back(key + "=" + value);
-  return fmt::format("{}", fmt::join(pairs, ","));
-}
 
 class CureSearch {
  public:
@@ -44,22 +39,35 @@ class CureSearch {
     cause.optimizers = sets.front();
     last_cure_ = without_optimizers(runner(), cause.optimizers);
     cause.alternatives = {sets.begin() + 1, sets.end()};
-    cause.keys = fmt::format("disable={}", fmt::join(cause.optimizers, "+"));
-    cause.workaround = replace_all(variations.disabling, "{}", fmt::format("{}", cause.optimizers));
+    const Variations::Setting setting = setting_for_names("disable", variations.disabling, cause.optimizers);
+    cause.keys = as_text(setting.keys);
+    cause.workaround = setting.workaround;
     return cause;
   }
 
-  std::optional<Cause> by_settings(const Variations& variations) {
+  std::optional<Cause> by_settings(const Variations& variations, bool may_leave_device) {
     search_.set_stage("trying other settings");
     for (const Variations::Setting& setting : variations.settings) {
-      const Side changed = with_keys(runner(), setting.keys);
-      if (!cures(target_, changed)) continue;
-      last_cure_ = changed;
-      Cause cause = {.kind = Cause::Kind::kSetting, .keys = as_text(setting.keys), .workaround = setting.workaround};
-      if (original_) cause.cures_original = cures_original(changed);
-      return cause;
+      if (setting.leaves_device == may_leave_device && cures(target_, with_keys(runner(), setting.keys))) {
+        return cause_from(setting);
+      }
     }
     return std::nullopt;
+  }
+
+  std::optional<Cause> by_moving_operators(const Variations& variations) {
+    if (variations.moving.empty()) return std::nullopt;
+    search_.set_stage("moving operators to the CPU");
+    const Graph& graph = target_.subject.graph;
+    std::set<std::string> operators;
+    for (const Node& node : graph.nodes) {
+      if (!graph.is_constant(node)) operators.insert(node.op);
+    }
+    const auto moving = [&](const Names& names) { return setting_for_names("cpu_ops", variations.moving, names); };
+    const std::vector<Names> sets = smallest_cures({operators.begin(), operators.end()}, [&](const Names& names) {
+      return cures(target_, with_keys(runner(), moving(names).keys));
+    });
+    return sets.empty() ? std::nullopt : std::optional(cause_from(moving(sets[0])));
   }
 
   /// A stage that fails in another way says nothing about this failure, and is passed over.
@@ -115,6 +123,13 @@ class CureSearch {
  private:
   const Side& runner() const { return target_.subject.runner; }
 
+  Cause cause_from(const Variations::Setting& setting) {
+    last_cure_ = with_keys(runner(), setting.keys);
+    Cause cause = {.kind = Cause::Kind::kSetting, .keys = as_text(setting.keys), .workaround = setting.workaround};
+    if (original_) cause.cures_original = cures_original(*last_cure_);
+    return cause;
+  }
+
   bool cures(const Question& target, const Side& changed) {
     const Question cured = for_cure(target.on(changed));
     const auto passes = [&](uint64_t repeat) {
@@ -150,9 +165,13 @@ class CureSearch {
 };
 
 Cause find_cure(CureSearch& cure, const Question& target, const Variations& variations, bool is_reduced) {
-  if (variations.optimizers.empty() && variations.settings.empty() && variations.stages.empty()) return {};
+  if (variations.optimizers.empty() && variations.settings.empty() && variations.stages.empty() &&
+      variations.moving.empty())
+    return {};
   if (auto cause = cure.by_optimizers(variations)) return *cause;
-  if (auto cause = cure.by_settings(variations)) return *cause;
+  if (auto cause = cure.by_settings(variations, /*may_leave_device=*/false)) return *cause;
+  if (auto cause = cure.by_moving_operators(variations)) return *cause;
+  if (auto cause = cure.by_settings(variations, /*may_leave_device=*/true)) return *cause;
   // A reduced model has no room for two bugs.
   if (!is_reduced && cure.meets_another_failure(variations)) return {.kind = Cause::Kind::kSeveral};
   const bool reference_does_better = target.other_side() != nullptr && !target.seeks(Kind::kNonFinite);

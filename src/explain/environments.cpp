@@ -1,6 +1,7 @@
 #include "explain/environments.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -23,8 +24,13 @@ std::string variable(const char* name) {
 std::string index_of_pip(Executor& executor, const std::string& python) {
   if (!variable("UV_DEFAULT_INDEX").empty() || !variable("UV_INDEX_URL").empty()) return "";
   if (!variable("PIP_INDEX_URL").empty()) return variable("PIP_INDEX_URL");
-  const Outcome answer = executor.run_program({python, "-m", "pip", "config", "get", "global.index-url"}, {});
-  return answer.status == 0 ? std::string(trim(answer.log)) : "";
+  // `pip config get` would miss the system's files, and PIP_CONFIG_FILE.
+  const Outcome answer = executor.run_program({python, "-m", "pip", "config", "list"}, {});
+  for (const char* section : {"install", "global"}) {
+    const RE2 line(fmt::format(R"((?m)^{}\.index-url='(.*)'$)", section), RE2::Latin1);
+    if (std::string index; RE2::PartialMatch(answer.log, line, &index)) return index;
+  }
+  return "";
 }
 
 bool went_well(const Outcome& outcome) { return outcome.status == 0 && !outcome.failure; }
@@ -35,8 +41,8 @@ std::string complaint(const Outcome& outcome) {
 
 }  // namespace
 
-Environments::Environments(Executor& executor, Side runner, std::vector<std::string> packages)
-    : executor_(executor), runner_(std::move(runner)), packages_(std::move(packages)) {
+Environments::Environments(Executor& executor, Side runner, const Variations& variations)
+    : executor_(executor), runner_(std::move(runner)), packages_(variations.packages), extras_(variations.extras) {
   if (!went_well(uv({"--version"}))) {
     fail("--versions needs `uv` to install other releases, and there is none on PATH. Get it with `pip install uv`.");
   }
@@ -69,7 +75,10 @@ std::vector<std::string> Environments::releases(const std::string& first, const 
       fail("uv finds no release of {}{} in the package index. Check the range, the network and UV_DEFAULT_INDEX.\n{}",
            wanted, limit, complaint(answer));
     }
-    found.push_back(split(answer.log.substr(pin + 2), " \r\n").at(0));
+    // uv refuses a local part, such as +cpu, in a limit.
+    const std::string version = split(answer.log.substr(pin + 2), "+ \r\n").at(0);
+    if (std::ranges::contains(found, version)) break;  // With `override-dependencies`, every request gets one answer.
+    found.push_back(version);
     limit = ",<" + found.back();
   }
   std::ranges::reverse(found);
@@ -90,6 +99,7 @@ Side Environments::install(const std::string& version) {
   Side runner = runner_;
   runner.python = folder / "bin" / "python";
   std::vector<std::string> requirements = packages_;
+  if (!extras_.empty()) requirements[0] += fmt::format("[{}]", fmt::join(extras_, ","));
   requirements[0] += "==" + version;
   // A release from before NumPy 2 does not say so, and crashes with it. One that is built for NumPy 2 takes both.
   requirements.emplace_back("numpy<2");

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "exec/executor.h"
+#include "exec/variations.h"
 
 namespace biopsy {
 
@@ -12,7 +13,7 @@ namespace biopsy {
 class Environments {
  public:
   /// `packages` has the runtime first. Throws an `Error` if there is no `uv` on the path.
-  Environments(Executor& executor, Side runner, std::vector<std::string> packages);
+  Environments(Executor& executor, Side runner, const Variations& variations);
 
   /// Those that have a wheel for the runner's Python, oldest first. An empty end is open.
   std::vector<std::string> releases(const std::string& first, const std::string& last);
@@ -26,6 +27,7 @@ class Environments {
   Executor& executor_;
   Side runner_;
   std::vector<std::string> packages_;
+  std::vector<std::string> extras_;
   std::vector<std::string> variables_;
 };
 

@@ -8,14 +8,12 @@ namespace {
 
 constexpr std::string_view kGap = "...";
 
-std::string public_keys(const std::string& keys) {
-  std::string shown;
-  for (const std::string& pair : split(keys, ",")) {
-    const std::string key = pair.substr(0, pair.find('='));
-    const bool is_public = pair.contains('=') && is_public_setting(key, pair.substr(key.size() + 1));
-    shown += (shown.empty() ? "" : ",") + (is_public ? pair : shown_key(key) + "=...");
+std::string public_keys(const std::string& text) {
+  Properties keys = parse_keys(text).value_or(Properties{{"KEY", std::string(kGap)}});
+  for (auto& key : keys) {
+    if (!is_public_setting(key.first, key.second)) key = {shown_key(key.first), std::string(kGap)};
   }
-  return shown;
+  return as_text(keys);
 }
 
 }  // namespace

@@ -13,13 +13,17 @@ namespace {
 
 using Result = Releases::Tried::Result;
 
-/// "1.26.0+cpu" gives 1, 26 and 0.
-std::vector<uint64_t> numbers_of(const std::string& version) {
+/// Orders versions as pip does. A local part, such as +cpu, does not count.
+std::pair<std::vector<uint64_t>, int64_t> numbers_of(const std::string& version) {
+  static const RE2 post_release(R"(^[^+]*\.post(\d+))", RE2::Latin1);
+  static const RE2 pre_release(R"(^[\d.]+(a|b|rc|dev)\d)", RE2::Latin1);
   std::vector<uint64_t> numbers;
   for (const std::string& part : split(version.substr(0, version.find_first_not_of("0123456789.")), ".")) {
     numbers.push_back(parse_number<uint64_t>(part).value_or(0));
   }
-  return numbers;
+  while (!numbers.empty() && numbers.back() == 0) numbers.pop_back();
+  if (int64_t post = 0; RE2::PartialMatch(version, post_release, &post)) return {numbers, post + 1};
+  return {numbers, RE2::PartialMatch(version, pre_release) ? -1 : 0};
 }
 
 /// Where the failure ends on one side of the installed release.
@@ -125,7 +129,7 @@ Releases find_releases(Search& search, const Question& target, const Variations&
         "whose variations() names its installed \"packages\".",
         runner.name);
   }
-  Environments environments(search.executor(), runner, variations.packages);
+  Environments environments(search.executor(), runner, variations);
   search.set_stage("listing releases");
   Releases releases = bisect_releases(variations.version, environments.releases(range.first, range.last),
                                       ReleaseTrials(search, target, environments));

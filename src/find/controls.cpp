@@ -4,11 +4,10 @@
 
 #include "anonymize/names.h"
 #include "base/error.h"
-#include "base/resources.h"
 #include "base/text.h"
 #include "exec/inputs.h"
 #include "find/parts.h"
-#include "formats/load.h"
+#include "find/stock_models.h"
 #include "graph/cut.h"
 #include "reduce/moves.h"
 
@@ -64,13 +63,10 @@ std::vector<Case> other_nodes(const Case& whole, std::set<std::string> accused) 
 }
 
 /// Those of the side's format that have no accused operator; all, if each has.
-std::vector<Case> stock_models(Executor& executor, const Case& whole, const std::set<std::string>& accused) {
+std::vector<Case> innocent_models(Executor& executor, const Case& whole, const std::set<std::string>& accused) {
   std::vector<Case> cases;
-  for (const std::string_view name : resource_names()) {
-    if (!name.starts_with("innocent_") || !name.ends_with(whole.graph.format->extension())) continue;
-    const ScratchFolder folder(executor.scratch());
-    write_file(folder.path() / name, Bytes(std::string(resource(name))));
-    Case& stock = cases.emplace_back(load_typed_model(folder.path() / name), Recording{}, whole.runner);
+  for (Graph& model : stock_models(executor, "innocent", *whole.graph.format)) {
+    Case& stock = cases.emplace_back(std::move(model), Recording{}, whole.runner);
     complete_inputs(stock.graph, stock.values, 0);
   }
   const auto is_accused = [&](const Case& stock) { return has_any(stock.graph, accused); };
@@ -115,7 +111,7 @@ void control_runner(Checker& checker, const Question& accused, const Case& whole
     }
     return seen.verdict == Verdict::kPass;
   };
-  for (const Case& stock : stock_models(checker.executor(), whole, operators)) {
+  for (const Case& stock : innocent_models(checker.executor(), whole, operators)) {
     if (passes(stock, /*may_name_operator=*/false)) return;
   }
   if (!alike) {

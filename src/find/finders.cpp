@@ -16,8 +16,8 @@ namespace {
 using Kind = Failure::Kind;
 
 /// In the order in which they are tried. To add a finder, write such a function and list it here.
-constexpr std::array kPartFinders = {find_around_unsteady_nodes, find_in_quantized_groups, find_in_nodes,
-                                     find_in_rewrites};
+constexpr std::array kPartFinders = {find_with_exact_operands, find_around_unsteady_nodes, find_in_quantized_groups,
+                                     find_in_nodes, find_in_rewrites};
 
 bool is_refusal(const std::optional<Failure>& failure) {
   return failure && failure->kind == Kind::kError && failure->phase == "run";
@@ -80,6 +80,7 @@ class Finder {
       const bool varies = tries >= count && !seen.is_same() && !wholes_[sample].is_same() &&
                           seen.tolerance_used != wholes_[sample].tolerance_used;
       if (varies) most = std::max(most, kTriesForRace);
+      if (checker_.executor().builds().is_slow() && !seen.is_same()) most = std::min(most, std::max(count, tries + 1));
       if (tries < count) keep(sample, seen);
       if (!seen.is_same()) {
         findings_.add(judged_by(question, seen), sample);
@@ -97,6 +98,7 @@ class Finder {
         most = std::max(most, tries + count + 1);  // What has come and gone may have hidden a steady failure.
       }
     }
+    if (const auto remark = remark_on_slow_loading(checker_.executor())) findings_.add(Passes{.notes = {*remark}});
     if (is_large())
       findings_.add(Passes{
           .notes = {"Being large, it was loaded once for each sample, so a rare failure is more easily missed."}});
@@ -160,6 +162,11 @@ class Finder {
   std::optional<Fails> node_behind(const Fails& whole, size_t sample) const {
     const Judgement& seen = whole.judgement;
     if (!seen.reference_ran || open_.reference() == nullptr) return std::nullopt;
+    // On a device, rounding may have a share in the difference, and a search could end with only that.
+    if (seen.failure->kind == Kind::kMismatch && precision_of(whole.question).is_reduced()) {
+      Answer answer = find_with_exact_operands(checker_, recorded(sample));
+      if (Fails* node = std::get_if<Fails>(&answer)) return std::move(*node);
+    }
     // An interpreter is too slow to judge one large cut after the other.
     const bool is_slow =
         seen.failure->kind == Kind::kMismatch && is_second_opinion(*open_.other_side(), *samples_[0].graph.format);

@@ -2,13 +2,15 @@
 
 #include <algorithm>
 
+#include "oracle/outputs.h"
+
 namespace biopsy {
 
 Passes judged_by(const Question& question, const Judgement& seen) {
   const Graph& graph = question.subject.graph;
   const bool is_compared = seen.reference_ran || std::holds_alternative<ExpectedOutputs>(question.oracle);
   if (!seen.is_same() && !is_compared && !question.subject.runner.is_command()) return {};
-  Passes judged;
+  Passes judged = {.is_past_precision = is_past_precision(question, seen)};
   const Dataflow flow(graph);
   std::vector<ValueId> pending = graph.main().outputs;
   std::erase_if(pending, [&](ValueId id) { return std::ranges::contains(seen.unjudged, graph.values[id].key); });
@@ -33,7 +35,8 @@ bool Findings::add(Answer answer, std::optional<size_t> sample) {
     if (!unknown_) unknown_ = std::move(*unknown);
     return has_failure();
   }
-  auto& [nodes, outputs, notes, hint] = std::get<Passes>(answer);
+  auto& [nodes, outputs, notes, hint, is_far_off] = std::get<Passes>(answer);
+  if (is_far_off && !sample_past_precision_) sample_past_precision_ = sample;
   if (sample && (!nodes.empty() || !outputs.empty())) judged_samples_.insert(*sample);
   judged_.nodes.merge(nodes);
   judged_.outputs.merge(outputs);

@@ -20,12 +20,15 @@ class Findings {
   /// It passes only if something was judged.
   Answer answer() const;
   const Passes& judged() const { return judged_; }
+  /// The first on which the outputs are far off for no fault of the runtime.
+  std::optional<size_t> sample_past_precision() const { return sample_past_precision_; }
   Coverage coverage(size_t samples) const;
 
  private:
   const Graph& model_;
   Passes judged_;
   std::set<size_t> judged_samples_;
+  std::optional<size_t> sample_past_precision_;
   std::optional<Fails> fails_;
   std::optional<Unknown> unknown_;
 };

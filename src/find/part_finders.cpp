@@ -15,6 +15,7 @@
 #include "find/survey.h"
 #include "graph/print.h"
 #include "oracle/noise.h"
+#include "oracle/operands.h"
 #include "oracle/outputs.h"
 
 namespace biopsy {
@@ -80,7 +81,9 @@ std::optional<Fails> first_wrong_part(Checker& checker, const RecordedModel& mod
     }
     for (const NodeId id : part.nodes) passes.nodes.insert(graph.nodes[id].key);
     if (seen.result == Result::kWrong) doubted.push_back(part);
-    if (seen.result == Result::kSignedZero) signed_zeros.push_back(with_readers(region.flow, part));
+    // The readers' operands would not be exact.
+    if (seen.result == Result::kSignedZero && !oracle.closeness.has_exact_operands)
+      signed_zeros.push_back(with_readers(region.flow, part));
   }
   doubted.append_range(signed_zeros);
   if (!left_out.empty()) {
@@ -123,8 +126,9 @@ std::set<NodeId> unsteady_nodes(Checker& checker, const RecordedModel& model) {
   for (const NodeId id : whole.graph.main().nodes) {
     if (draws_random_numbers(flow, id)) nodes.insert(id);
   }
+  const Arithmetic arithmetic = arithmetic_for(question, flow);
   for (size_t run = 0; run < runs; ++run) {
-    const Case variant = perturbed(whole, arithmetic_of(flow).perturbation(), run);
+    const Case variant = perturbed(whole, arithmetic.perturbation(), run, arithmetic.rounds_operands());
     const Recording values = record(variant.graph, variant.values, checker.recorder()).values;
     const auto varies = [&](ValueId id) {
       const Key key = id == kNone ? 0 : whole.graph.values[id].key;
@@ -187,10 +191,30 @@ Answer find_around_unsteady_nodes(Checker& checker, const RecordedModel& model) 
   return passes;
 }
 
+Answer find_with_exact_operands(Checker& checker, const RecordedModel& model) {
+  Passes passes;
+  Reference exact = *model.main().question.reference();
+  if (!precision_of(model.main().question).is_reduced() || exact.closeness.is_given()) return passes;
+  checker.set_stage("judging nodes on exact operands");
+  exact.exposes_values = false;
+  exact.closeness.has_exact_operands = true;
+  for (const Scope& region : model.regions) {
+    const std::vector<Part> parts = nodes_with_plain_operands(region.flow);
+    if (auto fails = first_wrong_part(checker, model, region, parts, exact, /*is_trusted=*/true, passes)) return *fails;
+  }
+  if (!passes.nodes.empty()) {
+    passes.notes.push_back(fmt::format("Each of {} is right by itself, on operands that the device holds exactly.",
+                                       count_of(passes.nodes.size(), "node")));
+  }
+  return passes;
+}
+
 Answer find_in_quantized_groups(Checker& checker, const RecordedModel& model) {
   checker.set_stage("judging quantised groups");
   Reference of_group = *model.main().question.reference();
-  if (!of_group.closeness.is_given()) of_group.closeness.rounding = Rounding::kOnceAtTheEnd;
+  // A device of reduced precision rounds before the end too.
+  if (!of_group.closeness.is_given() && !precision_of(model.main().question).is_reduced())
+    of_group.closeness.rounding = Rounding::kOnceAtTheEnd;
   Passes passes;
   size_t count = 0;
   for (const Scope& region : model.regions) {

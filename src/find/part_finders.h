@@ -33,6 +33,10 @@ class RecordedModel {
 /// shape with rounding. What follows those is fed their recorded results.
 Answer find_around_unsteady_nodes(Checker& checker, const RecordedModel& model);
 
+/// On a device of reduced precision: each node by itself, on operands that the device holds exactly. That shows errors
+/// which rounding would hide.
+Answer find_with_exact_operands(Checker& checker, const RecordedModel& model);
+
 /// Each quantised group by itself, and the float nodes around them together.
 Answer find_in_quantized_groups(Checker& checker, const RecordedModel& model);
 

@@ -51,6 +51,23 @@ std::vector<NodeId> group_before(const Dataflow& flow, NodeId quantizer) {
   return nodes;
 }
 
+/// A node that prepares a constant comes with the part, and what that computes need not be exact.
+bool is_plain_operand(const Dataflow& flow, ValueId operand) {
+  std::vector<ValueId> pending = {operand};
+  std::unordered_set<NodeId> seen = {kNone};
+  while (!pending.empty()) {
+    const ValueId id = pending.back();
+    pending.pop_back();
+    const Value& value = flow.graph().values[id];
+    if (flow.stage(id) != Stage::kConstant || value.data || !is_float(value.type.dtype)) continue;
+    const NodeId helper = flow.producer(id);
+    if (!seen.insert(helper).second) continue;
+    if (!flow.facts(helper).exact) return false;
+    pending.append_range(flow.reads(helper));
+  }
+  return true;
+}
+
 }  // namespace
 
 std::vector<Part> quantized_groups(const Dataflow& flow) {
@@ -86,6 +103,15 @@ std::vector<Part> single_nodes(const Dataflow& flow) {
   std::vector<Part> parts;
   for (const NodeId node : running_order(flow)) {
     if (trust_in(flow, node) != Trust::kNone) parts.push_back({{node}, used_results(flow, node)});
+  }
+  return parts;
+}
+
+std::vector<Part> nodes_with_plain_operands(const Dataflow& flow) {
+  std::vector<Part> parts;
+  for (const NodeId node : float_nodes(flow, {})) {
+    const auto is_plain = [&](ValueId id) { return is_plain_operand(flow, id); };
+    if (std::ranges::all_of(flow.reads(node), is_plain)) parts.push_back({{node}, used_results(flow, node)});
   }
   return parts;
 }

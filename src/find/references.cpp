@@ -13,7 +13,9 @@ namespace {
 std::optional<std::string> departure(Checker& checker, const Question& question, const std::vector<Case>& samples,
                                      const std::vector<Arrays>& expected) {
   for (size_t i = 0; i < samples.size(); ++i) {
-    const Judgement seen = checker.judge_outputs(question.about(samples[i]), {.outputs = expected[i]});
+    // The outputs do not come from the runner, so its precision is no excuse.
+    const Judgement seen =
+        checker.judge_outputs(question.about(samples[i].on(*question.other_side())), {.outputs = expected[i]});
     if (const auto& failure = seen.reference_failure) return describe(*failure) + " " + quote(failure->message);
     for (const ComparedOutput& output : seen.outputs) {
       const Difference& found = output.difference;

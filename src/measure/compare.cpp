@@ -12,9 +12,11 @@
 #include "find/finders.h"
 #include "find/later_runs.h"
 #include "find/parts.h"
+#include "find/probes.h"
 #include "find/references.h"
 #include "formats/load.h"
 #include "graph/print.h"
+#include "measure/fragility.h"
 #include "measure/locate.h"
 #include "measure/measure.h"
 #include "oracle/outputs.h"
@@ -82,6 +84,7 @@ class Comparer {
     }
     if (has_other()) selection_.emplace(graph_, baseline_, options.choice);
     executor_.set_deadline(start_, options.max_seconds);
+    executor_.follow_user(options.timeout_seconds, options.jobs);
     const Arithmetic arithmetic = coarser(arithmetic_of(Dataflow(graph_)), arithmetic_of(Dataflow(baseline_)));
     open_ = {.oracle = Reference{choose_reference(options, runner_, graph_, baseline_),
                                  {.rtol = options.rtol, .atol = options.atol, .arithmetic = arithmetic}},
@@ -103,6 +106,7 @@ class Comparer {
     describe_reference();
     [[maybe_unused]] const std::future<void> joined_on_return = start_second_opinion_early();
     try {
+      learn_precisions();
       if (has_other() && options_.expected.empty()) add_larger_sample();
       if (!options_.expected.empty()) choose_reference_by_outputs();
       compare_samples();
@@ -110,6 +114,7 @@ class Comparer {
       report_.verdict = Standing::kOutOfBudget;
       report_.out_of_budget = true;
     }
+    if (const auto remark = remark_on_slow_loading(executor_)) report_.warnings.push_back(*remark);
     if (selection_) report_.figures = selection_->figures(tallies_);
     report_.coverage = findings_.coverage(samples_.size());
     if (Answer answer = findings_.answer();
@@ -153,14 +158,26 @@ class Comparer {
     return cases;
   }
 
+  void learn_precisions() {
+    Side& other = open_.reference()->side;
+    runner_.precision = learn_precision(executor_, runner_, *graph_.format, open_.timeout.seconds);
+    other.precision = other.identity() == runner_.identity()
+                          ? runner_.precision
+                          : learn_precision(executor_, other, *baseline_.format, open_.timeout.seconds);
+    open_.subject.runner = runner_;
+    describe_reference();
+  }
+
   void describe_reference() {
     const Closeness closeness = closeness_of(open_);
+    Arithmetic arithmetic = *closeness.arithmetic;
+    report_.precision = arithmetic.device = precision_of(open_);
     report_.reference = reference().to_string();
     report_.reference_runtime = executor_.start(reference()).runtime;
-    report_.measures_noise = measures_noise(*closeness.arithmetic, closeness);
-    const Tolerance fixed = fixed_tolerance(*closeness.arithmetic, options_.rtol, options_.atol);
+    report_.measures_noise = measures_noise(arithmetic, closeness);
+    const Tolerance fixed = fixed_tolerance(arithmetic, options_.rtol, options_.atol);
     report_.tolerance = {fixed.rtol, fixed.atol, fixed.peak, fixed.steps};
-    if (report_.measures_noise) report_.tolerance = {.rtol = closeness.arithmetic->rtol()};
+    if (report_.measures_noise) report_.tolerance = {.rtol = arithmetic.rtol()};
     checker_.set_recorder({&executor_, reference(), options_.seed, open_.timeout.seconds});
   }
 
@@ -210,10 +227,18 @@ class Comparer {
     if (!has_other() && report_.verdict == Standing::kAgree && !repeats_exactly_ && differs_in_later_run(in_order))
       return;
     wholes[worst] = std::move(of_worst);
+    const std::optional<size_t> far_off = has_other() ? std::nullopt : findings_.sample_past_precision();
     if (options_.locate && has_other()) {
       rank_segments();
     } else if (options_.locate && has_reference_for_parts()) {
       locate_on(worst, wholes);
+    }
+    if (far_off && report_.verdict == Standing::kAgree) {
+      report_.verdict = report_.location ? Standing::kDrift : Standing::kDiffer;
+      worst = *far_off;
+    }
+    if (report_.verdict == Standing::kDrift && report_.precision.is_reduced()) {
+      report_.fragility = find_fragility(checker_, on_sample(worst));
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include "find/prefix_search.h"
 #include "measure/locate.h"
+#include "oracle/outputs.h"
 
 namespace biopsy {
 namespace {
@@ -11,8 +12,9 @@ bool is_plain_fusion_bug(Checker& checker, const Question& sought, const Dataflo
   const Case& whole = sought.subject;
   // Of the tolerance. Drift that exposing values has only nudged back inside it stays well above this.
   constexpr double kCuredShare = 0.1;
-  const Arithmetic arithmetic = arithmetic_of(flow);
-  if (arithmetic.is_quantized() || arithmetic.floats != Arithmetic::Floats::kSingle) return false;
+  const Arithmetic arithmetic = arithmetic_for(sought, flow);
+  if (arithmetic.is_quantized() || arithmetic.device.is_reduced() || arithmetic.floats != Arithmetic::Floats::kSingle)
+    return false;
   Recorder on_runner = checker.recorder();
   on_runner.runner = whole.runner;
   const auto [exposed, failure] = record(whole.graph, whole.inputs(), on_runner);

@@ -155,7 +155,8 @@ class Locator {
     const bool can_run = !seeks_failure() && !region.values.empty();
     const Recording exposed = can_run ? record(region.graph, region.values, on_runner).values : Recording{};
     const Closeness closeness = closeness_of(of_piece_);
-    const Tolerance tolerance = fixed_tolerance(arithmetic_of(flow), closeness.rtol, closeness.atol);
+    const Tolerance tolerance =
+        fixed_tolerance(arithmetic_for(of_piece_.on(region.runner), flow), closeness.rtol, closeness.atol);
     checker_.in_parallel(nodes.size(), [&](size_t i) {
       if (only_prepares_constants(flow, nodes[i])) return;
       measured[i].accumulated = worst_deviation(flow, used_results(flow, nodes[i]), exposed, region.values, tolerance);
@@ -265,6 +266,7 @@ class Locator {
     row.own = worst_deviation(checker_.ask_afresh(fails.question).outputs);
     row.note = reference.closeness.rounding == Closeness::Rounding::kOnceAtTheEnd ? "as a quantised group"
                                                                                   : "against " + against;
+    if (reference.closeness.has_exact_operands) row.note = "on operands that the device holds exactly";
     remarks.push_back(fmt::format("It was judged {}.", row.note));
     if (fails.changes_outputs) remarks.push_back(effect_on_outputs(*fails.changes_outputs));
   }

@@ -63,6 +63,7 @@ Stopwatch::Stopwatch(Executor& executor, const BenchOptions& options, const Form
     : executor_(executor),
       runner_(Side::parse(options.runner, format, options.via)),
       timeout_seconds_(options.timeout_seconds.value_or(kDefaultTimeoutSeconds)) {
+  executor.follow_user(options.timeout_seconds);
   if (!options.reference.empty()) reference_ = Side::parse(options.reference, format);
 }
 

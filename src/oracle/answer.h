@@ -35,6 +35,8 @@ struct Passes {
   std::vector<std::string> notes;  ///< A sentence each on what was tried and what was left out.
   /// A node that disagrees with an opinion that cannot be relied on for it.
   std::optional<Fails> hint;
+  /// The runtime is not at fault, but in the device's precision the outputs are far off.
+  bool is_past_precision = false;
 };
 
 struct Unknown {

@@ -5,12 +5,14 @@
 #include <limits>
 #include <utility>
 
+#include "exec/precision.h"
+
 namespace biopsy {
 namespace {
 
 using Floats = Arithmetic::Floats;
 
-struct Precision {
+struct Allowance {
   double perturbation;
   double rtol;
   double peak;  // The share of the largest result that rounding can amount to, over a whole network.
@@ -18,13 +20,29 @@ struct Precision {
 
 /// A perturbation of one ulp misses decisions that flip. With these, working models use a third of the tolerance at
 /// most.
-Precision precision_of(Floats floats) {
+Allowance allowance_of(Floats floats) {
   switch (floats) {
     case Floats::kSingle: return {0x1p-17, 1e-3, 1e-4};
     case Floats::kHalf: return {0x1p-10, 4e-3, 1e-2};
     case Floats::kCoarser: return {0x1p-7, 3e-2, 5e-2};
   }
   std::unreachable();
+}
+
+/// The distance from 1 to the next number that the device holds.
+double spacing_of(const Precision& device) { return std::ldexp(1.0, -device.bits); }
+
+Allowance allowance_of(const Arithmetic& arithmetic) {
+  constexpr int kHalfBits = 10;
+  const Floats of_device = arithmetic.device.bits >= kHalfBits ? Floats::kHalf : Floats::kCoarser;
+  if (arithmetic.rounds_operands()) return allowance_of(std::max(arithmetic.floats, of_device));
+  Allowance allowance = allowance_of(arithmetic.floats);
+  if (!arithmetic.device.is_reduced()) return allowance;
+  // Only the result is rounded, and what a kernel of several steps holds in between. The slight perturbation finds
+  // where the latter is amplified. In bfloat16 all this comes to about 2%, where ordinary noise would allow 8%.
+  allowance.rtol = std::max(allowance.rtol, spacing_of(arithmetic.device));
+  allowance.perturbation = std::max(allowance.perturbation, spacing_of(arithmetic.device) / 8);
+  return allowance;
 }
 
 Floats floats_of(DType dtype) {
@@ -51,9 +69,9 @@ bool quantizes_on_the_fly(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-double Arithmetic::perturbation() const { return precision_of(floats).perturbation; }
+double Arithmetic::perturbation() const { return allowance_of(*this).perturbation; }
 
-double Arithmetic::rtol() const { return precision_of(floats).rtol; }
+double Arithmetic::rtol() const { return allowance_of(*this).rtol; }
 
 bool quantizes_exactly(const Dataflow& flow, NodeId node) {
   const Facts& facts = flow.facts(node);
@@ -114,7 +132,7 @@ Tolerance fixed_tolerance(const Arithmetic& arithmetic, std::optional<double> rt
   const double steps = std::round(2 * std::sqrt(static_cast<double>(arithmetic.quantized_nodes)));
   tolerance.steps = arithmetic.quantized_nodes > 0 ? atol.value_or(steps) : 0;
   if (rtol || atol) return tolerance;
-  tolerance.peak = std::max(precision_of(arithmetic.floats).peak, steps / kStepsToPeak);
+  tolerance.peak = std::max(allowance_of(arithmetic).peak, steps / kStepsToPeak);
   if (arithmetic.quantizes_on_the_fly) tolerance.peak = std::max(tolerance.peak, kOnTheFlyPeak);
   return tolerance;
 }
@@ -127,6 +145,8 @@ Tolerance base_tolerance(const Arithmetic& arithmetic, const Dataflow& flow, Val
   if (arithmetic.floats == Floats::kHalf) tolerance.atol = kLeastHalves;
   const NodeId producer = flow.producer(output);
   if (producer != kNone && flow.facts(producer).approximates) tolerance.atol = kCurveError;
+  if (arithmetic.device.has_float16_range) tolerance.atol = kLeastNormalFloat16;
+  if (arithmetic.has_exact_operands) tolerance.peak = spacing_of(arithmetic.device) / 2;
   return tolerance;
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "biopsy/precision.h"
 #include "graph/dataflow.h"
 #include "oracle/difference.h"
 
@@ -17,8 +18,13 @@ struct Arithmetic {
   uint64_t quantized_nodes = 0;
   /// A kernel with quantised weights and float operands rounds those to 8 bits, each runtime in a way of its own.
   bool quantizes_on_the_fly = false;
+  // These two are the question's, and not the graph's.
+  Precision device;
+  bool has_exact_operands = false;
 
   bool is_quantized() const { return quantized_nodes > 0 || quantizes_on_the_fly; }
+  /// Whether operands are rounded to fewer bits than float32 has, whatever their type.
+  bool rounds_operands() const { return device.is_reduced() && !has_exact_operands; }
   /// The share by which inputs and weights are perturbed to measure noise.
   double perturbation() const;
   /// The relative tolerance that goes with measured noise.

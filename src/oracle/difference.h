@@ -13,7 +13,7 @@ namespace biopsy {
 struct Tolerance {
   double rtol = 0;
   double atol = 0;
-  double peak = 0;   ///< Only where noise is not measured.
+  double peak = 0;   ///< Where noise is not measured, or the operands are exact.
   double steps = 0;  ///< For integers of up to 16 bits, which are taken to be quantised.
   /// One entry for each number of the value. Where it is infinite, anything goes.
   std::shared_ptr<const std::vector<float>> noise;

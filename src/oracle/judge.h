@@ -56,6 +56,7 @@ struct Judgement {
   /// Equal for the same bug, however the model is cut or renamed.
   std::string signature;
   double tolerance_used = 0;
+  double relative_error = 0;      ///< Of the worst float output, as a share of its norm, up to 1.
   std::vector<Key> suspects;      ///< Nodes of the main region that are worth trying first.
   std::vector<Key> wrong_values;  ///< The outputs that are past their tolerance.
   std::vector<Key> signed_zeros;  ///< The outputs that hold a zero of the other sign.

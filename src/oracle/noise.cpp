@@ -2,75 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <limits>
-
-#include "anonymize/harmless.h"
-#include "base/hash.h"
-#include "graph/roles.h"
 
 namespace biopsy {
 namespace {
 
 constexpr float kAnything = std::numeric_limits<float>::infinity();
-
-/// Computed as it is read, so that weights stay on disk.
-class PerturbedNumbers final : public ByteSource {
- public:
-  PerturbedNumbers(Tensor tensor, double share, uint64_t seed)
-      : tensor_(std::move(tensor)), share_(share), seed_(seed) {}
-
-  void read(uint64_t offset, std::span<char> out) const override {
-    const uint64_t width = bit_width(part_type(tensor_.dtype)) / 8;
-    while (!out.empty()) {
-      const uint64_t first = offset / width;
-      const std::string made = block_from(first);
-      const uint64_t skipped = offset - first * width;
-      const uint64_t taken = std::min<uint64_t>(out.size(), made.size() - skipped);
-      std::memcpy(out.data(), made.data() + skipped, taken);
-      out = out.subspan(taken);
-      offset += taken;
-    }
-  }
-
- private:
-  std::string block_from(uint64_t first) const {
-    std::vector<double> numbers = read_block(tensor_, first);
-    const double largest = range_of(tensor_.dtype).high;
-    for (size_t i = 0; i < numbers.size(); ++i) {
-      double& number = numbers[i];
-      // A one may be a mask's, which a cast to an integer would turn into a zero.
-      if (std::abs(number) == 1 || !std::isfinite(number)) continue;
-      const double draw = static_cast<double>(static_cast<int64_t>(mix(seed_ + first + i))) * 0x1p-63;
-      number = std::clamp(number * (1 + draw * share_), -largest, largest);
-    }
-    if (tensor_.dtype != DType::kFloat32) return Tensor::of_numbers(tensor_.dtype, {}, numbers).bytes.to_string();
-    const std::vector<float> floats(numbers.begin(), numbers.end());
-    return {reinterpret_cast<const char*>(floats.data()), floats.size() * sizeof(float)};
-  }
-
-  Tensor tensor_;
-  double share_;
-  uint64_t seed_;
-};
-
-/// For each value, whether it reaches a node that rounds. One that does not needs no tolerance, and perturbing it would
-/// only hide a wrong tie.
-std::vector<bool> find_rounded_values(const Dataflow& flow) {
-  const Graph& graph = flow.graph();
-  std::vector<bool> is_rounded(graph.values.size());
-  for (ValueId id = 0; id < std::ssize(graph.values); ++id) is_rounded[id] = flow.owner(id) != kMainRegion;
-  for (const NodeId id : flow.topological_order(kMainRegion) | std::views::reverse) {
-    const auto goes_on_to_be = [&](ValueId result) { return result != kNone && is_rounded[result]; };
-    if (flow.facts(id).exact && std::ranges::none_of(graph.nodes[id].outputs, goes_on_to_be)) continue;
-    for (const ValueId value : flow.reads(id)) is_rounded[value] = true;
-  }
-  return is_rounded;
-}
-
-bool is_chosen_number(const Tensor& data) {
-  return data.number_count() == 1 && is_well_known(data.numbers()[0], data.dtype);
-}
 
 void add_changes(const Tensor& expected, const Tensor& perturbed, std::span<float> changes) {
   if (expected.strings && perturbed.strings) {
@@ -122,6 +59,15 @@ void add_typical_change(const Tensor& expected, std::span<float> changes) {
   }
 }
 
+/// What a device gives past its range is not defined.
+void allow_overflow(const Tensor& expected, double largest, std::span<float> noise) {
+  for (uint64_t first = 0; first < expected.number_count(); first += kBlockOfNumbers) {
+    for (const auto [i, number] : std::views::enumerate(read_block(expected, first))) {
+      if (std::abs(number) + noise[first + i] > largest) noise[first + i] = kAnything;
+    }
+  }
+}
+
 std::vector<const Tensor*> tensors_of(const Datum& datum) {
   std::vector<const Tensor*> tensors;
   for_each_tensor(datum, [&](const Tensor& tensor) { tensors.push_back(&tensor); });
@@ -130,34 +76,7 @@ std::vector<const Tensor*> tensors_of(const Datum& datum) {
 
 }  // namespace
 
-Case perturbed(const Case& subject, double share, size_t run) {
-  const Dataflow flow(subject.graph);
-  const std::vector<Use> uses = find_uses(flow);
-  const std::vector<bool> is_rounded = find_rounded_values(flow);
-  Case result = {subject.graph, subject.inputs(), subject.runner};
-  // Not the seed of generated weights: a perturbation that follows them largely cancels out.
-  const uint64_t draw = hash_text("shake", run / 2);
-  const double signed_share = run % 2 == 0 ? share : -share;
-  for (ValueId id = 0; id < std::ssize(uses); ++id) {
-    if (!is_rounded[id] || is_structural(uses[id]) || uses[id].role == Role::kScale) continue;
-    Value& value = result.graph.values[id];
-    uint64_t seed = combine(draw, value.key);
-    const auto perturb = [&](Tensor& tensor) {
-      if (!is_float(tensor.dtype) || bit_width(tensor.dtype) < 16) return;
-      const uint64_t size = storage_size(part_type(tensor.dtype), tensor.number_count());
-      seed = mix(seed);
-      tensor.bytes = Bytes(std::make_shared<PerturbedNumbers>(tensor, signed_share, seed), size);
-    };
-    if (const auto fed = result.values.find(value.key); fed != result.values.end()) {
-      for_each_tensor(fed->second, perturb);
-    } else if (value.data && !is_chosen_number(*value.data)) {
-      perturb(*value.data);
-    }
-  }
-  return result;
-}
-
-Tolerance with_noise(Tolerance base, const Datum& expected, std::span<const Datum> perturbed) {
+Tolerance with_noise(Tolerance base, const Datum& expected, std::span<const Datum> perturbed, double largest) {
   constexpr float kRoom = 4;
   base.is_unstable = !std::ranges::all_of(perturbed, [&](const Datum& run) { return have_one_shape(run, expected); });
   if (base.is_unstable) return base;
@@ -172,6 +91,7 @@ Tolerance with_noise(Tolerance base, const Datum& expected, std::span<const Datu
       // An index or a class that flips may land anywhere.
       change = is_float(tensor.dtype) || change == 0 ? kRoom * change : kAnything;
     }
+    if (is_float(tensor.dtype) && std::isfinite(largest)) allow_overflow(tensor, largest, changes);
     noise.append_range(changes);
   }
   base.noise = std::make_shared<const std::vector<float>>(std::move(noise));

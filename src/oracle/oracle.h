@@ -26,6 +26,9 @@ struct Closeness {
   std::optional<double> atol;
   Rounding rounding = Rounding::kMeasured;
   std::optional<Arithmetic> arithmetic;  ///< By default that of the case.
+  /// For single nodes on a device of reduced precision. The case is given operands that the device holds exactly, so
+  /// far less has to be allowed for rounding.
+  bool has_exact_operands = false;
 
   bool is_given() const { return rtol || atol; }
 };

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
+#include "exec/precision.h"
 #include "oracle/noise.h"
 #include "oracle/rounding.h"
 
@@ -51,7 +53,7 @@ std::vector<ComparedOutput> first_comparison(const Question& question, const Dat
                                              const Recording& expected) {
   const Graph& graph = flow.graph();
   const Closeness closeness = closeness_of(question);
-  const Arithmetic arithmetic = arithmetic_for(flow, closeness);
+  const Arithmetic arithmetic = arithmetic_for(question, flow);
   const Recording got = by_key(graph, evidence.actual.outputs);
   const std::vector<std::string> names = port_names(graph, graph.main().outputs, "output");
   std::vector<ComparedOutput> outputs;
@@ -61,21 +63,28 @@ std::vector<ComparedOutput> first_comparison(const Question& question, const Dat
     if ((evidence.is_partial && !got.contains(key)) || (!question.reference() && !expected.contains(key))) continue;
     ComparedOutput& output = outputs.emplace_back(names[i], id, datum_or_none(got, key), datum_or_none(expected, key));
     if (is_integer(output.expected.tensor.dtype)) output.zero_point = zero_point_of(flow, id);
-    measure(output, first_tolerance(flow, id, arithmetic, closeness), question.sought.margin);
+    Tolerance tolerance = first_tolerance(flow, id, arithmetic, closeness);
+    if (output.zero_point && arithmetic.device.is_reduced() && !closeness.atol) {
+      // A device may count the steps in its own floats.
+      tolerance.steps += std::ceil(std::ldexp(1.0, bit_width(output.expected.tensor.dtype) - arithmetic.device.bits));
+    }
+    measure(output, std::move(tolerance), question.sought.margin);
   }
   return outputs;
 }
 
 bool is_wrong(const ComparedOutput& output) { return output.difference.wrong > 0; }
 
-std::optional<Need> allow_for_noise(const Graph& graph, const Evidence& evidence, const Tolerance& fallback,
-                                    ComparedOutput& output) {
+std::optional<Need> allow_for_noise(const Graph& graph, const Evidence& evidence, const Arithmetic& arithmetic,
+                                    const Tolerance& fallback, ComparedOutput& output) {
   std::vector<Datum> runs;
   for (const Outcome& run : evidence.perturbed) {
     if (!run.failure) runs.push_back(datum_or_none(by_key(graph, run.outputs), graph.values[output.value].key));
   }
-  const bool is_complete = evidence.perturbed.size() >= kPerturbedRuns;
-  if (!runs.empty()) measure(output, with_noise(output.tolerance, output.expected, runs), output.tolerance.margin);
+  const bool is_complete = evidence.perturbed.size() >= runs_for_noise(arithmetic);
+  const double largest = arithmetic.device.has_float16_range ? kLargestFloat16 : HUGE_VAL;
+  if (!runs.empty())
+    measure(output, with_noise(output.tolerance, output.expected, runs, largest), output.tolerance.margin);
   if (runs.empty() && is_complete) measure(output, fallback, output.tolerance.margin);
   return is_wrong(output) && !is_complete ? std::optional(Need::kPerturbedRuns) : std::nullopt;
 }
@@ -117,6 +126,15 @@ void describe_mismatch(const ComparedOutput& output, std::vector<std::string>& l
   }
 }
 
+double relative_error_of(const ComparedOutput& output) {
+  constexpr double kNegligible = 1e-6;  // Where the result is 0, any error would be too much.
+  const Difference& found = output.difference;
+  if (!is_float(output.expected.tensor.dtype)) return 0;
+  if (found.actual.nans + found.actual.infinities > found.expected.nans + found.expected.infinities) return 1;
+  if (found.largest_error < kNegligible) return 0;
+  return std::sqrt(found.error_energy / std::max(found.expected.energy, found.error_energy));
+}
+
 void conclude(const Graph& graph, const std::vector<bool>& is_random, Judgement& result) {
   Difference::Kind worst = Difference::Kind::kNone;
   for (const ComparedOutput& output : result.outputs) {
@@ -126,6 +144,7 @@ void conclude(const Graph& graph, const std::vector<bool>& is_random, Judgement&
       continue;
     }
     result.tolerance_used = std::max(result.tolerance_used, output.difference.tolerance_used);
+    result.relative_error = std::max(result.relative_error, relative_error_of(output));
     if (output.difference.signed_zeros > 0) result.signed_zeros.push_back(key);
     if (!is_wrong(output)) continue;
     worst = std::max(worst, output.difference.kind);
@@ -143,7 +162,7 @@ std::optional<Need> compare_outputs(const Question& question, const Evidence& ev
   const Graph& graph = question.subject.graph;
   const Dataflow flow(graph);
   const Closeness closeness = closeness_of(question);
-  const Arithmetic arithmetic = arithmetic_for(flow, closeness);
+  const Arithmetic arithmetic = arithmetic_for(question, flow);
   const Tolerance fallback = fixed_tolerance(arithmetic, closeness.rtol, closeness.atol);
   const std::vector<bool> is_random = find_random_values(flow);
   if (const auto* given = std::get_if<ExpectedOutputs>(&question.oracle)) result.expected = given->outputs;
@@ -152,12 +171,13 @@ std::optional<Need> compare_outputs(const Question& question, const Evidence& ev
   const bool perturbs =
       question.reference() && measures_noise(arithmetic, closeness) && closeness.rounding != Rounding::kIgnored;
   for (ComparedOutput& output : result.outputs) {
-    if (is_random[output.value] || rounds_an_input_exactly(flow, flow.producer(output.value))) continue;
+    const bool is_exact = !arithmetic.rounds_operands() && rounds_an_input_exactly(flow, flow.producer(output.value));
+    if (is_random[output.value] || is_exact) continue;
     std::optional<Need> need;
     if (rounds_once(closeness, output.expected.tensor.dtype)) {
       if (is_wrong(output)) need = allow_for_rounding(graph.values[output.value].key, evidence, fallback, output);
     } else if (perturbs && (is_wrong(output) || !evidence.perturbed.empty())) {
-      need = allow_for_noise(graph, evidence, fallback, output);
+      need = allow_for_noise(graph, evidence, arithmetic, fallback, output);
     }
     if (need) return need;
   }
@@ -183,8 +203,25 @@ Closeness closeness_of(const Question& question) {
   return question.reference() != nullptr ? question.reference()->closeness : Closeness{};
 }
 
-Arithmetic arithmetic_for(const Dataflow& flow, const Closeness& closeness) {
-  return closeness.arithmetic ? *closeness.arithmetic : arithmetic_of(flow);
+Arithmetic arithmetic_for(const Question& question, const Dataflow& flow) {
+  const Closeness closeness = closeness_of(question);
+  Arithmetic arithmetic = closeness.arithmetic ? *closeness.arithmetic : arithmetic_of(flow);
+  arithmetic.device = precision_of(question);
+  arithmetic.has_exact_operands = closeness.has_exact_operands;
+  return arithmetic;
+}
+
+size_t runs_for_noise(const Arithmetic& arithmetic) {
+  return kPerturbedRuns + (arithmetic.device.is_reduced() ? 1 : 0);
+}
+
+bool is_past_precision(const Question& question, const Judgement& seen) {
+  // That is 3% for 10 bits. Networks that work in bfloat16 were seen up to 7% off.
+  constexpr double kSpacings = 32;
+  constexpr double kLargestError = 0.1;
+  const Precision precision = precision_of(question);
+  if (!precision.is_reduced() || closeness_of(question).is_given()) return false;
+  return seen.relative_error > std::min(std::ldexp(kSpacings, -precision.bits), kLargestError);
 }
 
 bool measures_noise(const Arithmetic& arithmetic, const Closeness& closeness) {

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "base/hash.h"
+#include "exec/precision.h"
 
 namespace biopsy {
 namespace {
@@ -11,10 +12,16 @@ namespace {
 // Each is taken apart by a structured binding, so a field that is added does not compile until it is in the key.
 
 std::string key_of(const Closeness& closeness) {
-  const auto& [rtol, atol, rounding, arithmetic] = closeness;
-  const auto [floats, quantized_nodes, on_the_fly] = arithmetic.value_or(Arithmetic{});
-  return fmt::format("{} {} {} {} {} {} {}", rtol.value_or(-1), atol.value_or(-1), std::to_underlying(rounding),
-                     arithmetic.has_value(), std::to_underlying(floats), quantized_nodes, on_the_fly);
+  const auto& [rtol, atol, rounding, arithmetic, has_exact_operands] = closeness;
+  const auto [floats, quantized_nodes, on_the_fly, of_sides, of_closeness] = arithmetic.value_or(Arithmetic{});
+  return fmt::format("{} {} {} {} {} {} {} {}", rtol.value_or(-1), atol.value_or(-1), std::to_underlying(rounding),
+                     arithmetic.has_value(), std::to_underlying(floats), quantized_nodes, on_the_fly,
+                     has_exact_operands);
+}
+
+std::string key_of(const Precision& precision) {
+  const auto& [bits, has_float16_range, statement] = precision;
+  return fmt::format("{} {}", bits, has_float16_range);
 }
 
 std::string key_of(const NoOracle& /*oracle*/) { return ""; }
@@ -63,14 +70,24 @@ const Side* Question::other_side() const {
   return reference() != nullptr ? &reference()->side : nullptr;
 }
 
+Precision precision_of(const Question& question) {
+  Precision precision = question.subject.runner.precision;
+  const Side* other = question.other_side();
+  if (other == nullptr || !other->precision.is_reduced()) return precision;
+  if (other->precision.statement != precision.statement) {
+    precision.statement += (precision.statement.empty() ? "" : " ") + ("The reference: " + other->precision.statement);
+  }
+  return coarser(precision, other->precision);
+}
+
 uint64_t fingerprint(const Question& question) {
   const auto& [subject, oracle, sought, timeout] = question;
   // Unless a hang is sought, a run that meets the timeout has no answer.
   const double seconds = question.seeks(Failure::Kind::kHang) ? timeout.seconds : 0;
   const std::string of_oracle = std::visit([](const auto& kind) { return key_of(kind); }, oracle);
-  return hash_text(
-      fmt::format("{} {} {} {} {}", subject.runner.identity(), oracle.index(), of_oracle, key_of(sought), seconds),
-      fingerprint(subject));
+  return hash_text(fmt::format("{} {} {} {} {} {}", subject.runner.identity(), key_of(precision_of(question)),
+                               oracle.index(), of_oracle, key_of(sought), seconds),
+                   fingerprint(subject));
 }
 
 }  // namespace biopsy

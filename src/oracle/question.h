@@ -50,6 +50,9 @@ struct Question {
   const Side* other_side() const;
 };
 
+/// The coarser of its two sides.
+Precision precision_of(const Question& question);
+
 /// The key of its answer in a journal.
 uint64_t fingerprint(const Question& question);
 

@@ -348,6 +348,7 @@ MendReport mend(const MendOptions& options) {
   const OutputSelection selection(converted.graph, original.graph, options.choice);
   const double timeout_seconds = options.timeout_seconds.value_or(kDefaultTimeoutSeconds);
   Executor executor;
+  executor.follow_user(options.timeout_seconds, options.jobs);
   executor.set_deadline(start, options.max_seconds);
   Checker checker(executor, Journal(), {.jobs = options.jobs, .progress = options.progress});
   std::string runtime;

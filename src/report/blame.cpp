@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "exec/precision.h"
 #include "explain/wording.h"
+#include "measure/fragility.h"
 #include "report/common.h"
 #include "report/render.h"
 
@@ -21,6 +23,8 @@ Record record_of(const BlameReport& report) {
            {"checks", report.checks},
            {"updated", may_be_none(report.updated)},
            {"coverage", report.coverage},
+           {"precision", report.precision},
+           {"fragility", report.fragility, "For drift on a device of reduced precision."},
            {"warnings", report.warnings}}};
 }
 

@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "exec/failure.h"
 #include "exec/placement.h"
+#include "exec/precision.h"
+#include "measure/fragility.h"
 #include "report/common.h"
 #include "report/conversion.h"
 #include "report/page.h"
@@ -160,10 +162,15 @@ std::string headline(const CompareReport& report) {
   switch (report.verdict) {
     case Standing::kAgree:
       return samples > 1 ? fmt::format("The outputs agree on all {} samples.", samples) : "The outputs agree.";
-    case Standing::kDiffer: return fmt::format("The outputs differ{}.", where);
+    case Standing::kDiffer:
+      if (differing == 0 && !report.location) return "The outputs are far off, although rounding explains that.";
+      return fmt::format("The outputs differ{}.", where);
     case Standing::kWrongNode:
       return differing > 0 ? fmt::format("The outputs differ{}.", where) : "The outputs agree, but a node is wrong.";
-    case Standing::kDrift: return fmt::format("The outputs differ{} by accumulated drift.", where);
+    case Standing::kDrift:
+      if (report.fragility)
+        return "The model cannot bear the runner's precision, although each kernel is right for it.";
+      return fmt::format("The outputs differ{} by accumulated drift.", where);
     case Standing::kRunnerFails: return "The runner fails, and the reference does not.";
     case Standing::kReferenceFails: return "Only the reference fails, which says nothing against the runner.";
     case Standing::kBothFail: return "The runner and the reference both fail.";
@@ -251,6 +258,7 @@ void add_location(const CompareReport& report, const Location& location, std::ve
     add_culprit(location, *location.first, findings);
   } else if (report.verdict == Standing::kDrift) {
     findings.emplace_back("Each node is within its tolerance, and no small group of nodes explains the difference.");
+    if (report.fragility) findings.append_range(describe(*report.fragility));
   } else if (report.verdict == Standing::kAgree) {
     findings.emplace_back("No node is past its tolerance.");
   } else if (!report.out_of_budget && report.verdict != Standing::kUndecided) {
@@ -320,6 +328,7 @@ Page page_of(const CompareReport& report) {
                          {"Tolerance", tolerance_text(report)}},
                .warnings = report.warnings,
                .tables = {output_table(report)}};
+  if (report.precision.is_reduced()) page.facts.emplace_back("Precision", report.precision.statement);
   if (!report.placement.empty()) page.facts.emplace_back("Placement", describe(report.placement));
   add_failures(report, page.findings);
   if (std::string line = describe(report.coverage); !line.empty()) page.findings.push_back(std::move(line));
@@ -401,6 +410,8 @@ Record record_of(const CompareReport& report) {
            {"warnings", report.warnings},
            {"files", report.files},
            {"placement", report.placement},
+           {"precision", report.precision},
+           {"fragility", report.fragility, "For drift on a device of reduced precision."},
            {"later_run", report.later_run},
            {"first", location.first.transform([&](size_t position) { return node_row(location, position); })},
            Omissible{report.location},

@@ -4,7 +4,9 @@
 
 #include "base/text.h"
 #include "bundle/repro_folder.h"
+#include "exec/precision.h"
 #include "explain/wording.h"
+#include "measure/fragility.h"
 #include "report/common.h"
 #include "report/render.h"
 
@@ -62,6 +64,7 @@ Record record_of(const ReduceReport& report) {
            {"output", may_be_none(report.output), R"(None unless `outcome` is "written"; `statement` then says why.)"},
            {"private_folder", may_be_none(report.private_folder)},
            {"coverage", report.coverage},
+           {"fragility", report.fragility, "For drift on a device of reduced precision."},
            {"warnings", report.warnings},
            {"count", report.count, "For one of the `findings`: in how many places of the model it occurs."},
            {"findings", report.findings, "With `all`, one for each distinct failure."}}};

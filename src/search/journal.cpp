@@ -41,6 +41,7 @@ Json to_json(uint64_t trial, const Judgement& seen) {
           {"reference_ran", seen.reference_ran},
           {"signature", seen.signature},
           {"tolerance_used", std::min(seen.tolerance_used, std::numeric_limits<double>::max())},
+          {"relative_error", seen.relative_error},
           {"suspects", seen.suspects},
           {"wrong_values", seen.wrong_values},
           {"signed_zeros", seen.signed_zeros},
@@ -56,6 +57,7 @@ Judgement from_json(const Json& line) {
                     .reference_ran = line.at("reference_ran"),
                     .signature = line.at("signature"),
                     .tolerance_used = line.at("tolerance_used"),
+                    .relative_error = line.value("relative_error", 0.0),
                     .suspects = line.at("suspects"),
                     .wrong_values = line.at("wrong_values"),
                     .signed_zeros = line.at("signed_zeros"),
@@ -148,6 +150,7 @@ void Journal::migrate(const Question& question, uint64_t identity) {
   // Only the checks of a search under way: the first ones were blunter then.
   const Sought& sought = question.sought;
   if (of_version_2_.empty() || sought.signature.empty()) return;
+  if (precision_of(question).is_reduced()) return;  // Rounding counted as a failure then.
   const Reference reference = question.reference() != nullptr ? *question.reference() : Reference{};
   uint64_t key = hash_text(
       fmt::format("{:?} {} {} {} {} {:?}", question.other_side() != nullptr ? question.other_side()->to_string() : "",

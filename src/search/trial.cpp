@@ -3,6 +3,7 @@
 #include "exec/recording.h"
 #include "exec/variations.h"
 #include "oracle/noise.h"
+#include "oracle/operands.h"
 #include "oracle/outputs.h"
 #include "oracle/rounding.h"
 
@@ -12,6 +13,14 @@ namespace {
 bool exposes_values(const Question& question) { return question.reference() && question.reference()->exposes_values; }
 
 }  // namespace
+
+Trial::Trial(Executor& executor, Question question) : executor_(executor), question_(std::move(question)) {
+  // This holds for whatever a move has made of the case. One with a file has been through here.
+  if (closeness_of(question_).has_exact_operands && subject().file.empty()) {
+    const Precision precision = precision_of(question_);
+    subject() = made_exact_in(precision, std::move(subject()));
+  }
+}
 
 Judgement Trial::run(const std::stop_token& stop) {
   stop_ = stop;
@@ -56,8 +65,7 @@ Outcome Trial::as_reference(const std::function<Outcome(const Side&)>& run_on) c
   const Side& reference = *question_.other_side();
   if (evidence_.actual.failure && !cuts_corners()) return run_on(reference);
   // Other kernels may quantise where these do not, which is more than rounding.
-  const bool may_round =
-      cuts_corners() && !arithmetic_for(Dataflow(subject().graph), closeness_of(question_)).is_quantized();
+  const bool may_round = cuts_corners() && !arithmetic_for(question_, Dataflow(subject().graph)).is_quantized();
   const Side quick = hurried(reference, subject().graph, may_round);
   Outcome outcome = run_on(quick);
   return outcome.failure && quick.keys != reference.keys ? run_on(reference) : outcome;
@@ -100,8 +108,12 @@ void Trial::fetch(Need need) {
       return;
     }
     case Need::kPerturbedRuns: {
-      const double share = arithmetic_for(Dataflow(subject().graph), closeness_of(question_)).perturbation();
-      evidence_.perturbed.push_back(run_reference(perturbed(subject(), share, evidence_.perturbed.size())));
+      const Arithmetic arithmetic = arithmetic_for(question_, Dataflow(subject().graph));
+      const size_t left = runs_for_noise(arithmetic) - evidence_.perturbed.size();
+      evidence_.perturbed.push_back(run_reference(
+          left > kPerturbedRuns
+              ? as_held_in(arithmetic.device, subject())
+              : perturbed(subject(), arithmetic.perturbation(), kPerturbedRuns - left, arithmetic.rounds_operands())));
       return;
     }
     case Need::kUnrounded: {

@@ -12,7 +12,7 @@ namespace biopsy {
 /// what the reference has said stands for later runs.
 class Trial {
  public:
-  Trial(Executor& executor, Question question) : executor_(executor), question_(std::move(question)) {}
+  Trial(Executor& executor, Question question);
 
   Judgement run(const std::stop_token& stop = {});
   /// Judges outputs that came from elsewhere as if the case had given them. Those that are missing are passed over.

@@ -1,7 +1,9 @@
 """What a worker's child can be asked to do. Each task tells of every step, since any may be its last."""
 
 import contextlib
+import hashlib
 import os
+import shutil
 import sys
 import time
 from collections.abc import Callable
@@ -44,12 +46,14 @@ def describe(driver: Importable, job: Message, tell: Tell) -> None:
     if driver.is_builtin:
         tell(runtime=names["describe"](**keys))
         tell(tracker_fields=list(names["tracker_fields"](**keys).items()) if "tracker_fields" in names else [])
-        tell(places_nodes="places_nodes" in names and names["places_nodes"](**keys))
+        tell(precision="f32", places_nodes="places_nodes" in names and names["places_nodes"](**keys))
     if "runtime_info" in names:
         info = names["runtime_info"](**keys)
         if "runtime" in info:
             tell(runtime=str(info["runtime"]))
-        tell(packages=installed(info.get("packages", [])))
+        if "precision" in info:
+            tell(precision=str(info["precision"] or ""))
+        tell(packages=installed(info.get("packages", [])), uses_device=bool(info.get("uses_device")))
     return tell(phase="done", is_fork_safe=bool(names.get("FORK_SAFE")))
 
 
@@ -77,12 +81,25 @@ def timed_runs(model: Callable[[Message], Any], inputs: Message, job: Message) -
     return first_outputs, seconds
 
 
+def engine_cache(job: Message) -> str:
+    """A folder for this model's engines alone. Those of the last one go, since each may take gigabytes."""
+    parent = os.path.join(os.path.dirname(__file__), "engines")
+    identity = ascii((os.path.basename(job["model"]), job["keys"]))
+    folder = os.path.join(parent, hashlib.sha256(identity.encode()).hexdigest())
+    if not os.path.isdir(folder):
+        shutil.rmtree(parent, ignore_errors=True)
+        os.makedirs(folder)
+    return folder
+
+
 def run(driver: Importable, job: Message, tell: Tell) -> None:
     """Loads the model once, runs it on each file of inputs, and writes 0.npz, 1.npz and so on."""
     from npz_files import load_values, save_values
 
     names = driver.imported()
     load = names["load"]
+    if driver.is_builtin and "cache_keys" in names:  # The user's own cache is neither trusted nor filled.
+        job["keys"] |= {key: engine_cache(job) for key in names["cache_keys"](**job["keys"])}
     tell(phase="load", imported_at=time.monotonic())
     start = time.perf_counter()
     model = load(job["model"], **job["keys"])

@@ -111,6 +111,11 @@ def describe(kernels: str = "xnnpack", threads: str = "1", **keys: str) -> str:
     return f"{PACKAGE.replace('_', '-')} {importlib.import_module(PACKAGE).__version__}"
 
 
+def runtime_info(delegate: str = "", **_: str) -> dict[str, Any]:
+    """Each delegate has options of its own for its precision."""
+    return {"precision": None, "uses_device": True} if delegate else {}
+
+
 def tracker_fields(**keys: str) -> dict[str, str]:
     """What the bug template for TensorFlow Lite asks for, in its words."""
     import platform

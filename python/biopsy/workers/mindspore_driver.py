@@ -71,6 +71,11 @@ def describe(device: str = "CPU", threads: str = "0", **keys: str) -> str:
     return f"mindspore {ms.__version__}"
 
 
+def runtime_info(device: str = "CPU", **_: str) -> dict[str, Any]:
+    """By default, convolutions take TF32 on a GPU, and Ascend may take float16."""
+    return {"precision": {"CPU": "f32", "GPU": "tf32", "Ascend": "f16"}[device], "uses_device": device != "CPU"}
+
+
 def variations(**_: str) -> dict[str, Any]:
     """What `blame` may change."""
     return {"packages": ["mindspore"]}

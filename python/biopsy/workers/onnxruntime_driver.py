@@ -60,15 +60,39 @@ def provider_chain(provider: str = "", plugin: str = "", **keys: str) -> list[tu
     asked = provider.split("+") if provider else brought[:1] or ["CPU"]
     if any(short_name(name).lower() not in known for name in asked):
         raise UnusableRunnerError(f"the installed providers are {', '.join(known.values())}")
-    keys = {key: value for key, value in keys.items() if value}
-    options = [key_group(keys, f"provider.{name}.") for name in asked]
-    prefixes = tuple(f"{name}." for name in asked)
-    options[0] |= {key: value for key, value in key_group(keys, "provider.").items() if not key.startswith(prefixes)}
-    return [(known[short_name(name).lower()], own) for name, own in zip(asked, options, strict=True)]
+    chain: list[tuple[str, dict[str, str]]] = [(known[short_name(name).lower()], {}) for name in asked]
+    by_name = {short_name(name).lower(): options for name, options in chain}
+    # One that names its provider comes last, and so wins.
+    for key, value in sorted(key_group(keys, "provider.").items(), key=lambda item: "." in item[0]):
+        owner = next((name for name in by_name if short_name(key).lower().startswith(name + ".")), None)
+        if value and owner:
+            by_name[owner][short_name(key)[len(owner) + 1 :]] = value
+        elif value:
+            chain[0][1][key] = value
+    return chain
 
 
 def plugin_devices() -> list[Any]:
     return [device for device in ort.get_ep_devices() if "library_path" in device.ep_metadata]
+
+
+def with_nodes_on_cpu(model: str | bytes, options: Any, cpu_ops: str, float32: str) -> bytes:
+    """Those of these operators, and those that give these values."""
+    import onnx
+
+    parsed = onnx.load(model, load_external_data=False) if isinstance(model, str) else onnx.load_from_string(model)
+    operators, values = set(cpu_ops.split("+")), set(float32.split("+")) - {""}
+    graphs = [parsed.graph, *parsed.functions]
+    for graph in graphs:
+        for node in graph.node:
+            graphs += [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+            if node.op_type in operators or values.intersection(node.output):
+                node.metadata_props.add(key="layer_ann", value="cpu")
+    options.add_session_config_entry("session.layer_assignment_settings", "cpu(=cpu)")
+    if isinstance(model, str):
+        folder = os.path.dirname(os.path.abspath(model))
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
+    return bytes(parsed.SerializeToString())
 
 
 def open_session(model: str | bytes, log_level: int, options: Any = None, /, opt: str = "all", **keys: str) -> Any:
@@ -81,6 +105,8 @@ def open_session(model: str | bytes, log_level: int, options: Any = None, /, opt
         options.add_session_config_entry(key, value)
     if "custom_ops" in keys:
         options.register_custom_ops_library(keys["custom_ops"])
+    if keys.get("cpu_ops") or keys.get("float32"):
+        model = with_nodes_on_cpu(model, options, keys.get("cpu_ops", ""), keys.get("float32", ""))
     chain = provider_chain(**keys)
     asked = [name for name, _ in chain]
     if asked != [CPU]:
@@ -238,12 +264,14 @@ def describe(opt: str = "all", threads: str = "0", **keys: str) -> str:
         raise ValueError("threads is a number")
     if keys.get("mem_reuse", "1") not in ("0", "1"):
         raise ValueError("mem_reuse is 0 or 1")
-    plain_keys = ("provider", "plugin", "custom_ops", "disable", "mem_reuse")
+    plain_keys = ("provider", "plugin", "custom_ops", "disable", "mem_reuse", "cpu_ops", "float32")
     if any(key not in plain_keys and not key.startswith(("provider.", "config.")) for key in keys):
         raise ValueError(
-            "the keys are opt, disable, provider, provider.KEY, plugin, config.KEY, custom_ops, mem_reuse, threads "
-            "and python"
+            "the keys are opt, disable, provider, provider.KEY, plugin, cpu_ops, float32, config.KEY, custom_ops, "
+            "mem_reuse, threads and python"
         )
+    if (keys.get("cpu_ops") or keys.get("float32")) and not can_move_nodes():
+        raise ValueError("cpu_ops and float32 need the onnx package, and onnxruntime 1.25 or later")
     if "custom_ops" in keys:
         try:
             ort.SessionOptions().register_custom_ops_library(keys["custom_ops"])
@@ -259,6 +287,13 @@ def describe(opt: str = "all", threads: str = "0", **keys: str) -> str:
     return f"onnxruntime {ort.__version__}"
 
 
+def can_move_nodes() -> bool:
+    import importlib.util
+
+    release = tuple(map(int, ort.__version__.split(".")[:2]))
+    return release >= (1, 25) and importlib.util.find_spec("onnx") is not None
+
+
 def places_nodes(provider: str = "CPU", plugin: str = "", **_: str) -> bool:
     return short_name(provider).upper() != "CPU" or bool(plugin)
 
@@ -268,9 +303,11 @@ def placement(model: Loaded, path: str, **keys: str) -> dict[str, int]:
     import re
 
     counts = {name: 0 for name, _ in provider_chain(**keys)}
+    parts = []
     if hasattr(model.session, "get_provider_graph_assignment_info"):
         parts = [(part.ep_name, len(part.get_nodes())) for part in model.session.get_provider_graph_assignment_info()]
-    else:  # Before release 1.24 only the verbose log tells, and it counts a compiled part as one node.
+    # That leaves out WebGPU, and is new in release 1.24. The verbose log counts a compiled part as one node.
+    if not {name for name, _ in parts}.issuperset(counts.keys() - {CPU}):
         log, _ = logged(lambda: open_session(path, 0, **keys))
         parts = [(name, int(n)) for name, n in re.findall(r"placed on \[([\w.]+)\]\. Number of nodes: (\d+)", log)]
     for name, count in parts:
@@ -307,8 +344,43 @@ def package() -> str:
     return distribution().name.split("-")[0].replace("_", "-") if distribution() else "onnxruntime"
 
 
-def runtime_info(**_: str) -> dict[str, Any]:
-    return {"packages": [f"{package()}=={ort.__version__}"]}
+def is_on(options: dict[str, str], name: str, default: str = "0") -> bool:
+    return options.get(name, default).lower() in ("1", "true")
+
+
+def asked_precision(provider: str, options: dict[str, str]) -> str | None:
+    """None where only a measurement can tell."""
+    name = short_name(provider)
+    if name == "CUDA":
+        return "tf32" if is_on(options, "use_tf32", "1") else "f32"
+    if name == "Tensorrt":
+        narrow = {"f16": "trt_fp16_enable", "bf16": "trt_bf16_enable"}
+        return "+".join(kind for kind, switch in narrow.items() if is_on(options, switch)) or "tf32"
+    if name == "OpenVINO":
+        return {"FP32": "f32", "FP16": "f16"}.get(options.get("precision", ""))
+    return "f32" if name == "CPU" else None
+
+
+def runtime_info(**keys: str) -> dict[str, Any]:
+    chain = provider_chain(**keys)
+    asked = [asked_precision(name, options) for name, options in chain]
+    if is_on(keys, "config.mlas.enable_gemm_fastmath_arm64_bfloat16"):
+        asked.append(None)
+    reduced = dict.fromkeys(kind for kind in asked if kind and kind != "f32")
+    return {
+        "packages": [f"{package()}=={ort.__version__}"],
+        "precision": None if None in asked else "+".join(reduced) or "f32",
+        "uses_device": places_nodes(**keys),
+    }
+
+
+def cache_keys(**keys: str) -> list[str]:
+    """Those that say where compiled engines are kept."""
+    endings = (".trt_engine_cache_path", ".cache_dir", ".migraphx_model_cache_dir", ".ModelCacheDirectory")
+    found = [key for key, value in keys.items() if value and key.endswith(endings)]
+    # Without a path, TensorRT takes the working folder.
+    switches = [key for key in keys if key.endswith(".trt_engine_cache_enable") and is_on(keys, key)]
+    return found + [key.replace("cache_enable", "cache_path") for key in switches]
 
 
 def tracker_fields(**keys: str) -> dict[str, str]:
@@ -346,6 +418,55 @@ def names_in_library() -> list[str]:
     return sorted(filter(re.compile("Fus|Elim|Rewrit|Transformer|Optimizer|Remov|Propagat|Fold|Shar").search, words))
 
 
+def device_switches(provider: str, options: dict[str, str]) -> list[tuple[str, str, bool]]:
+    """Each option with a safer value than it has, and whether that gives more precision."""
+    name = short_name(provider)
+    narrow = ["use_tf32", "trt_int8_enable", "trt_bf16_enable", "trt_fp16_enable"]
+    others = ["enable_cuda_graph", "trt_cuda_graph_enable", "enableGraphCapture", "prefer_nhwc"]
+    options = ({"use_tf32": "1"} if name == "CUDA" else {}) | options
+    off = "False" if name == "Tensorrt" else "0"
+    switches = [(key, off, key in narrow) for key in [*others, *narrow] if is_on(options, key)]
+    choices = {
+        "CUDA": [("cudnn_conv_algo_search", "HEURISTIC", False), ("cudnn_conv_algo_search", "DEFAULT", False)],
+        "WebGpu": [("preferredLayout", "NCHW", False)],
+        "OpenVINO": [("precision", "FP32", True)],
+    }
+    return switches + [choice for choice in choices.get(name, []) if options.get(choice[0]) != choice[1]]
+
+
+def starts_with(keys: dict[str, str]) -> bool:
+    """Options come and go between releases."""
+    return logged(lambda: open_session(TINY_MODEL, ONLY_ERRORS, **keys))[1] is None
+
+
+def provider_settings(**keys: str) -> list[dict[str, Any]]:
+    """A workaround names no option of the user's, since it may be published."""
+    chain = [(name, options) for name, options in provider_chain(**keys) if name != CPU]
+    settings = []
+    for name, options in chain:
+        for option, value, is_more_precise in device_switches(name, options):
+            change = {f"provider.{short_name(name)}.{option}": value}
+            if starts_with(keys | change):
+                code = f"ort.InferenceSession(path, providers=[({name!r}, {{{option!r}: {value!r}}}), ...])"
+                settings.append({"keys": change, "workaround": code, "is_more_precise": is_more_precise})
+    for first in range(1, len(chain) + 1):
+        rest = [*(name for name, _ in chain[first:]), CPU]
+        staying = tuple(f"provider.{short_name(name).lower()}." for name in rest)
+        dropped = [
+            key for key in keys if key.startswith("provider.") and not short_name(key).lower().startswith(staying)
+        ]
+        shorter = {"provider": "+".join(map(short_name, rest))} | dict.fromkeys(dropped, "")
+        code = f"ort.InferenceSession(path, providers={rest})"
+        settings.append({"keys": shorter, "workaround": code, "leaves_device": True})
+    return settings
+
+
+MOVING = """for node in model.graph.node:
+    if CONDITION:
+        node.metadata_props.add(key="layer_ann", value="cpu")
+options.add_session_config_entry("session.layer_assignment_settings", "cpu(=cpu)")"""
+
+
 def variations(opt: str = "all", threads: str = "0", **keys: str) -> dict[str, Any]:
     """What `blame` may change."""
     # A transformer that runs early tends only to prepare the ground for the guilty one.
@@ -356,18 +477,15 @@ def variations(opt: str = "all", threads: str = "0", **keys: str) -> dict[str, A
     settings = [{"keys": {"opt": level}, "workaround": set_level + LEVELS[level]} for level in lower_levels]
     if threads != "1":
         settings.append({"keys": {"threads": "1"}, "workaround": "options.intra_op_num_threads = 1"})
-    chain = [name for name, _ in provider_chain(**keys) if name != CPU]
-    for first in range(1, len(chain) + 1):
-        rest = [*chain[first:], CPU]
-        # The options of the first provider mean nothing to the next.
-        cleared = {key: "" for key in keys if key.startswith("provider.")}
-        shorter = {"provider": "+".join(map(short_name, rest))} | cleared
-        settings.append({"keys": shorter, "workaround": f"ort.InferenceSession(path, providers={rest})"})
+    can_move = places_nodes(**keys) and can_move_nodes()
     return {
         # A rule-based transformer only holds rules, and switching it off does not switch those off.
         "optimizers": [name for name in dict.fromkeys(rules + transformers) if "RuleBased" not in name],
         "disabling": "ort.InferenceSession(path, disabled_optimizers={})",
-        "settings": settings,
+        "settings": settings + provider_settings(**keys),
+        "moving": MOVING.replace("CONDITION", "node.op_type in {}") if can_move else "",
+        "keeping": MOVING.replace("CONDITION", "node.output[0] in {}") if can_move else "",
         "packages": [package()],
+        "extras": ["cuda", "cudnn"] if package() == "onnxruntime-gpu" and places_nodes(**keys) else [],
         "version": ort.__version__,
     }

@@ -1,10 +1,14 @@
 """The `opencv` runner."""
 
-from collections.abc import Callable
+import mmap
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import cv2
 import numpy as np
+
+# By ONNX's number for the type.
+DTYPES = {1: "f4", 2: "u1", 3: "i1", 4: "u2", 5: "i2", 6: "i4", 7: "i8", 9: "?", 10: "f2", 11: "f8", 12: "u4", 13: "u8"}
 
 
 class CannotPassError(Exception):
@@ -17,6 +21,44 @@ def open_net(path: str, engine: str) -> Any:
     return cv2.dnn.readNetFromONNX(path, getattr(cv2.dnn, "ENGINE_" + engine.upper()))
 
 
+def fields(message: memoryview, *path: int) -> Iterator[Any]:
+    """What a protobuf message holds under these nested field numbers. OpenCV's users need not have onnx."""
+    position = 0
+
+    def varint() -> int:
+        nonlocal position
+        position += 1
+        byte = message[position - 1]
+        return byte if byte < 128 else byte & 127 | varint() << 7
+
+    while position < len(message):
+        number, wire_type = divmod(varint(), 8)
+        size = varint() if wire_type == 2 else {1: 8, 5: 4}.get(wire_type, 0)
+        content: Any = message[position : position + size] if wire_type else varint()
+        position += size
+        if number == path[0]:
+            yield from fields(content, *path[1:]) if path[1:] else [content]
+
+
+def declared_outputs(path: str) -> dict[str, tuple[str | None, int | None]]:
+    """The element type and rank of each, as far as the file says."""
+    with open(path, "rb") as file:
+        model = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    outputs = {}
+    for port in fields(model, 7, 12):
+        shape = next(fields(port, 2, 1, 2), None)
+        rank = None if shape is None else len(list(fields(shape, 1)))
+        outputs[bytes(next(fields(port, 1))).decode()] = DTYPES.get(next(fields(port, 2, 1, 1), 0)), rank
+    return outputs
+
+
+def as_declared(array: np.ndarray, dtype: str | None = None, rank: int | None = None) -> np.ndarray:
+    """OpenCV 4 has only float matrices, of two axes at least."""
+    if rank is not None and rank < array.ndim <= 2 and array.size == (max(array.shape) if rank else 1):
+        array = array.reshape([-1] * rank)
+    return array.astype(dtype) if dtype and array.dtype == np.float32 else array
+
+
 def load(path: str, engine: str = "auto", **keys: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
     if int(keys.get("threads", 0)):
         cv2.setNumThreads(int(keys["threads"]))
@@ -26,13 +68,15 @@ def load(path: str, engine: str = "auto", **keys: str) -> Callable[[dict[str, An
     if keys.get("winograd") == "off":
         net.enableWinograd(False)
     names = list(net.getUnconnectedOutLayersNames())
+    declared = declared_outputs(path) if cv2.__version__.startswith("4.") else {}
 
     def run(inputs: dict[str, Any]) -> dict[str, Any]:
         for name, array in inputs.items():
             if not isinstance(array, np.ndarray) or array.dtype.kind not in "fiub":
                 raise CannotPassError("OpenCV takes only tensors of real numbers")
             net.setInput(array, name)
-        return {name: np.array(array) for name, array in zip(names, net.forward(names), strict=True)}
+        results = zip(names, net.forward(names), strict=True)
+        return {name: as_declared(np.array(array), *declared.get(name, ())) for name, array in results}
 
     return run
 

@@ -60,9 +60,19 @@ def from_tensor(tensor: Any) -> np.ndarray:
     return array.view(np.dtype(f"u{array.itemsize}", metadata={"type": special})) if special else array
 
 
+def keep_in_float32(model: Any, values: set[str]) -> None:
+    """A node of the file may have become several, of which only the last has a named result."""
+    pending = [op for op in model.get_ops() if any(values & port.get_names() for port in op.outputs())]
+    for op in pending:
+        op.get_rt_info()["precise_0"] = ""
+        pending += [port.get_node() for port in op.input_values() if not port.get_names()]
+
+
 def load(path: str, device: str = "CPU", **keys: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
     core = ov.Core()
     model = core.read_model(path)
+    if keys.get("float32"):
+        keep_in_float32(model, set(keys["float32"].split("+")))
     sources = [port_name(port, f"input_{i}") for i, port in enumerate(model.inputs)]
     results = [port_name(port, f"output_{i}") for i, port in enumerate(model.outputs)]
     with open(path, "rb") as file:
@@ -95,8 +105,8 @@ def describe(device: str = "CPU", precision: str = "f32", threads: str = "0", **
 
     if not threads.isdigit():
         raise ValueError("threads is a number")
-    if any(not key.startswith("config.") for key in keys):
-        raise ValueError("the keys are device, precision, config.KEY, threads and python")
+    if any(key != "float32" and not key.startswith("config.") for key in keys):
+        raise ValueError("the keys are device, precision, float32, config.KEY, threads and python")
     core = ov.Core()
     source = opset13.parameter([1], np.float32)
     try:
@@ -107,6 +117,15 @@ def describe(device: str = "CPU", precision: str = "f32", threads: str = "0", **
         reason = str(error).strip().splitlines()[-1]
         raise ValueError(f"{reason} (the devices here are {', '.join(core.available_devices)})") from error
     return f"openvino {ov.__version__.partition('-')[0]}"
+
+
+def runtime_info(device: str = "CPU", precision: str = "f32", **keys: str) -> dict[str, Any]:
+    asked = compile_settings(precision, **keys).get("INFERENCE_PRECISION_HINT")
+    return {"precision": asked if asked in ("f32", "f16", "bf16") else None, "uses_device": device != "CPU"}
+
+
+def cache_keys(**keys: str) -> list[str]:
+    return ["config.CACHE_DIR"] if keys.get("config.CACHE_DIR") else []
 
 
 def tracker_fields(device: str = "CPU", **_: str) -> dict[str, str]:
@@ -125,7 +144,7 @@ def variations(device: str = "CPU", precision: str = "f32", threads: str = "0", 
         config = compile_settings(**({"precision": "default"} | keys))
         return {"keys": keys, "workaround": f"core.compile_model(model, device, {config})"}
 
-    settings = [] if precision == "f32" else [setting({"precision": "f32"})]
+    settings = [] if precision == "f32" else [setting({"precision": "f32"}) | {"is_more_precise": True}]
     if device == "CPU":
         switches = {
             "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",
@@ -139,7 +158,12 @@ def variations(device: str = "CPU", precision: str = "f32", threads: str = "0", 
             settings.append(setting({"threads": "1"}))
     else:
         settings.append({"keys": {"device": "CPU"}, "workaround": 'core.compile_model(model, "CPU")'})
-    return {"settings": settings, "packages": ["openvino"]}
+    keeping = (
+        "for op in model.get_ops():\n"
+        "    if op.output(0).get_names().intersection({}):\n"
+        "        op.get_rt_info()['precise_0'] = ''"
+    )
+    return {"settings": settings, "keeping": keeping, "packages": ["openvino"]}
 
 
 def works(key: str, value: str) -> bool:

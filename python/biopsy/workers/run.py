@@ -7,14 +7,17 @@ process, so that a crash or a hang is only a result.
 from __future__ import annotations
 
 import faulthandler
+import hashlib
 import json
 import os
 import re
 import runpy
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import timeit
 import traceback
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -165,10 +168,13 @@ def be_child(criterion: Facts, side: Facts) -> NoReturn:
     *earlier, inputs = (
         load_values(os.path.join(FOLDER, name)) for name in [*criterion.get("earlier", []), "inputs.npz"]
     )
-    faulthandler.dump_traceback_later(criterion["timeout"], exit=True)
+    build_seconds = criterion.get("build_seconds", 0)
+    faulthandler.dump_traceback_later(criterion["timeout"] + build_seconds, exit=True)
     try:
         tell(phase="load")
-        model = load_model(os.path.join(FOLDER, criterion["model"]), **side["keys"])
+        model = load_model(side["model"], **side["keys"])
+        if build_seconds and criterion["kind"] == "hang":
+            faulthandler.dump_traceback_later(criterion["timeout"], exit=True)
         tell(phase="earlier run")
         for earlier_inputs in earlier:
             model(earlier_inputs)
@@ -185,9 +191,23 @@ def be_child(criterion: Facts, side: Facts) -> NoReturn:
     os._exit(0)
 
 
-def run_child(side: Facts) -> Facts:
-    command = [side["python"], os.path.join(FOLDER, os.path.basename(__file__)), "--child", json.dumps(side)]
-    child = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+def copy_for_engine(model: str, side: Facts, scratch: str) -> str:
+    """Devices keep compiled engines under a model's file name, so another repro's could stand in for this one's."""
+    stem, extension = os.path.splitext(os.path.basename(model))
+    if sum(name.startswith(stem) for name in os.listdir(FOLDER)) > 1:  # It has data files beside it.
+        return model
+    with open(model, "rb") as file:
+        digest = hashlib.sha256(file.read() + json.dumps(side).encode()).hexdigest()
+    return shutil.copyfile(model, os.path.join(scratch, f"{stem}_{digest[:16]}{extension}"))
+
+
+def run_child(side: Facts, criterion: Facts) -> Facts:
+    model = os.path.join(FOLDER, criterion["model"])
+    with tempfile.TemporaryDirectory() as scratch:
+        loaded = copy_for_engine(model, side, scratch) if criterion.get("may_keep_engines") else model
+        task = json.dumps(side | {"model": loaded})
+        command = [side["python"], os.path.join(FOLDER, os.path.basename(__file__)), "--child", task]
+        child = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     log, *parts = child.stdout.decode(errors="replace").split(NEWS)
     news: Facts = {"phase": "setup", "status": child.returncode}
     for part in parts:
@@ -195,7 +215,8 @@ def run_child(side: Facts) -> Facts:
         news.update(json.loads(line))
         log += rest
     print(log, end="")
-    return news | {"log": log}
+    texts = {key: text for key, text in (news | {"log": log}).items() if key in ("error", "log")}
+    return news | {key: text.replace(loaded, model) for key, text in texts.items()}
 
 
 def judge_ending(news: Facts, criterion: Facts) -> Finding:
@@ -214,10 +235,10 @@ def judge_ending(news: Facts, criterion: Facts) -> Finding:
 
 
 def try_runner(sides: list[Facts], criterion: Facts) -> Finding:
-    first = run_child(sides[0])
+    first = run_child(sides[0], criterion)
     if criterion["kind"] != "slow" or "finding" not in first:
         return judge_ending(first, criterion)
-    second = run_child(sides[1])
+    second = run_child(sides[1], criterion)
     if "finding" not in second:
         return OTHER, "the reference fails: " + judge_ending(second, criterion)[1]
     slow, fast = first["seconds"], second["seconds"]
@@ -227,10 +248,10 @@ def try_runner(sides: list[Facts], criterion: Facts) -> Finding:
 
 def read_sides(arguments: list[str], criterion: Facts) -> list[Facts]:
     """The runner, and the reference if that is timed too."""
-    words = []
+    words: list[str] = []
     for argument in arguments:  # RUNNER.py:KEY=VALUE,... means the same as separate words.
         file, has_keys, keys = argument.partition(".py:")
-        words += [file + ".py", *keys.split(",")] if has_keys else [argument]
+        words += [file + ".py", *re.split(",(?=[^,]*=)", keys)] if has_keys else [argument]
     files = [word for word in words if "=" not in word or os.path.isfile(word)]
     for file in files:
         if not os.path.isfile(file):

@@ -95,6 +95,13 @@ def plain_errors() -> Iterator[None]:
         raise type(type(root).__name__, (Exception,), {})(text[:2000]) from None
 
 
+def load_onto(device: str) -> None:
+    """Left alone, loading puts weights where they were saved, which may be a device that this machine lacks."""
+    torch.load = functools.partial(torch.load, map_location=device)
+    for module in "torch._export.serde.serialize", "torch.export.pt2_archive._package":
+        vars(importlib.import_module(module))["deserialize_device"] = lambda _: torch.device(device)
+
+
 def load_program(path: str) -> Any:
     """torch.export.load logs the cause of a failure, and raises an error that says nothing."""
     causes: list[Any] = []
@@ -240,6 +247,10 @@ def load(path: str, backend: str = "inductor", **keys: str) -> Callable[[dict[st
     import_operators(keys)
     if int(keys.get("threads", 0)):
         torch.set_num_threads(int(keys["threads"]))
+    if "tf32" in keys:
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = setting(keys["tf32"])
+    if "device" in keys:
+        load_onto(keys["device"])
     with plain_errors(), torch.no_grad():
         program = load_program(path)
         if "device" in keys:
@@ -296,13 +307,14 @@ def describe(backend: str = "inductor", **keys: str) -> str:
     """The runtime's name and version. Raises ValueError for a key that `load` would not accept."""
     if backend not in BACKENDS:
         raise ValueError(f"backend is one of {', '.join(BACKENDS)}")
-    plain_keys = ["device", "import", "disable", "dynamic", "fullgraph", "margins", "threads"]
+    plain_keys = ["device", "import", "disable", "dynamic", "fullgraph", "margins", "tf32", "threads"]
     if any(key not in plain_keys and not key.startswith("config.") for key in keys):
         raise ValueError(f"the keys are backend, {', '.join(plain_keys)}, config.KEY and python")
     if not keys.get("threads", "0").isdigit():
         raise ValueError("threads is a number")
-    if any(not isinstance(setting(keys.get(name, "true")), bool) for name in ("dynamic", "fullgraph", "margins")):
-        raise ValueError("dynamic, fullgraph and margins are true or false")
+    flags = "dynamic", "fullgraph", "margins", "tf32"
+    if any(not isinstance(setting(keys.get(name, "true")), bool) for name in flags):
+        raise ValueError("dynamic, fullgraph, margins and tf32 are true or false")
     check_switches(backend, keys)
     try:
         torch.device(keys.get("device", "cpu"))
@@ -313,7 +325,7 @@ def describe(backend: str = "inductor", **keys: str) -> str:
         for package in ("onnxscript", "onnxruntime"):
             if not importlib.import_module("importlib.util").find_spec(package):
                 raise ValueError(f"it needs {package}. Install that with `{sys.executable} -m pip install {package}`")
-    if backend == "inductor" and keys.get("device", "cpu") == "cpu" and not has_accelerator():
+    if backend == "inductor" and device_type(keys) == "cpu":
         check_compiler()
     return f"torch {torch.__version__}"
 
@@ -336,8 +348,14 @@ def check_compiler() -> None:
         raise ValueError("Inductor finds no C++ compiler. Install g++, or name one with CXX") from error
 
 
-def has_accelerator() -> bool:
-    """Whether this build is for one. Asking whether one is present would open it."""
+def device_type(keys: dict[str, str]) -> str:
+    """Without the key, a program runs where it was saved, which may be any device that is present. This opens it."""
+    present = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else "cpu"
+    return str(torch.device(keys.get("device", present)).type)
+
+
+def is_built_for_accelerator() -> bool:
+    """Asking whether one is present would open it."""
     return torch.accelerator.current_accelerator() is not None
 
 
@@ -361,7 +379,7 @@ def warm_up(backend: str) -> None:
     # Loading asks for the same few hints again and again, which takes half its time.
     typing.get_type_hints = remembering_classes(typing.get_type_hints)
     # Neither a device that is open nor a pool of threads would survive a fork.
-    if not has_accelerator():
+    if not is_built_for_accelerator():
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         with tempfile.NamedTemporaryFile(suffix=".pt2") as file, contextlib.suppress(Exception):
@@ -390,8 +408,15 @@ def remembering_classes(get_type_hints: Callable[..., Any]) -> Callable[..., Any
     return remembered
 
 
-def runtime_info(backend: str = "inductor", **_: str) -> dict[str, Any]:
-    return {"packages": [f"torch=={torch.__version__}", *(["onnxscript", "onnxruntime"] if backend == "onnx" else [])]}
+def runtime_info(backend: str = "inductor", **keys: str) -> dict[str, Any]:
+    device = device_type(keys)
+    # cuDNN's convolutions take TF32 unless they are told not to.
+    on_cuda = "tf32" if setting(keys.get("tf32", "true")) else "f32"
+    return {
+        "packages": [f"torch=={torch.__version__}", *(["onnxscript", "onnxruntime"] if backend == "onnx" else [])],
+        "precision": {"cpu": "f32", "cuda": on_cuda}.get(device),
+        "uses_device": device != "cpu",
+    }
 
 
 def tracker_fields(backend: str = "inductor", **keys: str) -> dict[str, str]:
@@ -399,7 +424,7 @@ def tracker_fields(backend: str = "inductor", **keys: str) -> dict[str, str]:
     fields = {"PyTorch version": str(torch.__version__), "OS": "{system}", "Backend": backend}
     if torch.version.cuda:
         fields["CUDA used to build PyTorch"] = torch.version.cuda
-    if backend == "inductor" and not has_accelerator():
+    if backend == "inductor" and device_type(keys) == "cpu":
         use_sleef()
         isa = str(importlib.import_module("torch._inductor.cpu_vec_isa").pick_vec_isa())
         fields["Vector instructions"] = "none" if "INVALID" in isa else isa.split()[0]
@@ -418,16 +443,21 @@ def variations(backend: str = "inductor", **keys: str) -> dict[str, Any]:
     }
     if backend == "onnx":
         return told | {"optimizers": SWITCHES["onnx"]}
+    switches = []
+    if runtime_info(backend, **keys)["precision"] == "tf32":
+        code = "torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False"
+        switches.append({"keys": {"tf32": "false"}, "workaround": code, "is_more_precise": True})
     if backend != "inductor":
-        return told
+        return told | {"settings": switches}
+    graphs = {"triton.cudagraphs": False} if setting(keys.get("config.triton.cudagraphs", "false")) else {}
     settings = [
         {"keys": {f"config.{name}": str(value)}, "workaround": f"torch.compile(model, options={{{name!r}: {value}}})"}
-        for name, value in INDUCTOR_SETTINGS.items()
+        for name, value in (graphs | INDUCTOR_SETTINGS).items()
         if is_inductor_setting(name)
     ]
     settings.append({"keys": {"backend": "aot_eager"}, "workaround": "torch.compile(model, backend='aot_eager')"})
     return told | {
         "optimizers": list(filter(is_inductor_setting, SWITCHES["inductor"])),
         "disabling": "torch.compile(model, options=dict.fromkeys({}, False))",
-        "settings": settings,
+        "settings": switches + settings,
     }

@@ -80,32 +80,43 @@ def be_child(driver: Driver, job: Message) -> None:
 
 def is_overdue(job: Message, start: float) -> bool:
     """A model's time starts when the driver has been imported, so that a slow import is not taken for its hang."""
-    waited = time.monotonic() - start
-    if job["task"] != "run" or waited <= job["timeout"]:
-        return bool(waited > job["timeout"])
-    imported = news_in(job["folder"]).get("imported_at")
-    allowed = imported - start + job["timeout"] if imported else IMPORT_SECONDS
-    return bool(waited > min(allowed, job["seconds_left"]))
+    now = time.monotonic()
+    if job["task"] != "run" or now - start <= min(job["timeout"], job["seconds_left"]):
+        return bool(now - start > job["timeout"])
+    news = news_in(job["folder"])
+    if "imported_at" not in news:
+        end = start + IMPORT_SECONDS
+    elif not job["load_timeout"]:
+        end = news["imported_at"] + job["timeout"]
+    elif "load_seconds" not in news:
+        end = news["imported_at"] + job["load_timeout"]
+    else:
+        end = news["imported_at"] + news["load_seconds"] + job["timeout"]
+    return bool(now > min(end, start + job["seconds_left"]))
 
 
 def wait_for(child: int, channel: Channel, job: Message) -> Message:
     """Waits until the child ends, its time is up, or biopsy cancels it or is gone. Then kills all that it started."""
     start = last_heartbeat = time.monotonic()
-    timed_out = False
+    ended, status, timed_out = 0, 0, False
     try:
-        while not os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+        while True:
+            ended, status = os.waitpid(child, os.WNOHANG)
+            timed_out = not ended and is_overdue(job, start)
             waited = time.monotonic() - start
-            timed_out = is_overdue(job, start)
-            if timed_out or channel.has_input(min(max(waited / 50, 0.0005), 0.02)):
+            if ended or timed_out or channel.has_input(min(max(waited / 50, 0.0005), 0.02)):
                 break
             if time.monotonic() - last_heartbeat > HEARTBEAT_SECONDS:
                 last_heartbeat = time.monotonic()
                 channel.write(b"\n")
     finally:
-        os.kill(child, signal.SIGKILL)
-        with contextlib.suppress(ProcessLookupError):
+        if not ended:
+            os.kill(child, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS gives the latter for a dead group.
             os.killpg(child, signal.SIGKILL)
-    return {"exit_code": os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), "timed_out": timed_out}
+    if not ended:
+        status = os.waitpid(child, 0)[1]
+    return {"exit_code": os.waitstatus_to_exitcode(status), "timed_out": timed_out}
 
 
 def news_in(folder: str) -> Message:

@@ -121,6 +121,9 @@ std::vector<Window> windows(const Graph& graph, const Node& node) {
 AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribute& attribute) {
   const std::string& name = attribute.name;
   if (name == kPartitionAttribute && std::holds_alternative<std::string>(attribute.value)) return AttributeRole::kName;
+  // On a Save between two partitions.
+  if (name == "isIntermediateOutputForDAG" && std::holds_alternative<int64_t>(attribute.value))
+    return AttributeRole::kKeep;
   if (name.starts_with(kNodeOptionPrefix)) return AttributeRole::kText;
   if (node.op.starts_with(kOperatorPrefix)) {
     if (is_one_of(name, "Layout FusedActivation LengthsMode Mode")) return AttributeRole::kKeep;

@@ -17,7 +17,7 @@ class Pt2 final : public Format {
   bool recognises(const Bytes& file) const override { return pt2::is_archive(file); }
 
   std::vector<BuiltinRunner> runners() const override {
-    return {{.name = "torch", .driver = "torch_driver.py", .package = "torch", .loading_keys = "import device"}};
+    return {{.name = "torch", .driver = "torch_driver.py", .package = "torch", .loading_keys = "import device tf32"}};
   }
   std::string_view default_reference() const override { return "torch:backend=eager"; }
   bool is_compiled_to_run() const override { return true; }

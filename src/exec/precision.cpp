@@ -1,0 +1,34 @@
+#include "exec/precision.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+
+namespace biopsy {
+
+std::optional<Precision> precision_named(std::string_view names) {
+  static const std::map<std::string, Precision> types = {
+      {"f32", {}}, {"tf32", {10, false}}, {"f16", {10, true}}, {"bf16", {7, false}}};
+  std::optional<Precision> result;
+  for (const std::string& name : split(names, "+")) {
+    if (!types.contains(name)) return std::nullopt;
+    result = coarser(result.value_or(Precision{}), types.at(name));
+  }
+  return result;
+}
+
+Precision coarser(Precision first, const Precision& second) {
+  first.bits = std::min(first.bits, second.bits);
+  first.has_float16_range |= second.has_float16_range;
+  return first;
+}
+
+Record record_of(const Precision& precision) {
+  return {"Precision",
+          {{"bits", precision.bits, "Behind the point: 23 for float32, 10 for TF32 and float16, 7 for bfloat16."},
+           {"has_float16_range", precision.has_float16_range},
+           {"statement", precision.statement}}};
+}
+
+}  // namespace biopsy

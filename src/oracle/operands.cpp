@@ -1,0 +1,157 @@
+#include "oracle/operands.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <functional>
+
+#include "anonymize/harmless.h"
+#include "base/hash.h"
+#include "exec/precision.h"
+#include "graph/roles.h"
+#include "oracle/difference.h"
+
+namespace biopsy {
+namespace {
+
+/// Edits a block of a tensor's numbers, which starts at position `first`.
+using BlockEdit = std::function<void(std::span<double> numbers, uint64_t first)>;
+
+class EditedNumbers final : public ByteSource {
+ public:
+  EditedNumbers(Tensor tensor, BlockEdit edit) : tensor_(std::move(tensor)), edit_(std::move(edit)) {}
+
+  void read(uint64_t offset, std::span<char> out) const override {
+    const uint64_t width = bit_width(part_type(tensor_.dtype)) / 8;
+    while (!out.empty()) {
+      const uint64_t first = offset / width;
+      const std::string made = block_from(first);
+      const uint64_t skipped = offset - first * width;
+      const uint64_t taken = std::min<uint64_t>(out.size(), made.size() - skipped);
+      std::memcpy(out.data(), made.data() + skipped, taken);
+      out = out.subspan(taken);
+      offset += taken;
+    }
+  }
+
+ private:
+  std::string block_from(uint64_t first) const {
+    std::vector<double> numbers = read_block(tensor_, first);
+    edit_(numbers, first);
+    if (tensor_.dtype != DType::kFloat32) return Tensor::of_numbers(tensor_.dtype, {}, numbers).bytes.to_string();
+    const std::vector<float> floats(numbers.begin(), numbers.end());
+    return {reinterpret_cast<const char*>(floats.data()), floats.size() * sizeof(float)};
+  }
+
+  Tensor tensor_;
+  BlockEdit edit_;
+};
+
+bool is_wide_float(const Tensor& tensor) { return is_float(tensor.dtype) && bit_width(tensor.dtype) >= 16; }
+
+void edit_lazily(Tensor& tensor, BlockEdit edit) {
+  const uint64_t size = storage_size(part_type(tensor.dtype), tensor.number_count());
+  tensor.bytes = Bytes(std::make_shared<EditedNumbers>(tensor, std::move(edit)), size);
+}
+
+/// Visits what is fed for the value, else its data.
+void for_each_float_of(Case& subject, ValueId id, const std::function<void(Tensor&, bool is_fed)>& visit) {
+  Value& value = subject.graph.values[id];
+  if (const auto fed = subject.values.find(value.key); fed != subject.values.end()) {
+    for_each_tensor(fed->second, [&](Tensor& tensor) {
+      if (is_wide_float(tensor)) visit(tensor, true);
+    });
+  } else if (value.data && is_wide_float(*value.data)) {
+    visit(*value.data, false);
+  }
+}
+
+/// For each value, whether it reaches a node that rounds. One that does not needs no tolerance, and perturbing it would
+/// only hide a wrong tie.
+std::vector<bool> find_rounded_values(const Dataflow& flow) {
+  const Graph& graph = flow.graph();
+  std::vector<bool> is_rounded(graph.values.size());
+  for (ValueId id = 0; id < std::ssize(graph.values); ++id) is_rounded[id] = flow.owner(id) != kMainRegion;
+  for (const NodeId id : flow.topological_order(kMainRegion) | std::views::reverse) {
+    const auto goes_on_to_be = [&](ValueId result) { return result != kNone && is_rounded[result]; };
+    if (flow.facts(id).exact && std::ranges::none_of(graph.nodes[id].outputs, goes_on_to_be)) continue;
+    for (const ValueId value : flow.reads(id)) is_rounded[value] = true;
+  }
+  return is_rounded;
+}
+
+bool is_chosen_number(const Tensor& data) {
+  return data.number_count() == 1 && is_well_known(data.numbers()[0], data.dtype);
+}
+
+bool is_setting(const Use& use) { return is_structural(use) || use.role == Role::kScale; }
+
+/// A number below the range of float16 becomes `tiny`, with its own sign.
+void round_to(const Precision& precision, double tiny, Tensor& tensor) {
+  const int bits = precision.bits;
+  const double limit = precision.has_float16_range ? kLargestFloat16 : range_of(tensor.dtype).high;
+  const double largest = std::ldexp(2 - std::ldexp(1.0, -bits), std::ilogb(limit));
+  const double least = precision.has_float16_range ? kLeastNormalFloat16 : 0;
+  edit_lazily(tensor, [=](std::span<double> numbers, uint64_t /*first*/) {
+    for (double& number : numbers) {
+      if (number == 0 || !std::isfinite(number)) continue;
+      int exponent = 0;
+      const double digits = std::nearbyint(std::ldexp(std::frexp(std::abs(number), &exponent), bits + 1));
+      const double rounded = std::min(std::ldexp(digits, exponent - bits - 1), largest);
+      number = std::copysign(rounded < least ? tiny : rounded, number);
+    }
+  });
+}
+
+}  // namespace
+
+Case perturbed(const Case& subject, double share, size_t run, bool every_node_rounds) {
+  const Dataflow flow(subject.graph);
+  const std::vector<Use> uses = find_uses(flow);
+  const std::vector<bool> is_rounded = find_rounded_values(flow);
+  Case result = {subject.graph, subject.inputs(), subject.runner};
+  // Not the seed of generated weights: a perturbation that follows them largely cancels out.
+  const uint64_t draw = hash_text("shake", run / 2);
+  const double signed_share = run % 2 == 0 ? share : -share;
+  for (ValueId id = 0; id < std::ssize(uses); ++id) {
+    if (!(is_rounded[id] || every_node_rounds) || is_setting(uses[id])) continue;
+    uint64_t seed = combine(draw, result.graph.values[id].key);
+    for_each_float_of(result, id, [&](Tensor& tensor, bool is_fed) {
+      if (!is_fed && is_chosen_number(tensor)) return;
+      seed = mix(seed);
+      const double largest = range_of(tensor.dtype).high;
+      edit_lazily(tensor, [seed, signed_share, largest](std::span<double> numbers, uint64_t first) {
+        for (size_t i = 0; i < numbers.size(); ++i) {
+          double& number = numbers[i];
+          // A one may be a mask's, which a cast to an integer would turn into a zero.
+          if (std::abs(number) == 1 || !std::isfinite(number)) continue;
+          const double u = static_cast<double>(static_cast<int64_t>(mix(seed + first + i))) * 0x1p-63;
+          number = std::clamp(number * (1 + u * signed_share), -largest, largest);
+        }
+      });
+    });
+  }
+  return result;
+}
+
+Case as_held_in(const Precision& precision, const Case& subject) {
+  Case result = {subject.graph, subject.inputs(), subject.runner};
+  for (ValueId id = 0; id < std::ssize(result.graph.values); ++id) {
+    for_each_float_of(result, id, [&](Tensor& tensor, bool /*is_fed*/) { round_to(precision, 0, tensor); });
+  }
+  return result;
+}
+
+Case made_exact_in(const Precision& precision, Case subject) {
+  subject.forget_results();
+  const std::vector<Use> uses = find_uses(Dataflow(subject.graph));
+  for (ValueId id = 0; id < std::ssize(uses); ++id) {
+    if (is_setting(uses[id])) continue;
+    // A divisor must not become 0.
+    for_each_float_of(subject, id,
+                      [&](Tensor& tensor, bool /*is_fed*/) { round_to(precision, kLeastNormalFloat16, tensor); });
+  }
+  return subject;
+}
+
+}  // namespace biopsy
