@@ -38,7 +38,7 @@ SANITIZER_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no
 # tests/released is stored data, which has to stay as its release wrote it.
 CPP_FILES = $(filter-out tests/released/%,$(shell find include src tests examples -name '*.cpp' -o -name '*.h'))
 
-.PHONY: build check test test-all sanitize fuzz sanitized lint format results demo wheel sdist bundle bench bugs bugs-healthy conversions conversions-published configure clean
+.PHONY: build check test test-all test-gpu sanitize fuzz sanitized lint format results demo wheel sdist bundle bench bugs bugs-healthy conversions conversions-published configure clean
 
 build: configure
 	cmake --build $(BUILD)
@@ -50,14 +50,19 @@ check: build
 	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto tests/test_smoke.py
 
 test: build $(MINDSPORE_READY) $(TORCH_READY) $(ENV)/onnxruntime-1.24.2/.ready $(RUNTIMES_READY) \
-  $(ENV)/onnxruntime-gpu/.ready $(ENV)/onnxruntime-openvino/.ready
+  $(ENV)/onnxruntime-gpu/.ready $(ENV)/onnxruntime-openvino/.ready $(ENV)/webgpu/.ready $(ENV)/opencv-4/.ready
 	cmake --build $(BUILD) --target unit_tests
 	$(BUILD)/unit_tests --gtest_brief=1
-	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto -m 'not slow'
+	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto -m 'not slow and not gpu'
 
 # With what takes too long for CI.
 test-all: test sanitize $(ENV)/torch/transformers/.ready
 	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto -m slow
+
+# On an NVIDIA GPU. GPU_PYTHON needs torch, onnxruntime-gpu and onnx; ONLY=torch or ONLY=onnxruntime narrows it.
+GPU_PYTHON ?= $(error Name a Python that has the GPU's runtimes: make test-gpu GPU_PYTHON=PATH)
+test-gpu: build
+	BIOPSY=$(abspath $(BUILD))/biopsy BIOPSY_GPU_PYTHON=$(GPU_PYTHON) python -m pytest -m gpu -k '$(ONLY)' tests/test_gpu.py
 
 # The unit tests, and each fuzzer on its seeds, under ASan and UBSan.
 sanitize: sanitized $(MINDSPORE_READY) $(TORCH_READY)
@@ -159,6 +164,22 @@ $(ENV)/onnxruntime-gpu/.ready: $(ENV)/.ready
 $(ENV)/onnxruntime-openvino/.ready: $(ENV)/.ready
 	$(ENV)/bin/python -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --no-compile onnxruntime-openvino==1.24.1
+	touch $@
+
+# A real second device on any machine: WebGPU on Mesa's software Vulkan driver. `python` starts it with that.
+$(ENV)/webgpu/.ready: $(ENV)/.ready
+	rm -rf $(@D)
+	$(CONDA) create --yes --quiet --prefix $(@D) --override-channels --channel conda-forge mesa-lavapipe libvulkan-loader
+	$(ENV)/bin/python -m venv $(@D)/venv
+	$(@D)/venv/bin/pip install --quiet --no-compile onnxruntime-webgpu==1.27.0 onnx==1.22.0
+	printf '#!/bin/sh\nLD_LIBRARY_PATH=%s VK_DRIVER_FILES=%s exec %s "$$@"\n' \
+	  $(@D)/lib $(@D)/share/vulkan/icd.d/lvp_icd.*.json $(@D)/venv/bin/python > $(@D)/python
+	chmod +x $(@D)/python
+	touch $@
+
+$(ENV)/opencv-4/.ready: $(ENV)/.ready
+	$(ENV)/bin/python -m venv --clear --system-site-packages $(@D)
+	$(@D)/bin/pip install --quiet --no-compile --no-deps 'opencv-python-headless==4.14.*'
 	touch $@
 
 $(ENV)/onnxruntime-%/.ready: $(ENV)/.ready

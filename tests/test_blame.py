@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import zipfile
@@ -267,7 +268,9 @@ def publish(index, version):
     folder.mkdir(parents=True, exist_ok=True)
     record = f"toyruntime-{version}.dist-info"
     with zipfile.ZipFile(folder / f"toyruntime-{version}-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("toyruntime.py", f"MINOR = {version[2:]}")
+        wheel.writestr(
+            "toyruntime.py", f"MINOR = {re.match(r'1[.]([0-9]+)', version)[1]} + ('post' in {version!r}) / 2"
+        )
         wheel.writestr(f"{record}/METADATA", f"Metadata-Version: 2.1\nName: toyruntime\nVersion: {version}\n")
         wheel.writestr(f"{record}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         wheel.writestr(f"{record}/RECORD", "")
@@ -294,6 +297,43 @@ def test_releases_of_any_package_are_bisected_through_the_users_index(tmp_path):
     cause = biopsy_json("blame", *arguments, "--versions", "1.6..1.10", env=variables)["cause"]
     assert [release["version"] for release in cause["releases"]] == ["1.6", "1.8", "1.10"]
     assert (cause["first_bad"], cause["first_fixed"]) == (None, None)
+
+
+def blame_releases(tmp_path, versions, is_broken, **variables):
+    for version in versions:
+        publish(tmp_path / "index", version)
+    arguments = custom_case(tmp_path, {"packages": ["toyruntime"], "version": "1.8"}, TOY_RUNTIME, is_broken)
+    others = {name: value for name, value in os.environ.items() if not name.startswith(("UV_", "PIP_"))}
+    return biopsy_json("blame", *arguments, "--versions", env=others | variables, timeout=120)["cause"]
+
+
+@pytest.mark.parametrize(("versions", "fixed"), [(["1.8", "1.8.post1"], "1.8.post1"), (["1.8+cpu", "1.9+cpu"], "1.9")])
+def test_post_releases_and_local_versions_are_tried(tmp_path, versions, fixed):
+    variables = {name: value for name, value in os.environ.items() if name.startswith(("UV_", "PIP_"))}
+    variables["UV_INDEX"] = (tmp_path / "index").as_uri()
+    assert blame_releases(tmp_path, versions, "MINOR <= 8", **variables)["first_fixed"] == fixed
+
+
+def test_the_index_in_any_file_of_pips_is_asked(tmp_path):
+    (tmp_path / "pip.conf").write_text(f"[global]\nindex-url = {(tmp_path / 'index').as_uri()}\n")
+    cause = blame_releases(tmp_path, ["1.8", "1.9"], "True", PIP_CONFIG_FILE=str(tmp_path / "pip.conf"))
+    assert [release["version"] for release in cause["releases"]] == ["1.8", "1.9"]
+
+
+def test_listing_releases_ends_where_uv_overrides_the_request(tmp_path):
+    (tmp_path / "overrides.txt").write_text("toyruntime==1.8")
+    variables = {"UV_DEFAULT_INDEX": (tmp_path / "index").as_uri(), "UV_OVERRIDE": str(tmp_path / "overrides.txt")}
+    assert len(blame_releases(tmp_path, ["1.8", "1.9"], "True", **variables)["releases"]) == 1
+
+
+def test_a_release_is_installed_with_its_extras(tmp_path):
+    publish(tmp_path / "index", "1.9")
+    told = {"packages": ["toyruntime"], "version": "1.8", "extras": ["cuda", "cudnn"]}
+    (tmp_path / "uv").write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/asked\nexec {shutil.which("uv")} "$@"\n')
+    (tmp_path / "uv").chmod(0o755)
+    variables = {"UV_INDEX": (tmp_path / "index").as_uri(), "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    biopsy("blame", *custom_case(tmp_path, told, TOY_RUNTIME), "--versions", env=os.environ | variables)
+    assert "toyruntime[cuda,cudnn]==1.9" in (tmp_path / "asked").read_text()
 
 
 def test_without_uv_or_an_index_the_error_says_so(tmp_path):

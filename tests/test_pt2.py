@@ -333,3 +333,23 @@ def test_a_broken_exporter_is_no_bug_of_the_model(tmp_path, monkeypatch):
     result = biopsy("repro", exported("writes"), "-o", tmp_path / "out", "--runner", runner("onnx"), status=2)
     assert "onnx_ir" in result.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_a_program_that_was_saved_on_a_gpu_runs_with_device_cpu(tmp_path):
+    with zipfile.ZipFile(exported("functional")) as original, zipfile.ZipFile(tmp_path / "gpu.pt2", "w") as moved:
+        for name in original.namelist():
+            content = original.read(name)
+            on_gpu = content.replace(b'"type": "cpu", "index": null', b'"type": "cuda", "index": 0')
+            moved.writestr(name, on_gpu if name.endswith(".json") else content)
+    arguments = ["run", tmp_path / "gpu.pt2", "--inputs", exported("functional").with_suffix(".npz"), "--runner"]
+    biopsy(*arguments, runner("eager"), status=1)
+    biopsy(*arguments, runner("eager") + ",device=cpu")
+
+
+def test_a_build_for_a_gpu_checks_for_a_compiler_where_there_is_no_gpu(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import torch\ntorch.accelerator.current_accelerator = lambda *_, **__: torch.device('cuda')"
+    )
+    variables = os.environ | {"PYTHONPATH": str(tmp_path), "CXX": "/nowhere/g++"}
+    result = biopsy("run", exported("functional"), "--runner", runner("inductor"), env=variables, status=2)
+    assert "no C++ compiler" in result.stderr

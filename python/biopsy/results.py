@@ -449,6 +449,7 @@ class Precision(Result):
     bits: int
     """Behind the point: 23 for float32, 10 for TF32 and float16, 7 for bfloat16."""
     has_float16_range: bool
+    rounds_sums: bool
     statement: str
 
 

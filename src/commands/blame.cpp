@@ -16,7 +16,7 @@ namespace {
 std::optional<Fails> failure_to_blame(Search& search, Setup& setup, const ReduceOptions& asked, const Graph& graph,
                                       const Inputs& inputs, BlameReport& report) {
   ReduceReport seen;
-  learn_precisions(search, setup, *graph.format, seen);
+  learn_precisions(search, setup, graph, seen);
   report.precision = seen.precision;
   const std::vector<Case> samples = cases_of_file(asked.model, graph, inputs.samples, setup.runner());
   std::optional<Fails> found;

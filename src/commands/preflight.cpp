@@ -87,12 +87,12 @@ void add_advice(Executor& executor, const Inquiry& inquiry, const ReduceOptions&
 
 }  // namespace
 
-void learn_precisions(Search& search, Setup& setup, const Format& format, ReduceReport& report) {
+void learn_precisions(Search& search, Setup& setup, const Graph& model, ReduceReport& report) {
   Reference* reference = setup.open.reference();
   if (reference == nullptr) return;
   search.set_stage("probing the precision");
   for (Side* side : {&setup.open.subject.runner, &reference->side}) {
-    side->precision = learn_precision(search.executor(), *side, format, setup.open.timeout.seconds);
+    side->precision = learn_precision(search.executor(), *side, model, setup.open.timeout.seconds);
   }
   report.precision = precision_of(setup.open);
 }

@@ -7,7 +7,7 @@
 namespace biopsy {
 
 /// Gives the two sides of the `setup` their precisions, where numbers are compared. Cases are made after that.
-void learn_precisions(Search& search, Setup& setup, const Format& format, ReduceReport& report);
+void learn_precisions(Search& search, Setup& setup, const Graph& model, ReduceReport& report);
 
 /// Lets outputs that are held to be right choose the reference of the `setup`: those of --expected, or of a reference
 /// that knows no part of the model. False, with the reason in the `report`, if none gives them.

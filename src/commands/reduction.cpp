@@ -20,7 +20,7 @@ Reduction::Reduction(Job& job) : job_(job), options_(job.options), search_(job.s
 
 std::optional<ReduceReport> Reduction::find_failure() {
   return unless_out_of_budget([&]() -> std::optional<ReduceReport> {
-    learn_precisions(search_, job_.setup, *job_.original.format, report_);
+    learn_precisions(search_, job_.setup, job_.original, report_);
     const std::vector<Case> samples = job_.whole_cases();
     if (!settle_reference(search_, job_.setup, samples, options_, report_))
       return end(report_.outcome, report_.statement);

@@ -21,6 +21,7 @@ std::optional<Precision> precision_named(std::string_view names) {
 Precision coarser(Precision first, const Precision& second) {
   first.bits = std::min(first.bits, second.bits);
   first.has_float16_range |= second.has_float16_range;
+  first.rounds_sums |= second.rounds_sums;
   return first;
 }
 
@@ -28,6 +29,7 @@ Record record_of(const Precision& precision) {
   return {"Precision",
           {{"bits", precision.bits, "Behind the point: 23 for float32, 10 for TF32 and float16, 7 for bfloat16."},
            {"has_float16_range", precision.has_float16_range},
+           {"rounds_sums", precision.rounds_sums},
            {"statement", precision.statement}}};
 }
 

@@ -199,7 +199,7 @@ Answer find_with_exact_operands(Checker& checker, const RecordedModel& model) {
   exact.exposes_values = false;
   exact.closeness.has_exact_operands = true;
   for (const Scope& region : model.regions) {
-    const std::vector<Part> parts = nodes_with_plain_operands(region.flow);
+    const std::vector<Part> parts = nodes_with_plain_operands(region.flow, precision_of(region.question));
     if (auto fails = first_wrong_part(checker, model, region, parts, exact, /*is_trusted=*/true, passes)) return *fails;
   }
   if (!passes.nodes.empty()) {

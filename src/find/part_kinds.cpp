@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include "cut/piece.h"
 #include "cut/selection.h"
@@ -49,6 +50,19 @@ std::vector<NodeId> group_before(const Dataflow& flow, NodeId quantizer) {
   if (!has_start) return {};
   std::ranges::rotate(nodes, nodes.begin() + 1);
   return nodes;
+}
+
+/// A product says how many terms it has. A reduction has that many times fewer results than operands.
+bool has_long_sums(const Dataflow& flow, NodeId node) {
+  constexpr uint64_t kMostTerms = 128;
+  const auto count_of = [&](ValueId id) { return element_count(flow.graph().values[id].type.nominal_shape()); };
+  const uint64_t results = count_of(used_results(flow, node)[0]);
+  const auto is_long = [&](const Use& use) {
+    return use.role == Role::kKernel && std::cmp_greater(use.extent, kMostTerms);
+  };
+  const ValueId first = flow.graph().nodes[node].input(0);
+  const bool reduces = !flow.facts(node).exact && first != kNone && count_of(first) > kMostTerms * results;
+  return reduces || std::ranges::any_of(flow.facts(node).operands, is_long);
 }
 
 /// A node that prepares a constant comes with the part, and what that computes need not be exact.
@@ -107,9 +121,10 @@ std::vector<Part> single_nodes(const Dataflow& flow) {
   return parts;
 }
 
-std::vector<Part> nodes_with_plain_operands(const Dataflow& flow) {
+std::vector<Part> nodes_with_plain_operands(const Dataflow& flow, const Precision& device) {
   std::vector<Part> parts;
   for (const NodeId node : float_nodes(flow, {})) {
+    if (device.rounds_sums && has_long_sums(flow, node)) continue;
     const auto is_plain = [&](ValueId id) { return is_plain_operand(flow, id); };
     if (std::ranges::all_of(flow.reads(node), is_plain)) parts.push_back({{node}, used_results(flow, node)});
   }

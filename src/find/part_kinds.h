@@ -15,8 +15,9 @@ std::vector<NodeId> float_nodes(const Dataflow& flow, const std::vector<Part>& g
 /// Each node that the format's second opinion has something to say about.
 std::vector<Part> single_nodes(const Dataflow& flow);
 
-/// Each float node whose operands can all be made exact in a coarser type.
-std::vector<Part> nodes_with_plain_operands(const Dataflow& flow);
+/// Each float node whose operands can all be made exact in a coarser type. Where the device rounds sums
+/// on the way, exact operands are of no help with a long one.
+std::vector<Part> nodes_with_plain_operands(const Dataflow& flow, const Precision& device);
 
 /// The part with a few of the nodes that follow it, which show whether the sign of a zero matters.
 Part with_readers(const Dataflow& flow, const Part& part);

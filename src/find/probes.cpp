@@ -34,7 +34,7 @@ Recording rows_of(const Graph& graph, double (*number_for)(int row)) {
     const Shape shape = graph.values[id].type.nominal_shape();
     std::vector<double> numbers(element_count(shape));
     for (int i = 0; i < std::ssize(numbers); ++i) numbers[i] = number_for(i / static_cast<int>(shape.back()));
-    inputs[graph.values[id].key] = {.tensor = Tensor::of_numbers(DType::kFloat32, shape, numbers)};
+    inputs[graph.values[id].key] = {.tensor = Tensor::of_numbers(graph.values[id].type.dtype, shape, numbers)};
   }
   return inputs;
 }
@@ -63,6 +63,11 @@ class Prober {
     // A runtime need not have every operator, or one may be the very one that is broken.
     if (!readings_.empty() || !failure || failure->kind == Failure::Kind::kHang) return std::move(readings_);
     for (const ValueId output : outputs) read(cut(flow_, {.nodes = {flow_.producer(output)}, .outputs = {{output}}}));
+    return std::move(readings_);
+  }
+
+  std::map<Probe, Reading> run_once() && {
+    read(flow_.graph());
     return std::move(readings_);
   }
 
@@ -97,6 +102,16 @@ class Prober {
 /// No type has fewer bits than bfloat16, or a number between its and float16's. Such a kernel is wrong.
 bool is_of_some_type(const Reading& reading) { return reading.bits == kBfloat16Bits || reading.bits >= kFloat16Bits; }
 
+bool is_rounded_sum(const Reading& long_sum) { return long_sum.bits < kBfloat16Bits; }
+
+/// Adding up in float16 costs a sum of a few hundred terms about three bits.
+void add_rounded_sums(Precision& precision) {
+  precision.bits = kBfloat16Bits;
+  precision.rounds_sums = true;
+  if (!precision.statement.empty()) precision.statement += " ";
+  precision.statement += "Long sums are added up in float16, which leaves about 7 bits.";
+}
+
 /// The coarsest probe counts for all operators: a device whose Add is exact may still round in Resize or LSTM.
 Precision precision_from(std::map<Probe, Reading> readings) {
   constexpr int kAsGoodAsFloat32 = 18;  // The tolerance of float32 covers that.
@@ -123,18 +138,34 @@ Precision precision_from(std::map<Probe, Reading> readings) {
   precision.statement = fmt::format("{}{}{} keep{} {} bits of float32's 23{}.", fmt::join(coarsest, ", "),
                                     coarsest.empty() ? "" : " and ", last, coarsest.empty() ? "s" : "", precision.bits,
                                     precision.has_float16_range ? ", and float16's range" : "");
-  // Mobile GPUs add up in float16, which costs a sum of a thousand terms about three bits.
-  const bool has_narrow_sums = long_sum && long_sum.mapped().bits < kBfloat16Bits && readings.contains(Probe::kProduct);
-  if (has_narrow_sums && precision.has_float16_range) {
-    precision.bits = kBfloat16Bits;
-    precision.statement += " Long sums are rounded on the way, which leaves about 7.";
-  }
+  const bool has_right_products = readings.contains(Probe::kProduct) && precision.has_float16_range;
+  if (has_right_products && long_sum && is_rounded_sum(long_sum.mapped())) add_rounded_sums(precision);
   return precision;
 }
 
-}  // namespace
+Graph in_float16(Graph graph) {
+  for (Value& value : graph.values) {
+    value.type.dtype = DType::kFloat16;
+    if (value.data) value.data = Tensor::of_numbers(DType::kFloat16, value.data->shape, value.data->numbers());
+  }
+  graph.edited = true;
+  return graph;
+}
 
-Precision learn_precision(Executor& executor, const Side& side, const Format& format, double timeout_seconds) {
+/// A device that is exact in float32 may still add up a model's own float16 in that type, as WebGPU does.
+bool rounds_sums_of_float16(Executor& executor, const Side& side, const Graph& probe, double timeout_seconds) {
+  const Graph halved = in_float16(probe);
+  std::map<Probe, Reading> readings = Prober(executor, side, halved, timeout_seconds).run_once();
+  return readings[Probe::kProduct].bits == kFloat16Bits && readings.contains(Probe::kLongSum) &&
+         is_rounded_sum(readings[Probe::kLongSum]);
+}
+
+bool has_float16(const Graph& graph) {
+  return std::ranges::any_of(graph.values,
+                             [](const Value& value) { return !value.data && value.type.dtype == DType::kFloat16; });
+}
+
+Precision precision_of_float32(Executor& executor, const Side& side, const Format& format, double timeout_seconds) {
   const std::string asked = executor.start(side).precision;
   std::optional<Precision> stated = precision_named(asked);
   if (!stated && !asked.empty()) {
@@ -142,15 +173,26 @@ Precision learn_precision(Executor& executor, const Side& side, const Format& fo
   }
   if (stated && !stated->is_reduced()) return *stated;
   Precision measured;
-  for (const Graph& model : stock_models(executor, "probe", format)) {
-    measured = precision_from(Prober(executor, side, model, timeout_seconds).run());
+  for (const Graph& probe : stock_models(executor, "probe", format)) {
+    measured = precision_from(Prober(executor, side, probe, timeout_seconds).run());
   }
   if (!stated) return measured;
   // A device may round only at some sizes, so the probes cannot take away what the settings allow. Nor do they add to
   // it, but for what float16 does to sums.
   stated->statement = fmt::format("The settings ask for {}, which has {} bits.", asked, stated->bits);
   if (measured.is_reduced()) stated->statement += " " + measured.statement;
-  return stated->has_float16_range && measured.has_float16_range ? coarser(*stated, measured) : *stated;
+  return stated->has_float16_range && measured.rounds_sums ? coarser(*stated, measured) : *stated;
+}
+
+}  // namespace
+
+Precision learn_precision(Executor& executor, const Side& side, const Graph& model, double timeout_seconds) {
+  Precision precision = precision_of_float32(executor, side, *model.format, timeout_seconds);
+  if (precision.rounds_sums || !has_float16(model) || !executor.may_use_device(side)) return precision;
+  for (const Graph& probe : stock_models(executor, "probe", *model.format)) {
+    if (rounds_sums_of_float16(executor, side, probe, timeout_seconds)) add_rounded_sums(precision);
+  }
+  return precision;
 }
 
 }  // namespace biopsy

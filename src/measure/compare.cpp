@@ -160,10 +160,10 @@ class Comparer {
 
   void learn_precisions() {
     Side& other = open_.reference()->side;
-    runner_.precision = learn_precision(executor_, runner_, *graph_.format, open_.timeout.seconds);
+    runner_.precision = learn_precision(executor_, runner_, graph_, open_.timeout.seconds);
     other.precision = other.identity() == runner_.identity()
                           ? runner_.precision
-                          : learn_precision(executor_, other, *baseline_.format, open_.timeout.seconds);
+                          : learn_precision(executor_, other, baseline_, open_.timeout.seconds);
     open_.subject.runner = runner_;
     describe_reference();
   }

@@ -79,7 +79,7 @@ class ErrorTrail {
   }
 
   Reason reason_for(NodeId id) const {
-    if (!precision_.has_float16_range) return Reason::kAmplifies;
+    const double largest = range_of(precision_.has_float16_range ? DType::kFloat16 : DType::kBfloat16).high;
     std::vector<ValueId> values = flow_.graph().nodes[id].outputs;
     values.append_range(flow_.reads(id));
     std::erase(values, kNone);
@@ -87,8 +87,8 @@ class ErrorTrail {
     for (const ValueId value : values) {
       const std::optional<Datum> datum = known_value(flow_.graph().values[value], recorded_.values);
       const double peak = datum && is_float(datum->tensor.dtype) ? conversion::peak_of(datum->tensor) : 0;
-      if (conversion::is_past_float16(peak)) return Reason::kOverflows;
-      if (peak > 0 && peak < kLeastNormalFloat16) reason = Reason::kUnderflows;
+      if (peak > largest) return Reason::kOverflows;
+      if (precision_.has_float16_range && peak > 0 && peak < kLeastNormalFloat16) reason = Reason::kUnderflows;
     }
     return reason;
   }
@@ -170,7 +170,8 @@ std::vector<std::string> describe(const Fragility& fragility) {
     if (reason == Reason::kAmplifies) {
       lines.push_back(fmt::format("{} amplifies the error {:.0f} times.", name, gain));
     } else {
-      lines.push_back(fmt::format("{} {} float16.", name, reason == Reason::kOverflows ? "overflows" : "underflows"));
+      lines.push_back(fmt::format("{} {} the range of the device.", name,
+                                  reason == Reason::kOverflows ? "overflows" : "underflows"));
     }
   }
   if (lines.empty()) lines.emplace_back("No node stands out: the error grows from one to the next.");

@@ -9,7 +9,7 @@
 #include "base/hash.h"
 #include "exec/precision.h"
 #include "graph/roles.h"
-#include "oracle/difference.h"
+#include "oracle/noise.h"
 
 namespace biopsy {
 namespace {
@@ -87,7 +87,7 @@ bool is_chosen_number(const Tensor& data) {
 bool is_setting(const Use& use) { return is_structural(use) || use.role == Role::kScale; }
 
 /// A number below the range of float16 becomes `tiny`, with its own sign.
-void round_to(const Precision& precision, double tiny, Tensor& tensor) {
+void round_to(const Precision& precision, double tiny, bool overflows, Tensor& tensor) {
   const int bits = precision.bits;
   const double limit = precision.has_float16_range ? kLargestFloat16 : range_of(tensor.dtype).high;
   const double largest = std::ldexp(2 - std::ldexp(1.0, -bits), std::ilogb(limit));
@@ -97,10 +97,20 @@ void round_to(const Precision& precision, double tiny, Tensor& tensor) {
       if (number == 0 || !std::isfinite(number)) continue;
       int exponent = 0;
       const double digits = std::nearbyint(std::ldexp(std::frexp(std::abs(number), &exponent), bits + 1));
-      const double rounded = std::min(std::ldexp(digits, exponent - bits - 1), largest);
+      double rounded = std::ldexp(digits, exponent - bits - 1);
+      if (rounded > largest) rounded = overflows ? HUGE_VAL : largest;
       number = std::copysign(rounded < least ? tiny : rounded, number);
     }
   });
+}
+
+/// Those that are settings of an operator too. One that is too large becomes infinite if it `overflows`.
+Case as_held_in(const Precision& precision, const Case& subject, bool overflows) {
+  Case result = {subject.graph, subject.inputs(), subject.runner};
+  for (ValueId id = 0; id < std::ssize(result.graph.values); ++id) {
+    for_each_float_of(result, id, [&](Tensor& tensor, bool /*is_fed*/) { round_to(precision, 0, overflows, tensor); });
+  }
+  return result;
 }
 
 }  // namespace
@@ -134,12 +144,15 @@ Case perturbed(const Case& subject, double share, size_t run, bool every_node_ro
   return result;
 }
 
-Case as_held_in(const Precision& precision, const Case& subject) {
-  Case result = {subject.graph, subject.inputs(), subject.runner};
-  for (ValueId id = 0; id < std::ssize(result.graph.values); ++id) {
-    for_each_float_of(result, id, [&](Tensor& tensor, bool /*is_fed*/) { round_to(precision, 0, tensor); });
-  }
-  return result;
+Case for_noise(const Case& subject, const Arithmetic& arithmetic, size_t run) {
+  if (!arithmetic.device.is_reduced()) return perturbed(subject, arithmetic.perturbation(), run);
+  if (run == 0 || run > kPerturbedRuns) return as_held_in(arithmetic.device, subject, /*overflows=*/run > 0);
+  return perturbed(subject, arithmetic.perturbation(), run - 1, arithmetic.rounds_operands());
+}
+
+size_t runs_for_noise(const Arithmetic& arithmetic, bool has_overflowed) {
+  if (!arithmetic.device.is_reduced()) return kPerturbedRuns;
+  return kPerturbedRuns + (has_overflowed ? 2 : 1);
 }
 
 Case made_exact_in(const Precision& precision, Case subject) {
@@ -148,8 +161,9 @@ Case made_exact_in(const Precision& precision, Case subject) {
   for (ValueId id = 0; id < std::ssize(uses); ++id) {
     if (is_setting(uses[id])) continue;
     // A divisor must not become 0.
-    for_each_float_of(subject, id,
-                      [&](Tensor& tensor, bool /*is_fed*/) { round_to(precision, kLeastNormalFloat16, tensor); });
+    for_each_float_of(subject, id, [&](Tensor& tensor, bool /*is_fed*/) {
+      round_to(precision, kLeastNormalFloat16, /*overflows=*/false, tensor);
+    });
   }
   return subject;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "exec/case.h"
+#include "oracle/arithmetic.h"
 
 namespace biopsy {
 
@@ -9,8 +10,11 @@ namespace biopsy {
 /// meet exact operators stay as they are, unless `every_node_rounds`.
 Case perturbed(const Case& subject, double share, size_t run, bool every_node_rounds = false);
 
-/// Each as a device of this precision holds it, those that are settings of an operator too.
-Case as_held_in(const Precision& precision, const Case& subject);
+/// What the reference runs to measure noise. For a device, the perturbed runs come after one with the operands as that
+/// holds them, and before one in which those past its range are infinite.
+Case for_noise(const Case& subject, const Arithmetic& arithmetic, size_t run);
+/// That last run counts only for an output that `has_overflowed`, since a mask's fill would make it excuse any error.
+size_t runs_for_noise(const Arithmetic& arithmetic, bool has_overflowed);
 
 /// Each moved to a nearby number that this precision holds exactly, so that rounding operands changes nothing.
 Case made_exact_in(const Precision& precision, Case subject);

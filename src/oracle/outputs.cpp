@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "exec/precision.h"
 #include "oracle/noise.h"
+#include "oracle/operands.h"
 #include "oracle/rounding.h"
 
 namespace biopsy {
@@ -75,13 +76,18 @@ std::vector<ComparedOutput> first_comparison(const Question& question, const Dat
 
 bool is_wrong(const ComparedOutput& output) { return output.difference.wrong > 0; }
 
+bool has_new_non_finite(const Difference& found) {
+  return found.actual.nans > found.expected.nans || found.actual.infinities > found.expected.infinities;
+}
+
 std::optional<Need> allow_for_noise(const Graph& graph, const Evidence& evidence, const Arithmetic& arithmetic,
                                     const Tolerance& fallback, ComparedOutput& output) {
+  const size_t count = runs_for_noise(arithmetic, has_new_non_finite(output.difference));
   std::vector<Datum> runs;
-  for (const Outcome& run : evidence.perturbed) {
+  for (const Outcome& run : evidence.perturbed | std::views::take(count)) {
     if (!run.failure) runs.push_back(datum_or_none(by_key(graph, run.outputs), graph.values[output.value].key));
   }
-  const bool is_complete = evidence.perturbed.size() >= runs_for_noise(arithmetic);
+  const bool is_complete = evidence.perturbed.size() >= count;
   const double largest = arithmetic.device.has_float16_range ? kLargestFloat16 : HUGE_VAL;
   if (!runs.empty())
     measure(output, with_noise(output.tolerance, output.expected, runs, largest), output.tolerance.margin);
@@ -130,7 +136,7 @@ double relative_error_of(const ComparedOutput& output) {
   constexpr double kNegligible = 1e-6;  // Where the result is 0, any error would be too much.
   const Difference& found = output.difference;
   if (!is_float(output.expected.tensor.dtype)) return 0;
-  if (found.actual.nans + found.actual.infinities > found.expected.nans + found.expected.infinities) return 1;
+  if (has_new_non_finite(found)) return 1;
   if (found.largest_error < kNegligible) return 0;
   return std::sqrt(found.error_energy / std::max(found.expected.energy, found.error_energy));
 }
@@ -209,10 +215,6 @@ Arithmetic arithmetic_for(const Question& question, const Dataflow& flow) {
   arithmetic.device = precision_of(question);
   arithmetic.has_exact_operands = closeness.has_exact_operands;
   return arithmetic;
-}
-
-size_t runs_for_noise(const Arithmetic& arithmetic) {
-  return kPerturbedRuns + (arithmetic.device.is_reduced() ? 1 : 0);
 }
 
 bool is_past_precision(const Question& question, const Judgement& seen) {

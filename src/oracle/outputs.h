@@ -18,9 +18,6 @@ Closeness closeness_of(const Question& question);
 /// The arithmetic by which the question is judged. `flow` is that of its graph.
 Arithmetic arithmetic_for(const Question& question, const Dataflow& flow);
 
-/// How many runs of the reference measure noise. On a device, the first has the operands as that holds them.
-size_t runs_for_noise(const Arithmetic& arithmetic);
-
 /// Whether outputs that are within their tolerance on a device are of no use all the same. The tolerance grows with a
 /// model's sensitivity, since it only asks whether the runtime is at fault.
 bool is_past_precision(const Question& question, const Judgement& seen);

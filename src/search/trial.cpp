@@ -2,7 +2,6 @@
 
 #include "exec/recording.h"
 #include "exec/variations.h"
-#include "oracle/noise.h"
 #include "oracle/operands.h"
 #include "oracle/outputs.h"
 #include "oracle/rounding.h"
@@ -109,11 +108,7 @@ void Trial::fetch(Need need) {
     }
     case Need::kPerturbedRuns: {
       const Arithmetic arithmetic = arithmetic_for(question_, Dataflow(subject().graph));
-      const size_t left = runs_for_noise(arithmetic) - evidence_.perturbed.size();
-      evidence_.perturbed.push_back(run_reference(
-          left > kPerturbedRuns
-              ? as_held_in(arithmetic.device, subject())
-              : perturbed(subject(), arithmetic.perturbation(), kPerturbedRuns - left, arithmetic.rounds_operands())));
+      evidence_.perturbed.push_back(run_reference(for_noise(subject(), arithmetic, evidence_.perturbed.size())));
       return;
     }
     case Need::kUnrounded: {

@@ -135,7 +135,7 @@ def recommender():
         node("Glow_Mul", [real, FOLDED], [gated], Predicate=FLAG.name, **right),
         node("Glow_Add", [gated, FOLDED_TOO], [total], **right),
         node("Glow_Concat", [], [joined], Inputs=[total, bags, real], Dim=1, **right),
-        node("Identity", [joined], [OUT], "secret_save", **right),
+        node("Identity", [joined], [OUT], "secret_save", isIntermediateOutputForDAG=0, **right),
     ]
     nodes[1].doc_string = "secret_node_doc"
     inputs = [edge.port(more=f"$loaderName:{edge.name}/loader") for edge in (X, FLAG, INDICES)] + [TABLE.port(1)]

@@ -7,6 +7,7 @@
 
 #include "onnx_text.h"
 #include "oracle/noise.h"
+#include "oracle/operands.h"
 
 namespace biopsy {
 namespace {

@@ -84,12 +84,18 @@ def timed_runs(model: Callable[[Message], Any], inputs: Message, job: Message) -
 def engine_cache(job: Message) -> str:
     """A folder for this model's engines alone. Those of the last one go, since each may take gigabytes."""
     parent = os.path.join(os.path.dirname(__file__), "engines")
-    identity = ascii((os.path.basename(job["model"]), job["keys"]))
+    identity = ascii((os.path.basename(job.get("model", "")), job["keys"]))
     folder = os.path.join(parent, hashlib.sha256(identity.encode()).hexdigest())
     if not os.path.isdir(folder):
         shutil.rmtree(parent, ignore_errors=True)
         os.makedirs(folder)
     return folder
+
+
+def use_own_cache(driver: Importable, job: Message) -> None:
+    """The user's own cache is neither trusted nor filled."""
+    if driver.is_builtin and "keys" in job and "cache_keys" in driver.imported():
+        job["keys"] |= {key: engine_cache(job) for key in driver.imported()["cache_keys"](**job["keys"])}
 
 
 def run(driver: Importable, job: Message, tell: Tell) -> None:
@@ -98,8 +104,6 @@ def run(driver: Importable, job: Message, tell: Tell) -> None:
 
     names = driver.imported()
     load = names["load"]
-    if driver.is_builtin and "cache_keys" in names:  # The user's own cache is neither trusted nor filled.
-        job["keys"] |= {key: engine_cache(job) for key in names["cache_keys"](**job["keys"])}
     tell(phase="load", imported_at=time.monotonic())
     start = time.perf_counter()
     model = load(job["model"], **job["keys"])

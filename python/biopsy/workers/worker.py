@@ -21,7 +21,7 @@ from types import ModuleType
 
 from channel import Channel, Message
 from far_side import Depot, identity
-from jobs import TASKS
+from jobs import TASKS, use_own_cache
 from utf8_paths import in_utf8
 
 HEARTBEAT_SECONDS = 5
@@ -67,6 +67,7 @@ def be_child(driver: Driver, job: Message) -> None:
             print(json.dumps(news), file=status, flush=True)
 
         try:
+            use_own_cache(driver, job)
             TASKS[job["task"]](driver, job, tell)
         except Exception as error:
             # By its name, since each driver stands alone.
