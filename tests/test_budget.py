@@ -33,8 +33,8 @@ def stalling(folder, at):
 
 @pytest.mark.parametrize(
     ("at", "verdict"),
-    [(1, "out_of_budget"), (2, "out_of_budget"), (3, "out_of_budget"), (4, "wrong_node")],
-    ids=["whole", "recording", "pieces", "after the wrong piece"],
+    [(1, "out_of_budget"), (2, "out_of_budget"), (3, "out_of_budget"), (4, "out_of_budget"), (5, "wrong_node")],
+    ids=["probe", "whole", "recording", "pieces", "after the wrong piece"],
 )
 def test_the_deadline_stops_compare_in_the_middle_of_a_run(tmp_path, at, verdict):
     report = biopsy_json(

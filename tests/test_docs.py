@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from models import encoder, encoder_inputs, with_gemm_bug
 
-from support import converted, glow_models, mindir_models, pt2_models, tflite_models
+from support import converted, devices, glow_models, mindir_models, pt2_models, tflite_models
 from support.cli import EXECUTABLE, ROOT, biopsy
 from support.onnx_models import op_types, parse, save
 
@@ -113,7 +113,13 @@ def shaders_files(folder):
     (folder / "relu.json").write_text(json.dumps({"source": "value_0 = max(value_0, $gain$);", "parameters": ["gain"]}))
 
 
+def accelerators_files(folder):
+    devices.write_network(folder)
+    shutil.copy(devices.IMITATION, folder)
+
+
 FILES = {
+    "accelerators": accelerators_files,
     "reducing": reducing_files,
     "blaming": blaming_files,
     "measuring": measuring_files,
@@ -125,7 +131,7 @@ FILES = {
     "shaders": shaders_files,
 }
 # These find something, and so exit with 1.
-NEGATIVE = re.compile(r"run\.py|compare model.onnx (?!--runner onnxruntime)|compare int8.onnx|repro net.mindir")
+NEGATIVE = re.compile(r"run\.py|compare model.onnx (?!--runner onnxruntime|.*fake_)|compare int8.onnx|repro net.mindir")
 
 
 def environment(folder):

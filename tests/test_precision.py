@@ -1,5 +1,6 @@
 """On a device of reduced precision: right for it, too coarse for the model, or a wrong kernel."""
 
+import json
 import subprocess
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 from bugs.healthy import HOSTS
 from bugs.workspace import INPUTS, stored
+from support import corpus
 from support.cli import biopsy, biopsy_json, run_script
 from support.devices import (
     BITS,
@@ -280,3 +282,29 @@ DEVICES = {rounding: imitation(rounding=rounding) for rounding in BITS} | {"open
 def test_no_healthy_host_gets_a_folder(tmp_path, device, host):
     arguments = [stored(HOSTS[host], tmp_path / "host"), "--inputs", tmp_path / "host" / INPUTS]
     assert repro(arguments, DEVICES[device], tmp_path / "out")["outcome"] in ("does_not_fail", "drift")
+
+
+# Real bugs. NumPy in float64 sides with the reference on the first two and with OpenVINO on the last. BeamSearch gives
+# other tokens on each run, although its decoder agrees with the CPU's.
+WRONG = {
+    ("webgpu", "silero_vad_torchscript.onnx"): "Conv",
+    ("webgpu", "silero_vad_dynamo.onnx"): "Conv",
+    ("webgpu", "gpt2_beamsearch.onnx"): "BeamSearch",
+    ("openvino", "einsum_int16x8.tflite"): "BATCH_MATMUL",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("device", DEVICES)
+@corpus.each_model("onnx", "tflite")
+def test_no_model_of_the_corpus_gets_a_folder_for_rounding(tmp_path, device, model):
+    if model.path.suffix == ".tflite" and device != "openvino":
+        pytest.skip("this device runs only ONNX")
+    arguments = [model.path, *model.input_flags(), "--runner", DEVICES[device], "-o", tmp_path / "out"]
+    result = biopsy("repro", *arguments, "--json", status=None)
+    if result.returncode == 2:
+        assert "a limit of biopsy" in result.stderr
+        return
+    report = json.loads(result.stdout)
+    if report["outcome"] in ("written", "cannot_be_shared") and report["failure"]["kind"] == "mismatch":
+        assert WRONG[device, model.path.name] in report["title"]

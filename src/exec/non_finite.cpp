@@ -139,7 +139,7 @@ std::optional<NonFiniteSource> search(const RegionView& view, const Recorder& re
 }  // namespace
 
 std::optional<NonFiniteSource> find_non_finite_source(const RegionView& view, const Recorder& recorder) {
-  const auto of_nan = search(view, recorder, /*seeks_nan=*/true);
+  auto of_nan = search(view, recorder, /*seeks_nan=*/true);
   if (of_nan && !of_nan->is_given) return of_nan;
   return search(view, recorder, /*seeks_nan=*/false).or_else([&] { return of_nan; });
 }

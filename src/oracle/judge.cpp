@@ -172,6 +172,11 @@ Pending read_run(const Question& question, const Evidence& evidence, Judgement& 
     if (const Pending need = compare_outputs(question, evidence, result)) return need;
   }
   if (result.failure || !question.seeks(Kind::kNonFinite)) return std::nullopt;
+  // What a device alone gives past its range has been excused above.
+  const auto is_finite = [](const NamedDatum& output) { return all_finite(output.datum); };
+  if (precision_of(question).is_reduced() && result.reference_ran && std::ranges::all_of(result.expected, is_finite)) {
+    return std::nullopt;
+  }
   return read_non_finite(evidence, sought, result);
 }
 

@@ -1,4 +1,5 @@
 // Whole commands on a fake runtime: the answer is right or unknown, whatever the machine does and whoever asks.
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "base/hash.h"
