@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "exec/precision.h"
 #include "exec/variations.h"
+#include "find/parts.h"
 #include "graph/print.h"
 #include "oracle/outputs.h"
 #include "pair/float16.h"
@@ -61,12 +62,27 @@ class ErrorTrail {
       const Node& node = flow_.graph().nodes[id];
       if (gain >= kLeastGain) found.push_back({id, {describe(flow_.graph(), node), node.op, reason_for(id), gain}});
     }
+    if (found.empty()) found = first_past_range();  // Exposing its values may keep a fusion from overflowing.
     std::ranges::stable_sort(found, std::greater(), [](const auto& entry) { return entry.second.gain; });
     found.resize(std::min(found.size(), kMostNamed));
     return found;
   }
 
  private:
+  std::vector<std::pair<NodeId, Fragility::Node>> first_past_range() const {
+    std::vector<std::pair<NodeId, Fragility::Node>> found;
+    std::set<NodeId> past;
+    for (const NodeId id : running_order(flow_)) {
+      if (reason_for(id) != Reason::kOverflows) continue;
+      past.insert(id);
+      if (std::ranges::any_of(flow_.reads(id), [&](ValueId value) { return past.contains(flow_.producer(value)); }))
+        continue;
+      const Node& node = flow_.graph().nodes[id];
+      found.push_back({id, {describe(flow_.graph(), node), node.op, Reason::kOverflows, 1}});
+    }
+    return found;
+  }
+
   double error_of(ValueId id) {
     const Key key = flow_.graph().values[id].key;
     if (!on_device_.contains(key) || !recorded_.values.contains(key)) return 0;

@@ -27,6 +27,7 @@ struct Evidence {
   std::optional<Outcome> expected;     ///< The reference's.
   std::vector<Outcome> perturbed;      ///< The reference's, on perturbed inputs and weights.
   std::optional<Recording> unrounded;  ///< What quantised outputs hold before they are rounded, in steps.
+  std::optional<Outcome> in_range;     ///< The runner's, with no operand past its range. Empty if none was.
   bool has_traced = false;
   std::optional<NonFiniteSource> source;
   struct Round {
@@ -36,7 +37,7 @@ struct Evidence {
   std::vector<Round> timings;
 };
 
-enum class Need : uint8_t { kReference, kPerturbedRuns, kUnrounded, kNonFiniteSource, kTimings };
+enum class Need : uint8_t { kReference, kPerturbedRuns, kUnrounded, kRunInRange, kNonFiniteSource, kTimings };
 
 struct ComparedOutput {
   std::string name;

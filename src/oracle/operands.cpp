@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "exec/precision.h"
 #include "graph/roles.h"
+#include "graph/statistics.h"
 #include "oracle/noise.h"
 
 namespace biopsy {
@@ -86,29 +87,32 @@ bool is_chosen_number(const Tensor& data) {
 
 bool is_setting(const Use& use) { return is_structural(use) || use.role == Role::kScale; }
 
+double largest_in(const Precision& precision, DType dtype) {
+  const double limit = precision.has_float16_range ? kLargestFloat16 : range_of(dtype).high;
+  return std::ldexp(2 - std::ldexp(1.0, -precision.bits), std::ilogb(limit));
+}
+
 /// A number below the range of float16 becomes `tiny`, with its own sign.
-void round_to(const Precision& precision, double tiny, bool overflows, Tensor& tensor) {
+void round_to(const Precision& precision, double tiny, Tensor& tensor) {
   const int bits = precision.bits;
-  const double limit = precision.has_float16_range ? kLargestFloat16 : range_of(tensor.dtype).high;
-  const double largest = std::ldexp(2 - std::ldexp(1.0, -bits), std::ilogb(limit));
+  const double largest = largest_in(precision, tensor.dtype);
   const double least = precision.has_float16_range ? kLeastNormalFloat16 : 0;
   edit_lazily(tensor, [=](std::span<double> numbers, uint64_t /*first*/) {
     for (double& number : numbers) {
       if (number == 0 || !std::isfinite(number)) continue;
       int exponent = 0;
       const double digits = std::nearbyint(std::ldexp(std::frexp(std::abs(number), &exponent), bits + 1));
-      double rounded = std::ldexp(digits, exponent - bits - 1);
-      if (rounded > largest) rounded = overflows ? HUGE_VAL : largest;
+      const double rounded = std::min(std::ldexp(digits, exponent - bits - 1), largest);
       number = std::copysign(rounded < least ? tiny : rounded, number);
     }
   });
 }
 
-/// Those that are settings of an operator too. One that is too large becomes infinite if it `overflows`.
-Case as_held_in(const Precision& precision, const Case& subject, bool overflows) {
+/// Those that are settings of an operator too.
+Case as_held_in(const Precision& precision, const Case& subject) {
   Case result = {subject.graph, subject.inputs(), subject.runner};
   for (ValueId id = 0; id < std::ssize(result.graph.values); ++id) {
-    for_each_float_of(result, id, [&](Tensor& tensor, bool /*is_fed*/) { round_to(precision, 0, overflows, tensor); });
+    for_each_float_of(result, id, [&](Tensor& tensor, bool /*is_fed*/) { round_to(precision, 0, tensor); });
   }
   return result;
 }
@@ -146,13 +150,30 @@ Case perturbed(const Case& subject, double share, size_t run, bool every_node_ro
 
 Case for_noise(const Case& subject, const Arithmetic& arithmetic, size_t run) {
   if (!arithmetic.device.is_reduced()) return perturbed(subject, arithmetic.perturbation(), run);
-  if (run == 0 || run > kPerturbedRuns) return as_held_in(arithmetic.device, subject, /*overflows=*/run > 0);
+  if (run == 0) return as_held_in(arithmetic.device, subject);
   return perturbed(subject, arithmetic.perturbation(), run - 1, arithmetic.rounds_operands());
 }
 
-size_t runs_for_noise(const Arithmetic& arithmetic, bool has_overflowed) {
-  if (!arithmetic.device.is_reduced()) return kPerturbedRuns;
-  return kPerturbedRuns + (has_overflowed ? 2 : 1);
+size_t runs_for_noise(const Arithmetic& arithmetic) {
+  return kPerturbedRuns + (arithmetic.device.is_reduced() ? 1 : 0);
+}
+
+std::optional<Case> moved_into_range(const Precision& precision, const Case& subject) {
+  Case result = {subject.graph, subject.inputs(), subject.runner};
+  bool has_moved = false;
+  for (ValueId id = 0; id < std::ssize(result.graph.values); ++id) {
+    for_each_float_of(result, id, [&](Tensor& tensor, bool /*is_fed*/) {
+      const Statistics figures = statistics(tensor);
+      const double largest = largest_in(precision, DType::kFloat32);
+      if (std::max(-figures.low, figures.high) <= largest) return;
+      has_moved = true;
+      // With room for what is added to a mask's fill.
+      edit_lazily(tensor, [limit = largest / 4](std::span<double> numbers, uint64_t /*first*/) {
+        for (double& number : numbers) number = std::isfinite(number) ? std::clamp(number, -limit, limit) : number;
+      });
+    });
+  }
+  return has_moved ? std::optional(std::move(result)) : std::nullopt;
 }
 
 Case made_exact_in(const Precision& precision, Case subject) {
@@ -161,9 +182,8 @@ Case made_exact_in(const Precision& precision, Case subject) {
   for (ValueId id = 0; id < std::ssize(uses); ++id) {
     if (is_setting(uses[id])) continue;
     // A divisor must not become 0.
-    for_each_float_of(subject, id, [&](Tensor& tensor, bool /*is_fed*/) {
-      round_to(precision, kLeastNormalFloat16, /*overflows=*/false, tensor);
-    });
+    for_each_float_of(subject, id,
+                      [&](Tensor& tensor, bool /*is_fed*/) { round_to(precision, kLeastNormalFloat16, tensor); });
   }
   return subject;
 }

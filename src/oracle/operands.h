@@ -10,11 +10,12 @@ namespace biopsy {
 /// meet exact operators stay as they are, unless `every_node_rounds`.
 Case perturbed(const Case& subject, double share, size_t run, bool every_node_rounds = false);
 
-/// What the reference runs to measure noise. For a device, the perturbed runs come after one with the operands as that
-/// holds them, and before one in which those past its range are infinite.
+/// What the reference runs to measure noise. For a device, the first run has the operands as that holds them.
 Case for_noise(const Case& subject, const Arithmetic& arithmetic, size_t run);
-/// That last run counts only for an output that `has_overflowed`, since a mask's fill would make it excuse any error.
-size_t runs_for_noise(const Arithmetic& arithmetic, bool has_overflowed);
+size_t runs_for_noise(const Arithmetic& arithmetic);
+
+/// Those that this precision would round to infinity made smaller. Nothing if there are none.
+std::optional<Case> moved_into_range(const Precision& precision, const Case& subject);
 
 /// Each moved to a nearby number that this precision holds exactly, so that rounding operands changes nothing.
 Case made_exact_in(const Precision& precision, Case subject);

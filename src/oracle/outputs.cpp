@@ -82,17 +82,33 @@ bool has_new_non_finite(const Difference& found) {
 
 std::optional<Need> allow_for_noise(const Graph& graph, const Evidence& evidence, const Arithmetic& arithmetic,
                                     const Tolerance& fallback, ComparedOutput& output) {
-  const size_t count = runs_for_noise(arithmetic, has_new_non_finite(output.difference));
   std::vector<Datum> runs;
-  for (const Outcome& run : evidence.perturbed | std::views::take(count)) {
+  for (const Outcome& run : evidence.perturbed) {
     if (!run.failure) runs.push_back(datum_or_none(by_key(graph, run.outputs), graph.values[output.value].key));
   }
-  const bool is_complete = evidence.perturbed.size() >= count;
+  const bool is_complete = evidence.perturbed.size() >= runs_for_noise(arithmetic);
   const double largest = arithmetic.device.has_float16_range ? kLargestFloat16 : HUGE_VAL;
   if (!runs.empty())
     measure(output, with_noise(output.tolerance, output.expected, runs, largest), output.tolerance.margin);
   if (runs.empty() && is_complete) measure(output, fallback, output.tolerance.margin);
   return is_wrong(output) && !is_complete ? std::optional(Need::kPerturbedRuns) : std::nullopt;
+}
+
+/// A NaN that goes away with the operands in the device's range is the model's doing.
+std::optional<Need> allow_for_range(const Graph& graph, const Evidence& evidence, ComparedOutput& output) {
+  if (!evidence.in_range) return Need::kRunInRange;
+  const Datum tamed = datum_or_none(by_key(graph, evidence.in_range->outputs), graph.values[output.value].key);
+  if (tamed.kind != Datum::Kind::kTensor || !have_one_shape(tamed, output.expected)) return std::nullopt;
+  if (has_new_non_finite(difference(tamed, output.expected, {}))) return std::nullopt;
+  const std::vector<double> numbers = output.actual.tensor.numbers();
+  Tolerance tolerance = output.tolerance;
+  std::vector<float> noise = tolerance.noise ? *tolerance.noise : std::vector<float>(numbers.size());
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    if (!std::isfinite(numbers[i])) noise[i] = HUGE_VALF;
+  }
+  tolerance.noise = std::make_shared<const std::vector<float>>(std::move(noise));
+  measure(output, std::move(tolerance), output.tolerance.margin);
+  return std::nullopt;
 }
 
 std::optional<Need> allow_for_rounding(Key key, const Evidence& evidence, const Tolerance& fallback,
@@ -184,6 +200,10 @@ std::optional<Need> compare_outputs(const Question& question, const Evidence& ev
       if (is_wrong(output)) need = allow_for_rounding(graph.values[output.value].key, evidence, fallback, output);
     } else if (perturbs && (is_wrong(output) || !evidence.perturbed.empty())) {
       need = allow_for_noise(graph, evidence, arithmetic, fallback, output);
+    }
+    const bool may_be_range = arithmetic.rounds_operands() && !closeness.is_given() && question.reference() != nullptr;
+    if (!need && may_be_range && output.difference.kind == Difference::Kind::kNonFinite) {
+      need = allow_for_range(graph, evidence, output);
     }
     if (need) return need;
   }

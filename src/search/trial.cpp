@@ -41,6 +41,7 @@ Judgement Trial::judge_outputs(Outcome actual, std::optional<Outcome> expected) 
 
 Judgement Trial::conclude() {
   evidence_.timings.clear();
+  evidence_.in_range.reset();
   evidence_.has_traced = false;
   while (true) {
     auto judgement = judge(question_, evidence_);
@@ -114,6 +115,11 @@ void Trial::fetch(Need need) {
     case Need::kUnrounded: {
       const std::optional<UnroundedTwin> twin = unrounded_twin(subject());
       evidence_.unrounded = twin ? twin->in_steps(run_reference(twin->subject).outputs) : Recording{};
+      return;
+    }
+    case Need::kRunInRange: {
+      const std::optional<Case> tamed = moved_into_range(precision_of(question_), subject());
+      evidence_.in_range = tamed ? executor_.run(*tamed, limits()) : Outcome{};
       return;
     }
     case Need::kNonFiniteSource: {
