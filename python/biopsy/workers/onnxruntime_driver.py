@@ -303,11 +303,10 @@ def placement(model: Loaded, path: str, **keys: str) -> dict[str, int]:
     import re
 
     counts = {name: 0 for name, _ in provider_chain(**keys)}
-    parts = []
-    if hasattr(model.session, "get_provider_graph_assignment_info"):
+    # That call is new in release 1.24, and misses nodes of WebGPU's.
+    if hasattr(model.session, "get_provider_graph_assignment_info") and "WebGpuExecutionProvider" not in counts:
         parts = [(part.ep_name, len(part.get_nodes())) for part in model.session.get_provider_graph_assignment_info()]
-    # That leaves out WebGPU, and is new in release 1.24. The verbose log counts a compiled part as one node.
-    if not {name for name, _ in parts}.issuperset(counts.keys() - {CPU}):
+    else:  # The verbose log counts a compiled part as one node.
         log, _ = logged(lambda: open_session(path, 0, **keys))
         parts = [(name, int(n)) for name, n in re.findall(r"placed on \[([\w.]+)\]\. Number of nodes: (\d+)", log)]
     for name, count in parts:
