@@ -1,37 +1,13 @@
-"""Settings of each ONNX operator on which onnx's evaluator gives a verdict."""
+"""The plain operators of `ai.onnx`."""
 
 from itertools import product
 
 import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, numpy_helper
 
-RNG = np.random.default_rng(11)
+from sweep.settings import families, grid, ints, node, real, truth, whole
+
 EDGES = np.array([0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 20, -20, 90, -90, 1e4, -1e4, np.inf, -np.inf], np.float32)
-
-
-def real(*shape, low=None, high=None, dtype=np.float32):
-    return (RNG.normal(size=shape) if low is None else RNG.uniform(low, high, shape)).astype(dtype)
-
-
-def whole(*shape, low=-9, high=10, dtype=np.int64):
-    return RNG.integers(low, high, shape).astype(dtype)
-
-
-def truth(*shape):
-    return RNG.random(shape) < 0.5
-
-
-def ints(*values):
-    return np.array(values, np.int64)
-
-
-def node(op, *operands, results=1, **attributes):
-    return op, operands, results, attributes
-
-
-def grid(**choices):
-    return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
 
 
 def unary():
@@ -183,25 +159,9 @@ def movements():
     yield node("Shape", x, start=1, end=-1)
     yield node("Size", x)
     yield node("ConstantOfShape", ints(2, 3), value=numpy_helper.from_array(ints(7)))
-    yield node("Range", np.float32(0.5), np.float32(4), np.float32(0.7))
+    yield node("Range", np.float32(0.5), np.float32(4.1), np.float32(0.7))
+    yield node("Range", np.float32(0.5), np.float32(4), np.float32(0.7)).open()
     yield node("Range", np.int64(9), np.int64(-2), np.int64(-3))
 
 
-FAMILIES = {family.__name__: list(family()) for family in (unary, binary, reductions, products, windows, movements)}
-
-
-def side_by_side(nodes, opset=21):
-    """One model, whose outputs are named after their operators, and its inputs."""
-    protos, inputs, outputs = [], {}, []
-    for number, (op, operands, results, attributes) in enumerate(nodes):
-        names = ["" if operand is None else f"in_{number}_{i}" for i, operand in enumerate(operands)]
-        inputs |= {name: np.asarray(operand) for name, operand in zip(names, operands, strict=True) if name}
-        made = [f"{op}_{number}_{i}" for i in range(results)]
-        protos.append(helper.make_node(op, names, made, **attributes))
-        outputs += [onnx.ValueInfoProto(name=name) for name in made]
-    ports = [
-        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
-        for name, array in inputs.items()
-    ]
-    graph = helper.make_graph(protos, "sweep", ports, outputs)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10), inputs
+FAMILIES = families(unary, binary, reductions, products, windows, movements)

@@ -1,0 +1,1 @@
+"""The operators of `com.microsoft`. Importing a module enters its operators in the table."""
