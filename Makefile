@@ -124,7 +124,8 @@ $(ENV)/peers/.ready: bench/peers.txt $(ENV)/.ready
 	touch $@
 
 # Real bugs of the runtimes. CASES="NAME ..." narrows it, and BIOPSY=PATH tries another executable.
-bugs: $(if $(BIOPSY),,build) $(TORCH_READY) $(ONNXRUNTIME_RELEASES:%=$(ENV)/onnxruntime-%/.ready) $(RUNTIMES_READY)
+bugs: $(if $(BIOPSY),,build) $(TORCH_READY) $(ONNXRUNTIME_RELEASES:%=$(ENV)/onnxruntime-%/.ready) $(RUNTIMES_READY) \
+  $(ENV)/openvino-2026.4.1/.ready
 	PYTHONPATH=bench:examples python -m bugs $(or $(BIOPSY),$(BUILD)/biopsy) $(CASES) --folder $(BUILD)/bugs
 
 # The networks that hold those bugs, without them. MODELS="MODEL[=INPUTS] ..." adds other models that work.
@@ -180,6 +181,11 @@ $(ENV)/webgpu/.ready: $(ENV)/.ready
 $(ENV)/opencv-4/.ready: $(ENV)/.ready
 	$(ENV)/bin/python -m venv --clear --system-site-packages $(@D)
 	$(@D)/bin/pip install --quiet --no-compile --no-deps 'opencv-python-headless==4.14.*'
+	touch $@
+
+$(ENV)/openvino-%/.ready: $(ENV)/.ready
+	$(ENV)/bin/python -m venv --clear --system-site-packages $(@D)
+	$(@D)/bin/pip install --quiet --no-compile --no-deps openvino==$*
 	touch $@
 
 $(ENV)/onnxruntime-%/.ready: $(ENV)/.ready

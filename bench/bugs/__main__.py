@@ -5,13 +5,14 @@ import statistics
 import sys
 from pathlib import Path
 
-from bugs import assorted, kernels, litert, optimizer, other_runtimes, pytorch, quantization
+from bugs import assorted, kernels, litert, optimizer, other_runtimes, pytorch, quantization, uncommon
 from bugs.attempt import Result, attempt
 
 CASES = (
     optimizer.CASES
     | quantization.CASES
     | kernels.CASES
+    | uncommon.CASES
     | litert.CASES
     | assorted.CASES
     | other_runtimes.CASES
@@ -26,8 +27,6 @@ def row(name: str, result: Result) -> str:
         verdict = "absent on this processor"
     elif result.faults:
         verdict = f"WRONG: {'; '.join(result.faults)}"
-    elif result.took_hint:
-        verdict = "right, by the printed second command"
     else:
         verdict = "right"
     figures = ["" if figure is None else f"{figure:.0f}" for figure in (result.nodes, result.checks, result.seconds)]

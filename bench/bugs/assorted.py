@@ -72,7 +72,7 @@ def lite_add_tiny_scale(g: LiteHost, x: int) -> int:
 CASES = {
     "relu_clip_double": Case(encoder(relu_clip_double, 3, "mlp/fc1"), 2, "Relu Clip"),
     "topk_gathered_count": Case(encoder(topk_gathered_count, 6, "attn/k"), 3, "Shape Gather TopK", fixed=True),
-    "gridsample_border": Case(resnet(gridsample_border, "/layer3.2/Relu_1"), 1, "GridSample", may_take_hint=True),
+    "gridsample_border": Case(resnet(gridsample_border, "/layer3.2/Relu_1"), 1, "GridSample"),
     "pad_reflect_wide": Case(resnet(pad_reflect_wide, "/layer4.2/Relu_1"), 1, "Pad", OLDER),
     "lite_add_tiny_scale": Case(gated_mlp(lite_add_tiny_scale, 21), 1, "ADD"),
 }

@@ -2,19 +2,17 @@
 
 import json
 import re
-import shlex
 import sys
 import time
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bugs import contents
+from bugs import contents, truths
 from bugs.case import NEWER, Case
 from bugs.workspace import INPUTS, REPORT, SAMPLES, Workspace, gist, stored
 
 SPARE_NODES = 2  # How many more than the fewest a right repro may have.
-HINT = re.compile(r"\s(repro model\.\w+ .*--reference onnx-reference)")
 PRINTED_CHECKS = re.compile(r"in ([\d,]+) checks?")
 
 
@@ -24,7 +22,6 @@ class Result:
 
     absent: bool = False
     faults: list[str] = field(default_factory=list)
-    took_hint: bool = False
     nodes: int | None = None
     checks: int | None = None
     seconds: float | None = None
@@ -52,10 +49,6 @@ def attempt(case: Case, folder: Path, biopsy: Path) -> Result:
     result = Result()
     start = time.perf_counter()
     repro = workspace.call(biopsy, *arguments)
-    hint = HINT.search(repro.stdout)
-    if case.may_take_hint and repro.returncode == 1 and hint:
-        result.took_hint = True
-        repro = workspace.call(biopsy, *shlex.split(hint[1]))
     result.seconds = time.perf_counter() - start
     if repro.returncode != 0:
         result.faults.append(f"exit status {repro.returncode}: {gist(repro)}")
@@ -67,6 +60,8 @@ def attempt(case: Case, folder: Path, biopsy: Path) -> Result:
     result.checks = max(int(count.replace(",", "")) for count in PRINTED_CHECKS.findall(repro.stdout))
     if not report["anonymous"] or reduced.names & contents.read(model).names:
         result.faults.append("not anonymous")
+    if case.truth and not truths.has_specified_values(workspace.report, case.truth):
+        result.faults.append("the expected values are not those of the specification")
     result.faults += graph_faults(case, reduced.operators)
     result.faults += script_faults(case, workspace)
     return result

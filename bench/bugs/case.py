@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bugs.truths import Truth
+
 OLDER = "1.24.2"
 NEWER = "1.32.0"
 """The releases of onnxruntime that are needed beside the environment's own. The Makefile installs them."""
@@ -27,7 +29,7 @@ class Case:
     release: str | None = None  # The onnxruntime that has the bug, if the environment's own does not.
     fixed: bool = False  # The host passes on NEWER, so its repro has to.
     optimizers: str = ""  # Switching off any one of these cures the host.
-    may_take_hint: bool = False  # No reference is trusted here, so `repro` may print a second command to run.
+    truth: Truth | None = None  # Where the usual references are wrong too: what the expected values have to be.
     shows: Callable[[Path], bool] | None = None  # For a bug that some processors lack: whether the model has it here.
     runner: str | None = None  # For a runtime in an environment of its own, whose interpreter is `python`.
     python: Path | None = None

@@ -115,7 +115,7 @@ CASES = {
     "where_negative_zero": Case(encoder(where_negative_zero, 5, "mlp/fc1"), 2, "Where"),
     "clip_int64": Case(encoder(clip_int64, 9, "mlp/fc1"), 1, "Clip", fixed=True, shows=processor.clips_int64_wrongly),
     "reducemax_nan": Case(encoder(reducemax_nan, 0, "attn/v"), 1, "ReduceMax"),
-    "resize_tie": Case(resnet(resize_tie, "/layer2.3/Relu_1"), 1, "Resize", fixed=True, may_take_hint=True),
+    "resize_tie": Case(resnet(resize_tie, "/layer2.3/Relu_1"), 1, "Resize", fixed=True),
     "scatter_race": Case(resnet(scatter_race, "/stem/Relu"), 1, "ScatterND", shows=processor.threads_change_outputs),
     "long_sum": Case(encoder(long_sum, 6, "mlp/fc2"), 1, "ReduceSum"),
     "empty_matvec": Case(encoder(empty_matvec, 4, "mlp/fc2"), 1, "MatMul", fixed=True),

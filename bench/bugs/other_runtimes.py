@@ -8,6 +8,7 @@ import numpy as np
 
 from bugs.case import Built, Case
 from bugs.onnx_hosts import FLOAT, SIDE, Host, encoder, resnet
+from bugs.truths import Truth
 
 STAGE3 = (1, 64, 10, 10)  # The shape of the ResNet's third stage.
 STALE = f"{Path(__file__).with_name('stale_runner.py')}:op=Sin,runtime="
@@ -59,10 +60,17 @@ IMAGES = [{"image": np.random.default_rng(seed).normal(size=(1, 3, SIDE, SIDE)).
 STALE_HOST = runs(resnet(sine, "/layer3.6/Relu_1"), *IMAGES)
 
 
-def on(runner: str, build: Callable[[], Built], minimal_nodes: int, culprits: str) -> Case:
-    python = Path(sys.prefix, "runtimes", "bin", "python")  # The Makefile installs it.
+def on(
+    runner: str,
+    build: Callable[[], Built],
+    minimal_nodes: int,
+    culprits: str,
+    environment: str = "runtimes",
+    truth: Truth | None = None,
+) -> Case:
+    python = Path(sys.prefix, environment, "bin", "python")  # The Makefile installs it.
     keyed = f"{runner}{',' if ':' in runner else ':'}python={python}"
-    return Case(build, minimal_nodes, culprits, runner=keyed, python=python)
+    return Case(build, minimal_nodes, culprits, runner=keyed, python=python, truth=truth)
 
 
 CASES = {

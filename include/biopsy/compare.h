@@ -29,6 +29,9 @@ struct CompareOptions {
   Path expected;                      ///< Outputs that are held to be right. They choose the reference.
   OutputChoice choice;                ///< With `other`: what counts in `figures` and `ranking`.
   std::string via;  ///< A command, such as "ssh HOST", through which the runner's workers are started.
+  std::vector<std::string> witnesses;   ///< Further runners whose word counts on a single node. They imply `locate`.
+  std::optional<std::string> versions;  ///< So does the runtime's newest release in "FIRST..LAST", or of all if empty.
+  std::string command;                  ///< The user's command line, if there is one, for advice to repeat.
 };
 
 /// How far a value is from the reference's. The errors cover the places where both are finite.

@@ -20,6 +20,14 @@ struct Coverage {
   size_t samples = 0;
   size_t samples_judged = 0;
   std::vector<Gap> unjudged;
+
+  struct Operator {
+    std::string op;
+    size_t count = 0;
+  };
+  size_t nodes_witnessed = 0;         ///< Held alone against a witness that can give a verdict.
+  std::vector<Operator> unwitnessed;  ///< Nodes that have run, but that no independent witness could judge.
+  std::string witness_command;        ///< Adds one for those.
 };
 
 }  // namespace biopsy

@@ -21,6 +21,7 @@ struct FailureOptions {
   std::vector<int> fail_codes;
   std::vector<std::string> fail_regexes;
   std::string via;  ///< A command, such as "ssh HOST", through which the runner's workers are started.
+  std::vector<std::string> witnesses;  ///< Further runners whose word counts when a single node is in doubt.
 };
 
 struct ReduceOptions {
@@ -41,6 +42,8 @@ struct ReduceOptions {
   std::string command;  ///< The user's command line, if there is one, for a hint to repeat.
   bool all = false;     ///< Goes on after the first failure, and writes a numbered folder for each.
   bool include_runner = false;  ///< Copies a custom runner into the folder, as it is.
+  /// Lets the runtime's newest release be a witness, which is downloaded. "FIRST..LAST", or empty for any.
+  std::optional<std::string> versions;
 };
 
 struct ReduceReport {
@@ -73,7 +76,7 @@ struct ReduceReport {
   std::vector<std::string> other_failures;  ///< Met on the way, and saved in the private folder.
   Path output;
   Path private_folder;
-  /// A node on which the runner and a second opinion disagree, where either may be wrong.
+  /// A node on which implementations disagree, where either side may be wrong.
   struct Hint {
     std::string node;
     std::string command;  ///< Reduces that disagreement.

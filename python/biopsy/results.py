@@ -131,6 +131,12 @@ class Coverage(Result):
     samples: int
     samples_judged: int
     unjudged: list[Gap]
+    nodes_witnessed: int
+    """Held alone against a witness that can give a verdict."""
+    unwitnessed: list[Unwitnessed]
+    """The operators that no independent witness could judge."""
+    witness_command: str
+    """Adds one for those."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -500,7 +506,7 @@ class Reduction(Result):
     original_data: list[str]
     other_failures: list[str]
     hint: Hint | None
-    """A node on which a second opinion disagrees."""
+    """A node on which implementations disagree."""
     output: Path | None
     """None unless `outcome` is "written"; `statement` then says why."""
     private_folder: Path | None
@@ -630,6 +636,12 @@ class Unscrambling(Result):
     replaced: int
     output: Path | None
     warnings: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unwitnessed(Result):
+    op: str
+    count: int
 
 
 @dataclass(frozen=True, kw_only=True)

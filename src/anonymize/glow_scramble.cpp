@@ -28,9 +28,9 @@ constexpr uint64_t kPadMethod = 1;
 constexpr uint64_t kLettersMethod = 2;
 
 /// Glow's three methods. Method 2 is for values only, and one without capitals is numbered rather than kept.
-class Names {
+class GlowNames {
  public:
-  explicit Names(const GlowScrambleOptions& options)
+  explicit GlowNames(const GlowScrambleOptions& options)
       : by_letters_(options.method == kLettersMethod),
         numbered_(options.method == kPadMethod ? NamingMethod::kPad : NamingMethod::kTag, 0),
         redrawn_(NamingMethod::kLetters, options.seed) {}
@@ -83,7 +83,7 @@ Graph load(const Path& path) {
 
 /// Names are numbered as first met, so this meets them in the order of Glow's scrambler. Those that it misses
 /// come last, and shift none of its numbers.
-void number_like_glow(const glow::Source& source, Names& names) {
+void number_like_glow(const glow::Source& source, GlowNames& names) {
   const onnx::GraphProto& graph = source.model->graph();
   std::vector<const onnx::NodeProto*> nodes(graph.node().pointer_begin(), graph.node().pointer_end());
   for (const glow::DummyNode& dummy : source.dummies) nodes.insert(nodes.begin() + dummy.position, dummy.proto);
@@ -132,7 +132,7 @@ GlowScrambleReport glow_scramble(const GlowScrambleOptions& options) {
   outputs.push_back(report.map);
   check_outputs(outputs, options.force, inputs);
 
-  Names names(options);
+  GlowNames names(options);
   for (const Value& value : graph.values) names.reserve(value.name);
   number_like_glow(glow::source_of(graph), names);
 

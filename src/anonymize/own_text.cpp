@@ -23,7 +23,7 @@ const Scripts& scripts() {
   static const Scripts all = [] {
     Scripts found;
     for (const std::string_view name : resource_names()) {
-      if (!name.contains(".py")) continue;
+      if (!name.contains(".py") || name.starts_with("spec/")) continue;
       for (const std::string& line : split(resource(name), "\n")) {
         found.lines.insert(line);
         if (is_import(line)) found.import_words.insert_range(split(line, " ,"));

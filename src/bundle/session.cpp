@@ -44,11 +44,16 @@ void set_up_runner(Executor& executor, const FailureOptions& options, const Grap
   }
   Question& open = setup.open;
   open.subject.runner = Side::parse(options.runner, format, options.via);
+  if (setup.runner().may_abstain()) {
+    fail("{} is biopsy's own code, and no runtime to report a bug to. Give it as --reference.", setup.runner().name);
+  }
   executor.start(setup.runner());
   if (!options.reference.empty() || !format.default_reference().empty()) {
     const Side reference = reference_for(setup.runner(), options.reference, format);
     executor.start(reference);
     open.oracle = Reference{reference, {options.rtol, options.atol}};
+    if (options.slower_than && reference.may_abstain())
+      fail("{} is not meant to be fast, so it is no measure for --slower-than.", reference.name);
     if (options.slower_than) open.oracle = CostRatio{reference, *options.slower_than};
   } else if (options.slower_than) {
     fail("--slower-than needs something to compare with. Name it with --reference.");
@@ -74,7 +79,11 @@ uint64_t identity_of(const FailureOptions& failure, const Setup& setup, const Gr
 /// Equal for two runs that would reach the same verdicts.
 uint64_t conditions_of(Executor& executor, const Setup& setup) {
   std::string conditions = fmt::format("{} {}", version(), setup.open.timeout.seconds);
-  for (const Side* runner : {&setup.runner(), setup.open.other_side()}) {
+  std::vector sides = {&setup.runner(), setup.open.other_side()};
+  for (const Witness& witness : setup.witnesses->all()) {
+    if (witness.is_named()) sides.push_back(&witness.side());
+  }
+  for (const Side* runner : sides) {
     if (runner == nullptr || runner->is_command()) continue;
     conditions += fmt::format(" {:?} {:?}{}", runner->python, executor.start(*runner).runtime, runner->via);
     if (!runner->builtin) conditions += read_file(runner->name);
@@ -123,6 +132,10 @@ Setup::Setup(Executor& executor, const ReduceOptions& options, const Graph& orig
   }
   open.timeout = {failure.timeout_seconds.value_or(default_timeout(original, runner())),
                   failure.timeout_seconds.has_value()};
+  const bool is_chosen = !failure.reference.empty() || !options.expected.empty();
+  witnesses =
+      std::make_unique<Witnesses>(executor, runner(), original,
+                                  WitnessOptions{failure.witnesses, options.versions, is_chosen}, open.timeout.seconds);
 }
 
 double default_timeout(const Graph& model, const Side& runner) {

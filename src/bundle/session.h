@@ -6,6 +6,7 @@
 
 #include "biopsy/reduce.h"
 #include "bundle/private_folder.h"
+#include "find/witnesses.h"
 #include "oracle/answer.h"
 #include "search/search.h"
 
@@ -19,6 +20,7 @@ struct Setup {
 
   Question open;  ///< Seeks any failure. Its case is only the side under test.
   Recorder recorder;
+  std::unique_ptr<Witnesses> witnesses;
   std::optional<Unknown> why_no_parts;  ///< Set if the reference can only say what the whole model gives.
   std::vector<std::string> warnings;
 };

@@ -17,7 +17,6 @@
 #include "exec/runner_script.h"
 #include "explain/public_cause.h"
 #include "find/effect.h"
-#include "find/part_kinds.h"
 #include "graph/print.h"
 #include "oracle/operands.h"
 #include "oracle/outputs.h"
@@ -99,14 +98,18 @@ class Shipper {
   }
 
   /// What the reference's word is worth.
-  std::optional<std::string> about_reference(Kind kind) const {
+  std::optional<std::string> about_reference(const Judgement& seen) const {
+    const Kind kind = seen.failure->kind;
     if (reference_ == nullptr) return std::nullopt;
     std::string name = reference_->shareable();
     if (reference_->builtin && name == subject_.runner.shareable()) {
       name += fmt::format(" ({})", shown_runtime(search_.executor().start(*reference_), *reference_));
     }
-    const bool is_independent = is_second_opinion(*reference_, *subject_.graph.format);
-    const bool is_vetted = is_independent && trust_in_second_opinion(subject_.graph) == Trust::kVerdict;
+    const bool is_independent = is_interpreter(*reference_, *subject_.graph.format);
+    const Witness* witness = shipment_.witnesses.find(*reference_);
+    const bool is_vetted = witness != nullptr && witness->trust_in(subject_.graph) >= Trust::kVetted &&
+                           seen.unjudged.empty() &&
+                           !shipment_.witnesses.share_kernels(*reference_, subject_.runner, subject_.graph);
     if (kind == Kind::kNonFinite) {
       return is_vetted
                  ? fmt::format(
@@ -120,11 +123,10 @@ class Shipper {
       return fmt::format("The reference is {}{}. It gives the outputs that are expected of the whole model.", name,
                          how);
     }
-    if (is_independent && (!is_vetted || !options_.failure.reference.empty())) {
+    if (is_independent && !reference_->may_abstain() && !options_.failure.reference.empty()) {
       return fmt::format("The reference is {}, which has bugs of its own, so either side may be wrong.", name);
     }
-    return fmt::format("The reference is {}{}.", name,
-                       is_independent ? ", which shares no kernels with the runner" : how);
+    return fmt::format("The reference is {}{}.", name, is_vetted ? ", which shares no kernels with the runner" : how);
   }
 
   /// Empty where biopsy does not know it.
@@ -153,7 +155,8 @@ class Shipper {
     report_.title = title_of(runtime(), report_.failure, subject_.graph);
     report_.failure_rate = search_.failure_rate();
     report_.details = seen.details;
-    if (const auto line = about_reference(seen.failure->kind)) report_.details.push_back(*line);
+    if (const auto line = about_reference(seen)) report_.details.push_back(*line);
+    report_.details.append_range(shipment_.testimony);
     if (seen.failure->kind == Kind::kMismatch && report_.precision.is_reduced()) {
       const bool is_exact = closeness_of(question_).has_exact_operands;
       report_.details.push_back(fmt::format("{} The tolerance allows for that{}.", report_.precision.statement,
@@ -210,6 +213,9 @@ class Shipper {
             withheld_settings(subject_.runner, subject_.graph, options_.include_runner)};
     map_.withheld.append_range(search_.executor().start(subject_.runner).far_identity);
     if (reference_ != nullptr) map_.withheld.append_range(withheld_settings(*reference_, subject_.graph));
+    for (const Witness& witness : shipment_.witnesses.all()) {
+      if (witness.is_named()) map_.withheld.append_range(withheld_settings(witness.side(), subject_.graph));
+    }
     Secrets secrets = gather_secrets(*anonymization, map_);
     map_.kept.append_range(secrets.allow(anonymization->ledger));
     // The secrets go first, since a name of the model's or of this machine's may be made of ordinary words.

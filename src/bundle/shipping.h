@@ -5,6 +5,7 @@
 #include "biopsy/reduce.h"
 #include "bundle/provenance.h"
 #include "bundle/repro_folder.h"
+#include "find/witnesses.h"
 #include "oracle/answer.h"
 #include "reduce/anonymize.h"
 
@@ -19,6 +20,8 @@ struct Shipment {
   const std::vector<Recording>& samples;
   const Fails& found;
   const std::optional<moves::Anonymization>& anonymization;
+  Witnesses& witnesses;
+  const std::vector<std::string>& testimony;  ///< Sentences on who vouches for the expected values.
 };
 
 struct Shipped {

@@ -1,7 +1,5 @@
 #include "biopsy/blame.h"
 
-#include <algorithm>
-
 #include "cli/command.h"
 
 namespace biopsy::cli {
@@ -13,8 +11,6 @@ Command blame_command() {
       .summary = "Name the optimiser or the release behind a failure, and a workaround",
       .example = "biopsy blame report --versions",
       .options = {{"MODEL", &options->model, "A failing model, or a folder that `repro` wrote", "", true},
-                  {"--versions", &options->versions, "Also bisect the runtime's releases, which `uv` downloads",
-                   "[FIRST..LAST]"},
                   {"--max-time", &options->max_seconds, "Stop after this long", "SECONDS"},
                   seed_option(options->seed)},
       .run = [options](Console& console) {
@@ -24,12 +20,7 @@ Command blame_command() {
         console.show(report);
         return report.fails ? kDone : kNegativeFinding;
       }};
-  // So that `--versions report` does not take the folder for a range.
-  command.respell = [](std::vector<std::string>& words) {
-    const auto flag = std::ranges::find(words, "--versions");
-    if (flag == words.end() || flag + 1 == words.end() || flag[1].starts_with('-')) return;
-    if (std::filesystem::exists(flag[1]) && flag[1] != "..") std::rotate(flag, flag + 1, flag + 2);
-  };
+  add_versions_option(command, options->versions, "Also bisect the runtime's releases, which `uv` downloads");
   command.add(failure_options(options->failure, options->expected));
   command.add(input_options(options->inputs));
   return command;

@@ -15,6 +15,7 @@ Command compare_command() {
                   {"--runner", &options->runner, "NAME[:key=value,...] or PATH.py (default: the format's)", "RUNNER"},
                   via_option(options->via),
                   {"--reference", &options->reference, "What is taken to be right; it runs OTHER, if given", "RUNNER"},
+                  witness_option(options->witnesses),
                   {"--locate", &options->locate,
                    "Name the first node that goes wrong; with OTHER, rank the layers by harm"},
                   {"--rtol", &options->rtol, "Relative tolerance (default: measured for each number)", "X"},
@@ -29,11 +30,13 @@ Command compare_command() {
                   force_option(options->force)},
       .run = [options](Console& console) {
         options->progress = console.progress();
+        options->command = console.command_line;
         const CompareReport report = compare(*options);
         console.warn(report.warnings);
         console.show(report);
         return report.verdict == CompareReport::Verdict::kAgree ? kDone : kNegativeFinding;
       }};
+  add_versions_option(command, options->versions);
   command.add(input_options(options->inputs));
   command.add(choice_options(options->choice));
   return command;

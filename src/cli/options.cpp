@@ -1,4 +1,6 @@
 // Options that several commands have.
+#include <algorithm>
+
 #include "biopsy/reduce.h"
 #include "cli/command.h"
 
@@ -25,6 +27,20 @@ Option expected_option(Path& expected) {
   return {"--expected", &expected, "The outputs that you hold to be right; they choose the reference", "PATH"};
 }
 
+Option witness_option(std::vector<std::string>& witnesses) {
+  return {"--witness", &witnesses, "One more runner whose word counts when a node is in doubt", "RUNNER"};
+}
+
+void add_versions_option(Command& command, std::optional<std::string>& versions, std::string help) {
+  command.add({{"--versions", &versions, std::move(help), "[FIRST..LAST]"}});
+  // So that `--versions report` does not take the folder for a range.
+  command.respell = [](std::vector<std::string>& words) {
+    const auto flag = std::ranges::find(words, "--versions");
+    if (flag == words.end() || flag + 1 == words.end() || flag[1].starts_with('-')) return;
+    if (std::filesystem::exists(flag[1]) && flag[1] != "..") std::rotate(flag, flag + 1, flag + 2);
+  };
+}
+
 Option opaque_option(OpaquePolicy& policy) {
   return choice("--opaque", policy, {"refuse", "keep", "drop"},
                 "What to do with content that cannot be scrambled (default refuse)");
@@ -43,6 +59,7 @@ std::vector<Option> failure_options(FailureOptions& failure, Path& expected) {
       {"--runner", &failure.runner, "NAME[:key=value,...] or PATH.py (default: the format's)", "RUNNER"},
       via_option(failure.via),
       {"--reference", &failure.reference, "What is taken to be right, and records values", "RUNNER"},
+      witness_option(failure.witnesses),
       expected_option(expected),
       {"--rtol", &failure.rtol, "Relative tolerance (default: measured for each number)", "X"},
       {"--atol", &failure.atol, "Absolute tolerance; in steps for quantised outputs", "X"},

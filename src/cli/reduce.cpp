@@ -35,6 +35,7 @@ Command search_command(const std::shared_ptr<ReduceOptions>& options, ReduceRepo
         }
       }};
   command.add(failure_options(options->failure, options->expected));
+  add_versions_option(command, options->versions);
   command.add(input_options(options->inputs));
   return command;
 }

@@ -46,6 +46,7 @@ class AllFailures {
   ReduceReport run() && {
     Reduction first(job_);
     if (auto ending = first.find_failure()) return *ending;
+    if (auto ending = first.shrink()) return *ending;
     fs::create_directory(staged_.path());
     try {
       const Culprits culprits = reduce(first);
@@ -65,9 +66,8 @@ class AllFailures {
     std::set<Key> nodes;
   };
 
-  /// Ships the failure that the reduction has found, unless it is a known one.
+  /// Ships the failure that the reduction has shrunk, unless it is a known one.
   Culprits reduce(Reduction& reduction) {
-    reduction.shrink();
     const Graph& graph = search_.best().graph;
     const Question target = search_.target().about(search_.best());
     Known found = {search_.settle(target).remark, {}, Pattern::of(graph), target};
@@ -144,7 +144,8 @@ class AllFailures {
     if (open_.front().is_empty() || open_.front().nodes().empty()) return open_.pop_front();
     if (swept_.insert(open_.front().samples()[0].graph.main().index).second && remove_known_failures()) return;
     Reduction reduction(job_);
-    const auto ending = reduction.find_failure_in(open_.front().samples(), open_.front().has_generated_inputs());
+    auto ending = reduction.find_failure_in(open_.front().samples(), open_.front().has_generated_inputs());
+    if (!ending) ending = reduction.shrink();
     if (!ending) return remove(reduce(reduction));
     if (ending->outcome == Ending::kOutOfBudget) throw OutOfBudget();
     if (ending->outcome != Ending::kDoesNotFail || ending->hint) {

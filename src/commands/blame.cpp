@@ -6,6 +6,7 @@
 #include "commands/preflight.h"
 #include "exec/inputs.h"
 #include "explain/releases.h"
+#include "find/hearing.h"
 #include "find/references.h"
 #include "formats/load.h"
 
@@ -21,13 +22,23 @@ std::optional<Fails> failure_to_blame(Search& search, Setup& setup, const Reduce
   const std::vector<Case> samples = cases_of_file(asked.model, graph, inputs.samples, setup.runner());
   std::optional<Fails> found;
   if (settle_reference(search, setup, samples, asked, seen)) {
-    found = aim_at_failure(search, {setup.open, samples, is_reference_chosen(asked), inputs.are_guessed}, asked, seen);
+    found = aim_at_failure(search, {setup.open, samples, *setup.witnesses, inputs.are_guessed}, asked, seen);
   }
   report.coverage = seen.coverage;
   if (found && seen.failure.kind == Failure::Kind::kMismatch && !setup.why_no_parts) {
     Case unrecorded = found->question.subject;
     unrecorded.stale = true;
     if (search.accepts(unrecorded) && is_drift(search, *found, seen)) found.reset();
+  }
+  const bool may_review = found && seen.failure.kind == Failure::Kind::kMismatch && !search.executor().is_large(graph);
+  if (may_review && !setup.witnesses->is_reference_chosen() && !setup.witnesses->find(*found->question.other_side())) {
+    const Review review = review_reference(search, *setup.witnesses, found->question);
+    if (review.result == Review::Result::kRunnerIsRight) {
+      seen.outcome = ReduceReport::Outcome::kUndecided;
+      seen.statement = fmt::format("The outputs differ from those of {}, but {} Give it as --reference.",
+                                   found->question.other_side()->to_string(), describe(review));
+      found.reset();
+    }
   }
   if (found) return found;
   using enum ReduceReport::Outcome;
@@ -49,12 +60,10 @@ BlameReport run_blame(const BlameOptions& options, const MakeExecutor& make_exec
                          .inputs = options.inputs,
                          .max_seconds = options.max_seconds,
                          .seed = options.seed,
-                         .expected = options.expected};
+                         .expected = options.expected,
+                         .versions = options.versions};
   std::optional<StoredRepro> stored;
   if (std::filesystem::is_directory(options.model)) stored.emplace(options.model).fill_in(asked);
-  if (range && !asked.failure.via.empty()) {
-    fail("--versions installs releases on this machine, so it does not go with --via. Run `blame` over there.");
-  }
 
   const Graph graph = load_typed_model(asked.model);
   const Inputs inputs = make_inputs(graph, asked.inputs, asked.seed);

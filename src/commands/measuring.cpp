@@ -6,12 +6,19 @@
 namespace biopsy {
 namespace {
 
+Names runners_of(const BenchOptions& options) { return {options.runner, options.reference}; }
+
+Names runners_of(const CompareOptions& options) {
+  Names runners = {options.runner, options.reference};
+  runners.append_range(options.witnesses);
+  return runners;
+}
+
 template <typename Options, typename Measure>
 auto with_pages(const Options& options, const Measure& measure) {
   std::optional<ReportFiles> files;
   auto report = measure(options, [&](std::vector<Path> inputs) {
-    files.emplace(options.html, options.csv, options.force,
-                  with_runner_files(std::move(inputs), {options.runner, options.reference}));
+    files.emplace(options.html, options.csv, options.force, with_runner_files(std::move(inputs), runners_of(options)));
   });
   report.warnings.append_range(files->write(page_of(report)));
   report.files = files->paths();

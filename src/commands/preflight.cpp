@@ -60,14 +60,27 @@ void blame_the_precision(Search& search, const Question& whole, ReduceReport& re
   report.details.insert(report.details.begin(), report.precision.statement);
 }
 
-void add_hint(const Fails& hint, const ReduceOptions& options, ReduceReport& report) {
-  const std::string opinion = hint.question.other_side()->to_string();
+/// Names the side for a later command. A release that was installed for this one is gone by then.
+std::string as_argument(Executor& executor, Side side, const Format& format) {
+  if (side.release || (side.builtin && is_in_scratch(side.python))) {
+    const std::string runtime = executor.start(side).runtime;
+    side.keys.emplace_back("release", side.release ? side.release->version : runtime.substr(runtime.rfind(' ') + 1));
+  } else if (side.python != Side::parse(side.name, format).python) {
+    side.keys.emplace_back("python", side.python);
+  }
+  const std::string text = side.to_string();
+  return text.find_first_of(" '\"$&;|<>()*?\\`") == std::string::npos ? text : shell_quote(text);
+}
+
+void add_hint(Executor& executor, const Fails& hint, const ReduceOptions& options, ReduceReport& report) {
+  const Side& witness = *hint.question.other_side();
   report.statement = fmt::format(
-      "No failure is certain, but there is a hint: by itself, {} gives other results with {} than with {}. The "
-      "latter cannot be relied on for this operator, so either may be wrong.",
-      name_of_node(hint), hint.question.subject.runner.to_string(), opinion);
+      "No failure is certain, but there is a hint: implementations disagree on {}. By itself, it gives other results "
+      "with {} than with {}, and no witness settles which is right.",
+      name_of_node(hint), hint.question.subject.runner.to_string(), witness.to_string());
   const std::string command = options.command.empty() ? "the same command with" : options.command;
-  report.hint = {name_of_node(hint), fmt::format("{} --reference {}", command, opinion)};
+  report.hint = {name_of_node(hint), fmt::format("{} --reference {}", command,
+                                                 as_argument(executor, witness, *hint.question.subject.graph.format))};
 }
 
 void add_advice(Executor& executor, const Inquiry& inquiry, const ReduceOptions& options, ReduceReport& report) {
@@ -102,13 +115,13 @@ bool settle_reference(Search& search, Setup& setup, const std::vector<Case>& sam
   const Graph& graph = samples[0].graph;
   if (!options.expected.empty()) {
     const std::vector<Arrays> expected = read_expected(options.expected, graph, samples.size());
-    const auto trusted =
-        reference_that_gives(search, setup.open, samples, expected, !options.failure.reference.empty());
+    const auto trusted = reference_that_gives(search, setup.open, samples, expected,
+                                              options.failure.reference.empty() ? setup.witnesses.get() : nullptr);
     if (!trusted) leave_undecided(report, trusted.error());
     if (trusted && !options.failure.slower_than) setup.open.oracle = *trusted;
     return trusted.has_value();
   }
-  const auto stand_in = stand_in_if_model_is_ignored(search, setup.open, samples);
+  const auto stand_in = stand_in_if_model_is_ignored(search, setup.open, samples, *setup.witnesses);
   if (!stand_in) return true;
   setup.warnings.emplace_back(kIgnoresModel);
   if (!*stand_in) {
@@ -125,6 +138,7 @@ std::optional<Fails> aim_at_failure(Search& search, const Inquiry& inquiry, cons
                                     ReduceReport& report) {
   const Findings findings = find_failure(search, inquiry);
   report.coverage = findings.coverage(inquiry.samples.size());
+  inquiry.witnesses.advise(report.coverage, options.command);
   Answer answer = findings.answer();
   if (Fails* found = std::get_if<Fails>(&answer)) {
     report.failure = *found->judgement.failure;
@@ -148,7 +162,7 @@ std::optional<Fails> aim_at_failure(Search& search, const Inquiry& inquiry, cons
   if (report.precision.is_reduced()) report.details.insert(report.details.begin(), report.precision.statement);
   report.outcome = Ending::kDoesNotFail;
   report.statement = statement_of_pass(search.executor(), inquiry.open);
-  if (const auto& hint = findings.judged().hint) add_hint(*hint, options, report);
+  if (const auto& hint = findings.judged().hint) add_hint(search.executor(), *hint, options, report);
   add_advice(search.executor(), inquiry, options, report);
   return std::nullopt;
 }

@@ -24,8 +24,4 @@ std::optional<Unknown> accept_as_rewritten(Search& search, const Fails& found);
 /// For a search with a best case. If its outputs only drift, the `report` says so. Else `found` may gain suspects.
 bool is_drift(Search& search, Fails& found, ReduceReport& report);
 
-inline bool is_reference_chosen(const ReduceOptions& options) {
-  return !options.failure.reference.empty() || !options.expected.empty();
-}
-
 }  // namespace biopsy

@@ -11,7 +11,7 @@ namespace {
 ReduceReport reduce_first_failure(Job& job) {
   Reduction reduction(job);
   if (auto ending = reduction.find_failure()) return *ending;
-  reduction.shrink();
+  if (auto ending = reduction.shrink()) return *ending;
   StagedOutput staged(job.folder.output(), job.options.force || job.options.resume, job.files_read);
   auto [report, shipped] = reduction.finish(staged.path(), job.folder.best());
   if (!shipped) return report;

@@ -45,10 +45,13 @@ std::optional<ReduceReport> Reduction::unless_out_of_budget(const std::function<
 }
 
 std::optional<ReduceReport> Reduction::look_at(const std::vector<Case>& samples, bool has_generated_inputs) {
-  const Inquiry inquiry = {job_.setup.open, samples, is_reference_chosen(options_), has_generated_inputs};
+  samples_ = samples;
+  has_generated_inputs_ = has_generated_inputs;
+  const Inquiry inquiry = {job_.setup.open, samples, *job_.setup.witnesses, has_generated_inputs};
   std::optional<Fails> found = aim_at_failure(search_, inquiry, options_, report_);
   if (!found) return end(report_.outcome, report_.statement);
   found_ = std::move(*found);
+  if (report_.failure.kind == Failure::Kind::kMismatch) job_.setup.witnesses->warm_up();
   const bool has_parts = job_.original.node_count() > 1 || job_.original.constant_bytes() > 0;
   if (const auto& why = job_.setup.why_no_parts; why && has_parts && report_.failure.kind == Failure::Kind::kMismatch) {
     return end(Ending::kUndecided, why->reason);
@@ -71,7 +74,7 @@ std::vector<Key> Reduction::where_recording_ends() {
   return {};
 }
 
-void Reduction::shrink() {
+void Reduction::shrink_structure() {
   job_.within_budget([&] {
     if (const std::vector<Key> nodes = search_.journal().head_start(); !nodes.empty()) {
       search_.accepts(moves::keep_nodes(search_, nodes));
@@ -79,8 +82,74 @@ void Reduction::shrink() {
     const std::vector<Key>& suspects = found_.judgement.suspects;
     moves::reduce_structure(search_, suspects.empty() ? where_recording_ends() : suspects);
     while (move_towards_the_cause(search_, *found_.judgement.failure)) moves::reduce_structure(search_, {});
-    if (!is_reference_chosen(options_)) ask_second_opinion(search_);
+    if (!job_.setup.witnesses->is_reference_chosen()) turn_to_witness(search_, *job_.setup.witnesses);
   });
+}
+
+std::optional<ReduceReport> Reduction::shrink() {
+  shrink_structure();
+  if (job_.setup.witnesses->is_reference_chosen()) return std::nullopt;
+  Review review;
+  job_.within_budget([&] { review = review_reference(); });
+  if (review.result != Review::Result::kRunnerIsRight) return std::nullopt;
+  if (auto ending = look_again_with(review.witness)) return ending;
+  shrink_structure();
+  return std::nullopt;
+}
+
+Review Reduction::review_reference() {
+  Witnesses& witnesses = *job_.setup.witnesses;
+  const Question target = search_.target().about(search_.best());
+  if (target.reference() == nullptr || is_witness(*target.other_side())) return {};
+  search_.set_stage("asking a witness");
+  Review review = biopsy::review_reference(search_, witnesses, target);
+  if (review.result == Review::Result::kBothAreWrong && !witnesses.is_reference_chosen())
+    search_.start_over(put_to(review.witness, target));
+  return review;
+}
+
+bool Reduction::is_witness(const Side& side) const {
+  const Side* usual = job_.setup.open.other_side();
+  const bool is_usual = usual != nullptr && usual->identity() == side.identity();
+  if (is_usual && (job_.setup.witnesses->is_reference_chosen() || !side.may_abstain())) return false;
+  return job_.setup.witnesses->find(side) != nullptr;
+}
+
+std::optional<ReduceReport> Reduction::look_again_with(const Side& witness) {
+  Setup& setup = job_.setup;
+  std::set<std::string> operators;
+  for (const Node& node : search_.best().graph.nodes) {
+    if (!search_.best().graph.is_constant(node)) operators.insert(printable(node.op));
+  }
+  const std::string finding = fmt::format(
+      "The usual reference, {0}, differs from the runner on {1}, and {2} shows that it is the one that is wrong. To "
+      "report that, give it as --runner.",
+      setup.open.other_side()->to_string(), list_of(std::vector(operators.begin(), operators.end())),
+      witness.to_string());
+  setup.open.oracle = put_to(witness, setup.open).oracle;
+  setup.recorder.runner = setup.runner();
+  job_.begin_failure();
+  search_.set_recorder(setup.recorder);
+  report_ = job_.blank_report();
+  auto ending = unless_out_of_budget([&] { return look_at(std::vector(samples_), has_generated_inputs_); });
+  (ending ? ending->details : setup.warnings).push_back(finding);
+  return ending;
+}
+
+std::expected<std::vector<std::string>, std::string> Reduction::gather_testimony() {
+  Witnesses& witnesses = *job_.setup.witnesses;
+  if (!search_.target().seeks(Failure::Kind::kMismatch) || search_.target().reference() == nullptr) return {};
+  const Review review = review_reference();
+  if (review.result == Review::Result::kRunnerIsRight && !witnesses.is_reference_chosen())
+    return std::unexpected("on the new data, " + review.witness.to_string() + " sides with the runner");
+  const Question target = search_.target().about(search_.best());
+  if (!is_witness(*target.other_side())) {
+    return review.result == Review::Result::kUnheard ? Names{} : Names{describe(review)};
+  }
+  search_.set_stage("hearing the witnesses");
+  const Hearing hearing = hear(search_, witnesses, target, /*in_full=*/true);
+  if (!hearing.is_verdict) return std::unexpected("the witnesses no longer agree on it");
+  return describe(hearing, search_.executor(), target.subject.runner);
 }
 
 Reduction::Result Reduction::finish(const Path& folder, const Path& best) {
@@ -99,7 +168,7 @@ Reduction::Result Reduction::finish(const Path& folder, const Path& best) {
     search_.roll_back(reduced);
     job_.apply_budget();
     job_.within_budget([&] { search_.recover(); });
-    shrink();
+    shrink_structure();
   }
 }
 
@@ -158,6 +227,9 @@ std::expected<Reduction::Result, std::string> Reduction::anonymize_and_ship(cons
     job_.within_budget(
         [&] { anonymization->shows_earlier_sizes = !moves::redraw_shrunk_data(search_, *anonymization); });
   }
+  std::expected<std::vector<std::string>, std::string> testimony;
+  job_.within_budget([&] { testimony = gather_testimony(); });
+  if (!testimony) return std::unexpected(testimony.error());
   report_.cause = name_cause();
   if (is_in_a_part_) report_.cause.cures_original.reset();  // The original still has the earlier failures.
   job_.executor->lift_deadline();
@@ -167,7 +239,9 @@ std::expected<Reduction::Result, std::string> Reduction::anonymize_and_ship(cons
 
   ReduceReport report = report_;
   report.out_of_budget = job_.is_closing();
-  auto shipped = ship(search_, {options_, job_.original, job_.inputs.samples, found_, anonymization}, folder, report);
+  auto shipped = ship(
+      search_, {options_, job_.original, job_.inputs.samples, found_, anonymization, *job_.setup.witnesses, *testimony},
+      folder, report);
   if (!shipped) {
     std::filesystem::remove_all(folder);
     if (!shipped.error().is_final) return std::unexpected(shipped.error().reason);

@@ -2,6 +2,7 @@
 
 #include "bundle/shipping.h"
 #include "commands/job.h"
+#include "find/hearing.h"
 
 namespace biopsy {
 
@@ -16,8 +17,9 @@ class Reduction {
   /// The same for a part of the model.
   std::optional<ReduceReport> find_failure_in(const std::vector<Case>& samples, bool has_generated_inputs);
 
-  /// Makes the search's best case as small as the budget allows.
-  void shrink();
+  /// Makes the search's best case as small as the budget allows. Returns the report if that shows the reference to be
+  /// the wrong side, and the runner has no other failure.
+  std::optional<ReduceReport> shrink();
 
   struct Result {
     ReduceReport report;
@@ -35,6 +37,14 @@ class Reduction {
   std::optional<ReduceReport> look_at(const std::vector<Case>& samples, bool has_generated_inputs);
   std::optional<ReduceReport> unless_out_of_budget(const std::function<std::optional<ReduceReport>()>& look);
   std::vector<Key> where_recording_ends();
+  void shrink_structure();
+  /// A witness takes the place of a default reference that it contradicts, if the runner is wrong too.
+  Review review_reference();
+  /// One that biopsy has turned to, and not the usual reference.
+  bool is_witness(const Side& side) const;
+  std::optional<ReduceReport> look_again_with(const Side& witness);
+  /// Sentences on who vouches for the expected values. The error says why nobody does.
+  std::expected<std::vector<std::string>, std::string> gather_testimony();
   std::expected<moves::Anonymization, moves::Lost> anonymize();
   Cause name_cause();
   /// The error says why the result did not hold up.
@@ -49,6 +59,8 @@ class Reduction {
   Search& search_;
   ReduceReport report_;
   Fails found_;
+  std::vector<Case> samples_;
+  bool has_generated_inputs_ = false;
   bool is_in_a_part_ = false;
   std::string where_best_is_;
 };

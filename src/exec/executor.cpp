@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "exec/engine_name.h"
+#include "exec/environments.h"
 #include "exec/outside_cause.h"
 #include "exec/utf8_folder.h"
 #include "exec/variations.h"
@@ -40,6 +41,7 @@ void Executor::follow_user(std::optional<double> timeout_seconds, size_t jobs) {
 double Executor::seconds_left() const { return most_seconds_ ? *most_seconds_ - seconds_since(start_) : HUGE_VAL; }
 
 WorkerPool& Executor::pool_for(const Side& runner) {
+  install_release(*this, runner);
   const std::scoped_lock lock(mutex_);
   std::unique_ptr<WorkerPool>& pool = pools_[{runner.name, runner.python, runner.via}];
   if (!pool) pool = std::make_unique<WorkerPool>(runner, scratch(), [this] { return seconds_left(); });

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -27,6 +28,7 @@ struct RuntimeVersions {
   bool is_fork_safe = false;              ///< A custom runner may be imported once for all runs.
   std::string precision;                  ///< What its settings ask for, such as "tf32". Empty if it cannot tell.
   bool uses_device = false;               ///< A GPU or the like, which jobs have to share.
+  std::set<std::string> operators;        ///< Those that it has, if it says.
 };
 
 /// Long enough for a large model to load on a busy machine.

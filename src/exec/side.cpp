@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "anonymize/public_text.h"
+#include "anonymize/vocabulary.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -15,6 +16,22 @@ namespace {
 std::string default_python() {
   const char* chosen = std::getenv("BIOPSY_PYTHON");
   return chosen != nullptr && *chosen != '\0' ? chosen : "python3";
+}
+
+Path cache_folder() {
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  if (cache != nullptr && *cache == '/') return Path(cache) / "biopsy";
+  const char* home = std::getenv("HOME");
+  if (home == nullptr || *home == '\0') fail("release= needs a cache. Name its place with XDG_CACHE_HOME.");
+  return Path(home) / ".cache" / "biopsy";
+}
+
+void move_to_release(Side& side, const std::string& version) {
+  if (!side.via.empty()) fail("release= installs on this machine, so it does not go with --via. Use python= there.");
+  if (!is_version(version))
+    fail("runner {}: release= takes a version such as 1.24.2, and not {}.", quote(side.name), quote(version));
+  side.release = {version, side.python};
+  side.python = cache_folder() / "releases" / fmt::format("{}-{}", side.builtin->package, version) / "bin" / "python";
 }
 
 }  // namespace
@@ -62,6 +79,11 @@ Side Side::parse(const std::string& text, const Format& format, const std::strin
   names.emplace_back("PATH.py");
   if (!spec.builtin)
     fail("{} is no runner for {} models. Use one of: {}.", quote(spec.name), format.name(), list_of(names));
+  if (const auto release = std::ranges::find(spec.keys, "release", &Properties::value_type::first);
+      release != spec.keys.end()) {
+    move_to_release(spec, release->second);
+    spec.keys.erase(release);
+  }
   return spec;
 }
 
@@ -108,23 +130,11 @@ Side reference_for(const Side& runner, const std::string& text, const Format& fo
   Side reference = Side::parse(text.empty() ? std::string(format.default_reference()) : text, format);
   if (!text.empty() || reference.name != runner.name || !runner.via.empty()) return reference;
   reference.python = runner.python;
+  reference.release = runner.release;
   std::ranges::copy_if(runner.keys, std::back_inserter(reference.keys), [&](const auto& key) {
     return key.first == "custom_ops" || (runner.builtin && is_one_of(key.first, runner.builtin->loading_keys));
   });
   return reference;
-}
-
-std::vector<Side> second_opinions_for(const Side& runner, const Format& format) {
-  if (format.second_opinion().empty()) return {};
-  std::vector<Side> choices = {Side::parse(std::string(format.second_opinion()), format)};
-  if (choices[0].python == runner.python || !runner.via.empty()) return choices;
-  choices.push_back(choices[0]);
-  choices[0].python = runner.python;
-  return choices;
-}
-
-bool is_second_opinion(const Side& runner, const Format& format) {
-  return runner.to_string() == format.second_opinion();
 }
 
 Side recording_runner(const std::string& spec, const Format& format, const std::string& via) {

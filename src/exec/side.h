@@ -12,15 +12,22 @@ namespace biopsy {
 /// "NAME[:key=value,...]", where NAME is a built-in runner or a user's PATH.py; or else a check command.
 struct Side {
   std::string name;
-  Properties keys;                       ///< Without `python`.
+  Properties keys;                       ///< Without `python` and `release`.
   std::string python;                    ///< The interpreter.
   std::optional<BuiltinRunner> builtin;  ///< Nothing for a user's driver.
   std::string command;                   ///< For a shell, with {model} and perhaps {inputs}.
   std::string via;                       ///< Starts the workers elsewhere. `python` and the keys' paths lie there.
   Precision precision;                   ///< What it is entitled to, once that has been learned.
+  /// A release that is installed on first use, in the environment that `python` names.
+  struct Release {
+    std::string version;
+    std::string base_python;  ///< From which that is made.
+  };
+  std::optional<Release> release;
 
   static Side of_command(const std::string& command);
   bool is_command() const { return !command.empty(); }
+  bool may_abstain() const { return builtin && builtin->is_specification; }
   /// An empty text gives the format's default.
   static Side parse(const std::string& text, const Format& format, const std::string& via = "");
   std::string to_string() const;
@@ -41,11 +48,6 @@ std::string as_text(const Properties& keys);
 /// The reference that `text` names. The format's default takes over the runner's interpreter and custom operators,
 /// unless those lie on another machine.
 Side reference_for(const Side& runner, const std::string& text, const Format& format);
-
-/// The format's second opinion, in the interpreters that may have it: the runner's, then the default one.
-std::vector<Side> second_opinions_for(const Side& runner, const Format& format);
-
-bool is_second_opinion(const Side& runner, const Format& format);
 
 /// The runner that records: the one that `spec` names, else the format's reference, else its default.
 Side recording_runner(const std::string& spec, const Format& format, const std::string& via = "");

@@ -31,6 +31,17 @@ std::optional<Json> message_in(std::string_view line) {
   return message;
 }
 
+/// The worker's own, and those of a built-in driver.
+std::vector<std::string_view> files_for(const Side& runner) {
+  std::vector<std::string_view> files(kWorkerFiles.begin(), kWorkerFiles.end());
+  if (runner.builtin) files.push_back(runner.builtin->driver);
+  if (runner.builtin && runner.builtin->is_specification) {
+    std::ranges::copy_if(resource_names(), std::back_inserter(files),
+                         [](std::string_view name) { return name.starts_with("spec/"); });
+  }
+  return files;
+}
+
 std::string in_hexadecimal(std::string_view bytes) {
   return fmt::format("{:02x}", fmt::join(std::vector<uint8_t>(bytes.begin(), bytes.end()), ""));
 }
@@ -47,9 +58,10 @@ Worker::Worker(const Side& runner, const Path& scratch_parent) : runner_(runner)
 
 void Worker::start_here() {
   const Path& folder = scratch_.path();
-  const auto write = [&](std::string_view file) { write_file(folder / file, Bytes(std::string(resource(file)))); };
-  for (const std::string_view file : kWorkerFiles) write(file);
-  if (runner_.builtin) write(runner_.builtin->driver);
+  for (const std::string_view file : files_for(runner_)) {
+    std::filesystem::create_directories((folder / file).parent_path());
+    write_file(folder / file, Bytes(std::string(resource(file))));
+  }
   const Path driver = runner_.builtin ? folder / runner_.builtin->driver : std::filesystem::absolute(runner_.name);
   try {
     process_.emplace(std::vector<std::string>{runner_.python, folder / "worker.py", driver,
@@ -82,11 +94,10 @@ void Worker::start_far() {
 
 void Worker::send_sources() {
   Json sources;
-  for (const std::string_view file : kWorkerFiles) sources[file] = in_hexadecimal(resource(file));
+  for (const std::string_view file : files_for(runner_)) sources[file] = in_hexadecimal(resource(file));
   std::string driver;
   if (runner_.builtin) {
     driver = runner_.builtin->driver;
-    sources[driver] = in_hexadecimal(resource(driver));
   } else {
     const Path script = std::filesystem::absolute(runner_.name);
     driver = "own/" + script.filename().string();

@@ -207,7 +207,8 @@ RuntimeVersions WorkerPool::describe(const Side& runner) {
                                  .places_nodes = news.value("places_nodes", false),
                                  .is_fork_safe = news.value("is_fork_safe", false),
                                  .precision = news.value("precision", ""),
-                                 .uses_device = news.value("uses_device", false)};
+                                 .uses_device = news.value("uses_device", false),
+                                 .operators = news.value("operators", std::set<std::string>{})};
 }
 
 Json WorkerPool::ask_for_variations(const Side& runner, double timeout_seconds) {

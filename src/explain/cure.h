@@ -17,8 +17,6 @@ Question for_cure(Question target);
 Cause find_cause(Search& search, const Question& target, const Variations& variations,
                  const std::optional<Question>& original = std::nullopt);
 
-using Names = std::vector<std::string>;
-
 /// The smallest sets of names for which `cures` holds. They share no name, and earlier names are preferred.
 std::vector<Names> smallest_cures(Names names, const std::function<bool(const Names&)>& cures);
 

@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "explain/environments.h"
 
 namespace biopsy {
 namespace {
@@ -96,15 +95,6 @@ class ReleaseTrials {
 
 }  // namespace
 
-ReleaseRange ReleaseRange::parse(const std::string& text) {
-  static const RE2 form(R"((\d+(?:\.\w+)*)?\.\.(\d+(?:\.\w+)*)?)", RE2::Latin1);
-  ReleaseRange range;
-  if (!text.empty() && !RE2::FullMatch(text, form, &range.first, &range.last)) {
-    fail("--versions takes a range such as 1.20.0..1.26.0, 1.20.0.. or ..1.26.0, and not {}.", quote(text));
-  }
-  return range;
-}
-
 Releases bisect_releases(const std::string& installed, const Names& available, const TryRelease& try_release) {
   Names older;
   Names newer;
@@ -123,16 +113,10 @@ Releases bisect_releases(const std::string& installed, const Names& available, c
 Releases find_releases(Search& search, const Question& target, const Variations& variations,
                        const ReleaseRange& range) {
   const Side& runner = target.subject.runner;
-  if (variations.packages.empty() || variations.version.empty()) {
-    fail(
-        "--versions has to know which package holds the runtime, and {} does not say. Use a built-in runner, or one "
-        "whose variations() names its installed \"packages\".",
-        runner.name);
-  }
   Environments environments(search.executor(), runner, variations);
   search.set_stage("listing releases");
-  Releases releases = bisect_releases(variations.version, environments.releases(range.first, range.last),
-                                      ReleaseTrials(search, target, environments));
+  Releases releases =
+      bisect_releases(variations.version, environments.releases(range), ReleaseTrials(search, target, environments));
   releases.package = variations.packages[0];
   return releases;
 }

@@ -1,16 +1,10 @@
 // The search over a runtime's releases.
 #pragma once
 
+#include "exec/environments.h"
 #include "explain/cure.h"
 
 namespace biopsy {
-
-struct ReleaseRange {
-  /// "FIRST..LAST", where either end, or all, may be left out.
-  static ReleaseRange parse(const std::string& text);
-  std::string first;
-  std::string last;
-};
 
 /// The target fails on the installed release. Its reference stays on that one.
 Releases find_releases(Search& search, const Question& target, const Variations& variations, const ReleaseRange& range);

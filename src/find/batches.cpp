@@ -12,8 +12,8 @@ namespace {
 constexpr size_t kMostParts = 128;
 constexpr uint64_t kMostBytes = 256 << 20;
 
-/// Parts share a batch only if one tolerance, and one treatment, suits them all.
-using Family = std::tuple<Arithmetic::Floats, bool, bool, bool>;
+/// Parts share a batch only if one tolerance suits them all.
+using Family = std::tuple<Arithmetic::Floats, bool, bool>;
 
 struct Batch {
   Family family;
@@ -41,8 +41,7 @@ struct Batch {
 /// Nothing if an operand was not recorded.
 std::optional<Batch> batch_of(const Case& whole, const Dataflow& flow, const Part& part, size_t position) {
   const Arithmetic arithmetic = arithmetic_of(flow, part);
-  Batch batch = {.family = {arithmetic.floats, arithmetic.quantized_nodes > 0, arithmetic.quantizes_on_the_fly,
-                            is_per_channel(flow, part)},
+  Batch batch = {.family = {arithmetic.floats, arithmetic.quantized_nodes > 0, arithmetic.quantizes_on_the_fly},
                  .members = {position}};
   for (const NodeId node : part.nodes) batch.made.insert_range(whole.graph.nodes[node].outputs);
   for (const NodeId node : part.nodes) {
@@ -58,10 +57,6 @@ std::optional<Batch> batch_of(const Case& whole, const Dataflow& flow, const Par
 }
 
 }  // namespace
-
-bool is_per_channel(const Dataflow& flow, const Part& part) {
-  return part.nodes.size() == 1 && flow.facts(part.nodes[0]).per_channel;
-}
 
 Arithmetic arithmetic_of(const Dataflow& flow, const Part& part) {
   Arithmetic result;

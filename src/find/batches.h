@@ -22,6 +22,5 @@ Case side_by_side(const Case& whole, const Dataflow& flow, const std::vector<con
 
 /// The same for all parts of a batch.
 Arithmetic arithmetic_of(const Dataflow& flow, const Part& part);
-bool is_per_channel(const Dataflow& flow, const Part& part);
 
 }  // namespace biopsy

@@ -60,7 +60,7 @@ class Finder {
  private:
   bool is_large() const { return checker_.executor().is_large(samples_[0].graph); }
   RecordedModel recorded(size_t sample) const {
-    return {checker_, open_.about(samples_[sample]), wholes_[sample], inquiry_.is_reference_chosen};
+    return {checker_, open_.about(samples_[sample]), wholes_[sample], &inquiry_.witnesses};
   }
 
   bool find_in_whole() {
@@ -169,10 +169,10 @@ class Finder {
     }
     // An interpreter is too slow to judge one large cut after the other.
     const bool is_slow =
-        seen.failure->kind == Kind::kMismatch && is_second_opinion(*open_.other_side(), *samples_[0].graph.format);
+        seen.failure->kind == Kind::kMismatch && is_interpreter(*open_.other_side(), *samples_[0].graph.format);
     // A NaN that both sides give may come from a kernel that they share.
     const bool is_shared =
-        seen.failure->kind == Kind::kNonFinite && !inquiry_.is_reference_chosen && !seen.suspects.empty();
+        seen.failure->kind == Kind::kNonFinite && !inquiry_.witnesses.is_reference_chosen() && !seen.suspects.empty();
     if (!is_slow && !is_shared) return std::nullopt;
     Answer answer =
         find_in_nodes_up_to(checker_, recorded(sample), is_shared ? std::optional(seen.suspects[0]) : std::nullopt);

@@ -9,7 +9,7 @@ namespace biopsy {
 struct Inquiry {
   Question open;  ///< Seeks any failure. Its case is only the side under test.
   std::vector<Case> samples;
-  bool is_reference_chosen = false;
+  Witnesses& witnesses;
   bool has_generated_inputs = false;
 };
 

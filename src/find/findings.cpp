@@ -35,11 +35,12 @@ bool Findings::add(Answer answer, std::optional<size_t> sample) {
     if (!unknown_) unknown_ = std::move(*unknown);
     return has_failure();
   }
-  auto& [nodes, outputs, notes, hint, is_far_off] = std::get<Passes>(answer);
+  auto& [nodes, outputs, notes, hint, is_far_off, witnessed] = std::get<Passes>(answer);
   if (is_far_off && !sample_past_precision_) sample_past_precision_ = sample;
   if (sample && (!nodes.empty() || !outputs.empty())) judged_samples_.insert(*sample);
   judged_.nodes.merge(nodes);
   judged_.outputs.merge(outputs);
+  for (const auto& [node, trust] : witnessed) judged_.witnessed[node] = std::max(judged_.witnessed[node], trust);
   for (std::string& note : notes) {
     if (!std::ranges::contains(judged_.notes, note)) judged_.notes.push_back(std::move(note));
   }
@@ -61,9 +62,16 @@ Coverage Findings::coverage(size_t samples) const {
                        .outputs = model_.main().outputs.size(),
                        .samples = samples,
                        .samples_judged = judged_samples_.size()};
+  std::map<std::string, size_t> unwitnessed;
   for (const Node& node : model_.nodes) {
-    if (!model_.is_constant(node) && judged_.nodes.contains(node.key)) ++coverage.nodes_judged;
+    if (model_.is_constant(node)) continue;
+    if (judged_.nodes.contains(node.key)) ++coverage.nodes_judged;
+    const auto heard = judged_.witnessed.find(node.key);
+    if (heard == judged_.witnessed.end()) continue;
+    if (heard->second >= Trust::kVetted) ++coverage.nodes_witnessed;
+    if (heard->second == Trust::kNone && node.callee == kNone && !fails_) ++unwitnessed[model_.op_of(node)];
   }
+  for (const auto& [op, count] : unwitnessed) coverage.unwitnessed.push_back({op, count});
   const std::vector<bool> is_random = find_random_values(Dataflow(model_));
   size_t random = 0;
   for (const ValueId id : model_.main().outputs) {

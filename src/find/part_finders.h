@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "exec/region_view.h"
+#include "find/witnesses.h"
 #include "oracle/answer.h"
 #include "search/checker.h"
 
@@ -19,14 +20,14 @@ class RecordedModel {
   };
 
   /// Records the question's case with the checker's recorder. `whole` is what is known of it as a whole.
-  RecordedModel(Checker& checker, const Question& open, Judgement whole = {}, bool is_reference_chosen = false);
+  RecordedModel(Checker& checker, const Question& open, Judgement whole = {}, Witnesses* witnesses = nullptr);
 
   const Region& main() const { return regions.front(); }
 
   std::vector<RegionView> views;
   std::deque<Region> regions;
   Judgement whole;
-  bool is_reference_chosen;
+  Witnesses* witnesses;  ///< May be null.
 };
 
 /// Where an output could not be judged: the model without the nodes that are random, or whose results change their
@@ -40,8 +41,7 @@ Answer find_with_exact_operands(Checker& checker, const RecordedModel& model);
 /// Each quantised group by itself, and the float nodes around them together.
 Answer find_in_quantized_groups(Checker& checker, const RecordedModel& model);
 
-/// Each node by itself against a second opinion, which shares no kernels with the runner, unless the user has chosen
-/// another reference.
+/// Each node by itself against the witnesses.
 Answer find_in_nodes(Checker& checker, const RecordedModel& model);
 
 /// The same for one node of the main region and those before it.

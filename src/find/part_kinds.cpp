@@ -12,22 +12,21 @@
 namespace biopsy {
 namespace {
 
-/// Whether the node gives the same alone as in its place. The nodes inside a region are judged there.
-bool stands_alone(const Dataflow& flow, NodeId node) {
-  const Facts& facts = flow.facts(node);
+/// Whether the node gives the same alone as in its place.
+bool can_run_alone(const Dataflow& flow, NodeId node) {
   const auto is_plain_data = [&](ValueId id) {
     const Value& value = flow.graph().values[id];
     return !value.is_state && value.type.is_data();
   };
   const std::vector<ValueId> results = used_results(flow, node);
-  return !facts.random && facts.bindings.empty() && !results.empty() && std::ranges::all_of(results, is_plain_data) &&
+  return !draws_random_numbers(flow, node) && !results.empty() && std::ranges::all_of(results, is_plain_data) &&
          std::ranges::all_of(flow.reads(node), is_plain_data) && !only_prepares_constants(flow, node) &&
          !obstacle_to_piece(flow, node);
 }
 
-Trust trust_in(const Dataflow& flow, NodeId node) {
-  if (!stands_alone(flow, node)) return Trust::kNone;
-  return flow.graph().format->trust_in_second_opinion(flow.graph(), flow.graph().nodes[node]);
+/// The nodes inside a region are judged there.
+bool stands_alone(const Dataflow& flow, NodeId node) {
+  return flow.facts(node).bindings.empty() && can_run_alone(flow, node);
 }
 
 /// What lies between a quantising node and the dequantising ones before it. Empty if that is no group.
@@ -116,7 +115,8 @@ std::vector<NodeId> float_nodes(const Dataflow& flow, const std::vector<Part>& g
 std::vector<Part> single_nodes(const Dataflow& flow) {
   std::vector<Part> parts;
   for (const NodeId node : running_order(flow)) {
-    if (trust_in(flow, node) != Trust::kNone) parts.push_back({{node}, used_results(flow, node)});
+    if (can_run_alone(flow, node) && flow.graph().nodes[node].callee == kNone)
+      parts.push_back({{node}, used_results(flow, node)});
   }
   return parts;
 }
@@ -134,22 +134,11 @@ std::vector<Part> nodes_with_plain_operands(const Dataflow& flow, const Precisio
 Part with_readers(const Dataflow& flow, const Part& part) {
   constexpr size_t kReaders = 6;  // A zero of the other sign counts only if one of these makes it a wrong number.
   std::vector<NodeId> readers = nearest_descendants(flow, part.outputs, kReaders);
-  std::erase_if(readers, [&](NodeId id) { return trust_in(flow, id) != Trust::kVerdict; });
+  std::erase_if(readers, [&](NodeId id) { return !stands_alone(flow, id); });
   Part wider = {.nodes = part.nodes};
   wider.nodes.append_range(readers);
   for (const NodeId id : readers) wider.outputs.append_range(used_results(flow, id));
   return wider;
-}
-
-Trust trust_in_second_opinion(const Graph& graph) {
-  Trust least = Trust::kVerdict;
-  for (const Node& node : graph.nodes) {
-    if (graph.is_constant(node)) continue;
-    const Trust trust = graph.format->trust_in_second_opinion(graph, node);
-    if (trust == Trust::kNone) return trust;
-    if (trust == Trust::kHint) least = trust;
-  }
-  return least;
 }
 
 }  // namespace biopsy

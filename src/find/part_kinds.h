@@ -12,7 +12,7 @@ std::vector<Part> quantized_groups(const Dataflow& flow);
 /// The nodes that neither belong to one of the `groups` nor touch a quantised value.
 std::vector<NodeId> float_nodes(const Dataflow& flow, const std::vector<Part>& groups);
 
-/// Each node that the format's second opinion has something to say about.
+/// Each node that can run by itself, but for the calls of functions.
 std::vector<Part> single_nodes(const Dataflow& flow);
 
 /// Each float node whose operands can all be made exact in a coarser type. Where the device rounds sums
@@ -21,8 +21,5 @@ std::vector<Part> nodes_with_plain_operands(const Dataflow& flow, const Precisio
 
 /// The part with a few of the nodes that follow it, which show whether the sign of a zero matters.
 Part with_readers(const Dataflow& flow, const Part& part);
-
-/// The least that the second opinion can be trusted on any of the graph's nodes.
-Trust trust_in_second_opinion(const Graph& graph);
 
 }  // namespace biopsy

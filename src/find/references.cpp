@@ -17,6 +17,7 @@ std::optional<std::string> departure(Checker& checker, const Question& question,
     const Judgement seen =
         checker.judge_outputs(question.about(samples[i].on(*question.other_side())), {.outputs = expected[i]});
     if (const auto& failure = seen.reference_failure) return describe(*failure) + " " + quote(failure->message);
+    if (seen.outputs.empty() && !seen.unjudged.empty()) return "leaves them open";
     for (const ComparedOutput& output : seen.outputs) {
       const Difference& found = output.difference;
       if (found.kind == Difference::Kind::kShape) {
@@ -33,24 +34,9 @@ std::optional<std::string> departure(Checker& checker, const Question& question,
 
 }  // namespace
 
-std::expected<Side, std::string> start_second_opinion(Executor& executor, const Side& runner, const Format& format) {
-  const std::vector<Side> choices = second_opinions_for(runner, format);
-  if (choices.empty()) return std::unexpected(fmt::format("there is none for {} models", format.name()));
-  for (const Side& choice : choices) {
-    try {
-      executor.start(choice);
-      return choice;
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-      // The next interpreter may have it.
-    }
-  }
-  return std::unexpected(fmt::format("{0} is not installed; `{1} -m pip install {0}` adds it",
-                                     choices[0].builtin->package, choices[0].python));
-}
-
 std::expected<Reference, Unknown> reference_that_gives(Checker& checker, const Question& open,
                                                        const std::vector<Case>& samples,
-                                                       const std::vector<Arrays>& expected, bool is_chosen) {
+                                                       const std::vector<Arrays>& expected, Witnesses* witnesses) {
   checker.set_stage("choosing the reference");
   std::vector<std::string> reasons;
   Question question = open.for_mismatch();
@@ -61,13 +47,15 @@ std::expected<Reference, Unknown> reference_that_gives(Checker& checker, const Q
     return !reason;
   };
   const Side* usual = open.other_side();
-  if (usual != nullptr && (gives_them(*usual, false) || (!is_chosen && gives_them(*usual, true)))) {
+  if (usual != nullptr && (gives_them(*usual, false) || (witnesses != nullptr && gives_them(*usual, true)))) {
     return *question.reference();
   }
-  if (!is_chosen) {
-    const auto second = start_second_opinion(checker.executor(), samples[0].runner, *samples[0].graph.format);
-    if (second && gives_them(*second, false)) return *question.reference();
-    if (!second) reasons.push_back("as for a second opinion, " + second.error());
+  for (Witness& witness : witnesses != nullptr ? std::span(witnesses->all()) : std::span<Witness>()) {
+    const bool is_tried = usual != nullptr && witness.side().to_string() == usual->to_string() && !witness.is_named();
+    if (is_tried || witness.trust_in(samples[0].graph) == Trust::kNone) continue;
+    // The runner's own outputs would clear it of anything.
+    if (!witness.start() || witness.side().identity() == samples[0].runner.identity()) continue;
+    if (gives_them(witness.side(), false)) return *question.reference();
   }
   return std::unexpected(Unknown{fmt::format(
       "No reference gives the expected outputs: {}. So the fault may lie in the export, and not in a runtime. Check "
@@ -76,7 +64,8 @@ std::expected<Reference, Unknown> reference_that_gives(Checker& checker, const Q
 }
 
 std::optional<std::expected<Reference, Unknown>> stand_in_if_model_is_ignored(Checker& checker, Question open,
-                                                                              const std::vector<Case>& samples) {
+                                                                              const std::vector<Case>& samples,
+                                                                              Witnesses& witnesses) {
   Executor& executor = checker.executor();
   if (open.reference() == nullptr || open.reference()->side.builtin) return std::nullopt;
   std::vector<Arrays> outputs;
@@ -93,14 +82,14 @@ std::optional<std::expected<Reference, Unknown>> stand_in_if_model_is_ignored(Ch
   const Format& format = *samples[0].graph.format;
   if (format.default_reference().empty()) return std::nullopt;
   open.reference()->side = reference_for(samples[0].runner, "", format);
-  return reference_that_gives(checker, open, samples, outputs, /*is_chosen=*/false);
+  return reference_that_gives(checker, open, samples, outputs, &witnesses);
 }
 
 Side recorder_for(const Question& question, const Format& format) {
   const Side& runner = question.subject.runner;
   const Side* reference = question.other_side();
   if (reference == nullptr) return runner;
-  if (!is_second_opinion(*reference, format)) return *reference;
+  if (!is_interpreter(*reference, format)) return *reference;
   const Side usual = reference_for(runner, "", format);
   return usual.name == runner.name ? usual : *reference;
 }

@@ -3,24 +3,23 @@
 
 #include <expected>
 
+#include "find/witnesses.h"
 #include "oracle/answer.h"
 #include "search/checker.h"
 
 namespace biopsy {
 
-/// The format's second opinion, started; else why there is none.
-std::expected<Side, std::string> start_second_opinion(Executor& executor, const Side& runner, const Format& format);
-
-/// The first of the question's reference, that reference with its values exposed, and the second opinion that gives
-/// the `expected` outputs on every sample. With `is_chosen`, only the first is tried.
+/// The first of the question's reference, that reference with its values exposed, and the witnesses that gives the
+/// `expected` outputs on every sample. Without witnesses, only the first is tried.
 std::expected<Reference, Unknown> reference_that_gives(Checker& checker, const Question& open,
                                                        const std::vector<Case>& samples,
-                                                       const std::vector<Arrays>& expected, bool is_chosen);
+                                                       const std::vector<Arrays>& expected, Witnesses* witnesses);
 
 /// A user's reference may give its outputs with no model at all. It then knows the whole and no part of it, so those
 /// outputs choose another to stand in. Nothing for a reference that reads its model.
 std::optional<std::expected<Reference, Unknown>> stand_in_if_model_is_ignored(Checker& checker, Question open,
-                                                                              const std::vector<Case>& samples);
+                                                                              const std::vector<Case>& samples,
+                                                                              Witnesses& witnesses);
 constexpr std::string_view kIgnoresModel =
     "the reference ignores the model that it is given, so it serves for the whole model alone";
 

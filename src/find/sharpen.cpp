@@ -1,7 +1,5 @@
 #include "find/sharpen.h"
 
-#include "find/part_kinds.h"
-#include "find/references.h"
 #include "graph/validity.h"
 #include "oracle/outputs.h"
 #include "reduce/moves.h"
@@ -23,18 +21,20 @@ bool move_towards_the_cause(Search& search, const Failure& first) {
   return prefix && search.start_over(open.about(*prefix));
 }
 
-void ask_second_opinion(Search& search) {
-  const Case& best = search.best();
+void turn_to_witness(Search& search, Witnesses& witnesses) {
+  const Case best = search.best();
   Question open = search.target().about(best);
   const bool is_racy = open.seeks(Failure::Kind::kMismatch) && search.failure_rate() < 1;
-  const bool has_witness = open.other_side() != nullptr && !open.seeks(Failure::Kind::kNonFinite) && !is_racy;
-  if (has_witness || best.runner.is_command() || trust_in_second_opinion(best.graph) != Trust::kVerdict) return;
+  const bool has_proof = open.other_side() != nullptr && !open.seeks(Failure::Kind::kNonFinite) && !is_racy;
+  if (has_proof || best.runner.is_command()) return;
   if (!find_defects(best.graph).empty()) return;  // That an interpreter puts up with it proves nothing.
-  const auto opinion = start_second_opinion(search.executor(), best.runner, *best.graph.format);
-  if (!opinion || is_second_opinion(best.runner, *best.graph.format)) return;
-  open.oracle = Reference{*opinion, closeness_of(open)};
   open.sought.inputs = Sought::Inputs::kVouchedFor;
-  search.start_over(open);
+  for (Witness& witness : witnesses.all()) {
+    if (!witness.can_judge(best.graph, Trust::kVetted)) continue;
+    if (witnesses.share_kernels(witness.side(), best.runner, best.graph)) continue;
+    open.oracle = Reference{witness.side(), closeness_of(open)};
+    if (search.start_over(open)) return;
+  }
 }
 
 }  // namespace biopsy

@@ -1,6 +1,7 @@
 // Once few nodes are left, a better question can be asked of them than of the whole model.
 #pragma once
 
+#include "find/witnesses.h"
 #include "search/search.h"
 
 namespace biopsy {
@@ -9,8 +10,8 @@ namespace biopsy {
 /// throw. If the best case is wrong without its last node too, starts the search over there. True if it did.
 bool move_towards_the_cause(Search& search, const Failure& first);
 
-/// Where the default reference is no witness, since it fails too, gives the same NaN or shares a race, starts the
-/// search over with the second opinion, if that can be trusted on every node.
-void ask_second_opinion(Search& search);
+/// Where the default reference proves nothing, since it fails too, gives the same NaN or shares a race, starts the
+/// search over with a witness that is vetted for every node.
+void turn_to_witness(Search& search, Witnesses& witnesses);
 
 }  // namespace biopsy

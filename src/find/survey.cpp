@@ -8,29 +8,6 @@
 namespace biopsy {
 namespace {
 
-/// An interpreter pools one window at a time, and two channels show what all would.
-void keep_two_channels(Case& subject) {
-  const auto cropped = [](Shape shape) {
-    if (shape.size() < 3) return shape;
-    shape[0] = std::min<int64_t>(shape[0], 1);
-    shape[1] = std::min<int64_t>(shape[1], 2);
-    return shape;
-  };
-  for (Value& value : subject.graph.values) {
-    const auto found = subject.values.find(value.key);
-    if (found == subject.values.end()) continue;
-    Tensor& tensor = found->second.tensor;
-    tensor = leading_corner(tensor, cropped(tensor.shape));
-    value.type = tensor.type();
-  }
-}
-
-Case cropped_side_by_side(const Case& whole, const Dataflow& flow, const std::vector<const Part*>& parts) {
-  Case subject = side_by_side(whole, flow, parts);
-  if (is_per_channel(flow, *parts[0])) keep_two_channels(subject);
-  return subject;
-}
-
 class Survey {
  public:
   Survey(Checker& checker, const Question& of_whole, const Dataflow& flow, const std::vector<Part>& parts)
@@ -72,7 +49,7 @@ class Survey {
   Verdict judge_batch(std::span<const size_t> members, const Closeness& closeness) {
     std::vector<const Part*> parts;
     for (const size_t i : members) parts.push_back(&parts_[i]);
-    Question question = of_whole_.about(cropped_side_by_side(whole_, flow_, parts));
+    Question question = of_whole_.about(side_by_side(whole_, flow_, parts));
     question.reference()->closeness = closeness;
     const Judgement seen = checker_.ask(question);
     if (!seen.is_same() && seen.verdict != Verdict::kPass) return seen.verdict;
@@ -127,10 +104,6 @@ class Survey {
 std::vector<Surveyed> survey(Checker& checker, const Question& of_whole, const Dataflow& flow,
                              const std::vector<Part>& parts) {
   return Survey(checker, of_whole, flow, parts).run();
-}
-
-Case case_of(const Case& whole, const Dataflow& flow, const Part& part) {
-  return cropped_side_by_side(whole, flow, {&part});
 }
 
 }  // namespace biopsy

@@ -23,7 +23,4 @@ struct Surveyed {
 std::vector<Surveyed> survey(Checker& checker, const Question& of_whole, const Dataflow& flow,
                              const std::vector<Part>& parts);
 
-/// A part by itself, as the survey has run it.
-Case case_of(const Case& whole, const Dataflow& flow, const Part& part);
-
 }  // namespace biopsy

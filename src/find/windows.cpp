@@ -5,6 +5,7 @@
 #include "data/state.h"
 #include "exec/variations.h"
 #include "find/parts.h"
+#include "find/witnesses.h"
 #include "reduce/moves.h"
 
 namespace biopsy {
@@ -95,8 +96,7 @@ std::optional<Fails> find_failing_window(Checker& checker, const Fails& suspecte
   const Dataflow flow(walked.graph);
   // A window has no state of its own, and its outputs may hold infinity by design.
   if (kind == Failure::Kind::kHang || kind == Failure::Kind::kNonFinite || declares_state(flow)) return std::nullopt;
-  if (suspected.judgement.reference_ran && is_second_opinion(*open.other_side(), *whole.graph.format))
-    return std::nullopt;
+  if (suspected.judgement.reference_ran && is_interpreter(*open.other_side(), *whole.graph.format)) return std::nullopt;
   walked.recorded_by.clear();
   Question sought = suspected.target();
   sought.sought.margin = 1;

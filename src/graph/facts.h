@@ -148,7 +148,6 @@ struct Facts {
   bool rectifies = false;     ///< Sets about half of its numbers to zero.
   bool approximates = false;  ///< Kernels fit a curve to it, so a result near 0 has an absolute error.
   bool exact = false;         ///< Given the same operands, every correct kernel gives the same bits.
-  bool per_channel = false;   ///< Each index of the first two axes is computed by itself, as in pooling.
   bool fixes_scales = false;  ///< Kernels demand certain powers of two as the scales of its results and its state.
   bool writes_state = false;  ///< Changes the resource behind its handle.
   bool initialises = false;   ///< Sets up resources before the first run.

@@ -42,15 +42,25 @@ struct BuiltinRunner {
   using Setting = std::pair<std::string_view, std::string_view>;
   Setting for_many_nodes;     ///< Changes no number.
   Setting for_large_weights;  ///< May change how floats are rounded.
+  /// biopsy's own operators, in python/biopsy/workers/spec. It leaves out the outputs that it cannot vouch for.
+  bool is_specification = false;
 };
 
-/// What it means when a runtime disagrees with the format's second opinion on a node.
+/// What a witness's word on a node is worth, in rising order.
 enum class Trust : uint8_t {
-  kNone,     ///< Nothing, so it is not asked.
-  kHint,     ///< Either side may be wrong.
-  kVerdict,  ///< The runtime is wrong.
+  kNone,       ///< Nothing, so it is not asked.
+  kHint,       ///< It takes a second, independent one for a verdict.
+  kVetted,     ///< Enough for a verdict.
+  kSpecified,  ///< Written from the specification, which outranks all others.
 };
 
+/// A runner that is asked about single nodes without being named, if it is installed.
+struct StandingWitness {
+  std::string_view runner;
+  bool is_interpreter = false;  ///< Far slower than a runtime.
+};
+
+using Names = std::vector<std::string>;
 using Properties = std::vector<std::pair<std::string, std::string>>;
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
@@ -129,9 +139,14 @@ class Format {
   virtual std::vector<BuiltinRunner> runners() const { return {}; }
   /// A runner specification; empty where nothing can serve as a reference.
   virtual std::string_view default_reference() const { return {}; }
-  /// A runner that shares no kernels with the default one, if there is any.
-  virtual std::string_view second_opinion() const { return {}; }
-  virtual Trust trust_in_second_opinion(const Graph& /*graph*/, const Node& /*node*/) const { return Trust::kNone; }
+  /// The most trusted first.
+  virtual std::vector<StandingWitness> witnesses() const { return {}; }
+  /// For any built-in runner with its keys.
+  virtual Trust trust_in(std::string_view /*witness*/, const Node& /*node*/) const { return Trust::kNone; }
+  /// Whose code such a runner may compute the node with. Two that have a name in common are not independent.
+  virtual Names kernels_behind(std::string_view runner, const Node& /*node*/) const {
+    return {std::string(runner.substr(0, runner.find(':')))};
+  }
 
   /// The case as Python source for a bug tracker, in several forms, the handiest first. They may read `inputs.npz`
   /// and the model beside them, and end with an error where the failure shows.

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <future>
 #include <numeric>
 
 #include "base/error.h"
@@ -10,6 +9,7 @@
 #include "find/controls.h"
 #include "find/deviation.h"
 #include "find/finders.h"
+#include "find/hearing.h"
 #include "find/later_runs.h"
 #include "find/parts.h"
 #include "find/probes.h"
@@ -32,6 +32,9 @@ void check_options(const CompareOptions& options) {
   const auto& [outputs, mask, positions] = options.choice;
   if (options.other.empty() && !(outputs.empty() && mask.empty() && positions.empty())) {
     fail("--outputs, --mask and --positions choose what counts between two models. Name the original too.");
+  }
+  if (!options.other.empty() && (!options.witnesses.empty() || options.versions)) {
+    fail("--witness and --versions judge the nodes of one model. Leave them out, or the second model.");
   }
   if (!(options.rtol.value_or(0) >= 0 && options.atol.value_or(0) >= 0)) fail("--rtol and --atol cannot be negative.");
   if (!(options.timeout_seconds.value_or(1) > 0)) fail("--timeout has to be above 0.");
@@ -104,7 +107,10 @@ class Comparer {
                .runtime = executor_.start(runner_).runtime};
     report_.warnings = samples_.warnings();
     describe_reference();
-    [[maybe_unused]] const std::future<void> joined_on_return = start_second_opinion_early();
+    const WitnessOptions of_witnesses = {options_.witnesses, options_.versions,
+                                         !options_.reference.empty() || !options_.expected.empty()};
+    witnesses_.emplace(executor_, has_other() ? reference() : runner_, baseline_, of_witnesses, open_.timeout.seconds);
+    if (options_.locate && !has_other()) witnesses_->warm_up();
     try {
       learn_precisions();
       if (has_other() && options_.expected.empty()) add_larger_sample();
@@ -117,6 +123,7 @@ class Comparer {
     if (const auto remark = remark_on_slow_loading(executor_)) report_.warnings.push_back(*remark);
     if (selection_) report_.figures = selection_->figures(tallies_);
     report_.coverage = findings_.coverage(samples_.size());
+    witnesses_->advise(report_.coverage, options_.command);
     if (Answer answer = findings_.answer();
         report_.verdict == Standing::kAgree && std::holds_alternative<Unknown>(answer)) {
       report_.verdict = Standing::kUndecided;
@@ -128,16 +135,6 @@ class Comparer {
  private:
   bool has_other() const { return !options_.other.empty(); }
   const Path& baseline_path() const { return has_other() ? options_.other : options_.model; }
-
-  bool is_reference_chosen() const { return !options_.reference.empty() || !options_.expected.empty(); }
-
-  /// Importing it takes as long as the first few runs of a model.
-  std::future<void> start_second_opinion_early() {
-    if (!options_.locate || has_other() || is_reference_chosen()) return {};
-    // What goes wrong here shows again when it is needed.
-    return std::async(std::launch::async,
-                      [&] { std::ignore = start_second_opinion(executor_, runner_, *graph_.format); });
-  }
 
   /// What the reference runs.
   Case baseline_on(size_t sample) const { return {baseline_, samples_.for_second(sample), runner_, baseline_path()}; }
@@ -183,7 +180,8 @@ class Comparer {
 
   void choose_reference_by_outputs() {
     given_ = read_expected(options_.expected, baseline_, samples_.size());
-    const auto trusted = reference_that_gives(checker_, open_, all_samples(), given_, !options_.reference.empty());
+    const auto trusted = reference_that_gives(checker_, open_, all_samples(), given_,
+                                              options_.reference.empty() ? &*witnesses_ : nullptr);
     if (!trusted) {
       untrusted_ = trusted.error();
       return;
@@ -355,7 +353,7 @@ class Comparer {
           "nothing can be located while the reference fails; choose another with --reference");
       return false;
     }
-    const auto stand_in = stand_in_if_model_is_ignored(checker_, open_, all_samples());
+    const auto stand_in = stand_in_if_model_is_ignored(checker_, open_, all_samples(), *witnesses_);
     if (!stand_in) return true;
     report_.warnings.emplace_back(kIgnoresModel);
     if (!*stand_in) {
@@ -376,7 +374,7 @@ class Comparer {
     bool fails = find_in_parts(checker_, measured, first, findings_);
     for (size_t i = 0; i < samples_.size() && !fails; ++i) {
       if (i == first) continue;
-      fails = find_in_parts(checker_, {checker_, on_sample(i), wholes[i], is_reference_chosen()}, i, findings_);
+      fails = find_in_parts(checker_, {checker_, on_sample(i), wholes[i], &*witnesses_}, i, findings_);
       if (fails) sample = i;
     }
     return fails ? std::optional(std::get<Fails>(findings_.answer())) : std::nullopt;
@@ -386,7 +384,7 @@ class Comparer {
     std::vector<std::string> remarks = findings_.judged().notes;
     if (const auto& hint = findings_.judged().hint) {
       remarks.push_back(fmt::format(
-          "Hint: {0} disagrees with {1}, which cannot be relied on for that operator, so either may be wrong. "
+          "Hint: implementations disagree on {0}, and no witness settles whether the runner or {1} is right. "
           "`biopsy repro` with --reference {1} reduces the disagreement.",
           name_of_node(*hint), hint->question.other_side()->to_string()));
     }
@@ -403,7 +401,7 @@ class Comparer {
     if (verdict == Standing::kBothFail) whole = Whole::kBothFail;
     const bool is_of_numbers = verdict == Standing::kAgree || verdict == Standing::kDiffer;
     const size_t measured = sample;
-    const RecordedModel model(checker_, on_sample(sample), wholes[sample], is_reference_chosen());
+    const RecordedModel model(checker_, on_sample(sample), wholes[sample], &*witnesses_);
     std::optional<Fails> found;
     Located located = locate(checker_, model, on_sample(sample), whole, [&] {
       found = find_in_all_parts(model, sample, wholes);
@@ -416,6 +414,15 @@ class Comparer {
     if (is_of_numbers && !located.location.first && !located.out_of_budget) {
       located.location.remarks.append_range(remarks_on_passing(model));
       if (found) verdict = Standing::kDiffer;
+    }
+    if (located.piece && is_of_numbers) {
+      const Review review = review_reference(checker_, *witnesses_, *located.piece);
+      if (review.result != Review::Result::kUnheard) located.location.remarks.push_back(describe(review));
+    }
+    if (found && located.location.first && witnesses_->find(*found->question.other_side()) && !found->nodes.empty() &&
+        found->question.other_side()->identity() != reference().identity()) {
+      const Hearing hearing = hear(checker_, *witnesses_, found->question, /*in_full=*/true);
+      located.location.remarks.append_range(describe(hearing, executor_, runner_));
     }
     report_.out_of_budget = located.out_of_budget;
     if (located.location.first) {
@@ -441,6 +448,7 @@ class Comparer {
   Checker checker_;
   Findings findings_;
   Question open_;
+  std::optional<Witnesses> witnesses_;
   std::vector<Arrays> given_;                             // The outputs of --expected.
   std::optional<Unknown> untrusted_;                      // Why no reference stands for those.
   std::optional<conversion::OutputSelection> selection_;  // For two models.
@@ -451,9 +459,11 @@ class Comparer {
 
 }  // namespace
 
-CompareReport measure_difference(const CompareOptions& options, const InputsListener& on_loaded,
+CompareReport measure_difference(const CompareOptions& asked, const InputsListener& on_loaded,
                                  const MakeExecutor& make_executor) {
-  check_options(options);
+  check_options(asked);
+  CompareOptions options = asked;
+  options.locate |= !asked.witnesses.empty() || asked.versions.has_value();
   const std::unique_ptr<Executor> executor = make_executor(std::filesystem::temp_directory_path());
   Comparer comparer(options, *executor);
   on_loaded(comparer.files_read());

@@ -132,8 +132,7 @@ class Locator {
     std::vector<Part> parts;
     std::vector<Row*> their_rows;
     for (size_t i = 0; i < nodes.size(); ++i) {
-      // A survey would crop one that goes by channel.
-      if (measured[i].own || !can_share_a_batch(flow, nodes[i]) || flow.facts(nodes[i]).per_channel) continue;
+      if (measured[i].own || !can_share_a_batch(flow, nodes[i])) continue;
       parts.push_back({{nodes[i]}, used_results(flow, nodes[i])});
       their_rows.push_back(&measured[i]);
     }
@@ -271,10 +270,22 @@ class Locator {
     if (fails.changes_outputs) remarks.push_back(effect_on_outputs(*fails.changes_outputs));
   }
 
+  std::optional<Question> piece_of(Key node) const {
+    for (const auto& [question, flow] : model_.regions) {
+      const auto is_it = [&](NodeId id) { return flow.graph().nodes[id].key == node; };
+      const auto found = std::ranges::find_if(flow.graph().main().nodes, is_it);
+      if (found != flow.graph().main().nodes.end()) return sought_.about(cut_part(question.subject, flow, {*found}));
+    }
+    return std::nullopt;
+  }
+
   void name_first() {
     CompareReport::Location& location = result_.location;
     location.first = first_sought();
-    if (!group_ || (location.first && *location.first < position_of(group_->culprit))) return;
+    if (!group_ || (location.first && *location.first < position_of(group_->culprit))) {
+      if (location.first) result_.piece = piece_of(keys_[*location.first]);
+      return;
+    }
     result_.drifts = false;
     location.first = position_of(group_->culprit);
     location.several_nodes = group_->members.size() != 1;

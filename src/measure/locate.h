@@ -13,6 +13,7 @@ struct Located {
   bool drifts = false;
   bool out_of_budget = false;  ///< The location holds what had been measured by then.
   std::vector<std::string> warnings;
+  std::optional<Question> piece;  ///< Of the first node, if that differs from the reference by itself.
 };
 
 /// Measures every node of every region. If none is wrong by itself although the model is, searches prefixes. If that

@@ -1,6 +1,7 @@
 // What a finder says. A caller has to tell the three apart, so "I could not tell" is never taken for a pass.
 #pragma once
 
+#include <map>
 #include <set>
 #include <variant>
 
@@ -33,10 +34,12 @@ struct Passes {
   std::set<Key> nodes;
   std::set<Key> outputs;
   std::vector<std::string> notes;  ///< A sentence each on what was tried and what was left out.
-  /// A node that disagrees with an opinion that cannot be relied on for it.
+  /// A node on which a witness contradicts the runner, without a verdict.
   std::optional<Fails> hint;
   /// The runtime is not at fault, but in the device's precision the outputs are far off.
   bool is_past_precision = false;
+  /// The nodes that have run and were put to the witnesses, each with the worth of what was heard.
+  std::map<Key, Trust> witnessed;
 };
 
 struct Unknown {

@@ -61,7 +61,7 @@ struct Judgement {
   std::vector<Key> suspects;      ///< Nodes of the main region that are worth trying first.
   std::vector<Key> wrong_values;  ///< The outputs that are past their tolerance.
   std::vector<Key> signed_zeros;  ///< The outputs that hold a zero of the other sign.
-  std::vector<Key> unjudged;      ///< The outputs that differ, but from run to run or by rounding in their shape too.
+  std::vector<Key> unjudged;      ///< The outputs that are random, left open, or whose shape rounding changes.
   std::string remark;  ///< Why this is no failure, if that needs saying. For a check that fails, its last words.
   double seconds = 0;
 

@@ -51,7 +51,7 @@ Tolerance first_tolerance(const Dataflow& flow, ValueId output, const Arithmetic
 }
 
 std::vector<ComparedOutput> first_comparison(const Question& question, const Dataflow& flow, const Evidence& evidence,
-                                             const Recording& expected) {
+                                             const Recording& expected, std::vector<Key>& left_open) {
   const Graph& graph = flow.graph();
   const Closeness closeness = closeness_of(question);
   const Arithmetic arithmetic = arithmetic_for(question, flow);
@@ -62,6 +62,12 @@ std::vector<ComparedOutput> first_comparison(const Question& question, const Dat
     const ValueId id = graph.main().outputs[i];
     const Key key = graph.values[id].key;
     if ((evidence.is_partial && !got.contains(key)) || (!question.reference() && !expected.contains(key))) continue;
+    const bool reference_abstains = question.reference() && question.reference()->side.may_abstain();
+    if ((reference_abstains && !expected.contains(key)) ||
+        (question.subject.runner.may_abstain() && !got.contains(key))) {
+      left_open.push_back(key);
+      continue;
+    }
     ComparedOutput& output = outputs.emplace_back(names[i], id, datum_or_none(got, key), datum_or_none(expected, key));
     if (is_integer(output.expected.tensor.dtype)) output.zero_point = zero_point_of(flow, id);
     Tolerance tolerance = first_tolerance(flow, id, arithmetic, closeness);
@@ -84,7 +90,10 @@ std::optional<Need> allow_for_noise(const Graph& graph, const Evidence& evidence
                                     const Tolerance& fallback, ComparedOutput& output) {
   std::vector<Datum> runs;
   for (const Outcome& run : evidence.perturbed) {
-    if (!run.failure) runs.push_back(datum_or_none(by_key(graph, run.outputs), graph.values[output.value].key));
+    // A witness may abstain on the perturbed numbers alone.
+    const Recording values = by_key(graph, run.outputs);
+    const Key key = graph.values[output.value].key;
+    if (!run.failure && values.contains(key)) runs.push_back(values.at(key));
   }
   const bool is_complete = evidence.perturbed.size() >= runs_for_noise(arithmetic);
   const double largest = arithmetic.device.has_float16_range ? kLargestFloat16 : HUGE_VAL;
@@ -188,7 +197,7 @@ std::optional<Need> compare_outputs(const Question& question, const Evidence& ev
   const Tolerance fallback = fixed_tolerance(arithmetic, closeness.rtol, closeness.atol);
   const std::vector<bool> is_random = find_random_values(flow);
   if (const auto* given = std::get_if<ExpectedOutputs>(&question.oracle)) result.expected = given->outputs;
-  result.outputs = first_comparison(question, flow, evidence, by_key(graph, result.expected));
+  result.outputs = first_comparison(question, flow, evidence, by_key(graph, result.expected), result.unjudged);
 
   const bool perturbs =
       question.reference() && measures_noise(arithmetic, closeness) && closeness.rounding != Rounding::kIgnored;
@@ -215,8 +224,10 @@ bool agrees_with_recording(const Question& question, const Evidence& evidence, J
   const Case& subject = question.subject;
   const Reference* reference = question.reference();
   if (reference == nullptr || subject.stale || subject.recorded_by != reference->side.identity()) return false;
-  std::vector<ComparedOutput> outputs = first_comparison(question, Dataflow(subject.graph), evidence, subject.values);
-  if (std::ranges::any_of(outputs, is_wrong)) return false;
+  std::vector<Key> left_open;
+  std::vector<ComparedOutput> outputs =
+      first_comparison(question, Dataflow(subject.graph), evidence, subject.values, left_open);
+  if (!left_open.empty() || std::ranges::any_of(outputs, is_wrong)) return false;
   result.reference_ran = true;
   result.expected = output_arrays(subject.graph, subject.values);
   result.outputs = std::move(outputs);

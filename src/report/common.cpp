@@ -41,9 +41,25 @@ std::string describe(const Coverage& coverage) {
   return gaps.empty() ? judged : fmt::format("{} Not judged: {}.", judged, fmt::join(gaps, "; "));
 }
 
+std::vector<std::string> describe_unwitnessed(const Coverage& coverage) {
+  if (coverage.unwitnessed.empty()) return {};
+  std::vector<std::string> operators;
+  operators.reserve(coverage.unwitnessed.size());
+  for (const auto& [op, count] : coverage.unwitnessed) operators.push_back(fmt::format("{} ({})", op, count));
+  return {fmt::format("These had no independent witness, so a kernel that is always wrong would not show: {}.",
+                      fmt::join(operators, ", ")),
+          "To add one: " + coverage.witness_command};
+}
+
 std::string to_text(const Coverage& coverage) {
   const std::string line = printable(describe(coverage));
-  return line.empty() ? "" : line + "\n";
+  std::string text = line.empty() ? "" : line + "\n";
+  for (const std::string& more : describe_unwitnessed(coverage)) text += printable(more) + "\n";
+  return text;
+}
+
+Record record_of(const Coverage::Operator& entry) {
+  return {"Unwitnessed", {{"op", entry.op}, {"count", entry.count}}};
 }
 
 Record record_of(const Coverage::Gap& gap) { return {"Gap", {{"reason", gap.reason}, {"count", gap.count}}}; }
@@ -56,7 +72,10 @@ Record record_of(const Coverage& coverage) {
            {"outputs_judged", coverage.outputs_judged},
            {"samples", coverage.samples},
            {"samples_judged", coverage.samples_judged},
-           {"unjudged", coverage.unjudged}}};
+           {"unjudged", coverage.unjudged},
+           {"nodes_witnessed", coverage.nodes_witnessed, "Held alone against a witness that can give a verdict."},
+           {"unwitnessed", coverage.unwitnessed, "The operators that no independent witness could judge."},
+           {"witness_command", coverage.witness_command, "Adds one for those."}}};
 }
 
 Record record_of(const ByteChange& bytes) { return {"Change", {{"before", bytes.before}, {"after", bytes.after}}}; }

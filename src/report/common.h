@@ -17,6 +17,7 @@ Record record_of(const TensorSummary& summary);
 
 /// "Judged 40 of 42 nodes, ...". Empty where no sample was counted.
 std::string describe(const Coverage& coverage);
+std::vector<std::string> describe_unwitnessed(const Coverage& coverage);
 /// That as a line.
 std::string to_text(const Coverage& coverage);
 Record record_of(const Coverage& coverage);

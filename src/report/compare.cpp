@@ -332,6 +332,7 @@ Page page_of(const CompareReport& report) {
   if (!report.placement.empty()) page.facts.emplace_back("Placement", describe(report.placement));
   add_failures(report, page.findings);
   if (std::string line = describe(report.coverage); !line.empty()) page.findings.push_back(std::move(line));
+  page.findings.append_range(describe_unwitnessed(report.coverage));
   if (report.later_run) return with_later_run(report, std::move(page));
   if (!report.figures.empty()) page.tables.push_back(figures_table(report.figures));
   if (report.ranking) {

@@ -60,7 +60,7 @@ Record record_of(const ReduceReport& report) {
            {"graph", report.graph},
            {"original_data", report.original_data},
            {"other_failures", report.other_failures},
-           {"hint", report.hint, "A node on which a second opinion disagrees."},
+           {"hint", report.hint, "A node on which implementations disagree."},
            {"output", may_be_none(report.output), R"(None unless `outcome` is "written"; `statement` then says why.)"},
            {"private_folder", may_be_none(report.private_folder)},
            {"coverage", report.coverage},

@@ -15,6 +15,7 @@ WITNESS = {".onnx": ("onnx_spec_driver", {}), ".tflite": ("tflite_spec_driver", 
 OTHERS = {
     ".onnx": {
         "onnxruntime": ("onnxruntime_driver", {"opt": "none", "threads": "1"}),
+        "newest": ("onnxruntime_driver", {"opt": "none", "threads": "1"}),  # For an interpreter that has it.
         "evaluator": ("onnx_reference_driver", {}),
         "body": ("onnx_spec_driver", {"source": "bodies"}),
         "openvino": ("openvino_driver", {}),
@@ -82,7 +83,8 @@ def departure(got, wanted, setting):
     if got.shape != wanted.shape:
         return f"{got.shape} for {wanted.shape}"
     if wanted.dtype.kind in "fc":
-        rtol = 4e-3 if wanted.dtype == np.float16 else 1e-4
+        has_halves = any(getattr(x, "dtype", None) == np.float16 for x in [wanted, *setting.operands])
+        rtol = 4e-3 if has_halves else 1e-4
         peak = float(np.abs(wanted[np.abs(wanted) < 1e3]).max(initial=0))
         is_close = np.isclose(got, wanted, rtol, 1e-6 + max(rtol / 10, setting.peak) * peak, equal_nan=True)
     else:

@@ -3,9 +3,9 @@
 from itertools import product
 
 import numpy as np
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto, helper, numpy_helper, parser
 
-from sweep.settings import families, grid, ints, node, real, truth, whole
+from sweep.settings import Stored, families, floats, grid, ints, node, real, truth, whole
 
 EDGES = np.array([0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 20, -20, 90, -90, 1e4, -1e4, np.inf, -np.inf], np.float32)
 
@@ -164,4 +164,156 @@ def movements():
     yield node("Range", np.int64(9), np.int64(-2), np.int64(-3))
 
 
-FAMILIES = families(unary, binary, reductions, products, windows, movements)
+def edges():
+    """Of the operators above, and the rest of their kinds."""
+    large = ints(2**53 + 1, -(2**53) - 3, 2**40 + 7)
+    for op in ["Add", "Sub", "Div", "Mod", "Max", "Min", "Less", "Equal"]:
+        yield node(op, large, ints(3, -7, 2**40 + 7))
+    for name in ["Sum", "Max", "Min", "L1", "Mean"]:
+        yield node("Reduce" + name, large[::2].reshape(1, 2), ints(1))
+    yield node("ReduceProd", ints(2**31 + 1, 2**30 + 1))
+    yield node("ReduceSumSquare", ints(2**30 + 1, 2))
+    yield node("ReduceL2", whole(3, 4, dtype=np.int32), ints(1))
+    yield node("CumSum", large, np.int64(0))
+    yield node("Pow", ints(3, -7), ints(39, 21))
+    yield node("MatMul", large.reshape(1, 3), ints(1, 2, 3).reshape(3, 1))
+    yield node("Cast", large, to=TensorProto.INT32)
+    yield node("ArgMax", ints(2**53, 2**53 + 1))
+    yield node("TopK", ints(2**53, -(2**63), 2**53 + 1), ints(2), results=2)
+    yield node("Range", np.int64(2**53 + 1), np.int64(2**53 + 6), np.int64(2))
+    for name in ["Sum", "Max", "Min", "Prod", "L2", "LogSum", "LogSumExp"]:
+        yield node("Reduce" + name, real(2, 0), ints(1))
+        yield node("Reduce" + name, real(2, 3, low=0.5, high=2), noop_with_empty_axes=1)
+    yield node("ReduceMax", truth(3, 2), ints(1))
+    yield from (node("ReduceLogSumExp", 60 * real(3, 4), axes, keepdims=0) for axes in [None, ints(1)])
+    yield from (
+        node("CumProd", real(3, 4), np.int64(1), opset=26, **how) for how in grid(exclusive=[0, 1], reverse=[0, 1])
+    )
+    yield from (node("Hardmax", whole(3, 4, 2, dtype=np.float32), axis=axis) for axis in [0, -1])
+    yield from (node("Det", real(*shape)) for shape in [(3, 3), (2, 4, 4)])
+    yield node("Softplus", np.concatenate([3 * real(20), EDGES]))
+    yield node("Swish", real(9), alpha=0.7, opset=24)
+    yield from (node(op, real(9), alpha=0.7, beta=0.3, opset=9) for op in ["Affine", "ScaledTanh"])
+    yield node("Einsum", real(2, 3), real(3, 2), real(2), equation="ib, bA, i")
+    yield node("CastLike", real(5), ints(1))
+    yield node("BitCast", real(5), to=TensorProto.INT32, opset=26)
+    yield node("Cast", np.array(["1.5", "-2e3", "INF"], object), to=TensorProto.FLOAT)
+    for to, saturate in product([TensorProto.FLOAT8E4M3FN, TensorProto.FLOAT8E5M2], [0, 1]):
+        yield node("Cast", 40 * real(20), to=to, saturate=saturate)
+    yield node("Cast", real(20), to=TensorProto.BFLOAT16)
+    yield node("Dropout", real(5), np.float32(0.4), np.False_, results=2)
+    yield from (node("EyeLike", real(3, 4), k=k, dtype=to) for k, to in product([0, 1, -2], [None, TensorProto.INT64]))
+    yield from (node("CenterCropPad", real(5, 6, 3), ints(8, 3), axes=axes) for axes in [[0, 1], [-2, 0]])
+    yield node("Pad", real(4, 5), ints(-1, 2, 1, -2))
+    yield node("Slice", real(5), ints(-99), ints(-99), ints(0), ints(-1))
+    yield node("Reshape", real(0, 3), ints(3, 0), allowzero=1)
+    for settings in grid(axis=[None, 0, -1], sorted=[0, 1]):
+        yield node("Unique", whole(7, 2, low=0, high=2, dtype=np.float32), results=4, **settings)
+    for attribute in [{"value_floats": [1.5]}, {"value_int": 3}, {"value_strings": ["a", "b"]}]:
+        yield node("Constant", **attribute)
+
+
+def quantization():
+    for dtype, zero in [(np.uint8, 120), (np.int8, -3), (np.int16, 7), (np.uint16, 900)]:
+        yield node("QuantizeLinear", np.arange(-9, 9, dtype=np.float32) / 8, np.float32(0.25), dtype(zero))
+        yield node(
+            "QuantizeLinear", 9 * real(3, 4), real(4, low=0.01, high=0.1), np.full(4, zero, dtype), axis=-1
+        ).allowing(1)
+        blocks = real(3, 3, low=0.01, high=0.1), np.full((3, 3), zero, dtype)
+        yield node("QuantizeLinear", real(3, 10), *blocks, block_size=4).allowing(1)
+        yield node("DequantizeLinear", whole(3, 10, low=0, dtype=dtype), *blocks, block_size=4)
+    for to in [None, TensorProto.INT8, TensorProto.INT4, TensorProto.UINT4]:
+        yield node("QuantizeLinear", 6 * real(10), np.float32(0.5), output_dtype=to)
+    for to in [TensorProto.INT4, TensorProto.FLOAT8E4M3FN]:
+        narrow = helper.tensor_dtype_to_np_dtype(to)
+        yield node("DequantizeLinear", whole(2, 4, low=-8, high=8).astype(narrow), np.float32(0.3))
+        yield node("QuantizeLinear", 6 * real(10), np.float32(0.5), Stored(np.zeros((), narrow)))
+    yield node("DequantizeLinear", whole(5, dtype=np.int32), np.float16(0.5))
+    for low, high in [(-2, 3), (1, 2), (-3, -1)]:
+        yield node("DynamicQuantizeLinear", real(20, low=low, high=high), results=3).allowing(1)
+
+
+def older_opsets():
+    x = real(2, 3, 4)
+    for op, axis in product(["Softmax", "LogSoftmax", "Hardmax"], [None, 0, 2]):
+        yield node(op, x, axis=axis, opset=11)
+    for name in ["L1", "L2", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare"]:
+        yield node("Reduce" + name, x, axes=[0, 2], opset=11)
+    yield node("Squeeze", real(1, 3, 1), axes=[0], opset=11)
+    yield node("Unsqueeze", x, axes=[3, 0], opset=11)
+    yield node("Split", x, split=[1, 3], axis=2, results=2, opset=11)
+    yield node("Split", x, axis=2, results=2, opset=7)
+    yield node("Slice", x, starts=[1, -3], ends=[9, -1], axes=[1, 2], opset=9)
+    yield from (node("Pad", x, pads=[0, 1, 0, 0, 0, 2], value=2.0, mode=mode, opset=9) for mode in [None, "edge"])
+    yield node("Clip", x, min=-0.3, opset=9)
+    yield node("TopK", x, k=2, results=2, opset=9)
+    yield node("Scatter", real(3, 3), ints(2, 0, 1).reshape(1, 3), real(1, 3), opset=9)
+    yield node("Dropout", x, ratio=0.3, opset=9)
+    yield node("Gemm", real(2, 3), real(3, 4), real(4), opset=7)
+    yield node("OneHot", ints(0, 5), np.float32(3), real(2), opset=9)
+    yield node("DepthToSpace", real(1, 8, 2, 2), blocksize=2, opset=9)
+    yield node("Flatten", x, axis=3, opset=9)
+    yield node("PRelu", x, real(4), opset=7)
+
+
+def control():
+    def graph(text):
+        return parser.parse_graph(text)
+
+    branches = {
+        f"{name}_branch": graph(f"g () => (float r) {{ r = Constant<value = float {{{n}}}>() }}")
+        for n, name in enumerate(["then", "else"])
+    }
+    yield from (node("If", np.array(condition), **branches) for condition in [False, True])
+    body = graph("""g (int64 i, bool go, float[2] sum) => (bool more, float[2] next, float[2] seen) {
+        step = Cast<to = 1>(i)
+        next = Add(sum, step)
+        seen = Neg(next)
+        two = Constant<value = int64 {2}>()
+        more = Less(i, two) }""")
+    yield from (
+        node("Loop", most, np.True_, real(2), body=body, results=2) for most in [None, np.int64(2), np.int64(9)]
+    )
+    body = graph(
+        "g (float[2] sum, float[2] x) => (float[2] next, float[2] seen) { next = Add(sum, x) seen = Neg(next) }"
+    )
+    lists = ["scan_input_axes", "scan_input_directions", "scan_output_axes", "scan_output_directions"]
+    for settings in grid(**{name: [[0], [1]] for name in lists}):
+        yield node("Scan", real(2), real(2, 2), body=body, num_scan_inputs=1, results=2, **settings)
+    items = [real(2), real(2), real(2)]
+    yield node("SequenceMap", items, real(2), body=body, results=2)
+    for position in [None, np.int64(0), np.int64(-2)]:
+        yield node("SequenceInsert", items, real(2), position)
+        yield node("SequenceErase", items, position)
+    yield node("SequenceAt", items, np.int64(-1))
+    yield node("SequenceLength", items)
+    yield node("SequenceConstruct", *items)
+    yield node("SequenceEmpty", dtype=TensorProto.INT64)
+    yield from (node("ConcatFromSequence", items, axis=-1, new_axis=new) for new in [0, 1])
+    for split, keepdims in product([None, np.int64(2), ints(1, 4)], [0, 1]):
+        yield node("SplitToSequence", real(2, 5), split, axis=1, keepdims=keepdims)
+    yield node("Optional", real(2))
+    yield node("OptionalGetElement", real(2))
+    yield from (node("OptionalHasElement", *given) for given in [[], [real(2)]])
+
+
+def left_open():
+    """What the standard does not define gets no verdict."""
+    yield node("Cast", floats(300, -1), to=TensorProto.UINT8).open()
+    yield node("Cast", floats(1.5), to=TensorProto.STRING).open()
+    yield node("Div", ints(1), ints(0)).open()
+    yield node("Pow", ints(2), ints(-1)).open()
+    yield node("ReduceSum", np.full(3, 2**30, np.int32)).open()
+    yield node("BitShift", np.uint8(1), np.uint8(9), direction="LEFT").open()
+    yield node("ArgMax", floats(1, np.nan)).open()
+    yield node("TopK", real(5), ints(3), sorted=0, results=2).open()
+    yield node("ScatterND", real(3), ints(1, 1).reshape(2, 1), real(2)).open()
+    yield node("Gather", real(3), ints(3)).open()
+    yield node("Dropout", real(5), np.float32(0.4), np.True_).open()
+    yield node("Relu", real(3), unheard_of=1).open()
+    yield node("Relu", real(3), opset=99).open()
+
+
+FAMILIES = families(
+    unary, binary, reductions, products, windows, movements, edges, quantization, older_opsets, control, left_open
+)

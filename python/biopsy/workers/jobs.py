@@ -46,6 +46,7 @@ def describe(driver: Importable, job: Message, tell: Tell) -> None:
     if driver.is_builtin:
         tell(runtime=names["describe"](**keys))
         tell(tracker_fields=list(names["tracker_fields"](**keys).items()) if "tracker_fields" in names else [])
+        tell(operators=names["operators"]() if "operators" in names else [])
         tell(precision="f32", places_nodes="places_nodes" in names and names["places_nodes"](**keys))
     if "runtime_info" in names:
         info = names["runtime_info"](**keys)

@@ -12,6 +12,7 @@ import onnx
 
 from spec.common import NotSpecifiedError
 from spec.onnx_graphs import Interpreter, versions_of
+from spec.onnx_operators import OPERATORS
 
 for domain in "standard", "ml", "microsoft":
     importlib.import_module(f"spec.{domain}")
@@ -51,6 +52,10 @@ def load(path: str, source: str = "text", **_: str) -> Callable[[dict[str, Any]]
         return outputs
 
     return run
+
+
+def operators() -> list[str]:
+    return [name for _, name in OPERATORS]
 
 
 def describe(source: str = "text", threads: str = "1", **keys: str) -> str:

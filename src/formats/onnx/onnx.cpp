@@ -11,7 +11,7 @@
 #include "formats/onnx/policies.h"
 #include "formats/onnx/reader.h"
 #include "formats/onnx/samples.h"
-#include "formats/onnx/second_opinion.h"
+#include "formats/onnx/witnesses.h"
 #include "formats/onnx/writer.h"
 #include "formats/protobuf/wire.h"
 #include "graph/validity.h"
@@ -54,13 +54,15 @@ class Onnx final : public Format, public LinkedByName {
              .for_many_nodes = {"mem_reuse", "0"},  // Planning it takes time that grows with the square of the nodes.
              .for_large_weights = {"config.session.disable_prepacking", "1"}},
             {"onnx-reference", "onnx_reference_driver.py", "onnx"},
+            {.name = "onnx-spec", .driver = "onnx_spec_driver.py", .package = "onnx", .is_specification = true},
             {"openvino", "openvino_driver.py", "openvino"},
             {"opencv", "opencv_driver.py", "opencv-python-headless"}};
   }
   std::string_view default_reference() const override { return "onnxruntime:opt=none"; }
-  std::string_view second_opinion() const override { return "onnx-reference"; }
-  Trust trust_in_second_opinion(const Graph& graph, const Node& node) const override {
-    return onnx_io::trust_in_evaluator(graph, node);
+  std::vector<StandingWitness> witnesses() const override { return onnx_io::witnesses(); }
+  Trust trust_in(std::string_view witness, const Node& node) const override { return onnx_io::trust_in(witness, node); }
+  Names kernels_behind(std::string_view runner, const Node& node) const override {
+    return onnx_io::kernels_behind(runner, node);
   }
 
   bool recognises(const Bytes& file) const override {

@@ -9,12 +9,19 @@
 #include <cmath>
 
 #include "formats/onnx/operand_roles.h"
-#include "formats/onnx/second_opinion.h"
 #include "formats/onnx/source.h"
 #include "formats/operator_table.h"
 
 namespace biopsy::onnx_io {
 namespace {
+
+/// These only move, select, compare or round, which leaves a kernel no freedom.
+constexpr std::string_view kExact =
+    "Abs And ArgMax ArgMin BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cast Ceil Clip Compress Concat "
+    "ConstantOfShape DepthToSpace Equal Expand Flatten Floor Gather GatherElements GatherND GlobalMaxPool Greater "
+    "GreaterOrEqual Identity IsInf IsNaN Less LessOrEqual Max MaxPool Min Neg NonZero Not OneHot Or Pad ReduceMax "
+    "ReduceMin Relu Reshape ReverseSequence Round Shape Sign Size Slice SpaceToDepth Split Squeeze ThresholdedRelu "
+    "Tile TopK Transpose Trilu Unsqueeze Where Xor";
 
 void set_role(Facts& facts, size_t operand, Role role) {
   if (operand < facts.operands.size()) facts.operands[operand].role = role;
@@ -232,8 +239,7 @@ Facts facts(const Graph& graph, const Node& node) {
   if (node.domain == "com.microsoft") add_decoder_ports(graph, result);
   result.approximates =
       is_one_of(node.op, "Sigmoid Tanh Erf Gelu FastGelu QuickGelu Softplus Mish Swish Elu Selu Celu");
-  result.exact = is_exact(node) || quantizes_exactly(graph, node);
-  result.per_channel = is_one_of(node.op, "AveragePool MaxPool LpPool") && node.outputs.size() == 1;
+  result.exact = (is_default_domain(node.domain) && is_one_of(node.op, kExact)) || quantizes_exactly(graph, node);
   result.fixes_scales = is_one_of(node.op, "Softmax Sigmoid Tanh QLinearSoftmax QLinearSigmoid");
   result.custom = node.callee == kNone && !is_standard(node);
   return result;

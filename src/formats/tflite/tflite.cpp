@@ -9,6 +9,7 @@
 #include "formats/tflite/reader.h"
 #include "formats/tflite/settings.h"
 #include "formats/tflite/texts.h"
+#include "formats/tflite/witnesses.h"
 #include "formats/tflite/writer.h"
 
 namespace biopsy {
@@ -21,15 +22,19 @@ class Tflite final : public Format {
   std::string_view name() const override { return "tflite"; }
   std::string_view extension() const override { return ".tflite"; }
   std::vector<BuiltinRunner> runners() const override {
-    return {{"litert", "litert_driver.py", "ai-edge-litert"}, {"openvino", "openvino_driver.py", "openvino"}};
+    return {{"litert", "litert_driver.py", "ai-edge-litert"},
+            {"openvino", "openvino_driver.py", "openvino"},
+            {.name = "tflite-spec",
+             .driver = "tflite_spec_driver.py",
+             .package = "ai-edge-litert",
+             .is_specification = true}};
   }
   bool resizes_inputs() const override { return true; }
   std::string_view default_reference() const override { return "litert:kernels=builtin"; }
-  std::string_view second_opinion() const override { return "litert:kernels=reference"; }
-  Trust trust_in_second_opinion(const Graph& /*graph*/, const Node& node) const override {
-    if (node.domain == tflite::kCustomDomain) return Trust::kNone;
-    // The reference kernels add up in float32, one number after the other, so a long sum may be worse there.
-    return is_one_of(node.op, "SUM MEAN CUMSUM AVERAGE_POOL_2D L2_POOL_2D") ? Trust::kHint : Trust::kVerdict;
+  std::vector<StandingWitness> witnesses() const override { return tflite::witnesses(); }
+  Trust trust_in(std::string_view witness, const Node& node) const override { return tflite::trust_in(witness, node); }
+  Names kernels_behind(std::string_view runner, const Node& node) const override {
+    return tflite::kernels_behind(runner, node);
   }
 
   bool recognises(const Bytes& file) const override { return file.size() >= 8 && file.head(8).ends_with(kIdentifier); }

@@ -34,7 +34,7 @@ def capped(scores: Array, softcap: float) -> Array:
 def with_bias(scores: Array, bias: Array, dtype: np.dtype) -> Array:
     """A mask's huge fill swallows the score in any real type, and a row that is all fill depends on that."""
     biased = scores + bias
-    return np.where(np.abs(bias) >= 1e4, biased.astype(np.result_type(dtype, np.float32)), biased)
+    return np.asarray(np.where(np.abs(bias) >= 1e4, biased.astype(np.result_type(dtype, np.float32)), biased))
 
 
 def weights_of(scores: Array) -> Array:

@@ -20,7 +20,7 @@ operators(
 
 def coordinates(indices: Array, axis: int) -> tuple[Array, ...]:
     """Each element's own position, but for that axis."""
-    places = list(np.indices(indices.shape, sparse=True))
+    places: list[Array] = list(np.indices(indices.shape, sparse=True))
     places[axis] = indices
     return tuple(places)
 

@@ -1,4 +1,4 @@
-#include "explain/environments.h"
+#include "exec/environments.h"
 
 #include <fmt/ranges.h>
 #include <re2/re2.h>
@@ -41,10 +41,26 @@ std::string complaint(const Outcome& outcome) {
 
 }  // namespace
 
+ReleaseRange ReleaseRange::parse(const std::string& text) {
+  static const RE2 form(R"((\d+(?:\.\w+)*)?\.\.(\d+(?:\.\w+)*)?)", RE2::Latin1);
+  ReleaseRange range;
+  if (!text.empty() && !RE2::FullMatch(text, form, &range.first, &range.last)) {
+    fail("--versions takes a range such as 1.20.0..1.26.0, 1.20.0.. or ..1.26.0, and not {}.", quote(text));
+  }
+  return range;
+}
+
 Environments::Environments(Executor& executor, Side runner, const Variations& variations)
     : executor_(executor), runner_(std::move(runner)), packages_(variations.packages), extras_(variations.extras) {
+  if (variations.packages.empty() || variations.version.empty()) {
+    fail(
+        "--versions has to know which package holds the runtime, and {} does not say. Use a built-in runner, or one "
+        "whose variations() names its installed \"packages\".",
+        runner_.name);
+  }
+  if (runner_.release) runner_.python = std::exchange(runner_.release, std::nullopt)->base_python;
   if (!went_well(uv({"--version"}))) {
-    fail("--versions needs `uv` to install other releases, and there is none on PATH. Get it with `pip install uv`.");
+    fail("biopsy needs `uv` to install other releases, and there is none on PATH. Get it with `pip install uv`.");
   }
   const std::string index = index_of_pip(executor_, runner_.python);
   if (!index.empty()) variables_.push_back("UV_DEFAULT_INDEX=" + index);
@@ -59,13 +75,14 @@ Outcome Environments::uv(const std::vector<std::string>& arguments) {
 }
 
 /// uv lists no releases, so it is asked for the newest, then for the newest before that, and so on.
-std::vector<std::string> Environments::releases(const std::string& first, const std::string& last) {
+std::vector<std::string> Environments::releases(const ReleaseRange& range, size_t most) {
+  const auto& [first, last] = range;
   constexpr int kNoSolution = 1;
   const Path request = executor_.scratch() / "requirements.in";
   const std::string wanted = fmt::format("{}>={}", packages_[0], first.empty() ? "0" : first);
   std::string limit = last.empty() ? "" : ",<=" + last;
   std::vector<std::string> found;
-  while (true) {
+  while (found.size() < most) {
     write_file(request, Bytes(wanted + limit));
     const Outcome answer = uv({"pip", "compile", request, "--quiet", "--no-deps", "--only-binary",
                                ":all:", "--no-header", "--no-annotate", "--python", runner_.python});
@@ -92,9 +109,10 @@ void Environments::install_into(const Side& runner, const std::vector<std::strin
   executor_.variations(runner);  // This imports the runtime, for a custom runner too.
 }
 
-Side Environments::install(const std::string& version) {
-  const Path folder = executor_.scratch() / ("release-" + version);
-  const Outcome made = uv({"venv", "--quiet", "--no-project", "--python", runner_.python, folder});
+Side Environments::install(const std::string& version, Path folder) {
+  if (folder.empty()) folder = executor_.scratch() / ("release-" + version);
+  const Outcome made =
+      uv({"venv", "--quiet", "--no-project", "--allow-existing", "--relocatable", "--python", runner_.python, folder});
   if (!went_well(made)) fail("{}", trim(complaint(made)));
   Side runner = runner_;
   runner.python = folder / "bin" / "python";
@@ -110,6 +128,25 @@ Side Environments::install(const std::string& version) {
     install_into(runner, requirements);
   }
   return runner;
+}
+
+void install_release(Executor& executor, const Side& side) {
+  namespace fs = std::filesystem;
+  if (!side.release || fs::exists(side.python)) return;
+  const Path folder = Path(side.python).parent_path().parent_path();
+  const std::string& version = side.release->version;
+  fs::create_directories(folder.parent_path());
+  // Another biopsy may be doing the same, and must never see half of it.
+  const ScratchFolder draft(folder.parent_path());
+  try {
+    Environments(executor, side, {.packages = {std::string(side.builtin->package)}, .version = version})
+        .install(version, draft.path() / "new");
+  } catch (const Error& error) {
+    fail("release {} of {} cannot be installed: {}", version, side.builtin->package, error.what());
+  }
+  std::error_code is_there_by_now;
+  if (!fs::exists(side.python)) fs::rename(folder, draft.path() / "broken", is_there_by_now);
+  fs::rename(draft.path() / "new", folder, is_there_by_now);
 }
 
 }  // namespace biopsy
