@@ -31,7 +31,8 @@ for family, settings in importlib.import_module(f"sweep.{module}").FAMILIES.item
             print(f"{setting}\n    the witness: {own if isinstance(own, str) else 'answers'}")
         differing = [name for name, (word, _) in verdicts.items() if word == DIFFERS]
         is_new = any(options.all or name not in setting.faults for name in differing)
-        if is_new or (verdicts and not differing and all(word != AGREES for word, _ in verdicts.values())):
+        is_unheard = all(word != AGREES and name not in setting.faults for name, (word, _) in verdicts.items())
+        if is_new or (verdicts and not differing and is_unheard):
             print(setting, *(f"    {name} {word} {how}" for name, (word, how) in verdicts.items()), sep="\n")
         if differing and options.save:
             folder = options.save / f"{setting.op}_{family}_{number}"
