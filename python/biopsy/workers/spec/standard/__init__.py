@@ -13,4 +13,5 @@ from . import (  # noqa: F401
     resize,
     shapes,
     signals,
+    text,
 )
