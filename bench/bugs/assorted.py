@@ -30,16 +30,6 @@ def topk_gathered_count(g: Host, x: str) -> str:
     return g.Mul(x, g.Sigmoid(g.ReduceMean(strongest, keepdims=0)))
 
 
-def gridsample_border(g: Host, x: str) -> str:
-    """Bicubic sampling moves a point outside the image onto its border, which changes the neighbours' weights.
-
-    https://github.com/microsoft/onnxruntime/issues/10607
-    """
-    steps = np.linspace(-1.08, 1.08, 10)
-    grid = np.stack(np.meshgrid(steps, steps), axis=-1)[None]
-    return g.GridSample(x, g.stored(grid), mode="bicubic", padding_mode="border")
-
-
 def pad_reflect_wide(g: Host, x: str) -> str:
     """Reflecting by as much as the axis is long gives other values than NumPy. Later releases refuse the model.
 
@@ -72,7 +62,6 @@ def lite_add_tiny_scale(g: LiteHost, x: int) -> int:
 CASES = {
     "relu_clip_double": Case(encoder(relu_clip_double, 3, "mlp/fc1"), 2, "Relu Clip"),
     "topk_gathered_count": Case(encoder(topk_gathered_count, 6, "attn/k"), 3, "Shape Gather TopK", fixed=True),
-    "gridsample_border": Case(resnet(gridsample_border, "/layer3.2/Relu_1"), 1, "GridSample"),
     "pad_reflect_wide": Case(resnet(pad_reflect_wide, "/layer4.2/Relu_1"), 1, "Pad", OLDER),
     "lite_add_tiny_scale": Case(gated_mlp(lite_add_tiny_scale, 21), 1, "ADD"),
 }

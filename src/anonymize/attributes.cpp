@@ -146,15 +146,6 @@ class Redrawer {
   bool has_replaced_ = false;
 };
 
-/// The reverse of `as_tensor` for numbers, keeping the attribute's form.
-void assign(AttributeValue& value, const Tensor& tensor) {
-  if (auto* whole = std::get_if<Tensor>(&value)) *whole = tensor;
-  if (auto* one = std::get_if<double>(&value)) *one = tensor.numbers().at(0);
-  if (auto* one = std::get_if<int64_t>(&value)) *one = tensor.integers().at(0);
-  if (auto* all = std::get_if<std::vector<double>>(&value)) *all = tensor.numbers();
-  if (auto* all = std::get_if<Shape>(&value)) *all = tensor.integers();
-}
-
 bool has_content(const AttributeValue& value) {
   return std::holds_alternative<int64_t>(value) ||
          std::ranges::any_of(searchable_content(value), [](const Bytes& part) { return !part.empty(); });
@@ -182,7 +173,8 @@ class AttributeReplacer {
     attributes = std::move(staying);
     if (ledger_.replaced.size() == replaced_before) return;
     order_bounds(attributes, roles);
-    if (std::ranges::contains(roles, AttributeRole::kLinked)) redraw_linked(id);
+    if (std::ranges::any_of(ledger_.replaced | std::views::drop(replaced_before), &Ledger::Item::is_linked))
+      redraw_linked(id);
   }
 
  private:
@@ -190,7 +182,7 @@ class AttributeReplacer {
   bool replace_one(NodeId id, Attribute& attribute, AttributeRole role) {
     if (role == AttributeRole::kKeep || role == AttributeRole::kExtent || role == AttributeRole::kName) return true;
     if (role == AttributeRole::kText) return false;
-    const Ledger::Item item = {.node = id, .attribute = attribute.name};
+    const Ledger::Item item = {.node = id, .attribute = attribute.name, .is_linked = role == AttributeRole::kLinked};
     if (role == AttributeRole::kOpaque) {
       const bool stays = keeps_opaque(graph_, item, policy_.opaque);
       if (stays) keep(item, attribute.value, Reason::kOpaque);
@@ -200,7 +192,7 @@ class AttributeReplacer {
     if (policy_.keep_weights) return true;
     AttributeValue fresh = attribute.value;
     if (role != AttributeRole::kLinked && !redraw(item, fresh, role)) return true;
-    if (policy_.spared.contains(item_key(graph_.nodes[id]))) {
+    if (policy_.spared.contains(item_key(graph_, item))) {
       keep(item, attribute.value, Reason::kSpared);
       return true;
     }

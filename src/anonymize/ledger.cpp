@@ -135,6 +135,11 @@ void add_custom_operators(const Graph& graph, Disclosure& disclosure) {
 
 }  // namespace
 
+ItemKey item_key(const Graph& graph, const Ledger::Item& item) {
+  if (item.value != kNone) return item_key(graph.values[item.value]);
+  return item.is_linked ? linked_key(graph.nodes[item.node]) : item_key(graph.nodes[item.node]);
+}
+
 std::string describe(const Graph& graph, const Ledger::Item& item) {
   if (item.value != kNone) return label(graph, item.value) + " " + printable(to_string(graph.values[item.value].type));
   if (item.attribute.empty()) return "the bounds of " + describe(graph, graph.nodes[item.node]);

@@ -13,10 +13,12 @@
 
 namespace biopsy {
 
-/// Identifies something private that can be spared by itself: a value's data and scales, or a node's attributes.
+/// Identifies something private that can be spared by itself: a value's data and scales, a node's linked attributes, or
+/// its others.
 using ItemKey = uint64_t;
 inline ItemKey item_key(const Value& value) { return combine(1, value.key); }
 inline ItemKey item_key(const Node& node) { return combine(2, node.key); }
+inline ItemKey linked_key(const Node& node) { return combine(3, node.key); }
 
 struct DataPolicy {
   uint64_t seed = 0;
@@ -41,6 +43,7 @@ struct Ledger {
     ValueId value = kNone;
     NodeId node = kNone;
     std::string attribute;
+    bool is_linked = false;
   };
   struct Kept {
     Item item;
@@ -59,6 +62,8 @@ struct Ledger {
   Traits traits;
   bool kept_fixed_scales = false;
 };
+
+ItemKey item_key(const Graph& graph, const Ledger::Item& item);
 
 /// "X__3 float32[64]", or "the attribute 'w' of Foo 'N__2'"
 std::string describe(const Graph& graph, const Ledger::Item& item);

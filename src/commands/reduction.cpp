@@ -8,6 +8,7 @@
 #include "explain/cure.h"
 #include "find/controls.h"
 #include "find/sharpen.h"
+#include "find/whose_error.h"
 #include "reduce/moves.h"
 
 namespace biopsy {
@@ -51,7 +52,11 @@ std::optional<ReduceReport> Reduction::look_at(const std::vector<Case>& samples,
   std::optional<Fails> found = aim_at_failure(search_, inquiry, options_, report_);
   if (!found) return end(report_.outcome, report_.statement);
   found_ = std::move(*found);
-  if (report_.failure.kind == Failure::Kind::kMismatch) job_.setup.witnesses->warm_up();
+  const bool is_refusal = report_.failure.kind == Failure::Kind::kError && report_.failure.phase == "run";
+  if (report_.failure.kind == Failure::Kind::kMismatch || is_refusal) job_.setup.witnesses->warm_up();
+  // The folder can say so only by its own names.
+  if (const std::string contradiction = contradiction_in(found_.question.subject); is_refusal && !contradiction.empty())
+    job_.setup.warnings.push_back(contradiction);
   const bool has_parts = job_.original.node_count() > 1 || job_.original.constant_bytes() > 0;
   if (const auto& why = job_.setup.why_no_parts; why && has_parts && report_.failure.kind == Failure::Kind::kMismatch) {
     return end(Ending::kUndecided, why->reason);
@@ -138,6 +143,10 @@ std::optional<ReduceReport> Reduction::look_again_with(const Side& witness) {
 
 std::expected<std::vector<std::string>, std::string> Reduction::gather_testimony() {
   Witnesses& witnesses = *job_.setup.witnesses;
+  if (search_.target().seeks(Failure::Kind::kError) && report_.failure.phase == "run") {
+    const std::string cause = whose_error(search_, witnesses, search_.target().about(search_.best()));
+    return cause.empty() ? Names{} : Names{cause};
+  }
   if (!search_.target().seeks(Failure::Kind::kMismatch) || search_.target().reference() == nullptr) return {};
   const Review review = review_reference();
   if (review.result == Review::Result::kRunnerIsRight && !witnesses.is_reference_chosen())

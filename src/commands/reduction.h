@@ -43,7 +43,7 @@ class Reduction {
   /// One that biopsy has turned to, and not the usual reference.
   bool is_witness(const Side& side) const;
   std::optional<ReduceReport> look_again_with(const Side& witness);
-  /// Sentences on who vouches for the expected values. The error says why nobody does.
+  /// Sentences on whose an error is, or on who vouches for the expected values. The error says why nobody does.
   std::expected<std::vector<std::string>, std::string> gather_testimony();
   std::expected<moves::Anonymization, moves::Lost> anonymize();
   Cause name_cause();

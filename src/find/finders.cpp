@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "find/controls.h"
 #include "find/later_runs.h"
+#include "find/whose_error.h"
 #include "find/windows.h"
 
 namespace biopsy {
@@ -30,6 +31,14 @@ Answer unless_gone(Fails fails) {
       "The model failed once, and then passed {} times, so it cannot be reduced. A race shows more often on an idle "
       "machine, or with more threads.",
       Checker::kRunsForRate)};
+}
+
+/// For a sample on which the runner has not failed, but the reference has.
+Unknown for_want_of_reference(const Question& question, const Judgement& seen) {
+  const std::string advice =
+      seen.reference_failure ? advice_on_reference(question.subject, *question.other_side(), *seen.reference_failure)
+                             : "Name another reference with --reference, or allow more time with --timeout.";
+  return {fmt::format("It cannot be told whether the model fails: {}. {}", seen.remark, advice)};
 }
 
 class Finder {
@@ -84,7 +93,8 @@ class Finder {
       if (tries < count) keep(sample, seen);
       if (!seen.is_same()) {
         findings_.add(judged_by(question, seen), sample);
-        if (seen.reference_failure || seen.verdict == Verdict::kUnknown) findings_.add(for_want_of_reference(seen));
+        if (seen.reference_failure || seen.verdict == Verdict::kUnknown)
+          findings_.add(for_want_of_reference(question, seen));
         if (!seen.reference_failure && !seen.remark.empty()) findings_.add(Passes{.notes = {as_sentence(seen.remark)}});
       } else if (inquiry_.has_generated_inputs && is_refusal(seen.failure) && is_refusal(seen.reference_failure)) {
         return findings_.add(
@@ -200,13 +210,6 @@ bool find_in_parts(Checker& checker, const RecordedModel& model, size_t sample, 
     if (findings.add(std::move(answer), sample)) return true;
   }
   return false;
-}
-
-Unknown for_want_of_reference(const Judgement& seen) {
-  return {
-      fmt::format("It cannot be told whether the model fails: {}. Name another reference with --reference, or "
-                  "allow more time with --timeout.",
-                  seen.remark)};
 }
 
 }  // namespace biopsy

@@ -20,7 +20,4 @@ Findings find_failure(Checker& checker, const Inquiry& inquiry);
 /// The last of those steps, for one sample. True if a part fails.
 bool find_in_parts(Checker& checker, const RecordedModel& model, size_t sample, Findings& findings);
 
-/// For a sample on which the runner has not failed, but the reference has.
-Unknown for_want_of_reference(const Judgement& seen);
-
 }  // namespace biopsy

@@ -110,6 +110,10 @@ class Format {
   virtual AttributeRole attribute_role(const Graph& graph, const Node& node, const Attribute& attribute) const = 0;
   /// Gives the attributes whose role is `kLinked` new content that the operator accepts.
   virtual void redraw_linked(const Graph& /*graph*/, Node& /*node*/, const Redrawing& /*how*/) const {}
+  /// Where they consist of parts, as a forest does of leaves: those, in rising order.
+  virtual std::vector<Key> linked_parts(const Node& /*node*/) const { return {}; }
+  /// Leaves nothing of the other parts, nor of how they were numbered. False if that gives no valid node.
+  virtual bool keep_linked_parts(Node& /*node*/, std::span<const Key> /*kept*/) const { return false; }
   virtual std::vector<Window> windows(const Graph& /*graph*/, const Node& /*node*/) const { return {}; }
   /// Whether the domain belongs to the format or a runtime, so that its name says nothing about a model.
   virtual bool is_public_domain(std::string_view /*domain*/) const { return false; }

@@ -66,6 +66,14 @@ std::vector<std::string> port_names(const Graph& graph, const std::vector<ValueI
   return names;
 }
 
+void assign(AttributeValue& value, const Tensor& tensor) {
+  if (auto* whole = std::get_if<Tensor>(&value)) *whole = tensor;
+  if (auto* one = std::get_if<double>(&value)) *one = tensor.numbers().at(0);
+  if (auto* one = std::get_if<int64_t>(&value)) *one = tensor.integers().at(0);
+  if (auto* all = std::get_if<std::vector<double>>(&value)) *all = tensor.numbers();
+  if (auto* all = std::get_if<Shape>(&value)) *all = tensor.integers();
+}
+
 std::optional<Tensor> as_tensor(const AttributeValue& value) {
   if (const auto* tensor = std::get_if<Tensor>(&value)) return *tensor;
   if (const auto* one = std::get_if<double>(&value)) return Tensor::of_numbers(DType::kFloat32, {}, {one, 1});

@@ -82,6 +82,8 @@ struct Attribute {
 
 /// An attribute's numbers or words as a tensor, if it has any.
 std::optional<Tensor> as_tensor(const AttributeValue& value);
+/// The reverse for numbers, keeping the attribute's form.
+void assign(AttributeValue& value, const Tensor& tensor);
 
 struct Node {
   std::string op;  ///< For a call, `callee` has the name; see `Graph::op_of`.

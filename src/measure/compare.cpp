@@ -14,6 +14,7 @@
 #include "find/parts.h"
 #include "find/probes.h"
 #include "find/references.h"
+#include "find/whose_error.h"
 #include "formats/load.h"
 #include "graph/print.h"
 #include "measure/fragility.h"
@@ -296,6 +297,9 @@ class Comparer {
     findings_.add(judged_by(question, seen), number);
     if (!given_.empty()) measure_against(given_[number], seen.outputs);
     sample.reference_failure = seen.reference_failure;
+    const std::string contradiction = sample.failure || sample.reference_failure ? contradiction_in(baseline) : "";
+    if (!contradiction.empty() && !std::ranges::contains(report_.warnings, contradiction))
+      report_.warnings.push_back(contradiction);
     const std::vector<std::string> names = port_names(graph_, outputs, "output");
     for (size_t i = 0; i < outputs.size(); ++i) {
       const auto compared = std::ranges::find(seen.outputs, matches[i], &ComparedOutput::value);

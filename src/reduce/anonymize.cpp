@@ -15,7 +15,7 @@ std::vector<std::pair<ItemKey, std::string>> private_items(const Graph& graph, c
   std::unordered_set<ItemKey> seen;
   const auto add = [&](const std::vector<Ledger::Item>& list, std::string_view prefix) {
     for (const Ledger::Item& item : list) {
-      const ItemKey key = item.value != kNone ? item_key(graph.values[item.value]) : item_key(graph.nodes[item.node]);
+      const ItemKey key = item_key(graph, item);
       if (seen.insert(key).second)
         items.emplace_back(key, std::string(item.value != kNone ? prefix : "") + describe(graph, item));
     }
@@ -27,15 +27,27 @@ std::vector<std::pair<ItemKey, std::string>> private_items(const Graph& graph, c
   return items;
 }
 
-/// Turns the spared tensors of the best case into shareable numbers where it can, and strikes those from the record.
+/// Turns the spared tensors and forests of the best case into shareable numbers where it can, and strikes those from
+/// the record.
 void list_numbers(Search& search, const Case& base, std::unordered_set<ItemKey>& spared, Anonymization& record) {
   std::vector<Key> listable;
   for (ValueId id = 0; id < std::ssize(base.graph.values); ++id) {
     const Value& value = base.graph.values[id];
     if (spared.contains(item_key(value)) && can_be_listed(value, data_of(base, id))) listable.push_back(value.key);
   }
-  if (listable.size() < spared.size()) return;
-  record.derived = make_numbers_shareable(search, listable);
+  std::vector<Key> forests;
+  for (const Node& node : base.graph.nodes) {
+    if (spared.contains(linked_key(node)) && !base.graph.format->linked_parts(node).empty())
+      forests.push_back(node.key);
+  }
+  if (listable.size() + forests.size() < spared.size()) return;
+  record.derived = make_numbers_shareable(search, listable, forests);
+  for (const Node& node : base.graph.nodes) {
+    if (!record.derived.forests.contains(node.key)) continue;
+    spared.erase(linked_key(node));
+    std::erase_if(record.ledger.kept,
+                  [&](const Ledger::Kept& kept) { return item_key(base.graph, kept.item) == linked_key(node); });
+  }
   for (ValueId id = 0; id < std::ssize(base.graph.values); ++id) {
     const Value& value = base.graph.values[id];
     if (!record.derived.cleared.contains(value.key)) continue;

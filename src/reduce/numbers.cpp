@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "graph/generate.h"
 #include "graph/print.h"
+#include "reduce/linked_numbers.h"
 #include "reduce/moves.h"
 #include "reduce/shareable.h"
 
@@ -139,8 +140,7 @@ class Elements {
     return numbers;
   }
 
-  using Edit = std::function<std::optional<uint64_t>(DType, uint64_t)>;
-  std::optional<Case> keeping(const std::vector<Key>& kept, const Edit& edit) const {
+  std::optional<Case> keeping(const std::vector<Key>& kept, const NumberEdit& edit) const {
     Case result = subject_;
     for (const Source& tensor : tensors_) {
       Bits bits(tensor.bits.size(), tensor.fill);
@@ -153,6 +153,15 @@ class Elements {
       result = with_bits(std::move(result), tensor.key, bits);
     }
     return result;
+  }
+
+  std::vector<int64_t> integers_among(const std::vector<Key>& kept) const {
+    std::set<int64_t> integers;
+    keeping(kept, [&](DType dtype, uint64_t bits) {
+      if (is_integer(dtype)) integers.insert(static_cast<int64_t>(bits));
+      return bits;
+    });
+    return {integers.begin(), integers.end()};
   }
 
   void add_fills(Fills& fills) const {
@@ -173,11 +182,30 @@ class Elements {
   uint64_t count_ = 0;
 };
 
-void list_elements(Search& search, const std::vector<Key>& values, size_t most, Fills& fills) {
+/// The ways to round, those that tell least first. `integers` are those among the numbers, in rising order.
+std::vector<NumberEdit> roundings(const std::vector<int64_t>& integers) {
+  std::vector<NumberEdit> edits;
+  for (int digits = 1; digits <= kMostDigits; ++digits) {
+    for (const int nudge : {0, 1, -1})
+      edits.emplace_back([=](DType dtype, uint64_t bits) { return shareable(dtype, bits, digits, nudge); });
+    // Rounding clears the low bits, which is just where an integer that passes through a float loses them.
+    for (const int step : integers.empty() ? std::vector<int>{} : std::vector{1, 2}) {
+      edits.emplace_back([=](DType dtype, uint64_t bits) {
+        const auto rank = std::ranges::lower_bound(integers, static_cast<int64_t>(bits)) - integers.begin();
+        return shareable_with_tail(dtype, bits, digits, 1 + step * static_cast<int>(rank));
+      });
+    }
+  }
+  return edits;
+}
+
+/// A number that is both in a tensor and in a forest is rounded alike, so a tie stays one. False if that takes more
+/// than `most` elements.
+bool list_elements(Search& search, const std::vector<Key>& values, const std::vector<Key>& forests, size_t most,
+                   Fills& fills) {
   constexpr uint64_t kMostSwept = 1 << 16;
-  constexpr std::array kNudges = {0, 1, -1};
   const auto is_too_large = [&](Key key) { return tensor_of(search.best(), key).count() > kMostSwept; };
-  if (std::ranges::any_of(values, is_too_large)) return;
+  if (std::ranges::any_of(values, is_too_large)) return false;
   search.set_stage("finding the numbers that it needs");
   const size_t before = search.depth();
   const Elements elements(search.best(), values);
@@ -186,16 +214,20 @@ void list_elements(Search& search, const std::vector<Key>& values, size_t most, 
       search, elements.all(),
       [&](std::span<const Key> /*removed*/, const std::vector<Key>& rest) { return elements.keeping(rest, as_it_is); },
       most);
-  const auto rounded = [&](size_t i) {
-    const int digits = 1 + static_cast<int>(i / kNudges.size());
-    const int nudge = kNudges[i % kNudges.size()];
-    return elements.keeping(kept, [&](DType dtype, uint64_t bits) { return shareable(dtype, bits, digits, nudge); });
-  };
-  if (kept.size() <= most && search.first_accepted(kMostDigits * kNudges.size(), rounded)) {
-    elements.add_fills(fills);
-  } else {
-    search.roll_back(before);
+  if (kept.size() <= most) {
+    const std::vector<NumberEdit> edits = roundings(elements.integers_among(kept));
+    const auto rounded = [&](size_t i) {
+      std::optional<Case> result = elements.keeping(kept, edits[i]);
+      const auto is_edited = [&](Key node) { return edit_linked(result->graph, node, edits[i]); };
+      return result && std::ranges::all_of(forests, is_edited) ? result : std::nullopt;
+    };
+    if (search.first_accepted(edits.size(), rounded)) {
+      elements.add_fills(fills);
+      return true;
+    }
   }
+  search.roll_back(before);
+  return false;
 }
 
 bool round_quantization(Search& search, Key key) {
@@ -249,12 +281,14 @@ bool can_be_listed(const Value& value, const Tensor* data) {
   return is_real && !data->sparsity && data->count() > 0 && data->number_count() == data->count();
 }
 
-Derived make_numbers_shareable(Search& search, const std::vector<Key>& values) {
+Derived make_numbers_shareable(Search& search, const std::vector<Key>& values, const std::vector<Key>& forests) {
   const auto is_quantized = [&](Key key) {
     return search.best().graph.values[id_of(search.best(), key)].quantization != nullptr;
   };
   // A fill counts as an element, as it is one in a scalar; a scale and a zero point count as two.
-  const size_t reserved = values.size() + 2 * std::ranges::count_if(values, is_quantized);
+  size_t reserved = values.size() + 2 * std::ranges::count_if(values, is_quantized);
+  if (!forests.empty()) crop_to_failure(search, values);
+  for (const Key node : forests) reserved += prune_linked(search, node).value_or(kMostListed + 1);
   if (reserved > kMostListed) return {};
   search.set_stage("filling tensors");
   Derived derived;
@@ -270,15 +304,18 @@ Derived make_numbers_shareable(Search& search, const std::vector<Key>& values) {
       unfilled.push_back(key);
     }
   }
-  if (unfilled.empty()) return derived;
+  if (unfilled.empty() && forests.empty()) return derived;
   crop_to_failure(search, unfilled);
-  list_elements(search, unfilled, kMostListed - (reserved - unfilled.size()), derived.fills);
-  if (derived.fills.contains(unfilled[0])) derived.cleared.insert_range(unfilled);
+  if (list_elements(search, unfilled, forests, kMostListed - (reserved - unfilled.size()), derived.fills)) {
+    derived.cleared.insert_range(unfilled);
+    derived.forests.insert_range(forests);
+  }
   return derived;
 }
 
 std::vector<std::string> describe_numbers(const Case& subject, const Derived& derived) {
   std::vector<std::string> lines;
+  for (const Key node : derived.forests) lines.push_back(describe_linked(subject.graph, node));
   for (const Key key : derived.rescaled) {
     const ValueId id = id_of(subject, key);
     const Quantization& quantization = *subject.graph.values[id].quantization;

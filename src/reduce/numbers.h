@@ -16,13 +16,14 @@ struct Derived {
   Fills fills;
   std::set<Key> rescaled;  ///< Have a rounded scale and zero point.
   std::set<Key> cleared;   ///< Hold nothing original any more.
+  std::set<Key> forests;   ///< The keys of nodes that have been pruned and rounded.
 };
 
 /// Whether all that is private about the value can be written down as a few numbers. `data` may be null.
 bool can_be_listed(const Value& value, const Tensor* data);
 
-/// Edits these values of the best case, which hold original data or quantisation.
-Derived make_numbers_shareable(Search& search, const std::vector<Key>& values);
+/// Edits these values of the best case, which hold original data or quantisation, and these nodes with their forests.
+Derived make_numbers_shareable(Search& search, const std::vector<Key>& values, const std::vector<Key>& forests);
 
 /// A line for each value, with every number that derives from the original data and its place.
 std::vector<std::string> describe_numbers(const Case& subject, const Derived& derived);

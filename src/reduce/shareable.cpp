@@ -47,4 +47,12 @@ std::optional<uint64_t> shareable(DType dtype, uint64_t bits, int digits, int nu
   return std::nullopt;
 }
 
+std::optional<uint64_t> shareable_with_tail(DType dtype, uint64_t bits, int digits, int tail) {
+  const std::optional<uint64_t> rounded = shareable(dtype, bits, digits);
+  if (!rounded || !is_integer(dtype) || is_special(dtype, *rounded)) return rounded;
+  const double number = decode(dtype, *rounded);
+  if (std::abs(number) < std::pow(10, digits) || number + tail >= range_of(dtype).high) return rounded;
+  return *rounded + tail != bits ? *rounded + tail : *rounded;
+}
+
 }  // namespace biopsy::moves

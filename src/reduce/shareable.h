@@ -19,4 +19,7 @@ bool is_special(DType dtype, uint64_t bits);
 /// that is what it takes to differ from the original. Nothing where the type has no such number.
 std::optional<uint64_t> shareable(DType dtype, uint64_t bits, int digits, int nudge = 0);
 
+/// The same, but the zeros at the end of a rounded integer give way to `tail`, which is below 100.
+std::optional<uint64_t> shareable_with_tail(DType dtype, uint64_t bits, int digits, int tail);
+
 }  // namespace biopsy::moves

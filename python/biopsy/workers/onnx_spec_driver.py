@@ -27,7 +27,9 @@ def typed(value: Any, declared: onnx.TypeProto) -> Any:
     if isinstance(value, list):
         return [typed(item, declared.sequence_type.elem_type) for item in value]
     if isinstance(value, dict):
-        return {key.decode() if isinstance(key, bytes) else key: item for key, item in value.items()}
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.map_type.value_type.tensor_type.elem_type)
+        keys, items = (typed(np.array(list(part)), onnx.TypeProto()) for part in (value, value.values()))
+        return dict(zip(keys.tolist(), items.astype(dtype), strict=True))
     if value is not None and value.dtype.kind in "SU":
         return (np.char.decode(value) if value.dtype.kind == "S" else value).astype(object)
     if value is not None and value.dtype.kind == "u" and declared.tensor_type.elem_type:
@@ -48,7 +50,7 @@ def load(path: str, source: str = "text", **_: str) -> Callable[[dict[str, Any]]
             interpreter.run(model.graph.node, values)
         outputs = {port.name: values[port.name] for port in model.graph.output if port.name in values}
         if model.graph.output and not outputs:
-            raise NotSpecifiedError(next(iter(interpreter.reasons), "its results are left open"))
+            raise next(iter(interpreter.reasons), NotSpecifiedError("its results are left open"))
         return outputs
 
     return run

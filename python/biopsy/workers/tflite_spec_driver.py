@@ -9,6 +9,7 @@ from typing import Any
 
 import ai_edge_litert
 import numpy as np
+from ai_edge_litert.schema_py_generated import ModelT
 
 from spec.common import NotSpecifiedError
 from spec.tflite.graphs import Interpreter
@@ -28,7 +29,8 @@ def by_name(graph: Any, indices: list[int], prefix: str) -> dict[str, int]:
 def load(path: str, **_: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
     """Like LiteRT, it runs the first subgraph and keeps a model's state from one run to the next."""
     with open(path, "rb") as file:
-        interpreter = Interpreter(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)  # The weights stay there.
+    interpreter = Interpreter(ModelT.InitFromPackedBuf(content, 0), content)
     main = interpreter.graphs[0]
     sources, results = by_name(main, main.inputs, "input"), by_name(main, main.outputs, "output")
 

@@ -16,15 +16,6 @@ namespace {
 constexpr std::array<std::string_view, 7> kModeNames = {"BRANCH_LEQ", "BRANCH_LT",  "BRANCH_GTE",   "BRANCH_GT",
                                                         "BRANCH_EQ",  "BRANCH_NEQ", "BRANCH_MEMBER"};
 
-/// An attribute that is a list or a tensor. The older operators have both forms of some.
-std::vector<double> numbers_named(const Node& node, const std::string& name) {
-  for (const Attribute& attribute : node.attributes) {
-    if (attribute.name != name && attribute.name != name + "_as_tensor") continue;
-    if (const auto data = as_tensor(attribute.value); data && data->count() > 0) return data->numbers();
-  }
-  return {};
-}
-
 /// A damaged model may have lists of different lengths.
 Shape column(const Node& node, const std::string& name, size_t length) {
   Shape integers = node.get<Shape>(name, {});
@@ -279,6 +270,14 @@ class ForestWriter {
 };
 
 }  // namespace
+
+std::vector<double> numbers_named(const Node& node, const std::string& name) {
+  for (const Attribute& attribute : node.attributes) {
+    if (attribute.name != name && attribute.name != name + "_as_tensor") continue;
+    if (const auto data = as_tensor(attribute.value); data && data->count() > 0) return data->numbers();
+  }
+  return {};
+}
 
 void redraw_forest(const Graph& graph, Node& node, const Redrawing& how) {
   ForestWriter writer(graph, node, how);

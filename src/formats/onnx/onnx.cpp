@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "formats/onnx/forest_pruning.h"
 #include "formats/onnx/inference.h"
 #include "formats/onnx/linked_attributes.h"
 #include "formats/onnx/operand_roles.h"
@@ -97,6 +98,10 @@ class Onnx final : public Format, public LinkedByName {
 
   void redraw_linked(const Graph& graph, Node& node, const Redrawing& how) const override {
     onnx_io::redraw_linked(graph, node, how);
+  }
+  std::vector<Key> linked_parts(const Node& node) const override { return onnx_io::parts_of_forest(node); }
+  bool keep_linked_parts(Node& node, std::span<const Key> kept) const override {
+    return onnx_io::prune_forest(node, kept);
   }
 
   std::vector<Window> windows(const Graph& graph, const Node& node) const override {

@@ -1,6 +1,7 @@
 """What the operators of every format share."""
 
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +12,16 @@ Ints = Sequence[int]
 
 class NotSpecifiedError(Exception):
     """The specification leaves this result open, or forbids these operands, so the witness abstains."""
+
+
+class ForbiddenError(NotSpecifiedError):
+    """The shapes of the operands do not fit each other, or an index lies outside its tensor."""
+
+
+def abstention(what: str, error: Exception) -> NotSpecifiedError:
+    """NumPy rejects what a specification forbids in many ways. Only those are taken that are no slip of ours."""
+    is_forbidden = re.search("could not be broadcast|cannot reshape|out of bounds|mismatch in its core", str(error))
+    return (ForbiddenError if is_forbidden else NotSpecifiedError)(f"{what}: {error}")
 
 
 def require(condition: object, what: str) -> None:

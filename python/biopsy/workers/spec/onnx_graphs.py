@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from onnx import AttributeProto, helper, numpy_helper
 
-from .common import Array, NotSpecifiedError, require
+from .common import Array, NotSpecifiedError, abstention, require
 from .onnx_operators import ML, OPEN, OPERATORS
 
 # An operator that has changed since may mean something else.
@@ -59,7 +59,7 @@ class Interpreter:
     functions: dict[tuple[str, str, str], onnx.FunctionProto]
     expands: bool = False  # Each operator is replaced by its function body in the standard.
     arguments: dict[str, AttributeProto] = field(default_factory=dict)
-    reasons: list[str] = field(default_factory=list)  # Why it has abstained.
+    reasons: list[NotSpecifiedError] = field(default_factory=list)  # Why it has abstained.
 
     def constants_of(self, graph: onnx.GraphProto) -> dict[str, Any]:
         constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
@@ -82,8 +82,8 @@ class Interpreter:
             results = self.results_of(node, [values[name] if name else None for name in node.input], values)
         except MemoryError:
             raise
-        except Exception as error:  # NumPy rejects what the specification forbids, in many ways.
-            self.reasons.append(f"{node.op_type}: {error}")
+        except Exception as error:
+            self.reasons.append(abstention(node.op_type, error))
             return
         values.update((name, y) for name, y in zip(node.output, results, strict=False) if name and y is not OPEN)
 
