@@ -16,6 +16,7 @@ from .operators import (
     in_8_bits,
     operator,
     operators,
+    require_rescalable,
     with_result_in,
 )
 from .tensors import fits
@@ -195,11 +196,12 @@ def bit_cast(x: Array, *, node: Node) -> Array:
 def convert(x: Array, *, node: Node) -> Array:
     source, target = node.tensors
     require(all(one.is_quantized or is_float(one.dtype) for one in node.tensors), "integers that have a scale")
-    result = target.stored(source.real(x))
-    require(
-        is_float(result.dtype) or fits(result, np.dtype(np.int16)) or source.is_quantized, "steps that a float holds"
-    )
-    return result
+    real = source.real(x)
+    if source.is_quantized:
+        require_rescalable(real, target)
+    else:
+        require(not target.is_quantized or target.dtype.itemsize <= 2, "steps that a float tells apart")
+    return target.stored(real)
 
 
 def reduction(function: Callable[..., Any]) -> Callable[..., Any]:

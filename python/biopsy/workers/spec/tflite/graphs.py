@@ -66,8 +66,8 @@ class Graph:
 
 
 class Interpreter:
-    def __init__(self, content: Any) -> None:
-        model = schema.ModelT.InitFromPackedBuf(content, 0)
+    def __init__(self, model: Any, content: Any = b"") -> None:
+        """`model` is unpacked from the file's `content`."""
         buffers = [bytes_of(buffer, content) for buffer in model.buffers]
         self.graphs = [Graph(table, buffers) for table in model.subgraphs]
         self.codes = [max(code.builtinCode, code.deprecatedBuiltinCode) for code in listed(model.operatorCodes)]
@@ -85,6 +85,7 @@ class Interpreter:
                 graph.reset_variables()
         self.reasons.clear()
         values = {index: received(value, main.tensors[index]) for index, value in inputs.items()}
+        main.variables.update((index, x) for index, x in values.items() if main.tensors[index].table.isVariable)
         self.run(main, values)
         known = [index for index in main.outputs if index in values or main.tensors[index].data is not None]
         tensors = [index for index in known if main.tensors[index].dtype != object]

@@ -63,7 +63,8 @@ def fully_connected(x: Array, w: Array, bias: Any = None, *, node: Node, keep_nu
 
 @operator("BATCH_MATMUL", RESCALED)
 def batch_matmul(x: Array, y: Array, *, node: Node, adj_x: bool = False, adj_y: bool = False) -> Array:
-    return with_bias((x.swapaxes(-1, -2) if adj_x else x) @ (y.swapaxes(-1, -2) if adj_y else y), None, node)
+    sums = (x.swapaxes(-1, -2) if adj_x else x) @ (y.swapaxes(-1, -2) if adj_y else y)
+    return sums if node.inputs[0].dtype == np.int16 else with_bias(sums, None, node)  # That adds up in int64.
 
 
 def windows_over(shape: Ints, kernel_shape: Ints, options: dict[str, int]) -> list[Window]:

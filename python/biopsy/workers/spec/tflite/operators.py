@@ -115,6 +115,7 @@ class Operator(NamedTuple):
         require_numbers(reals)
         made = self.apply(node, reals)
         require_numbers(made)
+        require_rescalable(made[0], targets[0])
         results = [target.stored(y) for target, y in zip(targets, made, strict=True)]
         if "fused_activation_function" in node.options and is_float(results[0].dtype):
             # Without an activation, some kernels clamp to the largest float.
@@ -150,6 +151,11 @@ class Operator(NamedTuple):
 def require_numbers(arrays: list[Any]) -> None:
     """Nothing is said of NaN, and kernels differ."""
     require(not any(x is not None and x.dtype == float and np.isnan(x).any() for x in arrays), "numbers, not NaN")
+
+
+def require_rescalable(real: Array, result: Tensor) -> None:
+    """Kernels rescale in int32 and only then saturate. Real models have scales as absurd as 1e-35."""
+    require(not result.is_quantized or np.all(np.abs(real) < 2**30 * result.scale), "steps that int32 holds")
 
 
 OPERATORS: dict[str, Operator] = {}

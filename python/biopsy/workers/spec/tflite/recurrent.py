@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from ai_edge_litert.schema_py_generated import ActivationFunctionType as Activation
 
 from ..common import Array, require, sigmoid, standardized
 from .layers import require_bias, require_weights
-from .operators import RESCALED, Activation, Node, clamped, operator, require_activations
+from .operators import RESCALED, Node, clamped, operator, require_activations
 
 
 def activated(x: Array, activation: int) -> Any:

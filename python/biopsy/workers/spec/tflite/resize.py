@@ -40,7 +40,7 @@ def resize_bilinear(
         step, start = ratio(size, count, align_corners, half_pixel_centers), half_pixel_centers / 2
         # The signed kernels hold places with 10 fractional bits, and the others in float32.
         is_exact = 1024 % (step / (1 + half_pixel_centers)).denominator == 0
-        require(is_exact or (node.outputs[0].dtype.kind != "i" and size <= 1024), "places that kernels hold closely")
+        require(is_exact or (node.outputs[0].dtype.kind != "i" and size <= 512), "places that kernels hold closely")
         places = np.clip((np.arange(count) + start) * float(step) - start, 0, size - 1)
         low, share = places.astype(int), along(places % 1, axis, x.ndim)
         x = np.take(x, low, axis) * (1 - share) + np.take(x, low + 1, axis, mode="clip") * share
