@@ -56,7 +56,7 @@ test: build $(MINDSPORE_READY) $(TORCH_READY) $(ENV)/onnxruntime-1.24.2/.ready $
 	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto -m 'not slow and not gpu'
 
 # With what takes too long for CI.
-test-all: test sanitize $(ENV)/torch/transformers/.ready
+test-all: test sanitize $(ENV)/onnxruntime-1.32.0/.ready $(ENV)/torch/transformers/.ready
 	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto -m slow
 
 # On an NVIDIA GPU. GPU_PYTHON needs torch, onnxruntime-gpu and onnx; ONLY=torch or ONLY=onnxruntime narrows it.

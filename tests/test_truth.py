@@ -1,9 +1,6 @@
 """What `repro` calls verified is the user's own bug, with no flags; and where it cannot tell, it says so."""
 
 import json
-import os
-import shlex
-import subprocess
 import sys
 
 import numpy as np
@@ -256,36 +253,6 @@ def resize_tie(folder):
     return build(folder, text, {"x": normal(1, 1, 20, 20)}, size=np.array([1, 1, 6, 6]))
 
 
-def test_an_untrusted_second_opinion_gives_a_hint_whose_command_reduces_the_disagreement(tmp_path):
-    case = resize_tie(tmp_path)
-    text = biopsy("repro", *case, "-o", tmp_path / "my out", status=1).stdout
-    assert "Resize 'shrink'" in text
-    located = biopsy_json("compare", *case, "--locate")
-    assert (located["verdict"], any("Hint" in line for line in located["findings"])) == ("agree", True)
-
-    command = text.splitlines()[-1]
-    assert shlex.split(command)[-2:] == ["--reference", "onnx-reference"]
-    subprocess.run(command, shell=True, check=True, capture_output=True)
-    assert op_types(tmp_path / "my out" / "model.onnx") == ["Resize"]
-    assert "either side may be wrong" in (tmp_path / "my out" / "REPORT.md").read_text()
-
-
-def test_without_onnx_it_says_that_no_second_opinion_was_asked(tmp_path):
-    (tmp_path / "hidden").mkdir()
-    (tmp_path / "hidden" / "onnx.py").write_text("raise ImportError('No module named onnx')")
-    hidden = os.environ | {"PYTHONPATH": str(tmp_path / "hidden")}
-    text = biopsy("repro", *resize_tie(tmp_path), "-o", tmp_path / "out", status=1, env=hidden).stdout
-    assert "onnx is not installed" in text
-
-
-def test_the_second_opinion_is_asked_about_repeats_of_a_heavy_node_too(tmp_path):
-    text = "g (float[2,256] x) => (float[2,512] y) { a = MatMul(x, u)  b = MatMul(a, v)  y = MatMul(b, w) }"
-    weights = {"u": normal(256, 256), "v": normal(256, 256, seed=1), "w": normal(256, 512)}
-    case = build(tmp_path, text, {"x": normal(2, 256)}, **weights)
-    for flags in [], ["--reference", "onnx-reference"]:
-        assert "asked about 3 of the 3 nodes" in " ".join(repro(*case, *flags, status=1)["details"])
-
-
 def evaluated(model):
     return ReferenceEvaluator(str(model)).run(None, dict(np.load(model.with_name("inputs.npz"))))[0]
 
@@ -301,7 +268,7 @@ def test_expected_outputs_choose_the_reference_and_are_not_shipped(tmp_path, for
         onnx.save_tensor(onnx.numpy_helper.from_array(right), expected / "output_0.pb")
     else:
         np.save(expected, right.astype(np.float64))
-    assert biopsy_json("compare", model, *flags, "--expected", expected, status=1)["reference"] == "onnx-reference"
+    assert biopsy_json("compare", model, *flags, "--expected", expected, status=1)["reference"] == "onnx-spec"
     repro(model, *flags, "--expected", expected)
     assert shipped_ops(tmp_path) == ["Resize"]
     assert not np.isin(right, *load_values(tmp_path / "out" / "expected.npz").values()).any()

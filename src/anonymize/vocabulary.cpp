@@ -115,7 +115,7 @@ constexpr std::string_view kRuntimes =
     "aarch acl ai amd android arm armnn ascend avx blas cann com contrib coreml cpu cublas cuda cudnn darwin delegate "
     "directml dml dnnl dsp eigen ep ethos gl glow gpu hexagon hlo inter intra linux lite litert llvm metal microsoft "
     "migraphx mindir mindspore ml mlas mlir neon nnapi npu npy npz numpy nvidia odml onednn onnx onnxruntime opencl "
-    "cv dnn engine headless kv lp opencv plugin snippet winograd "
+    "classic cv dnn engine headless kv lp opencv plugin snippet winograd "
     "opengl openvino ort pip provider pybind python pytorch qnn rocm snpe spirv sse stablehlo tensorflow tensorrt tf "
     "tfl tflite torch tosa tpu trt tvm vela vitis vulkan wasm webgpu webnn windows xla xnn xnnpack";
 

@@ -1,5 +1,7 @@
 #include "commands/preflight.h"
 
+#include <re2/re2.h>
+
 #include "base/text.h"
 #include "exec/expected.h"
 #include "exec/placement.h"
@@ -78,7 +80,8 @@ void add_hint(Executor& executor, const Fails& hint, const ReduceOptions& option
       "No failure is certain, but there is a hint: implementations disagree on {}. By itself, it gives other results "
       "with {} than with {}, and no witness settles which is right.",
       name_of_node(hint), hint.question.subject.runner.to_string(), witness.to_string());
-  const std::string command = options.command.empty() ? "the same command with" : options.command;
+  std::string command = options.command.empty() ? "the same command with" : options.command;
+  RE2::Replace(&command, R"( --reference[ =]('[^']*'|\S)+)", "");
   report.hint = {name_of_node(hint), fmt::format("{} --reference {}", command,
                                                  as_argument(executor, witness, *hint.question.subject.graph.format))};
 }

@@ -141,7 +141,9 @@ void Witnesses::advise(Coverage& coverage, const std::string& command) const {
   for (const Witness& witness : all_) {
     const Side& side = witness.side();
     const auto could_judge = [&](const Node* node) {
-      return witness.trust_in(graph, *node) != Trust::kNone && !share_kernels(side, runner_, graph, node);
+      // Other runtimes seldom have the operators of another domain.
+      return node->domain.empty() && witness.trust_in(graph, *node) != Trust::kNone &&
+             !share_kernels(side, runner_, graph, node);
     };
     if (witness.is_named() || witness.was_asked || std::ranges::none_of(nodes, could_judge)) continue;
     coverage.witness_command = fmt::format("{} --witness {}", again, side.to_string());

@@ -137,21 +137,24 @@ struct Facts {
   ValueId measured_scale = kNone;         ///< A result that is a quantisation scale.
   std::vector<ValueId> named_by_runtime;  ///< Values of its regions that the runtime looks up by a name of its own.
   std::string resource;                   ///< For a node that makes a handle: what it refers to, alike in every region.
+  double sum_error = 0;  ///< What rounding may add to a result that is summed from attributes, which are not perturbed.
 
-  bool custom = false;        ///< Not an operator of the format's standard.
-  bool unlisted = false;      ///< The format knows no roles for it, so its operands pass for plain data.
-  bool subtracts = false;     ///< Takes its second addend from its first.
-  bool wraps = false;         ///< Gives the remainder of a division.
-  bool excludes = false;      ///< Holds unless its operands are equal.
-  bool random = false;        ///< Its results differ from run to run.
-  bool decides = false;       ///< Turns numbers into truth values or positions, as comparisons and ArgMax do.
-  bool rectifies = false;     ///< Sets about half of its numbers to zero.
-  bool approximates = false;  ///< Kernels fit a curve to it, so a result near 0 has an absolute error.
-  bool exact = false;         ///< Given the same operands, every correct kernel gives the same bits.
-  bool fixes_scales = false;  ///< Kernels demand certain powers of two as the scales of its results and its state.
-  bool writes_state = false;  ///< Changes the resource behind its handle.
-  bool initialises = false;   ///< Sets up resources before the first run.
-  bool glue = false;          ///< Only packs, unpacks or orders values, so it is no operator to test by itself.
+  bool custom = false;           ///< Not an operator of the format's standard.
+  bool unlisted = false;         ///< The format knows no roles for it, so its operands pass for plain data.
+  bool subtracts = false;        ///< Takes its second addend from its first.
+  bool wraps = false;            ///< Gives the remainder of a division.
+  bool excludes = false;         ///< Holds unless its operands are equal.
+  bool random = false;           ///< Its results differ from run to run.
+  bool looks_up = false;         ///< Only compares its operands, and adds up learned numbers by that, as a forest does.
+  bool decides = false;          ///< Turns numbers into truth values or positions, as comparisons and ArgMax do.
+  bool rectifies = false;        ///< Sets about half of its numbers to zero.
+  bool approximates = false;     ///< Kernels fit a curve to it, so a result near 0 has an absolute error.
+  bool rounds_operands = false;  ///< Its kernel may round float operands to 8 bits, in a way of its own.
+  bool exact = false;            ///< Given the same operands, every correct kernel gives the same bits.
+  bool fixes_scales = false;     ///< Kernels demand certain powers of two as the scales of its results and its state.
+  bool writes_state = false;     ///< Changes the resource behind its handle.
+  bool initialises = false;      ///< Sets up resources before the first run.
+  bool glue = false;             ///< Only packs, unpacks or orders values, so it is no operator to test by itself.
 };
 
 }  // namespace biopsy

@@ -87,7 +87,8 @@ bool rounds_an_input_exactly(const Dataflow& flow, NodeId node) {
 Arithmetic arithmetic_of(const Dataflow& flow, NodeId node) {
   const Graph& graph = flow.graph();
   const std::vector<ValueId>& inputs = graph.nodes[node].inputs;
-  Arithmetic result = {.quantizes_on_the_fly = quantizes_on_the_fly(graph, graph.nodes[node])};
+  Arithmetic result = {.quantizes_on_the_fly =
+                           flow.facts(node).rounds_operands || quantizes_on_the_fly(graph, graph.nodes[node])};
   bool quantized = false;
   bool computes = false;
   for (const ValueId output : graph.nodes[node].outputs) {
@@ -145,6 +146,7 @@ Tolerance base_tolerance(const Arithmetic& arithmetic, const Dataflow& flow, Val
   if (arithmetic.floats == Floats::kHalf) tolerance.atol = kLeastHalves;
   const NodeId producer = flow.producer(output);
   if (producer != kNone && flow.facts(producer).approximates) tolerance.atol = kCurveError;
+  if (producer != kNone) tolerance.atol = std::max(tolerance.atol, flow.facts(producer).sum_error);
   if (arithmetic.device.has_float16_range) tolerance.atol = kLeastNormalFloat16;
   if (arithmetic.has_exact_operands) tolerance.peak = spacing_of(arithmetic.device) / 2;
   return tolerance;

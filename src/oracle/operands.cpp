@@ -75,6 +75,7 @@ std::vector<bool> find_rounded_values(const Dataflow& flow) {
   for (ValueId id = 0; id < std::ssize(graph.values); ++id) is_rounded[id] = flow.owner(id) != kMainRegion;
   for (const NodeId id : flow.topological_order(kMainRegion) | std::views::reverse) {
     const auto goes_on_to_be = [&](ValueId result) { return result != kNone && is_rounded[result]; };
+    if (flow.facts(id).looks_up) continue;
     if (flow.facts(id).exact && std::ranges::none_of(graph.nodes[id].outputs, goes_on_to_be)) continue;
     for (const ValueId value : flow.reads(id)) is_rounded[value] = true;
   }

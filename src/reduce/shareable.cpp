@@ -22,6 +22,7 @@ bool is_special(DType dtype, uint64_t bits) {
   const Interval limits = range_of(dtype);
   if (!std::isfinite(number) || number == 0 || number <= limits.low || number >= limits.high) return true;
   if (std::abs(number) < kSmall && std::abs(number - std::trunc(number)) == 0.5) return true;
+  if (!is_float(dtype) && std::abs(number) <= 2 * kSmall) return true;
   if (!is_float(dtype)) return is_power_of_two(number) || is_power_of_two(number - 1) || is_power_of_two(number + 1);
   return is_power_of_two(number) || is_power_of_two(decode(dtype, bits - 1)) ||
          is_power_of_two(decode(dtype, bits + 1));

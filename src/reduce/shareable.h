@@ -12,7 +12,7 @@ namespace biopsy::moves {
 constexpr size_t kMostListed = 16;
 constexpr int kMostDigits = 6;
 
-/// Zero, NaN, an infinity, a limit of the type, a small half, or a power of two or its neighbour.
+/// Zero, NaN, an infinity, a limit of the type, a small half, an integer up to 16, or a power of two or its neighbour.
 bool is_special(DType dtype, uint64_t bits);
 
 /// A special number as it is. Any other with so many significant digits, its last one moved by `nudge`, and further if

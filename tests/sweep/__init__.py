@@ -10,3 +10,5 @@ from support.cli import ROOT
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 sys.path.insert(0, str(ROOT / "python/biopsy/workers"))
+
+MODULES = ["standard", "standard_layers", "text", "ml", "forests", "microsoft", "tflite"]

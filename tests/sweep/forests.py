@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from onnx.numpy_helper import from_array
 
-from sweep.settings import RNG, families, floats, grid, node, real, whole
+from sweep.settings import RNG, always_wrong, families, floats, grid, node, real, whole
 
 ML = "ai.onnx.ml"
 MODES = ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ"]
@@ -14,11 +14,6 @@ TRANSFORMS = ["NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"]
 NAN_IS_UNEQUAL = "with BRANCH_NEQ, a NaN takes the true branch whatever nodes_missing_value_tracks_true says"
 LONE_SCORE = "with one target, it leaves out the logistic function"
 OWN_TYPE = "the scores are not float32"
-
-
-def wrong_in_both(setting, why, when=True):
-    """In both releases of onnxruntime."""
-    return setting.wrong_in("onnxruntime", why, when).wrong_in("newest", why, when)
 
 
 def examples(rows=12, dtype=np.float32, missing=0):
@@ -65,7 +60,7 @@ def regressors():
         setting = regressor(
             examples(missing=0.3), trees("target", [0], modes=modes), nodes_missing_value_tracks_true=tracks
         )
-        yield wrong_in_both(setting, NAN_IS_UNEQUAL, "BRANCH_NEQ" in modes)
+        yield always_wrong(setting, NAN_IS_UNEQUAL, "BRANCH_NEQ" in modes)
     yield regressor(examples(missing=0.3), trees("target", [0]))
     for aggregate, width, has_base in product(["SUM", "AVERAGE", "MIN", "MAX"], [1, 3], [False, True]):
         base = real(width).tolist() if has_base else None
@@ -74,11 +69,11 @@ def regressors():
         )
     for transform, width in product(TRANSFORMS[1:], [1, 3]):
         setting = regressor(examples(), trees("target", range(width)), width, post_transform=transform)
-        setting = wrong_in_both(setting, LONE_SCORE, (transform, width) == ("LOGISTIC", 1))
+        setting = always_wrong(setting, LONE_SCORE, (transform, width) == ("LOGISTIC", 1))
         yield setting.open(transform == "PROBIT" or (width == 1 and "SOFTMAX" in transform))
     yield regressor(examples(), trees("target", [0, 2]), 3, post_transform="SOFTMAX_ZERO")
     yield regressor(examples(), trees("target", [0, 2]), 3, aggregate_function="MAX").open()
-    yield wrong_in_both(
+    yield always_wrong(
         regressor(examples(), trees("target", [0, 0])), "with one target, a leaf has only its first vote"
     )
     yield regressor(examples(), trees("target", [0, 1, 1]), 2)
@@ -105,15 +100,15 @@ def two_classes():
     for labels in [[0, 1], [5, 3], ["no", "yes"]]:
         setting = classifier(examples(), trees("class", [0], low=0, high=0.2), labels)
         yield setting.wrong_in("onnxruntime", "it takes a probability for a margin: -p for 1 - p, and the second label")
-        yield wrong_in_both(classifier(examples(), trees("class", [0, 1]), labels), by_sign)
+        yield always_wrong(classifier(examples(), trees("class", [0, 1]), labels), by_sign)
     for settings in grid(post_transform=["NONE", "LOGISTIC"], base_values=[None, [0.3]]):
         setting = classifier(examples(), trees("class", [0]), [0, 1], **settings)
         yield setting.wrong_in("evaluator", "it takes a margin for a probability", settings["post_transform"] == "NONE")
     setting = classifier(examples(), trees("class", [0], low=0), [0, 1], post_transform="LOGISTIC", base_values=[-2.5])
     yield setting.wrong_in("newest", "without a negative weight, the second label needs a margin above 0.5")
-    yield wrong_in_both(classifier(examples(), trees("class", [0, 1], low=0, high=0.2), [0, 1]), by_sign)
+    yield always_wrong(classifier(examples(), trees("class", [0, 1], low=0, high=0.2), [0, 1]), by_sign)
     setting = classifier(examples(), trees("class", [0, 1]), [0, 1], post_transform="LOGISTIC", base_values=[-0.4, 0.4])
-    yield wrong_in_both(setting, "with two base values, it adds that of the second class to the votes for the first")
+    yield always_wrong(setting, "with two base values, it adds that of the second class to the votes for the first")
     yield classifier(examples(), trees("class", [0], low=0.5), [0, 1]).open()
     yield classifier(examples(), trees("class", [0]), [0, 1], base_values=[0.1, 0.2]).open()
     yield classifier(examples(), trees("class", [1]), [0, 1]).open()
@@ -152,19 +147,19 @@ def ensembles():
         yield ensemble(examples(), modes)
         tracks = whole(18, low=0, high=2).tolist()
         setting = ensemble(examples(missing=0.3), modes, nodes_missing_value_tracks_true=tracks)
-        yield wrong_in_both(setting, NAN_IS_UNEQUAL, 5 in modes).wrong_in("evaluator", NAN_IS_UNEQUAL, 5 in modes)
+        yield always_wrong(setting, NAN_IS_UNEQUAL, 5 in modes).wrong_in("evaluator", NAN_IS_UNEQUAL, 5 in modes)
     for aggregate, width in product(range(4), [1, 3]):
         yield ensemble(examples(), n_targets=width, aggregate_function=aggregate).open(aggregate == 0 and width == 3)
     for transform, width in product(range(1, 5), [1, 3]):
         setting = ensemble(examples(), n_targets=width, post_transform=transform)
-        setting = wrong_in_both(setting, LONE_SCORE, (transform, width) == (2, 1))
-        setting = wrong_in_both(setting, "it swaps SOFTMAX and LOGISTIC", transform < 3 and width > 1)
+        setting = always_wrong(setting, LONE_SCORE, (transform, width) == (2, 1))
+        setting = always_wrong(setting, "it swaps SOFTMAX and LOGISTIC", transform < 3 and width > 1)
         setting = setting.wrong_in("evaluator", "it ignores post_transform")
         yield setting.open(transform == 4 or (width == 1 and transform != 2))
     for dtype in [np.float64, np.float16]:
         yield ensemble(examples(dtype=dtype), n_targets=2)
     yield ensemble(examples(), nodes_hitrates=from_array(np.ones(18, np.float32)))
-    yield wrong_in_both(ensemble(examples() + floats(0.5, 0, 0.25, 0), [6]), "it finds 2.5 in the set of -1 and 2")
+    yield always_wrong(ensemble(examples() + floats(0.5, 0, 0.25, 0), [6]), "it finds 2.5 in the set of -1 and 2")
 
 
 FAMILIES = families(regressors, classifiers, two_classes, ensembles)

@@ -1,6 +1,7 @@
 """Runs settings through biopsy's drivers, each in a child process, and holds the results against the witness's."""
 
 import contextlib
+import faulthandler
 import importlib
 import os
 import pickle
@@ -49,6 +50,7 @@ def run_all(implementation, settings):
         while len(results) < len(settings):
             if os.fork() == 0:
                 try:
+                    faulthandler.disable()
                     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
                     with open(told, "wb", buffering=0) as file:
                         for setting in settings[len(results) :]:

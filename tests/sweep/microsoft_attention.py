@@ -36,7 +36,11 @@ def attention():
     yield contrib("Attention", x, w, b, ids(3, 3, 1, 2), num_heads=2, unidirectional=1).open()
     yield contrib("Attention", x, w, b, ids(2, 3), num_heads=2, mask_filter_value=-1.0).open()
     yield contrib("Attention", x, w, b, num_heads=2, qkv_hidden_sizes=[6, 6, 12])
-    yield contrib("Attention", x, w, b, num_heads=2, do_rotary=1).open()
+    yield (
+        contrib("Attention", x, w, b, num_heads=2, do_rotary=1)
+        .wrong_in("onnxruntime", "only the kernel for CUDA rotates")
+        .wrong_in("newest", "only the kernel for CUDA rotates")
+    )
     q, k, v = real(2, 3, 8), real(2, 5, 8), real(2, 5, 12)
     for shape in [(1, 1), (1, 2), (2, 1)]:
         yield contrib("Attention", x, w, b, None, None, real(*shape, 3, 3), num_heads=2)

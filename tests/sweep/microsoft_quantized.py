@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 from onnx import TensorProto, helper
 
-from sweep.microsoft_settings import HALF, always_wrong, codes, contrib, ids, recent
-from sweep.settings import Stored, families, floats, grid, ints, real, truth, whole
+from sweep.microsoft_settings import HALF, codes, contrib, ids, recent
+from sweep.settings import Stored, always_wrong, families, floats, grid, ints, real, truth, whole
 
 BYTES = [np.uint8, np.int8]
 NIBBLES = [helper.tensor_dtype_to_np_dtype(kind) for kind in (TensorProto.UINT4, TensorProto.INT4)]
@@ -116,7 +116,16 @@ def integer_products():
         yield contrib("DynamicQuantizeMatMul", real(2, 3, 8), b, b_scale)
         yield contrib("DynamicQuantizeMatMul", real(3, 8, low=1, high=2), b, b_scale, b_zero, real(5))
     yield contrib("MatMulIntegerToFloat", a, b, real(8), b_scale).open()
-    yield contrib("DynamicQuantizeMatMul", floats(-1, 1, 0, 0, 0, 0, 0, 0)[None], b, b_scale).open()
+    yield contrib("DynamicQuantizeMatMul", floats(-1, 1, 0, 0, 0, 0, 0, 0)[None], b, b_scale).allowing(peak=0.01)
+    for dtype, ways, columns in product(BYTES, [1, 2], [(), (16,)]):
+        zero = np.full((ways, *columns), 64 * (dtype == np.uint8), dtype)
+        w, r = (Stored((whole(ways, rows, 16, low=-60, high=60) + zero.flat[0]).astype(dtype)) for rows in (3, 4))
+        scales = [part for _ in "wr" for part in (real(ways, *columns, low=0.005, high=0.01), zero)]
+        operands = real(5, 2, 3), w, r, real(ways, 32), None, real(ways, 2, 4), real(ways, 2, 4), None, *scales
+        direction = "bidirectional" if ways == 2 else "forward"
+        yield contrib("DynamicQuantizeLSTM", *operands, hidden_size=4, direction=direction, results=3).allowing(
+            peak=0.02
+        )
     yield contrib("MatMulInteger16", whole(2, 3, 4, dtype=np.int16) * 999, whole(4, 5, dtype=np.int16) * 999)
     for dtype, has_segments in product(BYTES, [False, True]):
         tables = [tensor(dtype, *shape, scale=0.01) for shape in [(10, 8), (6, 8), (2, 8), (8,), (8,)]]
@@ -152,7 +161,7 @@ def blocks():
     yield recent(n_bits(48, 2, 16, None, groups)).wrong_in("newest", "with g_idx it reads codes of 4 bits")
     yield n_bits(512, 4, 512).wrong_in("onnxruntime", "blocks of 512 are never unpacked")
     for level, dtype in product([1, 2, 3, 4], [np.float32, HALF]):
-        yield n_bits(64, 4, 32, accuracy_level=level, dtype=dtype).open(level > 1 + (dtype is HALF))
+        yield n_bits(64, 4, 32, accuracy_level=level, dtype=dtype).allowing(peak=0.02 * (level > 1))
     for settings in grid(quant_type=[0, 1], block_size=[16, 64], transB=[None, 0]):
         x, peaks = (
             real(2, 3, 5 if settings["transB"] == 0 else 21),

@@ -21,7 +21,3 @@ def codes(*shape, dtype=np.uint8):
 
 def recent(setting, when=True):
     return setting.wrong_in("onnxruntime", "it is not in 1.26 yet", when)
-
-
-def always_wrong(setting, why, when=True):
-    return setting.wrong_in("onnxruntime", why, when).wrong_in("newest", why, when)

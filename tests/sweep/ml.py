@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 from onnx.numpy_helper import from_array
 
-from sweep.forests import LONE_SCORE, TRANSFORMS, wrong_in_both
-from sweep.settings import families, floats, ints, node, real, whole
+from sweep.forests import LONE_SCORE, TRANSFORMS
+from sweep.settings import always_wrong, families, floats, ints, node, real, whole
 
 ml = partial(node, domain="ai.onnx.ml")
 
@@ -33,7 +33,7 @@ def linear():
     for transform, targets in product(TRANSFORMS, [1, 3]):
         weights = {"coefficients": listed(4 * targets), "intercepts": listed(targets)}
         setting = ml("LinearRegressor", real(5, 4), targets=targets, post_transform=transform, **weights)
-        setting = wrong_in_both(setting, LONE_SCORE, (transform, targets) == ("LOGISTIC", 1))
+        setting = always_wrong(setting, LONE_SCORE, (transform, targets) == ("LOGISTIC", 1))
         yield setting.open(transform == "PROBIT" or (targets == 1 and "SOFTMAX" in transform))
     yield ml("LinearRegressor", real(5, 4), coefficients=listed(4)).wrong_in("evaluator", "NaN without intercepts")
     classifier = partial(ml, "LinearClassifier", results=2)
@@ -60,7 +60,7 @@ def support_vectors():
             **machine,
         )
     setting = ml("SVMRegressor", real(8, 4), kernel_params=[0.0] * 3, post_transform="LOGISTIC", **machine)
-    yield wrong_in_both(setting, LONE_SCORE)
+    yield always_wrong(setting, LONE_SCORE)
     yield ml("SVMRegressor", real(8, 4), kernel_params=[0.0] * 3, coefficients=listed(4), rho=[0.1])
 
     def classifier(x, labels, kernel="RBF", has_probabilities=False, **attributes):
@@ -143,10 +143,10 @@ def encoding():
         encoder = partial(ml, "LabelEncoder", opset=opset, values_int64s=[1, 2])
         misses = "a NaN does not find the key NaN"
         setting = encoder(floats(np.nan, 1), keys_floats=[1.0, np.nan]).wrong_in("evaluator", misses)
-        yield wrong_in_both(setting, misses, opset == 2)
+        yield always_wrong(setting, misses, opset == 2)
         yield encoder(floats(-np.nan), keys_floats=[1.0, np.nan]).wrong_in("evaluator", misses).open(opset == 2)
         yield encoder(floats(-0.0), keys_floats=[1.0, 0.0]).open()
-        yield wrong_in_both(encoder(ints(3, 4), keys_int64s=[3, 3]), "of equal keys, the first wins").open(opset == 2)
+        yield always_wrong(encoder(ints(3, 4), keys_int64s=[3, 3]), "of equal keys, the first wins").open(opset == 2)
     for dtype, has_default in product([np.int16, np.int64, np.float64], [False, True]):
         default = from_array(np.array([42], dtype)) if has_default else None
         values = from_array(np.array([5, 6], dtype))

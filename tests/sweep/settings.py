@@ -121,3 +121,8 @@ def node(op, *operands, results=1, domain="", opset=None, **attributes):
     """An attribute that is None is left out."""
     attributes = {key: value for key, value in attributes.items() if value is not None}
     return Setting(op, operands, attributes, results, domain, opset or (1 if domain else 21))
+
+
+def always_wrong(setting, why, when=True):
+    """In onnxruntime 1.26, and in its newest release too."""
+    return setting.wrong_in("onnxruntime", why, when).wrong_in("newest", why, when)

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper, parser
 
-from sweep.settings import Stored, families, floats, grid, ints, node, real, truth, whole
+from sweep.settings import Stored, always_wrong, families, floats, grid, ints, node, real, truth, whole
 
 EDGES = np.array([0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 20, -20, 90, -90, 1e4, -1e4, np.inf, -np.inf], np.float32)
 
@@ -171,11 +171,12 @@ def edges():
         yield node(op, large, ints(3, -7, 2**40 + 7))
     for name in ["Sum", "Max", "Min", "L1", "Mean"]:
         yield node("Reduce" + name, large[::2].reshape(1, 2), ints(1))
-    yield node("ReduceProd", ints(2**31 + 1, 2**30 + 1))
-    yield node("ReduceSumSquare", ints(2**30 + 1, 2))
+    rounds = "it goes through float64"
+    yield node("ReduceProd", ints(2**31 + 1, 2**30 + 1)).wrong_in("newest", rounds)
+    yield node("ReduceSumSquare", ints(2**30 + 1, 2)).wrong_in("newest", rounds)
     yield node("ReduceL2", whole(3, 4, dtype=np.int32), ints(1))
     yield node("CumSum", large, np.int64(0))
-    yield node("Pow", ints(3, -7), ints(39, 21))
+    yield always_wrong(node("Pow", ints(3, -7), ints(39, 21)), rounds)
     yield node("MatMul", large.reshape(1, 3), ints(1, 2, 3).reshape(3, 1))
     yield node("Cast", large, to=TensorProto.INT32)
     yield node("ArgMax", ints(2**53, 2**53 + 1))

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from sweep.settings import Stored, families, floats, grid, ints, node, real, truth, whole
+from sweep.settings import Stored, always_wrong, families, floats, grid, ints, node, real, truth, whole
 
 HALF = np.float16
 
@@ -87,7 +87,7 @@ def pooling():
             opset=opset,
             **ceil,
         )
-        yield setting
+        yield setting.wrong_in("onnxruntime", "it counts what lies past the padding", count and opset in (10, 11))
     yield node("MaxPool", real(1, 2, 4, 5), kernel_shape=[2, 2], storage_order=1, results=2)
     yield node("MaxPool", real(1, 2, 3, 4, 5), kernel_shape=[2, 2, 2], results=2)
     yield node("MaxPool", whole(1, 2, 5, 5, dtype=np.int8), kernel_shape=[2, 2], pads=[1] * 4)
@@ -194,7 +194,8 @@ def sampling():
     for settings in grid(mode=["avg", "max"], sampling_ratio=[0, 2], spatial_scale=[1.0, 0.5]):
         for opset, how in [(10, None), (16, "half_pixel"), (16, "output_half_pixel")]:
             sizes = {"output_height": 2, "output_width": 3, "coordinate_transformation_mode": how}
-            yield node("RoiAlign", real(2, 2, 8, 8), rois, ints(1, 0, 1), opset=opset, **sizes | settings)
+            setting = node("RoiAlign", real(2, 2, 8, 8), rois, ints(1, 0, 1), opset=opset, **sizes | settings)
+            yield always_wrong(setting, "the maximum is over weighted corners", settings["mode"] == "max")
     for centered, least in product([0, 1], [None, floats(0.3)]):
         boxes, scores = real(2, 12, 4, low=0.1, high=3), real(2, 2, 12, low=0, high=1)
         yield node("NonMaxSuppression", boxes, scores, ints(5), floats(0.2), least, center_point_box=centered)
@@ -213,7 +214,7 @@ def cells():
         yield node(
             op, x.swapaxes(0, 1), *weights, bias, None, *(one.swapaxes(0, 1) for one in initial), layout=1, **common
         )
-        yield node(op, x, *weights, bias, clip=0.6, **common)
+        yield always_wrong(node(op, x, *weights, bias, clip=0.6, **common), "the cell is not clipped", op == "LSTM")
         names = ["HardSigmoid", "LeakyRelu", "Softsign"][: max(gates - 1, 1)] * ways
         parameters = {"activation_alpha": [0.3, 0.1][: min(gates, 2)] * ways, "activation_beta": [0.4] * ways}
         yield node(op, x, *weights, bias, activations=names, **parameters | common)
@@ -239,14 +240,20 @@ def attention():
             "Attention", q, k[:, :, :3], v[:, :, :3], None, *past, is_causal=causal, scale=0.2, results=3, opset=23
         )
         flat = (x.swapaxes(1, 2).reshape(2, x.shape[2], -1) for x in (q, k, v))
-        yield node("Attention", *flat, q_num_heads=4, kv_num_heads=heads, is_causal=causal, softcap=1.5, opset=23)
+        yield node(
+            "Attention", *flat, q_num_heads=4, kv_num_heads=heads, is_causal=causal, softcap=1.5, opset=23
+        ).wrong_in("onnxruntime", "it caps the mask too", causal)
     q, k, v = real(2, 2, 3, 4), real(2, 2, 5, 4), real(2, 2, 5, 4)
     for shape in [(3, 5), (2, 1, 3, 5), (1, 2, 3, 5), (2, 2, 1, 5)]:
         yield node("Attention", q, k, v, real(*shape), opset=23)
         yield node("Attention", q, k, v, truth(*shape) | (np.arange(5) == 0), is_causal=1, opset=23)
-    yield node("Attention", q, k, v, real(3, 5), softcap=0.8, opset=23)
-    yield node("Attention", q, k, v, np.tri(3, 5, -1, bool), opset=23)
-    yield node("Attention", q[:, :, :1], k, v, is_causal=1, opset=23)
+    yield node("Attention", q, k, v, real(3, 5), softcap=0.8, opset=23).wrong_in("onnxruntime", "it caps the mask too")
+    yield node("Attention", q, k, v, np.tri(3, 5, -1, bool), opset=23).wrong_in(
+        "onnxruntime", "a query that sees no key gets the mean"
+    )
+    yield node("Attention", q[:, :, :1], k, v, is_causal=1, opset=23).wrong_in(
+        "onnxruntime", "a lone query sees every key"
+    )
     yield node("Attention", q, k, v, real(3, 4), None, None, ints(4, 2), opset=24)
     yield node("Attention", q, k, v, None, None, None, ints(5, 2), opset=24)
     yield node("Attention", q, k, v, None, None, None, ints(5, 2), is_causal=1, opset=24).open()
@@ -268,6 +275,13 @@ def attention():
         yield node(
             "RotaryEmbedding", real(2, 4, 24), real(2, 4, half), real(2, 4, half), num_heads=3, opset=23, **settings
         )
+    for rule in ["linear", "gated", "delta", "gated_delta"]:
+        gates = -real(2, 3, 2, low=0, high=1) if "gated" in rule else None, real(2, 3, 2) if "delta" in rule else None
+        operands = real(2, 3, 16), real(2, 3, 8), real(2, 3, 6), real(2, 2, 4, 3), *gates
+        yield node("LinearAttention", *operands, q_num_heads=4, kv_num_heads=2, update_rule=rule, results=2, opset=27)
+    for activation, past in [("none", None), ("silu", real(2, 3, 3))]:
+        operands = real(2, 3, 5), real(3, 1, 4), real(3), past
+        yield node("CausalConvWithState", *operands, activation=activation, results=2, opset=27)
     for mode, starts in [("linear", None), ("linear", ints(1, 3)), ("circular", ints(4, 7))]:
         yield node("TensorScatter", real(2, 2, 5, 3), real(2, 2, 2, 3), starts, mode=mode, opset=24)
 
@@ -278,10 +292,15 @@ def signals():
         yield node("DFT", real(2, 3, 8, parts), length, axis=2, inverse=inverse, opset=17)
     yield node("DFT", real(2, 7, 1), onesided=1, opset=17)
     yield node("DFT", real(2, 3, 8, 1), onesided=1, opset=20)
-    yield from (node("DFT", real(2, 5, 2), length, onesided=1, inverse=1, opset=20) for length in [None, np.int64(9)])
+    for length in [None, np.int64(9)]:
+        yield node("DFT", real(2, 5, 2), length, onesided=1, inverse=1, opset=20).wrong_in(
+            "onnxruntime", "it has no real inverse yet"
+        )
     for onesided, window in product([0, 1], [None, real(8)]):
         yield node("STFT", real(2, 30, 1), np.int64(5), window, np.int64(8), onesided=onesided)
-    yield node("STFT", real(2, 30, 2), np.int64(5), real(8), onesided=0)
+    yield node("STFT", real(2, 30, 2), np.int64(5), real(8), onesided=0).wrong_in(
+        "onnxruntime", "it misreads a complex signal"
+    )
     for op, periodic in product(["HannWindow", "HammingWindow", "BlackmanWindow"], [0, 1]):
         yield node(op, np.int64(9), periodic=periodic)
     for bands, length in [(8, 16), (20, 400)]:

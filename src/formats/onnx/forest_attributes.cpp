@@ -279,6 +279,21 @@ std::vector<double> numbers_named(const Node& node, const std::string& name) {
   return {};
 }
 
+double rounding_error_of_forest(const Node& node) {
+  const auto largest = [&](const std::string& name) {
+    double most = 0;
+    for (const double number : numbers_named(node, name))
+      most = std::isfinite(number) ? std::max(most, std::abs(number)) : most;
+    return most;
+  };
+  const Shape ids = node.get<Shape>("nodes_treeids", {});
+  const auto changes = std::ranges::count_if(std::views::pairwise(ids),
+                                             [](auto pair) { return std::get<0>(pair) != std::get<1>(pair); });
+  const auto trees = std::max(std::ssize(node.get<Shape>("tree_roots", {})), changes + 1);
+  const double vote = std::max({largest("leaf_weights"), largest("class_weights"), largest("target_weights")});
+  return 0x1p-21 * (static_cast<double>(trees) * vote + largest("base_values"));
+}
+
 void redraw_forest(const Graph& graph, Node& node, const Redrawing& how) {
   ForestWriter writer(graph, node, how);
   if (node.op == "TreeEnsemble") return writer.redraw_newer_form();

@@ -8,6 +8,7 @@
 #include <array>
 #include <cmath>
 
+#include "formats/onnx/forest_attributes.h"
 #include "formats/onnx/operand_roles.h"
 #include "formats/onnx/source.h"
 #include "formats/operator_table.h"
@@ -112,6 +113,7 @@ void add_quantized(const Node& node, Facts& facts) {
     facts.quantized.push_back({value, node.input(scale), node.input(scale + 1)});
   };
   if (node.op == "DynamicQuantizeLinear") facts.measured_scale = node.output(1);
+  facts.rounds_operands = node.op == "DynamicQuantizeLSTM" || node.get<int64_t>("accuracy_level", 0) > 1;
   if (packed_bits(node) != 0) return;
   if (node.op == "QuantizeLinear") return add(node.output(0), 1);
   if (node.op == "QLinearConcat") add(node.output(0), 0);
@@ -240,6 +242,11 @@ Facts facts(const Graph& graph, const Node& node) {
   result.approximates =
       is_one_of(node.op, "Sigmoid Tanh Erf Gelu FastGelu QuickGelu Softplus Mish Swish Elu Selu Celu");
   result.exact = (is_default_domain(node.domain) && is_one_of(node.op, kExact)) || quantizes_exactly(graph, node);
+  if (node.domain == "ai.onnx.ml") {
+    result.exact = is_one_of(node.op, "ArrayFeatureExtractor Binarizer Imputer LabelEncoder OneHotEncoder");
+    result.looks_up = node.op.starts_with("TreeEnsemble");
+    if (result.looks_up) result.sum_error = rounding_error_of_forest(node);
+  }
   result.fixes_scales = is_one_of(node.op, "Softmax Sigmoid Tanh QLinearSoftmax QLinearSigmoid");
   result.custom = node.callee == kNone && !is_standard(node);
   return result;

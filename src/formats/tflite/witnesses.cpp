@@ -10,7 +10,12 @@ constexpr std::string_view kSpecification = "tflite-spec";
 constexpr std::string_view kReferenceKernels = "litert:kernels=reference";
 
 /// For all others, LiteRT's reference resolver registers the builtin kernel.
-constexpr std::string_view kHaveReferenceKernels = "CONV_2D";
+constexpr std::string_view kHaveReferenceKernels =
+    "ADD AVERAGE_POOL_2D BATCH_MATMUL BATCH_TO_SPACE_ND CONCATENATION CONV_2D CONV_3D CONV_3D_TRANSPOSE "
+    "DEPTHWISE_CONV_2D DEPTH_TO_SPACE DIV FLOOR FULLY_CONNECTED HARD_SWISH L2_NORMALIZATION L2_POOL_2D LEAKY_RELU "
+    "LOCAL_RESPONSE_NORMALIZATION LOGISTIC LOG_SOFTMAX MAXIMUM MAX_POOL_2D MEAN MINIMUM MUL PAD PADV2 PRELU QUANTIZE "
+    "REDUCE_ALL REDUCE_ANY REDUCE_MAX REDUCE_MIN REDUCE_PROD RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR SLICE SOFTMAX "
+    "SPACE_TO_BATCH_ND SPACE_TO_DEPTH STRIDED_SLICE SUB SUM TANH TRANSPOSE TRANSPOSE_CONV";
 
 }  // namespace
 
@@ -21,9 +26,11 @@ std::vector<StandingWitness> witnesses() {
 Trust trust_in(std::string_view witness, const Node& node) {
   if (node.domain == kCustomDomain) return Trust::kNone;
   if (witness == kSpecification) return Trust::kSpecified;
-  // The reference kernels add up in float32, one number after the other, so a long sum may be worse there.
-  const bool is_long_sum = is_one_of(node.op, "SUM MEAN CUMSUM AVERAGE_POOL_2D L2_POOL_2D");
-  return witness == kReferenceKernels && !is_long_sum ? Trust::kVetted : Trust::kHint;
+  // The reference kernels add up long sums in float32, one number after the other. The sweep finds the others wrong.
+  constexpr std::string_view kDoubtful =
+      "SUM MEAN CUMSUM AVERAGE_POOL_2D L2_POOL_2D LOCAL_RESPONSE_NORMALIZATION LOG_SOFTMAX DIV EQUAL NOT_EQUAL LESS "
+      "LESS_EQUAL GREATER GREATER_EQUAL QUANTIZE";
+  return witness == kReferenceKernels && !is_one_of(node.op, kDoubtful) ? Trust::kVetted : Trust::kHint;
 }
 
 Names kernels_behind(std::string_view runner, const Node& node) {

@@ -1,13 +1,17 @@
 """What the operators of every format share."""
 
+import functools
+import inspect
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
 Array = np.ndarray
 Ints = Sequence[int]
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class NotSpecifiedError(Exception):
@@ -92,3 +96,8 @@ def product(left: Array, right: Array) -> Array:
         if np.abs(wide[0]).max() * np.abs(wide[1]).max() * left.shape[-1] < 2**53:
             return np.asarray(np.matmul(*wide)).astype(np.int64).astype(left.dtype)
     return np.asarray(np.matmul(left, right))
+
+
+@functools.cache
+def parameters_of(function: Callable[..., Any]) -> frozenset[str]:
+    return frozenset() if isinstance(function, np.ufunc) else frozenset(inspect.signature(function).parameters)

@@ -8,19 +8,15 @@ one that is open it gives `OPEN`.
 Floats come in float64, and float64 results are rounded to `dtype`, unless the operator is `exact`.
 """
 
-import functools
-import inspect
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .common import is_float
+from .common import Function, is_float, parameters_of
 
 ML, MICROSOFT = "ai.onnx.ml", "com.microsoft"
 OPEN = object()
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Operator(NamedTuple):
@@ -42,11 +38,6 @@ class Operator(NamedTuple):
 
 
 OPERATORS: dict[tuple[str, str], Operator] = {}
-
-
-@functools.cache
-def parameters_of(function: Callable[..., Any]) -> frozenset[str]:
-    return frozenset() if isinstance(function, np.ufunc) else frozenset(inspect.signature(function).parameters)
 
 
 def operator(names: str, domain: str = "", exact: bool = False) -> Callable[[Function], Function]:

@@ -68,12 +68,18 @@ def attention(
     num_heads: int,
     qkv_hidden_sizes: Ints = (),
     do_rotary: int = 0,
+    rotary_embedding_dim: int = 0,
     past_present_share_buffer: int = 0,
     **settings: Any,
 ) -> tuple[Any, Any]:
-    require(not do_rotary and not past_present_share_buffer, "a cache that grows, and no rotation")
+    require(not past_present_share_buffer, "a cache that grows")
     parts = np.split(biased(x @ w, b), np.cumsum(qkv_hidden_sizes[:2]) if qkv_hidden_sizes else 3, -1)
     q, k, v = (split_heads(part, num_heads) for part in parts)
+    if do_rotary:  # As in GPT-NeoX.
+        require(past is None, "a rotation that counts from the first token")
+        pairs = (rotary_embedding_dim or q.shape[3]) // 2
+        angles = np.outer(np.arange(q.shape[2]), 1e4 ** -(np.arange(pairs) / pairs))
+        q, k = (rotated(part, np.cos(angles), np.sin(angles), interleaved=0) for part in (q, k))
     result, k, v = attended(q, k, v, mask, bias, past, **settings)
     return result, np.stack([k, v]) if k.shape == v.shape else OPEN
 

@@ -18,6 +18,7 @@ from ..standard.quantization import (
     quantized,
     quantized_conv,
 )
+from ..standard.recurrent import lstm
 from ..standard.reductions import gemm
 from .layers import biased, embed_normalization
 
@@ -112,10 +113,23 @@ def matmul_to_float(
 @operator("DynamicQuantizeMatMul", MICROSOFT)
 def dynamic_matmul(a: Array, b: Array, b_scale: Array, b_zero: Any = None, bias: Any = None) -> Array:
     codes, scale, zero = dynamic_quantize_linear(a)
-    # One code that is rounded the other way moves a whole row of floats.
-    steps = np.abs(a / scale)
-    require(np.all(np.abs(steps % 1 - 0.5) > steps * 2**-22), "codes that do not depend on rounding")
     return matmul_to_float(codes, b, scale, b_scale, zero, b_zero, bias)
+
+
+@operator("DynamicQuantizeLSTM", MICROSOFT)
+def dynamic_lstm(x: Array, w: Array, r: Array, *others: Any, **settings: Any) -> tuple[Array, ...]:
+    """How the input and the state are rounded is left open, so this is in floats."""
+    *usual, w_scale, w_zero, r_scale, r_zero = others
+    w, r = (
+        (codes.swapaxes(1, 2) - zero.reshape(len(codes), -1, 1).astype(float)) * scale.reshape(len(codes), -1, 1)
+        for codes, scale, zero in [(w, w_scale, w_zero), (r, r_scale, r_zero)]
+    )
+    results = lstm(x, w, r, *usual, **settings)
+    shaken = r * np.random.default_rng(0).normal(1, 2**-7, r.shape)
+    rounded = lstm(dequantized(*dynamic_quantize_linear(x)), w, shaken, *usual, **settings)
+    for exact, near in zip(results, rounded, strict=True):
+        require(np.abs(near - exact).max() <= 0.015 * np.abs(exact).max(), "a cell that does not amplify rounding")
+    return results
 
 
 @operator("QEmbedLayerNormalization", MICROSOFT)

@@ -11,6 +11,7 @@ from ..standard.layers import conv
 from .layers import swish
 
 
+@operator("CausalConvWithState")
 @operator("CausalConvWithState", MICROSOFT)
 def causal_conv(
     x: Array, w: Array, b: Any = None, past: Any = None, *, activation: str = "none", dilation: int = 1, ndim: int = 1
@@ -22,6 +23,7 @@ def causal_conv(
     return result if activation == "none" else swish(result), whole[..., x.shape[2] :]
 
 
+@operator("LinearAttention")
 @operator("LinearAttention", MICROSOFT)
 def linear_attention(
     q: Array,

@@ -36,7 +36,6 @@ def matmul_n_bits(
     groups: Any = None,
     bias: Any = None,
     *,
-    dtype: np.dtype,
     K: int,
     N: int,
     block_size: int,
@@ -44,10 +43,7 @@ def matmul_n_bits(
     accuracy_level: int = 0,
     weight_prepacked: int = 0,
 ) -> Array:
-    # A higher level lets the kernel round the activations, in a way of its own and by more than any tolerance.
-    require(
-        accuracy_level in (0, 1, {"float16": 2, "bfloat16": 3}.get(dtype.name)), "activations that stay as they are"
-    )
+    """A higher `accuracy_level` lets the kernel round the activations, for which the judge allows."""
     require(not weight_prepacked, "the layout that all providers share")
     scales = scales.reshape(N, -(-K // block_size))
     blocks = np.arange(K) // block_size if groups is None else groups[:K]

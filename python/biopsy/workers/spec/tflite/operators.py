@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from ai_edge_litert.schema_py_generated import ActivationFunctionType as Activation
 
-from ..common import Array, is_float, require
-from ..onnx_operators import Function, parameters_of
+from ..common import Array, Function, is_float, parameters_of, require
 from .tensors import Tensor
 
 CLAMPS = {
