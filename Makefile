@@ -38,7 +38,7 @@ SANITIZER_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no
 # tests/released is stored data, which has to stay as its release wrote it.
 CPP_FILES = $(filter-out tests/released/%,$(shell find include src tests examples -name '*.cpp' -o -name '*.h'))
 
-.PHONY: build check test test-all test-gpu sanitize fuzz sanitized lint format results demo wheel sdist bundle bench bugs bugs-healthy conversions conversions-published configure clean
+.PHONY: build check test test-all test-gpu sanitize fuzz sanitized lint format results demo wheel sdist bundle bench bugs bugs-healthy reach conversions conversions-published configure clean
 
 build: configure
 	cmake --build $(BUILD)
@@ -131,6 +131,10 @@ bugs: $(if $(BIOPSY),,build) $(TORCH_READY) $(ONNXRUNTIME_RELEASES:%=$(ENV)/onnx
 # The networks that hold those bugs, without them. MODELS="MODEL[=INPUTS] ..." adds other models that work.
 bugs-healthy: $(if $(BIOPSY),,build) $(TORCH_READY)
 	PYTHONPATH=bench:examples python -m bugs.healthy $(or $(BIOPSY),$(BUILD)/biopsy) $(MODELS) --folder $(BUILD)/healthy
+
+# How much of the corpus that BIOPSY_CORPUS names has a witness.
+reach: build
+	PYTHONPATH=bench:examples:tests python -m bugs.reach $(BUILD)/biopsy
 
 # Converted models with known fragile layers. CASES="NAME ..." narrows it.
 conversions: $(if $(BIOPSY),,build) $(ENV)/converters/.ready

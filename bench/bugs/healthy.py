@@ -41,7 +41,7 @@ def finds_nothing(name: str, biopsy: Path, folder: Path, model: Path, inputs: Pa
         verdict = "WRONG: a folder"
     elif repro.returncode != 1:
         verdict = f"WRONG: exit status {repro.returncode}"
-    elif "--reference onnx-reference" in repro.stdout:
+    elif "there is a hint" in repro.stdout:
         verdict = "right, with a hint"
     else:
         verdict = "right"
