@@ -5,7 +5,7 @@ import statistics
 import sys
 from pathlib import Path
 
-from bugs import assorted, kernels, litert, optimizer, other_runtimes, pytorch, quantization, uncommon
+from bugs import assorted, converters, kernels, litert, optimizer, other_runtimes, pytorch, quantization, uncommon
 from bugs.attempt import Result, attempt
 
 CASES = (
@@ -17,6 +17,7 @@ CASES = (
     | assorted.CASES
     | other_runtimes.CASES
     | pytorch.CASES
+    | converters.CASES
 )
 MEDIAN_CHECKS = 60
 LARGEST_CHECKS = 300

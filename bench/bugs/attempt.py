@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from bugs import contents, truths
 from bugs.case import NEWER, Case
@@ -46,6 +47,8 @@ def attempt(case: Case, folder: Path, biopsy: Path) -> Result:
         arguments += ["--runner", case.runner]
     elif case.release:
         arguments += ["--runner", f"onnxruntime:python={python_with(case.release)}"]
+    if case.convert:
+        arguments += ["--convert", case.convert]
     result = Result()
     start = time.perf_counter()
     repro = workspace.call(biopsy, *arguments)
@@ -63,6 +66,7 @@ def attempt(case: Case, folder: Path, biopsy: Path) -> Result:
     if case.truth and not truths.has_specified_values(workspace.report, case.truth):
         result.faults.append("the expected values are not those of the specification")
     result.faults += graph_faults(case, reduced.operators)
+    result.faults += report_faults(case, report)
     result.faults += script_faults(case, workspace)
     return result
 
@@ -75,6 +79,23 @@ def graph_faults(case: Case, operators: list[str]) -> list[str]:
     most = case.minimal_nodes + SPARE_NODES
     if len(operators) > most:
         faults.append(f"more than {most} nodes")
+    return faults
+
+
+def report_faults(case: Case, report: dict[str, Any]) -> list[str]:
+    if case.symptom is None:
+        return []
+    faults = []
+    failure, cause = report["failure"], report["cause"] or {}
+    kind, phases = case.symptom.value
+    if failure["kind"] != kind or (phases and failure["phase"] not in phases):
+        faults.append(f"the failure is {failure['kind']} in phase {failure['phase'] or 'none'}")
+    blamed = cause.get("optimizers") or []
+    if case.optimizers and not (blamed and set(blamed) <= set(case.optimizers.split())):
+        faults.append(f"blames {' '.join(blamed) or 'no pass'}")
+    converter = cause.get("converter") or "no converter"
+    if case.convert and not converter.startswith(case.convert.partition(":")[0]):
+        faults.append(f"blames {converter}")
     return faults
 
 

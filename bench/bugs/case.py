@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,15 @@ class Built(NamedTuple):
     earlier: tuple[dict[str, np.ndarray], ...] = ()  # For a bug that needs several runs: those before the last.
 
 
+class Symptom(Enum):
+    """The kind of a report's failure, and the phases in which it may happen: any, if there are none."""
+
+    WRONG = "mismatch", ()  # Other numbers, without an error.
+    RAISES = "error", ("convert",)  # The converter throws.
+    INVALID = "error", ("load", "run")  # It writes a model that the runtime refuses.
+    CRASH = "crash", ()  # A signal ends the process.
+
+
 @dataclass(frozen=True)
 class Case:
     build: Callable[[], Built]
@@ -33,6 +43,8 @@ class Case:
     shows: Callable[[Path], bool] | None = None  # For a bug that some processors lack: whether the model has it here.
     runner: str | None = None  # For a runtime in an environment of its own, whose interpreter is `python`.
     python: Path | None = None
+    convert: str | None = None  # The argument of --convert. `python` is then the converter's.
+    symptom: Symptom | None = None  # If given, the report's failure and cause are checked too.
 
 
 def picture(*shape: int) -> np.ndarray:

@@ -13,11 +13,11 @@ LITE_OPERATORS = {number: name for name, number in vars(tfl.BuiltinOperator).ite
 
 
 class Contents(NamedTuple):
-    operators: list[str]  # One for each node, at any depth, that is not a constant.
+    operators: list[str]  # One for each node, at any depth or in a function, that is not a constant.
     names: set[str]  # Of values and nodes.
 
 
-def onnx_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+def onnx_nodes(graph: onnx.GraphProto | onnx.FunctionProto) -> Iterator[onnx.NodeProto]:
     for node in graph.node:
         yield node
         for attribute in node.attribute:
@@ -25,7 +25,8 @@ def onnx_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
 
 
 def read_onnx(path: Path) -> Contents:
-    nodes = list(onnx_nodes(onnx.load(path).graph))
+    model = onnx.load(path)
+    nodes = [*onnx_nodes(model.graph), *(node for function in model.functions for node in onnx_nodes(function))]
     operators = [node.op_type for node in nodes if node.op_type != "Constant"]
     names = {name for node in nodes for name in (node.name, *node.input, *node.output) if name}
     return Contents(operators, names)
