@@ -92,22 +92,24 @@ def load(
     converted = f"{folder.name}/m.mnn"
     command = ["mnnconvert", "-f", "ONNX", "--modelFile", os.path.abspath(path), "--MNNModel", converted]
     command += [f"--{flag}={value}" for flag, value in flags.items()]
-    with folder:
-        _tools.mnnconvert(command)
-        if not os.path.exists(converted):  # It returns True either way.
+    _tools.mnnconvert(command)
+    if not os.path.exists(converted):  # It returns True either way.
+        with folder:
             raise RuntimeError(f"MNN did not convert the model: {last_words(lambda: _tools.mnnconvert(command))}")
-        mode = getattr(expr.PrecisionMode, PRECISIONS[precision])
+    mode = getattr(expr.PrecisionMode, PRECISIONS[precision])
 
-        def read() -> Any:
-            ports = list(sources), list(results)
-            return MNN.nn.load_module_from_file(converted, *ports, precision_mode=mode, thread_num=int(threads) or 1)
+    def read() -> Any:
+        ports = list(sources), list(results)
+        return MNN.nn.load_module_from_file(converted, *ports, precision_mode=mode, thread_num=int(threads) or 1)
 
-        try:
-            net = read()
-        except SystemError as error:  # The binding's own error is the cause of that.
-            raise RuntimeError(f"MNN did not load the model: {last_words(read) or error.__cause__}") from error
+    try:
+        net = read()
+    except SystemError as error:  # The binding's own error is the cause of that.
+        raise RuntimeError(f"MNN did not load the model: {last_words(read) or error.__cause__}") from error
+    if not os.path.exists(f"{converted}.weight"):  # A large model's weights are read from there as it runs.
+        folder.cleanup()
 
-    def run(inputs: dict[str, Any]) -> dict[str, Any]:
+    def run(inputs: dict[str, Any], _kept: object = folder) -> dict[str, Any]:
         variables = [to_variable(np.asarray(inputs[name], dtype)) for name, dtype in sources.items()]
         outputs = net.forward(variables)
         if len(outputs) != len(results):

@@ -65,7 +65,8 @@ def write_model(path: str, shapes: dict[str, Any], target: Path) -> None:
     del model.graph.input[:]
     model.graph.input.extend(onnx.helper.make_tensor_value_info(name, types[name], shapes[name]) for name in shapes)
     is_large = sum(len(tensor.raw_data) for tensor in model.graph.initializer) > 1 << 30
-    onnx.save(model, target, save_as_external_data=is_large)
+    # pnnx finds external data under this name alone.
+    onnx.save(model, target, save_as_external_data=is_large, location=f"{target.name}.data")
 
 
 def run_pnnx(folder: Path, *options: str) -> None:
