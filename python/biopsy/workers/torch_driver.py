@@ -1,16 +1,12 @@
 """The `torch` runner."""
 
-import contextlib
 import ctypes
 import functools
 import importlib
-import logging
 import os
-import re
-import runpy
 import sys
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 # A check is too short for a pool of compilers, and a cached graph would prove nothing.
@@ -19,7 +15,18 @@ os.environ["TORCHINDUCTOR_FX_GRAPH_CACHE_DEFAULT"] = "0"
 
 import numpy as np
 import torch
-from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
+from torch.export.graph_signature import ConstantArgument, InputKind
+from torch_programs import (
+    arguments_for,
+    check_import,
+    export_to_onnx,
+    from_torch,
+    import_operators,
+    load_program,
+    output_names,
+    plain_errors,
+    rehearse,
+)
 
 # By the backend of torch.compile that stops after each.
 COMPILING_STAGES = {"dynamo": "eager", "aot_eager": "aot_eager", "inductor": "inductor"}
@@ -70,52 +77,11 @@ class Margins:
         return results
 
 
-def import_operators(keys: dict[str, str]) -> None:
-    for name in filter(None, keys.get("import", "").split("+")):
-        if not name.endswith(".py"):
-            sys.path.append(os.getcwd())
-            importlib.import_module(name)
-        elif name not in sys.modules:  # An operator can be registered only once.
-            sys.modules[name] = type(sys)(name)
-            vars(sys.modules[name]).update(runpy.run_path(name))
-
-
-@contextlib.contextmanager
-def plain_errors() -> Iterator[None]:
-    """Raises the root of an error, without the advice and the dumps of nodes that change with every cut."""
-    try:
-        yield
-    except Exception as error:
-        root: BaseException = error
-        while inner := getattr(root, "inner_exception", None) or root.__cause__:
-            root = inner
-        text = re.sub(r"\x1b\[[0-9;]*m|`%[^`]*`", "", str(root)).strip()
-        compiler_errors = re.findall(r"error: .*", text) if "C++ compile error" in text else []
-        text = compiler_errors[0] if compiler_errors else re.split(r"\n\s*\n|\n\s+target: ", text)[0]
-        raise type(type(root).__name__, (Exception,), {})(text[:2000]) from None
-
-
 def load_onto(device: str) -> None:
     """Left alone, loading puts weights where they were saved, which may be a device that this machine lacks."""
     torch.load = functools.partial(torch.load, map_location=device)
     for module in "torch._export.serde.serialize", "torch.export.pt2_archive._package":
         vars(importlib.import_module(module))["deserialize_device"] = lambda _: torch.device(device)
-
-
-def load_program(path: str) -> Any:
-    """torch.export.load logs the cause of a failure, and raises an error that says nothing."""
-    causes: list[Any] = []
-
-    def take_cause(record: logging.LogRecord) -> bool:
-        causes.extend(record.exc_info[1:2] if record.exc_info else [])
-        return False
-
-    logging.getLogger("torch.export").addFilter(take_cause)
-    try:
-        with open(path, "rb") as file:  # By its name, it would have to end in .pt2.
-            return torch.export.load(file)
-    except Exception as error:
-        raise (causes[0] if causes else error) from getattr(causes and causes[0], "__cause__", None)
 
 
 def setting(text: str) -> Any:
@@ -145,15 +111,9 @@ def through_onnx(program: Any, keys: dict[str, str]) -> Callable[..., Any]:
 
     signature = program.graph_signature
     is_fed = [spec.kind == InputKind.USER_INPUT for spec in signature.input_specs]
-    declared = [getattr(result, "meta", {}).get("val") for result in program.graph.output_node().args[0]]
-    # The exporter would drop the new states of buffers, which the other backends return.
-    if any(spec.kind != OutputKind.USER_OUTPUT for spec in signature.output_specs):
-        for spec in signature.output_specs:
-            spec.kind, spec.target = OutputKind.USER_OUTPUT, None
-        flat = torch.utils._pytree.tree_structure((0,) * len(declared))
-        program.module_call_graph[0].signature.out_spec = flat
+    names = output_names(program)
     disabled = keys.get("disable", "").split("+")
-    exported = torch.onnx.export(program, verbose=False, optimize="onnxscript_optimizer" not in disabled)
+    exported, declared = export_to_onnx(program, optimize="onnxscript_optimizer" not in disabled)
     options = ort.SessionOptions()
     options.log_severity_level = 3
     options.intra_op_num_threads = int(keys.get("threads", 0))
@@ -161,7 +121,6 @@ def through_onnx(program: Any, keys: dict[str, str]) -> Callable[..., Any]:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     exported.initialize_inference_session(lambda model: ort.InferenceSession(model, options, ["CPUExecutionProvider"]))
     taken = {port.name for port in exported.model.graph.inputs}
-    is_absent = [isinstance(spec.arg, ConstantArgument) and spec.arg.value is None for spec in signature.output_specs]
 
     def run(*arguments: Any) -> list[Any]:
         given = [
@@ -169,10 +128,8 @@ def through_onnx(program: Any, keys: dict[str, str]) -> Callable[..., Any]:
             for argument, spec, fed in zip(arguments, signature.input_specs, is_fed, strict=True)
             if fed and (spec.arg.name in taken or not isinstance(spec.arg, ConstantArgument))
         ]
-        results = iter(exported(*given))
-        return [
-            None if absent else from_onnx(next(results), like) for absent, like in zip(is_absent, declared, strict=True)
-        ]
+        results = dict(zip(declared, exported(*given), strict=True))
+        return [name and from_onnx(results[name], declared[name]) for name in names]
 
     return run
 
@@ -182,65 +139,6 @@ def from_onnx(result: Any, declared: Any) -> Any:
     if not torch.is_tensor(declared):
         return result.item()
     return torch.view_as_complex(result) if declared.is_complex() and not result.is_complex() else result
-
-
-def to_tensor(array: np.ndarray, declared: Any) -> Any:
-    """An input lies in memory as the file says, since both bugs and `view` depend on that."""
-    data = torch.from_numpy(np.array(array, order="C")).view(declared.dtype).to(declared.device)
-    strides = list(declared.stride())
-    if data.dim() != len(strides):
-        return data
-    if not all(isinstance(size, int) for size in (*declared.shape, *strides)) or declared.shape != data.shape:
-        strides = strides_in_order(data.shape, strides)
-    result = torch.empty_strided(data.shape, strides, dtype=data.dtype, device=data.device)
-    once = tuple(slice(None if stride else 1) for stride in strides)
-    result[once] = data[once]
-    return result
-
-
-def strides_in_order(shape: Any, declared: list[Any]) -> list[int]:
-    """Dense strides for this shape, with the axes in the order of symbolic ones."""
-
-    def sample(stride: Any) -> int:
-        if isinstance(stride, int):
-            return stride
-        return int(stride.node.expr.subs(dict.fromkeys(stride.node.expr.free_symbols, 256)))
-
-    strides, extent = [0] * len(shape), 1
-    for axis in sorted(range(len(shape)), key=lambda axis: (sample(declared[axis]), -axis)):
-        if sample(declared[axis]):
-            strides[axis], extent = extent, extent * max(shape[axis], 1)
-    return strides
-
-
-def to_array(result: Any) -> np.ndarray:
-    if not torch.is_tensor(result):
-        return np.array(result)
-    data = result.detach().to_dense().cpu().resolve_conj().resolve_neg().clone(memory_format=torch.contiguous_format)
-    name = str(data.dtype).removeprefix("torch.")
-    if not name.startswith(("bfloat", "float8")):
-        return np.asarray(data.numpy())
-    bits = data.view(torch.int16 if data.element_size() == 2 else torch.uint8).numpy()
-    return np.asarray(bits.view(np.dtype(f"u{data.element_size()}", metadata={"type": name})))
-
-
-def arguments_for(program: Any, inputs: dict[str, Any]) -> list[Any]:
-    """Fresh ones, since a run may write them. Parameters are too large to copy, and are seldom written."""
-    weights = program.constants | program.state_dict
-    placeholders = program.graph.find_nodes(op="placeholder")
-    arguments = []
-    for spec, placeholder in zip(program.graph_signature.input_specs, placeholders, strict=True):
-        declared = placeholder.meta["val"]
-        if spec.kind == InputKind.PARAMETER:
-            arguments.append(weights[spec.target])
-        elif spec.kind != InputKind.USER_INPUT:
-            arguments.append(weights[spec.target].clone())
-        elif isinstance(spec.arg, ConstantArgument):
-            arguments.append(spec.arg.value)
-        else:
-            array = inputs[spec.arg.name]
-            arguments.append(to_tensor(array, declared) if torch.is_tensor(declared) else array.item())
-    return arguments
 
 
 def load(path: str, backend: str = "inductor", **keys: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
@@ -255,8 +153,7 @@ def load(path: str, backend: str = "inductor", **keys: str) -> Callable[[dict[st
         program = load_program(path)
         if "device" in keys:
             program = importlib.import_module("torch.export.passes").move_to_device_pass(program, keys["device"])
-        outputs = [spec.arg for spec in program.graph_signature.output_specs]
-        names = [None if isinstance(output, ConstantArgument) else output.name for output in outputs]
+        names = output_names(program)
         if backend == "onnx":
             function = through_onnx(program, keys)
         else:
@@ -267,7 +164,7 @@ def load(path: str, backend: str = "inductor", **keys: str) -> Callable[[dict[st
         torch.default_generator.manual_seed(0)
         with plain_errors(), torch.no_grad():
             results = function(*arguments)
-        return {name: to_array(result) for name, result in zip(names, results, strict=True) if name}
+        return {name: from_torch(result) for name, result in zip(names, results, strict=True) if name}
 
     return run
 
@@ -318,9 +215,9 @@ def describe(backend: str = "inductor", **keys: str) -> str:
     check_switches(backend, keys)
     try:
         torch.device(keys.get("device", "cpu"))
-        import_operators(keys)
     except Exception as error:
-        raise ValueError(f"its device or import is of no use: {error}") from error
+        raise ValueError(f"its device is of no use: {error}") from error
+    check_import(keys)
     if backend == "onnx":
         for package in ("onnxscript", "onnxruntime"):
             if not importlib.import_module("importlib.util").find_spec(package):
@@ -354,11 +251,6 @@ def device_type(keys: dict[str, str]) -> str:
     return str(torch.device(keys.get("device", present)).type)
 
 
-def is_built_for_accelerator() -> bool:
-    """Asking whether one is present would open it."""
-    return torch.accelerator.current_accelerator() is not None
-
-
 def prepare(backend: str = "inductor", **_: str) -> None:
     """The worker calls this before it forks for a job."""
     if backend in BACKENDS:
@@ -367,45 +259,12 @@ def prepare(backend: str = "inductor", **_: str) -> None:
 
 @functools.cache
 def warm_up(backend: str) -> None:
-    """Runs a toy once, since the first compilation in a process costs many times what a later one does."""
-    import gc
-    import tempfile
-    import typing
-
-    class Toy(torch.nn.Module):  # type: ignore[misc]
-        def forward(self, x: Any) -> Any:
-            return (x @ x).softmax(-1) + 1
-
-    # Loading asks for the same few hints again and again, which takes half its time.
-    typing.get_type_hints = remembering_classes(typing.get_type_hints)
-    # Neither a device that is open nor a pool of threads would survive a fork.
-    if not is_built_for_accelerator():
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        with tempfile.NamedTemporaryFile(suffix=".pt2") as file, contextlib.suppress(Exception):
-            torch.export.save(torch.export.export(Toy(), (torch.ones(4, 4),)), file.name)
-            load(file.name, backend, margins="false")({"x": np.ones((4, 4), "f4")})
-        torch.compiler.reset()
-        torch.set_num_threads(threads)
-    gc.freeze()  # Or each job would walk, and so copy, all that has been imported.
+    rehearse(lambda path, inputs: load(path, backend, margins="false")(inputs))
     # The kernels of a private model go with the worker's scratch folder, as do those that a kill leaves half written.
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.path.join(os.path.dirname(__file__), "kernels")
     # That folder holds only this run's work, so its graphs can be trusted. Many checks differ only in their data.
     if backend == "inductor":
         importlib.import_module("torch._inductor.config").fx_graph_cache = True  # type: ignore[attr-defined]
-
-
-def remembering_classes(get_type_hints: Callable[..., Any]) -> Callable[..., Any]:
-    known: dict[Any, Any] = {}
-
-    def remembered(subject: Any, *arguments: Any, **options: Any) -> Any:
-        if getattr(subject, "__module__", "") != "torch._export.serde.schema":
-            return get_type_hints(subject, *arguments, **options)
-        if subject not in known:
-            known[subject] = get_type_hints(subject, *arguments, **options)
-        return known[subject]
-
-    return remembered
 
 
 def runtime_info(backend: str = "inductor", **keys: str) -> dict[str, Any]:
