@@ -50,13 +50,15 @@ check: build
 	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto tests/test_smoke.py
 
 test: build $(MINDSPORE_READY) $(TORCH_READY) $(ENV)/onnxruntime-1.24.2/.ready $(RUNTIMES_READY) \
-  $(ENV)/onnxruntime-gpu/.ready $(ENV)/onnxruntime-openvino/.ready $(ENV)/webgpu/.ready $(ENV)/opencv-4/.ready
+  $(ENV)/onnxruntime-gpu/.ready $(ENV)/onnxruntime-openvino/.ready $(ENV)/webgpu/.ready $(ENV)/opencv-4/.ready \
+  $(ENV)/tools-onnx/.ready $(ENV)/tools-tract/.ready
 	cmake --build $(BUILD) --target unit_tests
 	$(BUILD)/unit_tests --gtest_brief=1
 	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto -m 'not slow and not gpu'
 
 # With what takes too long for CI.
-test-all: test sanitize $(ENV)/onnxruntime-1.32.0/.ready $(ENV)/torch/transformers/.ready
+test-all: test sanitize $(ENV)/onnxruntime-1.32.0/.ready $(ENV)/torch/transformers/.ready \
+  $(patsubst tests/converters/%.txt,$(ENV)/tools-%/.ready,$(wildcard tests/converters/*.txt))
 	BIOPSY=$(abspath $(BUILD))/biopsy python -m pytest -n auto -m slow
 
 # On an NVIDIA GPU. GPU_PYTHON needs torch, onnxruntime-gpu and onnx; ONLY=torch or ONLY=onnxruntime narrows it.
@@ -125,7 +127,7 @@ $(ENV)/peers/.ready: bench/peers.txt $(ENV)/.ready
 
 # Real bugs of the runtimes. CASES="NAME ..." narrows it, and BIOPSY=PATH tries another executable.
 bugs: $(if $(BIOPSY),,build) $(TORCH_READY) $(ONNXRUNTIME_RELEASES:%=$(ENV)/onnxruntime-%/.ready) $(RUNTIMES_READY) \
-  $(ENV)/openvino-2026.4.1/.ready
+  $(patsubst %,$(ENV)/%/.ready,openvino-2026.4.1 tools-onnx tools-onnx2tf tools-edge)
 	PYTHONPATH=bench:examples python -m bugs $(or $(BIOPSY),$(BUILD)/biopsy) $(CASES) --folder $(BUILD)/bugs
 
 # The networks that hold those bugs, without them. MODELS="MODEL[=INPUTS] ..." adds other models that work.
@@ -185,6 +187,21 @@ $(ENV)/webgpu/.ready: $(ENV)/.ready
 $(ENV)/opencv-4/.ready: $(ENV)/.ready
 	$(ENV)/bin/python -m venv --clear --system-site-packages $(@D)
 	$(@D)/bin/pip install --quiet --no-compile --no-deps 'opencv-python-headless==4.14.*'
+	touch $@
+
+# Converters, and runners with a conversion inside. Without their dependencies, which the files list as far as needed.
+TOOLS_BASE = $(ENV)
+$(ENV)/tools-executorch/.ready $(ENV)/tools-litert-torch/.ready: TOOLS_BASE = $(ENV)/torch
+$(ENV)/tools-executorch/.ready $(ENV)/tools-litert-torch/.ready: $(TORCH_READY)
+$(ENV)/tools-%/.ready: tests/converters/%.txt $(ENV)/.ready
+	$(TOOLS_BASE)/bin/python -m venv --clear --system-site-packages $(@D)
+	$(@D)/bin/pip install --quiet --no-compile --no-deps --requirement $<
+	touch $@
+
+$(ENV)/tools-onnx2tf/.ready: tests/converters/onnx2tf.txt $(ENV)/.ready
+	rm -rf $(@D)
+	$(CONDA) create --yes --quiet --prefix $(@D) --override-channels --channel conda-forge python=3.12 pip
+	$(@D)/bin/python -m pip install --quiet --no-deps --requirement $<
 	touch $@
 
 $(ENV)/openvino-%/.ready: $(ENV)/.ready

@@ -20,6 +20,7 @@ struct BenchOptions {
   bool force = false;
   ProgressListener progress;
   std::string via;  ///< A command, such as "ssh HOST", through which the runner's workers are started.
+  std::vector<std::string> converters;  ///< The model passes through these before the runner gets it.
 };
 
 /// Measured over several rounds, each in a new process.

@@ -33,8 +33,12 @@ struct Cause {
     kKernelOrModel,  ///< Nothing cures it, and no reference does better.
     kSeveral,        ///< Nothing cures it, but without optimisers the model fails in another way.
     kInvalidModel,   ///< The model breaks a rule of its format; see `defect`.
+    kConverter,      ///< It lies in `converter`, and none of its switches cures it.
   };
   Kind kind = Kind::kUnknown;
+  /// The step of `--convert` that is at fault. The optimisers, the keys and the releases are then that one's.
+  std::string converter;
+  std::optional<size_t> step;                          ///< Its place in the chain, from 0.
   std::vector<std::string> optimizers;                 ///< The fewest whose absence cures the failure.
   std::vector<std::vector<std::string>> alternatives;  ///< Other sets that do as well.
   std::string keys;                                    ///< The cure as keys of the runner: "disable=Pad_Fusion"

@@ -32,6 +32,7 @@ struct CompareOptions {
   std::vector<std::string> witnesses;   ///< Further runners whose word counts on a single node. They imply `locate`.
   std::optional<std::string> versions;  ///< So does the runtime's newest release in "FIRST..LAST", or of all if empty.
   std::string command;                  ///< The user's command line, if there is one, for advice to repeat.
+  std::vector<std::string> converters;  ///< The model passes through these before the runner gets it.
 };
 
 /// How far a value is from the reference's. The errors cover the places where both are finite.

@@ -14,6 +14,7 @@ struct Precision {
   int bits = kFullBits;            ///< Behind the point: 10 for TF32 and float16, 7 for bfloat16.
   bool has_float16_range = false;  ///< Numbers end at 65,504, and lose bits below 0.00006.
   bool rounds_sums = false;        ///< It adds up in float16, so the error grows with the number of terms.
+  bool quantizes = false;          ///< It rounds to 8 bits, in steps that follow each tensor's range.
   std::string statement;           ///< How that is known. Empty for float32.
 
   bool is_reduced() const { return bits < kFullBits; }

@@ -21,7 +21,8 @@ struct FailureOptions {
   std::vector<int> fail_codes;
   std::vector<std::string> fail_regexes;
   std::string via;  ///< A command, such as "ssh HOST", through which the runner's workers are started.
-  std::vector<std::string> witnesses;  ///< Further runners whose word counts when a single node is in doubt.
+  std::vector<std::string> witnesses;   ///< Further runners whose word counts when a single node is in doubt.
+  std::vector<std::string> converters;  ///< The model passes through these before the runner gets it.
 };
 
 struct ReduceOptions {

@@ -15,6 +15,7 @@ struct RunOptions {
   uint64_t seed = 0;
   bool force = false;
   std::string via;  ///< A command, such as "ssh HOST", through which the runner's workers are started.
+  std::vector<std::string> converters;  ///< The model passes through these before the runner gets it.
 };
 
 struct RunReport {

@@ -62,6 +62,8 @@ class Blame(Result):
 class Cause(Result):
     kind: str
     statement: str
+    converter: str | None
+    """The step of `convert` that is at fault."""
     optimizers: list[str]
     alternatives: list[list[str]]
     keys: str

@@ -8,6 +8,7 @@
 #include <string>
 #include <unordered_set>
 
+#include "base/declared_tools.h"
 #include "base/text.h"
 
 namespace biopsy {
@@ -136,6 +137,11 @@ bool is_listed(const std::string& word) {
     std::unordered_set<std::string> all;
     for (const std::string_view list : {kEnglish, kComputing, kNetworks, kRuntimes, kCompilers, kReports})
       all.insert_range(split(list, " "));
+    for (const DeclaredTool& tool : declared_tools()) {
+      std::string names = tool.name + " " + tool.packages;
+      std::ranges::transform(names, names.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+      all.insert_range(split(names, " -_"));
+    }
     return all;
   }();
   return words.contains(word);
@@ -179,8 +185,8 @@ bool is_ordinary_word(std::string_view word) {
 }
 
 bool is_version(std::string_view text) {
-  static const RE2 version(R"(v?\d{1,4}\.\d{1,3}(\.\d{1,3})?([.-]?(a|b|rc|dev|post)\d{0,8})?(\+(cpu|cu\d{2,3}))?)",
-                           RE2::Latin1);
+  static const RE2 version(
+      R"(v?\d{1,4}\.\d{1,3}(\.\d{1,3}|\.20\d{6})?([.-]?(a|b|rc|dev|post)\d{0,8})?(\+(cpu|cu\d{2,3}))?)", RE2::Latin1);
   return RE2::FullMatch(text, version);
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/process.h"
 #include "base/text.h"
+#include "exec/failure.h"
 #include "explain/wording.h"
 
 namespace biopsy {
@@ -26,7 +27,7 @@ std::string list_operators(const Graph& graph) {
 }
 
 std::string symptom(const Failure& failure) {
-  const std::string_view when = failure.phase == "load" ? "loading" : "running";
+  const std::string when = activity_of(failure);
   const std::string ending = failure.signal != 0 ? signal_name(failure.signal) : "crash";
   switch (failure.kind) {
     case Failure::Kind::kCrash: return fmt::format("{} while {}", ending, when);

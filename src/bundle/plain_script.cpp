@@ -42,7 +42,8 @@ PlainScript find_plain_script(const ReproContent& content, Executor& executor) {
   const Failure& failure = *content.judgement.failure;
   const Side& runner = content.subject.runner;
   const bool ends_by_itself = failure.kind != Failure::Kind::kHang && failure.kind != Failure::Kind::kSlow;
-  if (!runner.builtin || !ends_by_itself || !content.subject.earlier.empty()) return {};
+  if (runner.leeway() != Side::Leeway::kNone || !runner.builtin || !ends_by_itself || !content.subject.earlier.empty())
+    return {};
   PlainScript script;
   for (std::string& text : content.subject.graph.format->plain_scripts(request_for(content))) {
     const ScratchFolder scratch(executor.scratch());

@@ -36,7 +36,8 @@ std::optional<Provenance> Provenance::read(const Path& private_folder) {
                       .cause_text = json.at("cause_text"),
                       .releases_text = json.at("releases_text"),
                       .via = is_our_own ? json.value("via", "") : "",
-                      .figures = json.value("figures", std::map<std::string, uint64_t>())};
+                      .figures = json.value("figures", std::map<std::string, uint64_t>()),
+                      .converters = is_our_own ? json.value("converters", Names{}) : Names{}};
   } catch (const Json::exception& error) {
     fail("{}: it is damaged ({}). Remove it, or run `repro` again.", path.string(), printable(error.what()));
   }
@@ -51,7 +52,8 @@ Replacement Provenance::draft(const Path& private_folder, const Path& scratch) c
                {"cause_text", cause_text},
                {"releases_text", releases_text},
                {"via", via},
-               {"figures", figures}};
+               {"figures", figures},
+               {"converters", converters}};
   seal_at(json);
   write_file(scratch / kFileName, Bytes(dump(json)));
   const auto is_sealed = [](const Path& old) { return read_sealed(old).checksum.has_value(); };
@@ -59,7 +61,8 @@ Replacement Provenance::draft(const Path& private_folder, const Path& scratch) c
 }
 
 std::string absolute_spec(Side runner) {
-  if (runner.is_command()) return "";
+  if (runner.is_command()) return runner.writes != nullptr ? runner.command : "";
+  runner.converters.clear();
   if (!runner.builtin) runner.name = fs::absolute(runner.name);
   if (!runner.via.empty()) {  // The other paths lie on another machine.
     runner.keys.emplace_back("python", runner.python);

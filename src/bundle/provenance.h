@@ -23,6 +23,7 @@ struct Provenance {
   std::string via;
   /// The original's size and the count of checks, which an anonymous folder leaves out.
   std::map<std::string, uint64_t> figures;
+  std::vector<std::string> converters;  ///< Like the runner.
 
   /// Nothing if the folder has none.
   static std::optional<Provenance> read(const Path& private_folder);

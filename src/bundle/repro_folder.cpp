@@ -1,6 +1,7 @@
 #include "bundle/repro_folder.h"
 
 #include <fmt/ranges.h>
+#include <re2/re2.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include "bundle/checksums.h"
 #include "bundle/lead.h"
 #include "bundle/script.h"
+#include "bundle/script_converters.h"
 #include "exec/placement.h"
 #include "exec/precision.h"
 #include "explain/wording.h"
@@ -34,10 +36,15 @@ Properties versions(const ReproContent& content) {
   Properties result;
   if (!content.subject.runner.is_command()) {
     const std::string runtime = shown_runtime(content.versions, content.subject.runner);
-    result = {{"runner", content.subject.runner.shareable()},
+    result = {{"runner", content.subject.runner.part(std::nullopt).shareable()},
               {"runtime", runtime.empty() ? std::string(kUnnamedRuntime) : runtime},
               {"python", public_version(content.versions.python)},
               {"numpy", public_version(content.versions.numpy)}};
+  }
+  for (const auto [step, converter] : std::views::enumerate(content.subject.runner.converters)) {
+    const std::string tool = shown_runtime(content.converter_versions[step], converter);
+    result.emplace_back(fmt::format("convert{}", step + 1),
+                        converter.shareable() + (tool.empty() ? "" : " (" + tool + ")"));
   }
   if (const Side* reference = content.question.other_side()) {
     result.emplace_back("reference", fmt::format("{} ({})", reference->shareable(),
@@ -108,6 +115,8 @@ std::string list_inputs(const Case& subject) {
 
 /// A private build may have a name of its own.
 std::string public_requirement(std::string requirement) {
+  static const RE2 dated(R"(([\w-]+)==20\d{6})", RE2::Latin1);
+  if (std::string name; RE2::FullMatch(requirement, dated, &name) && is_public_key(name)) return requirement;
   const bool is_series = requirement.ends_with(".*");
   requirement = replace_all(replace_all(std::move(requirement), ".*", ""), "==", " ");
   return replace_all(public_version(requirement), " ", "==") + (is_series ? ".*" : "");
@@ -117,6 +126,10 @@ std::vector<std::string> requirements(const ReproContent& content) {
   const Side& runner = content.subject.runner;
   std::vector<std::string> all = {"numpy==" + public_version(content.versions.numpy)};
   if (!runner.builtin) all.append_range(content.versions.packages);  // The user has stated them for this purpose.
+  for (const auto& [converter, stated] : std::views::zip(runner.converters, content.converter_versions)) {
+    for (const std::string& package : stated.packages)
+      all.push_back(converter.builtin ? public_requirement(package) : package);
+  }
   if (!embedded_runner(content)) return all;
   const RuntimeVersions& embedded = runner.builtin ? content.versions : content.reference_versions;
   // Unless it says otherwise, a runtime names itself as its package, then its version.
@@ -129,23 +142,33 @@ std::string how_to_run(const ReproContent& content) {
   std::string commands;
   if (!content.subject.runner.is_command()) {
     commands = "pip install";
+    std::set<std::string> packages;
     for (const std::string& requirement : requirements(content)) {
+      if (!packages.insert(requirement.substr(0, requirement.find('='))).second) continue;
       const bool is_plain = requirement.find_first_of("*<>[ ;&|$`'\"()\\") == std::string::npos;
       commands += " " + (is_plain ? requirement : shell_quote(requirement));
     }
     commands += "\n";
   }
   std::vector<std::string> arguments;
-  for (const ScriptArgument& argument : script_arguments(content)) arguments.push_back(argument.shown);
+  for (const ScriptArgument& argument : script_arguments(content)) {
+    if (!argument.shown.empty()) arguments.push_back(argument.shown);
+  }
   commands += trim(fmt::format("python run.py {}", fmt::join(arguments, " ")));
   std::string text = code_block(commands) + "It exits with 1 for this failure, 0 for a pass and 2 otherwise.\n\n";
   if (content.subject.runner.is_command()) {
     text +=
         "COMMAND is the program that fails. The script puts in the two paths; leave out one that it does not take.\n\n";
   }
-  if (std::ranges::any_of(arguments, [](const std::string& word) { return word.ends_with(".py"); })) {
+  if (!content.subject.runner.converters.empty()) {
     text +=
-        "Each `.py` argument defines `load(path, **options)`. That returns a function from inputs to outputs, both "
+        "The model is the one before conversion. The script converts a copy, runs the result and compares. A "
+        "converter's file defines `convert(path, out, **options)`; `convert1.python=PATH` gives the first its own "
+        "Python.\n\n";
+  }
+  if (std::ranges::contains(arguments, "RUNNER.py") || std::ranges::contains(arguments, "REFERENCE.py")) {
+    text +=
+        "A runner's `.py` file defines `load(path, **options)`. That returns a function from inputs to outputs, both "
         "dicts of NumPy arrays by name.\n\n";
   }
   return text;
@@ -206,6 +229,7 @@ void write_repro_files(const Path& folder, const ReproContent& content) {
   std::erase_if(expected, [&](const NamedDatum& one) { return !std::ranges::contains(outputs, one.name); });
   if (!expected.empty()) write_npz(folder / "expected.npz", expected);
   write_file(folder / "run.py", Bytes(script_text(content)));
+  write_converters(folder, content.subject.runner);
   if (content.includes_runner) write_file(folder / kIncludedRunner, open_file(content.subject.runner.name));
   if (!content.plain_script.text.empty()) write_file(folder / PlainScript::kFile, Bytes(content.plain_script.text));
   write_file(folder / "REPORT.md", Bytes(markdown(content)));

@@ -29,6 +29,7 @@ struct ReproContent {
   double build_seconds = 0;  ///< What `run.py` allows for building an engine, on top of the timeout.
   bool may_keep_engines = false;
   PlainScript plain_script;
+  std::vector<RuntimeVersions> converter_versions;
 };
 
 constexpr std::string_view kIncludedRunner = "runner.py";

@@ -10,19 +10,13 @@
 #include "base/file.h"
 #include "base/resources.h"
 #include "base/text.h"
+#include "bundle/script_converters.h"
 #include "oracle/outputs.h"
 
 namespace biopsy {
 namespace {
 
 using Kind = Failure::Kind;
-
-/// The part of a worker's source that `run.py` needs, without its docstring.
-std::string embedded(std::string_view file) {
-  std::string_view source = resource(file);
-  source = source.substr(0, source.find("\n\n# The rest is not part of run.py."));
-  return std::string(source.substr(source.find("\"\"\"\n") + 4));
-}
 
 /// The runners that the script starts.
 std::vector<Side> sides_of(const ReproContent& content) {
@@ -148,21 +142,22 @@ std::optional<BuiltinRunner> embedded_runner(const ReproContent& content) {
 
 std::string script_text(const ReproContent& content) {
   std::string parts;
-  if (!content.subject.runner.is_command()) parts = embedded("npz_files.py");
-  if (const auto builtin = embedded_runner(content)) parts += embedded(builtin->driver);
+  if (!content.subject.runner.is_command()) parts = embedded_source("npz_files.py");
+  if (content.subject.runner.leeway() != Side::Leeway::kNone) parts += embedded_source("adapting.py");
+  if (const auto builtin = embedded_runner(content)) parts += embedded_source(builtin->driver);
   return replace_all(std::string(resource("run.py")), "# What the runner needs goes here.\n", parts);
 }
 
 std::vector<ScriptArgument> script_arguments(const ReproContent& content, const Path& scratch) {
   const Side& runner = content.subject.runner;
   if (runner.is_command()) return {{"'COMMAND {model} {inputs}'", runner.command}};
-  std::vector<ScriptArgument> arguments;
+  std::vector<ScriptArgument> arguments = converter_arguments(runner);
   bool is_reference = false;
   for (const Side& side : sides_of(content)) {
-    const std::string prefix = is_reference ? "reference." : "";
+    const std::string prefix = is_reference ? "reference." : content.report.cause.step ? "runner." : "";
     if (!is_embedded(side, content) && (is_reference || !content.includes_runner)) {
       const Path driver = side.builtin ? scratch / side.builtin->driver : std::filesystem::absolute(side.name);
-      if (side.builtin && !scratch.empty()) write_file(driver, Bytes(std::string(resource(side.builtin->driver))));
+      if (side.builtin && !scratch.empty()) write_file(driver, Bytes(embedded_source(side.builtin->driver)));
       arguments.push_back({is_reference ? "REFERENCE.py" : "RUNNER.py", driver});
     }
     for (const auto& key : side.keys) {
@@ -195,7 +190,17 @@ Json script_criterion(const ReproContent& content) {
   if (content.build_seconds > 0) criterion["build_seconds"] = content.build_seconds;
   if (content.may_keep_engines) criterion["may_keep_engines"] = true;
   add_message(content, criterion);
-  for (const ScriptArgument& argument : script_arguments(content)) criterion["arguments"].push_back(argument.shown);
+  for (const ScriptArgument& argument : script_arguments(content)) {
+    if (!argument.shown.empty()) criterion["arguments"].push_back(argument.shown);
+  }
+  const Side& runner = content.subject.runner;
+  if (!runner.converters.empty()) criterion["converters"] = converter_entries(runner);
+  if (const auto step = content.report.cause.step) criterion["guilty"] = fmt::format("convert{}.", *step + 1);
+  if (runner.leeway() != Side::Leeway::kNone) {
+    constexpr std::array kLeeways = {"", "types", "batch", "layouts"};
+    criterion["leeway"] = kLeeways[std::to_underlying(runner.leeway())];
+    criterion["output_names"] = port_names(content.subject.graph, content.subject.graph.main().outputs, "output");
+  }
   for (const Side& side : sides_of(content)) {
     Json keys = Json::object();
     for (const auto& key : side.keys) {

@@ -16,7 +16,7 @@ std::optional<BuiltinRunner> embedded_runner(const ReproContent& content);
 
 /// What is private or local, and so has to be given to the script.
 struct ScriptArgument {
-  std::string shown;  ///< To a reader: "RUNNER.py"
+  std::string shown;  ///< To a reader: "RUNNER.py". Empty if one environment makes it needless.
   std::string here;   ///< On this machine.
 };
 /// A driver that the script lacks is written to `scratch`, unless that is empty.

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "exec/converters.h"
 #include "exec/runner_script.h"
 #include "find/references.h"
 #include "formats/load.h"
@@ -18,6 +19,9 @@ void set_up_command(Executor& executor, const FailureOptions& options, const For
     fail(
         "--check decides by itself, so --runner, --rtol, --atol and --slower-than do not go with it. --reference "
         "chooses what records values.");
+  }
+  if (!options.converters.empty()) {
+    fail("--convert feeds a runner, and --check has none. Let the check command convert the model itself.");
   }
   if (!options.via.empty()) {
     fail(
@@ -37,20 +41,20 @@ void set_up_command(Executor& executor, const FailureOptions& options, const For
   }
 }
 
-void set_up_runner(Executor& executor, const FailureOptions& options, const Graph& original, Setup& setup) {
+void set_up_runner(Executor& executor, const FailureOptions& options, const Graph& original, const Path& file,
+                   Setup& setup) {
   const Format& format = *original.format;
   if (!options.fail_codes.empty() || !options.fail_regexes.empty()) {
     fail("--fail-code and --fail-regex narrow a --check, but none was given.");
   }
   Question& open = setup.open;
-  open.subject.runner = Side::parse(options.runner, format, options.via);
+  open.subject.runner = set_up_side(executor, {options.runner, options.converters, options.via}, original, file);
   if (setup.runner().may_abstain()) {
     fail("{} is biopsy's own code, and no runtime to report a bug to. Give it as --reference.", setup.runner().name);
   }
   executor.start(setup.runner());
   if (!options.reference.empty() || !format.default_reference().empty()) {
-    const Side reference = reference_for(setup.runner(), options.reference, format);
-    executor.start(reference);
+    const Side reference = start_reference(executor, setup.runner(), options.reference, format);
     open.oracle = Reference{reference, {options.rtol, options.atol}};
     if (options.slower_than && reference.may_abstain())
       fail("{} is not meant to be fast, so it is no measure for --slower-than.", reference.name);
@@ -82,6 +86,10 @@ uint64_t conditions_of(Executor& executor, const Setup& setup) {
   std::vector sides = {&setup.runner(), setup.open.other_side()};
   for (const Witness& witness : setup.witnesses->all()) {
     if (witness.is_named()) sides.push_back(&witness.side());
+  }
+  for (const Side& converter : setup.runner().converters) {
+    sides.push_back(&converter);
+    conditions += converter.command;
   }
   for (const Side* runner : sides) {
     if (runner == nullptr || runner->is_command()) continue;
@@ -124,7 +132,7 @@ Setup::Setup(Executor& executor, const ReduceOptions& options, const Graph& orig
     fail("--include-runner copies a runner of your own, and none was given. Name it with --runner PATH.py.");
   }
   if (failure.check.empty()) {
-    set_up_runner(executor, failure, original, *this);
+    set_up_runner(executor, failure, original, options.model, *this);
   } else if (options.expected.empty()) {
     set_up_command(executor, failure, *original.format, *this);
   } else {

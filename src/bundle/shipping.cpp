@@ -12,6 +12,7 @@
 #include "bundle/plain_script.h"
 #include "bundle/script.h"
 #include "bundle/session.h"
+#include "exec/converters.h"
 #include "exec/expected.h"
 #include "exec/placement.h"
 #include "exec/runner_script.h"
@@ -39,6 +40,13 @@ void leave_out_the_originals_figures(ReduceReport& report) {
   report.before = {};
   report.checks = kVerifications;
   if (report.failure_rate < 1) report.failure_rate = std::min(first_digit_of(report.failure_rate), 0.9);
+}
+
+std::string statement_of(const Side& side, const Cause& cause, const Failure& failure) {
+  if (!cause.step || failure.phase.empty()) return fmt::format("{} {}.", side.shareable(), describe(failure));
+  if (failure.phase == "convert") return fmt::format("{} {}.", cause.converter, describe(failure));
+  return fmt::format("{} writes a model that does not {}: {} {}.", cause.converter, failure.phase,
+                     side.part(std::nullopt).shareable(), describe(failure));
 }
 
 class Shipper {
@@ -77,6 +85,7 @@ class Shipper {
     shipped.provenance = provenance_of(shipped.public_report);
     ReproContent content = content_of(shipped, *seen);
     content.plain_script = find_plain_script(content, search_.executor());
+    keep_converted_model();
     write_repro_files(folder_, content);
     if (auto held = verify_by_script(content)) return std::unexpected(*held);
     if (auto held = secrets ? hold_for_secrets(folder_, *secrets) : std::nullopt) return std::unexpected(*held);
@@ -130,7 +139,19 @@ class Shipper {
   }
 
   /// Empty where biopsy does not know it.
-  std::string runtime() const { return shown_runtime(search_.executor().start(subject_.runner), subject_.runner); }
+  std::string runtime() const {
+    const Side guilty = subject_.runner.part(report_.cause.step);
+    return shown_runtime(search_.executor().start(guilty), guilty);
+  }
+
+  /// So that the user can see what became of the nodes. Nothing vouches for what a converter writes, so never where
+  /// the folder is anonymous.
+  void keep_converted_model() const {
+    if (shipment_.anonymization || subject_.runner.converters.empty()) return;
+    const Converted converted = convert(search_.executor(), {subject_.file, folder_ / "inputs.npz"}, subject_.runner,
+                                        {.timeout_seconds = question_.timeout.seconds});
+    if (!converted.ending) fs::copy(converted.model.parent_path(), folder_, fs::copy_options::skip_existing);
+  }
 
   void describe_runs() {
     report_.runs = subject_.earlier.size() + 1;
@@ -151,7 +172,7 @@ class Shipper {
     report_.failure = *seen.failure;
     report_.failure.message = replace_all(seen.failure->message, folder_.string() + "/", "");
     if (!shipment_.anonymization) report_.failure.message = without_folders(report_.failure.message);
-    report_.statement = fmt::format("{} {}.", subject_.runner.shareable(), describe(report_.failure));
+    report_.statement = statement_of(subject_.runner, report_.cause, report_.failure);
     report_.title = title_of(runtime(), report_.failure, subject_.graph);
     report_.failure_rate = search_.failure_rate();
     report_.details = seen.details;
@@ -213,6 +234,8 @@ class Shipper {
             withheld_settings(subject_.runner, subject_.graph, options_.include_runner)};
     map_.withheld.append_range(search_.executor().start(subject_.runner).far_identity);
     if (reference_ != nullptr) map_.withheld.append_range(withheld_settings(*reference_, subject_.graph));
+    for (const Side& converter : subject_.runner.converters)
+      map_.withheld.append_range(withheld_settings(converter, subject_.graph));
     for (const Witness& witness : shipment_.witnesses.all()) {
       if (witness.is_named()) map_.withheld.append_range(withheld_settings(witness.side(), subject_.graph));
     }
@@ -275,8 +298,10 @@ class Shipper {
             .cause_text = cause_section(shown.title, shown.cause),
             .releases_text = releases_section(runtime(), std::nullopt),
             .via = subject_.runner.via,
-            .figures = {
-                {"nodes", report_.before.nodes}, {"weight_bytes", report_.before.bytes}, {"checks", report_.checks}}};
+            .figures = {{"nodes", report_.before.nodes},
+                        {"weight_bytes", report_.before.bytes},
+                        {"checks", report_.checks}},
+            .converters = subject_.runner.converters | std::views::transform(absolute_spec) | std::ranges::to<Names>()};
   }
 
   ReproContent content_of(const Shipped& shipped, const Judgement& seen) const {
@@ -292,7 +317,10 @@ class Shipper {
             .lead = shipped.provenance.cause_text + shipped.provenance.releases_text,
             .includes_runner = options_.include_runner,
             .build_seconds = build_allowance_for_script(),
-            .may_keep_engines = executor.may_use_device(subject_.runner)};
+            .may_keep_engines = executor.may_use_device(subject_.runner),
+            .converter_versions = subject_.runner.converters |
+                                  std::views::transform([&](const Side& one) { return executor.start(one); }) |
+                                  std::ranges::to<std::vector>()};
   }
 
   std::optional<NotShipped> verify_by_script(const ReproContent& content) {
@@ -305,9 +333,12 @@ class Shipper {
       arguments.push_back(argument.here);
     const double timeout = (content.timeout_seconds + content.build_seconds + kStartUpSeconds) / search_.failure_rate();
     for (uint64_t run = 1; run < kVerifications; ++run) {
-      const Outcome outcome = executor.run_script(subject_.runner, subject_.file, arguments, timeout);
+      // The converters are here, and the runner is not.
+      const bool is_split = !subject_.runner.via.empty() && !subject_.runner.converters.empty();
+      const Outcome outcome =
+          is_split ? Outcome{} : executor.run_script(subject_.runner, subject_.file, arguments, timeout);
       remove_all_but(folder_, ours);
-      report_.ran_script = outcome.status != 126 && outcome.status != 127;
+      report_.ran_script = !is_split && outcome.status != 126 && outcome.status != 127;
       if (!report_.ran_script) {  // A check command needs no Python, and so there may be none.
         if (!judge_files()) return NotShipped{.reason = "it did not fail again when it was checked as written"};
         continue;

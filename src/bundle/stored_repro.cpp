@@ -1,5 +1,7 @@
 #include "bundle/stored_repro.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 
 #include "anonymize/audit.h"
@@ -88,13 +90,29 @@ std::string StoredRepro::stated(const char* side, const Format& format) const {
   const std::string described = lookup<std::string>(report_, fmt::format("/versions/{}", side)).value_or("");
   const std::string text = described.substr(0, described.find(" ("));
   const std::string name = text.substr(0, text.find(':'));
-  if (std::ranges::contains(format.runners(), name, &BuiltinRunner::name) && !text.contains("python=")) {
+  if (std::ranges::contains(runners_of(format), name, &BuiltinRunner::name) && !text.contains("python=")) {
     const Side spec = Side::parse(text, format);
     const auto is_withheld = [&](const auto& key) { return spec.is_local(key) || key.second == "..."; };
     if (spec.builtin && std::ranges::none_of(spec.keys, is_withheld)) return text;
   }
   fail("{}: its {} is {}, and only a built-in one with public settings is taken from a folder. Give it with --{}.",
        folder_.string(), side, text.empty() ? "a check command" : quote(text), side);
+}
+
+Names StoredRepro::stated_converters() const {
+  static const RE2 plain(R"(([\w-]+)(:\w+=[\w+]+(,\w+=[\w+]+)*)?)", RE2::Latin1);
+  Names texts;
+  while (const auto text = lookup<std::string>(report_, fmt::format("/criterion/converters/{}/name", texts.size()))) {
+    if (!RE2::FullMatch(*text, plain) || text->contains("python=") || text->contains("release=") ||
+        text->contains("import=")) {
+      fail(
+          "{}: its converter is {}, and only a built-in one with public settings is taken from a folder. Give it with "
+          "--convert.",
+          folder_.string(), quote(*text));
+    }
+    texts.push_back(*text);
+  }
+  return texts;
 }
 
 void StoredRepro::fill_in(ReduceOptions& options) const {
@@ -106,7 +124,12 @@ void StoredRepro::fill_in(ReduceOptions& options) const {
   const bool is_elsewhere = provenance_ && !failure.via.empty() && failure.via != provenance_->via;
   const bool is_known_in_private = provenance_ && !provenance_->runner.empty() && !is_elsewhere;
   if (failure.runner.empty() && is_known_in_private) failure.via = provenance_->via;
-  if (failure.runner.empty()) failure.runner = is_known_in_private ? provenance_->runner : stated("runner", format);
+  if (failure.converters.empty())
+    failure.converters = is_known_in_private ? provenance_->converters : stated_converters();
+  const Format* converted = &format;
+  for (const std::string& text : is_known_in_private ? Names{} : failure.converters)
+    converted = Side::parse_converter(text, *converted).writes;
+  if (failure.runner.empty()) failure.runner = is_known_in_private ? provenance_->runner : stated("runner", *converted);
   if (failure.reference.empty() && is_known_in_private) {
     failure.reference = provenance_->reference;
   } else if (failure.reference.empty() && report_["versions"].contains("reference")) {
@@ -182,6 +205,8 @@ void StoredRepro::update(const Side& runner, BlameReport& findings) const {
     original = load_model(provenance_->original);
     NameMap map = NameMap::read(private_folder_);
     map.withheld.append_range(withheld_settings(runner, load_model(model_), fs::exists(folder_ / kIncludedRunner)));
+    for (const Side& converter : runner.converters)
+      map.withheld.append_range(withheld_settings(converter, load_model(model_)));
     cause = public_cause(std::move(cause), runner, secrets.emplace(original, map));
   }
   // Only `repro` has the original's inputs, so what it found out about that stays.

@@ -26,6 +26,7 @@ class StoredRepro {
  private:
   struct Drafts;
 
+  Names stated_converters() const;
   std::string stated(const char* side, const Format& format) const;
   Drafts draft_reports(const Cause& cause, const Path& scratch) const;
 

@@ -12,6 +12,7 @@ Command bench_command() {
       .example = "biopsy bench model.onnx --per-op --reference onnxruntime:opt=none --html times.html",
       .options = {{"MODEL", &options->model, "The model, or a folder that explode wrote", "", true},
                   {"--runner", &options->runner, "NAME[:key=value,...] or PATH.py (default: the format's)", "RUNNER"},
+                  convert_option(options->converters),
                   via_option(options->via),
                   {"--reference", &options->reference, "A second runner, timed in turns with the first", "RUNNER"},
                   {"--per-op", &options->per_op, "Also time each unique piece on recorded inputs"},

@@ -86,6 +86,7 @@ Option output_option(Path& output, std::string help, std::string value_name);
 Option force_option(bool& force);
 Option seed_option(uint64_t& seed);
 Option via_option(std::string& via);
+Option convert_option(std::vector<std::string>& converters);
 Option witness_option(std::vector<std::string>& witnesses);
 Option expected_option(Path& expected);
 Option opaque_option(OpaquePolicy& policy);

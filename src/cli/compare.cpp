@@ -13,6 +13,7 @@ Command compare_command() {
       .options = {model_argument(options->model),
                   {"OTHER", &options->other, "A second model, which is taken to be right"},
                   {"--runner", &options->runner, "NAME[:key=value,...] or PATH.py (default: the format's)", "RUNNER"},
+                  convert_option(options->converters),
                   via_option(options->via),
                   {"--reference", &options->reference, "What is taken to be right; it runs OTHER, if given", "RUNNER"},
                   witness_option(options->witnesses),

@@ -23,6 +23,12 @@ Option via_option(std::string& via) {
           "COMMAND"};
 }
 
+Option convert_option(std::vector<std::string>& converters) {
+  return {"--convert", &converters,
+          "Pass the model through this first: NAME[:key=value,...], PATH.py, or a command with {model} and {out}",
+          "STEP"};
+}
+
 Option expected_option(Path& expected) {
   return {"--expected", &expected, "The outputs that you hold to be right; they choose the reference", "PATH"};
 }
@@ -57,6 +63,7 @@ std::vector<Option> input_options(InputOptions& inputs) {
 std::vector<Option> failure_options(FailureOptions& failure, Path& expected) {
   return {
       {"--runner", &failure.runner, "NAME[:key=value,...] or PATH.py (default: the format's)", "RUNNER"},
+      convert_option(failure.converters),
       via_option(failure.via),
       {"--reference", &failure.reference, "What is taken to be right, and records values", "RUNNER"},
       witness_option(failure.witnesses),

@@ -13,6 +13,7 @@ Command run_command() {
       .options = {model_argument(options->model),
                   {"-o,--output", &options->output, "Where to save the outputs", "FILE.npz"},
                   {"--runner", &options->runner, "NAME[:key=value,...] or PATH.py (default: the format's)", "RUNNER"},
+                  convert_option(options->converters),
                   via_option(options->via),
                   {"--timeout", &options->timeout_seconds, "Longer than this is a hang (default 300)", "SECONDS"},
                   seed_option(options->seed),

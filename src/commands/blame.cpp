@@ -5,6 +5,7 @@
 #include "commands/commands.h"
 #include "commands/preflight.h"
 #include "exec/inputs.h"
+#include "explain/guilt.h"
 #include "explain/releases.h"
 #include "find/hearing.h"
 #include "find/references.h"
@@ -84,7 +85,7 @@ BlameReport run_blame(const BlameOptions& options, const MakeExecutor& make_exec
         report.details = found->judgement.details;
         if (report.precision.is_reduced()) report.details.push_back(report.precision.statement);
         report.cause.kind = Cause::Kind::kOutOfBudget;
-        const Variations variations = executor->variations(setup.runner());
+        const Variations variations = variations_of_guilty_part(search, found->unhurried_target(), report.failure);
         report.cause = find_cause(search, found->unhurried_target(), variations, found->whole);
         if (range) report.cause.releases = find_releases(search, found->unhurried_target(), variations, *range);
         if (stored) stored->update(setup.runner(), report);

@@ -15,6 +15,7 @@ constexpr uint64_t kMostClosingChecks = 10;
 std::vector<Path> checked_inputs(const ReduceOptions& options, const Graph& original) {
   Names runners = {options.failure.runner, options.failure.reference};
   runners.append_range(options.failure.witnesses);
+  runners.append_range(options.failure.converters);
   const std::vector<Path> others = with_runner_files({options.inputs.file, options.expected}, runners);
   std::vector<Path> inputs = input_files(options.model, original, others);
   check_output(without_trailing_slash(options.output), options.force || options.resume, inputs);

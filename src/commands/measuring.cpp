@@ -6,11 +6,16 @@
 namespace biopsy {
 namespace {
 
-Names runners_of(const BenchOptions& options) { return {options.runner, options.reference}; }
+Names runners_of(const BenchOptions& options) {
+  Names runners = {options.runner, options.reference};
+  runners.append_range(options.converters);
+  return runners;
+}
 
 Names runners_of(const CompareOptions& options) {
   Names runners = {options.runner, options.reference};
   runners.append_range(options.witnesses);
+  runners.append_range(options.converters);
   return runners;
 }
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "commands/preflight.h"
 #include "explain/cure.h"
+#include "explain/guilt.h"
 #include "find/controls.h"
 #include "find/sharpen.h"
 #include "find/whose_error.h"
@@ -143,7 +144,8 @@ std::optional<ReduceReport> Reduction::look_again_with(const Side& witness) {
 
 std::expected<std::vector<std::string>, std::string> Reduction::gather_testimony() {
   Witnesses& witnesses = *job_.setup.witnesses;
-  if (search_.target().seeks(Failure::Kind::kError) && report_.failure.phase == "run") {
+  if (search_.target().seeks(Failure::Kind::kError) && report_.failure.phase == "run" &&
+      search_.best().runner.converters.empty()) {
     const std::string cause = whose_error(search_, witnesses, search_.target().about(search_.best()));
     return cause.empty() ? Names{} : Names{cause};
   }
@@ -197,7 +199,8 @@ Cause Reduction::name_cause() {
   if (search_.best().runner.is_command()) return {};
   if (job_.is_closing()) return {.kind = Cause::Kind::kOutOfBudget};
   try {
-    return find_cause(search_, search_.target().about(search_.best()), job_.executor->variations(search_.best().runner),
+    const Question target = search_.target().about(search_.best());
+    return find_cause(search_, target, variations_of_guilty_part(search_, target, report_.failure),
                       found_.whole ? *found_.whole : found_.unhurried_target());
   } catch (const OutOfBudget&) {
     return {.kind = Cause::Kind::kOutOfBudget};
@@ -259,7 +262,7 @@ std::expected<Reduction::Result, std::string> Reduction::anonymize_and_ship(cons
   }
   report_ = std::move(report);
   if (!report_.ran_script)
-    job_.setup.warnings.emplace_back("run.py was not tried, since no Python was found to run it");
+    job_.setup.warnings.emplace_back("run.py was not tried, since no Python was found that can run all of it");
   return Result{end(Ending::kWritten, report_.statement), std::move(*shipped)};
 }
 

@@ -53,27 +53,6 @@ bool has_linked_data(const Case& subject) {
 /// Runtimes refuse any other.
 bool has_utf8_name(const Path& file) { return is_utf8(file.filename().native()); }
 
-/// Byte for byte, with its data files. Empty if the copy does not find those, since the model names them by links.
-Path copy_of_file(const Case& subject, const Path& folder) {
-  namespace fs = std::filesystem;
-  const Path home = fs::canonical(fs::absolute(subject.file).parent_path());
-  for (const Path& data : subject.graph.data_files) {
-    const Path place = (folder / fs::relative(data, home)).lexically_normal();
-    if (!is_inside(folder, place)) return {};
-    fs::create_directories(place.parent_path());
-    write_file(place, open_file(data));
-  }
-  const Path plain_name = "model" + std::string(subject.graph.format->extension());
-  Path copy = folder / (has_utf8_name(subject.file) ? subject.file.filename() : plain_name);
-  write_file(copy, open_file(subject.file));
-  try {
-    if (!subject.graph.data_files.empty()) load_model(copy);
-  } catch (const Error&) {
-    return {};
-  }
-  return copy;
-}
-
 /// The file that the case was read from, or a copy of it in `folder`. Empty if the model has to be written.
 Path file_to_run(const Case& subject, const Path& folder) {
   if (subject.file.empty() || has_linked_data(subject)) return {};
@@ -174,6 +153,26 @@ std::optional<Datum> known_value(const Value& value, const Recording& recording)
 }
 
 std::string earlier_file_name(size_t run) { return fmt::format("earlier_{}.npz", run + 1); }
+
+Path copy_of_file(const Case& subject, const Path& folder) {
+  namespace fs = std::filesystem;
+  const Path home = fs::canonical(fs::absolute(subject.file).parent_path());
+  for (const Path& data : subject.graph.data_files) {
+    const Path place = (folder / fs::relative(data, home)).lexically_normal();
+    if (!is_inside(folder, place)) return {};
+    fs::create_directories(place.parent_path());
+    write_file(place, open_file(data));
+  }
+  const Path plain_name = "model" + std::string(subject.graph.format->extension());
+  Path copy = folder / (has_utf8_name(subject.file) ? subject.file.filename() : plain_name);
+  write_file(copy, open_file(subject.file));
+  try {
+    if (!subject.graph.data_files.empty()) load_model(copy);
+  } catch (const Error&) {
+    return {};
+  }
+  return copy;
+}
 
 CaseFiles write_case(const Case& subject, const Path& folder, Layout layout) {
   const Format& format = *subject.graph.format;

@@ -64,6 +64,9 @@ struct CaseFiles {
   std::vector<Path> earlier;
 };
 
+/// Byte for byte, with its data files. Empty if the copy does not find those, since the model names them by links.
+Path copy_of_file(const Case& subject, const Path& folder);
+
 /// "earlier_1.npz" for the first of a case's earlier runs.
 std::string earlier_file_name(size_t run);
 

@@ -139,7 +139,7 @@ void install_release(Executor& executor, const Side& side) {
   // Another biopsy may be doing the same, and must never see half of it.
   const ScratchFolder draft(folder.parent_path());
   try {
-    Environments(executor, side, {.packages = {std::string(side.builtin->package)}, .version = version})
+    Environments(executor, side, {.packages = split(side.builtin->package, " "), .version = version})
         .install(version, draft.path() / "new");
   } catch (const Error& error) {
     fail("release {} of {} cannot be installed: {}", version, side.builtin->package, error.what());

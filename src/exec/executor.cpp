@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "exec/converters.h"
 #include "exec/engine_name.h"
 #include "exec/environments.h"
 #include "exec/outside_cause.h"
@@ -44,18 +45,19 @@ WorkerPool& Executor::pool_for(const Side& runner) {
   install_release(*this, runner);
   const std::scoped_lock lock(mutex_);
   std::unique_ptr<WorkerPool>& pool = pools_[{runner.name, runner.python, runner.via}];
-  if (!pool) pool = std::make_unique<WorkerPool>(runner, scratch(), [this] { return seconds_left(); });
+  if (!pool)
+    pool = std::make_unique<WorkerPool>(runner.part(std::nullopt), scratch(), [this] { return seconds_left(); });
   return *pool;
 }
 
 RuntimeVersions Executor::start(const Side& runner) {
-  return runner.is_command() ? RuntimeVersions{} : pool_for(runner).describe(runner);
+  return runner.is_command() ? RuntimeVersions{} : pool_for(runner).describe(runner.part(std::nullopt));
 }
 
 Variations Executor::variations(const Side& runner) {
   if (runner.is_command()) return {};
   WorkerPool& pool = pool_for(runner);
-  pool.describe(runner);
+  start(runner);
   try {
     return Variations::from(pool.ask_for_variations(runner, std::min(seconds_left(), kDefaultTimeoutSeconds)));
   } catch (const Error& error) {
@@ -72,7 +74,8 @@ Outcome Executor::run(const Case& subject, const RunLimits& limits) {
 
 Outcome Executor::run_for_values(const Case& subject, const RunLimits& limits) {
   constexpr uint64_t kWorthMapping = 8 << 20;  // Above this, weights load sooner from a data file.
-  if (subject.runner.builtin && subject.file.empty() && subject.graph.constant_bytes() > kWorthMapping) {
+  if (subject.runner.builtin && subject.runner.converters.empty() && subject.file.empty() &&
+      subject.graph.constant_bytes() > kWorthMapping) {
     if (seconds_left() <= 0) throw OutOfBudget();
     const ScratchFolder folder(scratch());
     Outcome outcome = run(subject, write_case(subject, folder.path(), Layout::kMappable), subject.runner, limits);
@@ -115,8 +118,20 @@ Outcome Executor::run_on_device(const Case& subject, const CaseFiles& files, con
   return outcome;
 }
 
+Outcome Executor::run_converted(const Case& subject, const CaseFiles& files, const Side& side, RunLimits limits) {
+  const Converted converted = convert(*this, files, side, limits);
+  if (converted.ending) return *converted.ending;
+  limits.adapts_inputs = true;
+  limits.may_move_channels = side.leeway() == Side::Leeway::kLayouts;
+  Outcome outcome = run(subject, {converted.model, files.inputs, files.earlier}, side.part(std::nullopt), limits);
+  if (auto& failure = outcome.failure)
+    failure->message = replace_all(failure->message, converted.model.string(), std::filesystem::absolute(files.model).string());
+  return outcome;
+}
+
 Outcome Executor::run(const Case& subject, const CaseFiles& files, const Side& runner, const RunLimits& limits) {
   if (seconds_left() <= 0) throw OutOfBudget();
+  if (!runner.converters.empty()) return run_converted(subject, files, runner, limits);
   const auto try_once = [&] {
     Outcome outcome = may_use_device(runner) ? run_on_device(subject, files, runner, limits)
                                              : run_in_time(subject, files, runner, limits);
@@ -140,7 +155,8 @@ Outcome Executor::execute(const Case& /*subject*/, const CaseFiles& files, const
   renamed.inputs = of_inputs.file();
   Outcome outcome;
   if (runner.is_command()) {
-    const std::string command = expand(expand(runner.command, "{model}", renamed.model), "{inputs}", renamed.inputs);
+    std::string command = expand(expand(runner.command, "{model}", renamed.model), "{inputs}", renamed.inputs);
+    if (runner.writes != nullptr) command = expand(std::move(command), "{out}", limits.converts_to);
     outcome = run_program({"/bin/sh", "-c", command}, limits);
   } else {
     outcome = pool_for(runner).run(renamed, runner, limits);

@@ -46,12 +46,13 @@ class Executor {
   void follow_user(std::optional<double> timeout_seconds, size_t jobs = 0);
   const BuildAllowance& builds() const { return builds_; }
 
-  /// Starts the runtime if it is not running. Throws an `Error` with the `pip install` line if it is missing.
+  /// Starts the runtime, or the converter, if it is not running. Throws an `Error` with the `pip install` line if it is
+  /// missing.
   virtual RuntimeVersions start(const Side& runner);
 
   /// A user's own runner need not say what it uses.
   bool may_use_device(const Side& runner) {
-    return !runner.is_command() && (!runner.builtin || start(runner).uses_device);
+    return !runner.is_command() && runner.writes == nullptr && (!runner.builtin || start(runner).uses_device);
   }
 
   /// Asks the runner's driver. Throws an `Error` if it cannot answer.
@@ -79,6 +80,7 @@ class Executor {
   double seconds_left() const;
   Outcome run_in_time(const Case& subject, const CaseFiles& files, const Side& runner, RunLimits limits);
   Outcome run_on_device(const Case& subject, const CaseFiles& files, const Side& runner, RunLimits limits);
+  Outcome run_converted(const Case& subject, const CaseFiles& files, const Side& side, RunLimits limits);
   WorkerPool& pool_for(const Side& runner);
 
   ScratchFolder scratch_;

@@ -14,8 +14,13 @@ std::string to_string(Failure::Kind kind) {
   return kNames[std::to_underlying(kind)];
 }
 
+std::string activity_of(const Failure& failure) {
+  if (failure.phase == "convert") return "converting";
+  return failure.phase == "run" ? "running" : "loading";
+}
+
 std::string describe(const Failure& failure) {
-  const std::string when = failure.phase == "run" ? " while running" : " while loading";
+  const std::string when = " while " + activity_of(failure);
   const std::string ending =
       failure.signal != 0 ? signal_name(failure.signal) : fmt::format("exit status {}", failure.exit_status);
   switch (failure.kind) {

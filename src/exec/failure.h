@@ -10,6 +10,9 @@ namespace biopsy {
 /// "crashes with SIGSEGV while loading"
 std::string describe(const Failure& failure);
 
+/// "loading"
+std::string activity_of(const Failure& failure);
+
 Record record_of(const Failure& failure);
 
 }  // namespace biopsy

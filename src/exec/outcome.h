@@ -49,6 +49,10 @@ struct RunLimits {
   std::function<bool(const Outcome&)> is_named_by_user;
   /// For loading alone, after which the timeout starts anew. With 0, the timeout covers both. The executor sets it.
   double load_seconds = 0;
+  // The executor sets these for a side with converters.
+  Path converts_to;
+  bool adapts_inputs = false;
+  bool may_move_channels = false;
 };
 
 struct Outcome {

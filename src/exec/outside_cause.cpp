@@ -41,9 +41,10 @@ std::optional<std::string> outside_cause(const Outcome& outcome, const Side& run
   constexpr int kShellSignalBase = 128;
   const std::optional<Failure>& failure = outcome.failure;
   if (!failure && outcome.status == 0) return std::nullopt;
-  const std::string who = runner.is_command() ? runner.name : "runner " + quote(runner.to_string());
-  const std::string_view ending =
-      runner.is_command() ? " If that is the failure, name it with --fail-code or --fail-regex." : "";
+  const std::string who = runner.is_command() ? runner.name : runner.noun() + " " + quote(runner.to_string());
+  const std::string_view ending = runner.is_command() && runner.writes == nullptr
+                                      ? " If that is the failure, name it with --fail-code or --fail-regex."
+                                      : "";
 
   const int signal = failure ? failure->signal : outcome.status - kShellSignalBase;
   if (const std::string_view sender = likely_sender(signal); !sender.empty()) {

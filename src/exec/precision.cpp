@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/error.h"
 #include "base/text.h"
 
 namespace biopsy {
@@ -18,10 +19,18 @@ std::optional<Precision> precision_named(std::string_view names) {
   return result;
 }
 
+Precision precision_of_converter(const std::string& name) {
+  std::optional<Precision> precision = name == "int8" ? Precision{.bits = 7, .quantizes = true} : precision_named(name);
+  if (!precision) fail("a converter states the precision {}. That has to be f32, f16, bf16 or int8.", quote(name));
+  if (precision->is_reduced()) precision->statement = "A converter rounds to " + name + " by design.";
+  return *precision;
+}
+
 Precision coarser(Precision first, const Precision& second) {
   first.bits = std::min(first.bits, second.bits);
   first.has_float16_range |= second.has_float16_range;
   first.rounds_sums |= second.rounds_sums;
+  first.quantizes |= second.quantizes;
   return first;
 }
 

@@ -17,6 +17,9 @@ std::optional<Precision> precision_named(std::string_view names);
 /// What covers both. Its statement is the first's.
 Precision coarser(Precision first, const Precision& second);
 
+/// One of those names, or int8. Throws an `Error` for any other.
+Precision precision_of_converter(const std::string& name);
+
 Record record_of(const Precision& precision);
 
 }  // namespace biopsy

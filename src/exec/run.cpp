@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/staging.h"
+#include "exec/converters.h"
 #include "exec/inputs.h"
 #include "exec/placement.h"
 #include "exec/runner_script.h"
@@ -15,25 +16,28 @@ RunReport run(const RunOptions& options) {
   const auto [samples, warnings, are_guessed] = make_inputs(graph, options.inputs, options.seed);
   std::optional<StagedOutput> staged;
   if (!options.output.empty()) {
-    staged.emplace(options.output, options.force,
-                   input_files(options.model, graph, with_runner_files({options.inputs.file}, {options.runner})));
+    staged.emplace(
+        options.output, options.force,
+        input_files(options.model, graph,
+                    with_runner_files(with_runner_files({options.inputs.file}, options.converters), {options.runner})));
   }
-  const Side runner = Side::parse(options.runner, *graph.format, options.via);
   const RunLimits limits = {.timeout_seconds = options.timeout_seconds.value_or(kDefaultTimeoutSeconds),
                             .wants_placement = true};
   Executor executor;
   executor.follow_user(options.timeout_seconds);
+  const Side runner = set_up_side(executor, {options.runner, options.converters, options.via}, graph, options.model);
 
   RunReport report = {.runner = runner.to_string(), .runtime = executor.start(runner).runtime, .warnings = warnings};
   std::vector<Path> files;
   for (const Recording& inputs : samples) {
-    const Outcome result = within_driver(executor.run({graph, inputs, runner, options.model}, limits), runner);
+    Outcome result = within_driver(executor.run({graph, inputs, runner, options.model}, limits), runner);
     if (report.samples.empty()) {
       report.placement = result.placement;
       report.warnings.append_range(idle_providers(result.placement));
     }
     report.failure = result.failure;
     if (report.failure) return report;
+    std::erase_if(result.outputs, [](const NamedDatum& output) { return output.name.ends_with(kChannelsLast); });
 
     RunReport::Sample& sample = report.samples.emplace_back(result.load_seconds, result.run_seconds.at(0));
     for (const auto& [name, datum] : result.outputs) sample.outputs.push_back(summarise(name, datum));

@@ -8,8 +8,11 @@
 
 namespace biopsy {
 
-/// What is run, on either side of a comparison.
-/// "NAME[:key=value,...]", where NAME is a built-in runner or a user's PATH.py; or else a check command.
+/// Ends the name of an output for the second way in which a converted model was fed. See adapting.py.
+constexpr std::string_view kChannelsLast = " (fed channels last)";
+
+/// What is run, on either side of a comparison: converters, then a runner. Each of those is
+/// "NAME[:key=value,...]", where NAME is built in or a user's PATH.py; or else a command.
 struct Side {
   std::string name;
   Properties keys;                       ///< Without `python` and `release`.
@@ -24,12 +27,24 @@ struct Side {
     std::string base_python;  ///< From which that is made.
   };
   std::optional<Release> release;
+  std::vector<Side> converters;
+  const Format* writes = nullptr;  ///< Set for a converter.
+
+  /// How far its outputs may depart by design from the model's own. Each allows what those before it do.
+  enum class Leeway : uint8_t { kNone, kTypes, kBatch, kLayouts };
+  Leeway leeway() const;
 
   static Side of_command(const std::string& command);
   bool is_command() const { return !command.empty(); }
+  std::string noun() const { return writes != nullptr ? "converter" : "runner"; }
   bool may_abstain() const { return builtin && builtin->is_specification; }
   /// An empty text gives the format's default.
   static Side parse(const std::string& text, const Format& format, const std::string& via = "");
+  static Side parse_converter(const std::string& text, const Format& reads);
+  /// A converter by its place, or else the runner without them.
+  Side part(std::optional<size_t> step) const;
+  Side with_part(std::optional<size_t> step, Side part) const;
+  /// With converters, no text that can be parsed.
   std::string to_string() const;
   /// With the interpreter and the machine, so that it tells two releases of one runtime apart.
   std::string identity() const;
@@ -44,6 +59,9 @@ struct Side {
 /// piece has none.
 std::optional<Properties> parse_keys(std::string_view text);
 std::string as_text(const Properties& keys);
+
+/// The format's own, and those that declare themselves.
+std::vector<BuiltinRunner> runners_of(const Format& format);
 
 /// The reference that `text` names. The format's default takes over the runner's interpreter and custom operators,
 /// unless those lie on another machine.

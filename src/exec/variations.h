@@ -20,6 +20,7 @@ struct Variations {
     std::string name;
     Properties keys;  ///< Make the runner stop after it.
   };
+  std::optional<size_t> step;           ///< The converter that these are of, by its place. Nothing for the runner.
   std::vector<std::string> optimizers;  ///< What the key `disable` takes, the likeliest culprits first.
   std::string disabling;                ///< The user's code for that, with {} in place of the list of names.
   std::vector<Setting> settings;        ///< The mildest first.

@@ -5,6 +5,7 @@
 
 #include <fstream>
 
+#include "base/declared_tools.h"
 #include "base/error.h"
 #include "base/lossless_json.h"
 #include "base/resources.h"
@@ -14,8 +15,8 @@
 namespace biopsy {
 namespace {
 
-constexpr std::array kWorkerFiles = {"worker.py", "channel.py",   "far_side.py",
-                                     "jobs.py",   "npz_files.py", "utf8_paths.py"};
+constexpr std::array kWorkerFiles = {"worker.py",    "channel.py",    "far_side.py", "jobs.py",
+                                     "npz_files.py", "utf8_paths.py", "adapting.py"};
 
 /// Says that it listens, and runs the next line. It must not fall back to the prompt, which would wait for ever.
 constexpr std::string_view kBootstrap =
@@ -34,7 +35,10 @@ std::optional<Json> message_in(std::string_view line) {
 /// The worker's own, and those of a built-in driver.
 std::vector<std::string_view> files_for(const Side& runner) {
   std::vector<std::string_view> files(kWorkerFiles.begin(), kWorkerFiles.end());
-  if (runner.builtin) files.push_back(runner.builtin->driver);
+  if (runner.builtin) {
+    files.push_back(runner.builtin->driver);
+    files.append_range(helper_files(runner.builtin->driver));
+  }
   if (runner.builtin && runner.builtin->is_specification) {
     std::ranges::copy_if(resource_names(), std::back_inserter(files),
                          [](std::string_view name) { return name.starts_with("spec/"); });

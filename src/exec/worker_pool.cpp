@@ -51,12 +51,12 @@ Failure failure_from(const Json& news) {
 [[noreturn]] void refuse(const Side& runner, const Json& news) {
   const Failure failure = failure_from(news);
   if (failure.kind != Failure::Kind::kError) {
-    fail("runner {} cannot start, before it has seen the model: it {}.\n{}", quote(runner.to_string()),
+    fail("{} {} cannot start, before it has seen the model: it {}.\n{}", runner.noun(), quote(runner.to_string()),
          failure.kind == Failure::Kind::kHang ? "hangs" : "crashes", failure.message);
   }
-  if (!runner.builtin) fail("runner {} cannot start: {}", quote(runner.name), failure.message);
+  if (!runner.builtin) fail("{} {} cannot start: {}", runner.noun(), quote(runner.name), failure.message);
   std::string reason = failure.message.substr(std::min(failure.message.find(": ") + 2, failure.message.size()));
-  fail("runner {}: {}{}", quote(runner.to_string()), reason, reason.ends_with('.') ? "" : ".");
+  fail("{} {}: {}{}", runner.noun(), quote(runner.to_string()), reason, reason.ends_with('.') ? "" : ".");
 }
 
 }  // namespace
@@ -69,9 +69,9 @@ WorkerPool::WorkerPool(Side runner, const Path& scratch_parent, std::function<do
 std::string WorkerPool::advice() const {
   const std::string_view package = runner_.builtin ? runner_.builtin->package : "numpy";
   const bool is_here = runner_.via.empty();
-  return fmt::format(
-      "Install it{} with `{} -m pip install {}`, or choose another Python with {}the runner's python= key.",
-      is_here ? "" : " there", runner_.python, package, is_here ? "BIOPSY_PYTHON or " : "");
+  return fmt::format("Install it{} with `{} -m pip install {}`, or choose another Python with {}the {}'s python= key.",
+                     is_here ? "" : " there", runner_.python, package, is_here ? "BIOPSY_PYTHON or " : "",
+                     runner_.noun());
 }
 
 void WorkerPool::keep_to_deadline() const {
@@ -83,7 +83,8 @@ void WorkerPool::keep_to_deadline() const {
 void WorkerPool::handle_failed_start(const Worker& worker) {
   constexpr int kMostFailedStarts = 7;  // The pauses between them add up to half a minute.
   if (runner_.via.empty()) {
-    fail("runner {} did not start in {}:\n{}\n{}", quote(runner_.name), runner_.python, worker.complaint(), advice());
+    fail("{} {} did not start in {}:\n{}\n{}", runner_.noun(), quote(runner_.name), runner_.python, worker.complaint(),
+         advice());
   }
   if (hello_.is_null()) {
     fail(
@@ -119,7 +120,8 @@ WorkerPool::Lease WorkerPool::find_ready_worker() {
     lease.splice(lease.end(), free_, worker);
     const Json& hello = lease.front().hello();
     if (hello.contains("missing")) {
-      fail("runner {} is not installed ({}). {}", quote(runner_.name), hello["missing"].get<std::string>(), advice());
+      fail("{} {} is not installed ({}). {}", runner_.noun(), quote(runner_.name), hello["missing"].get<std::string>(),
+           advice());
     }
     if (hello_.is_null()) hello_ = hello;
     failed_starts_ = 0;
@@ -188,7 +190,9 @@ RuntimeVersions WorkerPool::describe(const Side& runner) {
   const std::scoped_lock lock(describing_);
   if (const auto found = described_.find(settings); found != described_.end()) return found->second;
   const ScratchFolder folder(scratch_.path());
-  const auto request = [&](Parcel& /*parcel*/) { return Json{{"task", "describe"}, {"keys", as_object(runner.keys)}}; };
+  const auto request = [&](Parcel& /*parcel*/) {
+    return Json{{"task", "describe"}, {"is_converter", runner.writes != nullptr}, {"keys", as_object(runner.keys)}};
+  };
   const auto start = Clock::now();
   const Json news = perform({request, kDefaultTimeoutSeconds}, folder.path());
   if (news["phase"] != "done") refuse(runner, news);
@@ -230,7 +234,10 @@ Outcome WorkerPool::run(const CaseFiles& files, const Side& runner, const RunLim
     inputs.reserve(files.earlier.size() + 1);
     for (const Path& file : files.earlier) inputs.push_back(parcel.add_arrays(file));
     inputs.push_back(parcel.add_arrays(files.inputs));
-    return Json{{"task", "run"},
+    return Json{{"task", runner.writes != nullptr ? "convert" : "run"},
+                {"out", limits.converts_to},
+                {"adapts_inputs", limits.adapts_inputs},
+                {"may_move_channels", limits.may_move_channels},
                 {"keys", as_object(runner.keys)},
                 {"model", parcel.add_model(files.model)},
                 {"inputs", inputs},
@@ -261,13 +268,13 @@ Outcome WorkerPool::run(const CaseFiles& files, const Side& runner, const RunLim
   if (error_type == "UnusableRunnerError") refuse(runner, news);
   result.failure = failure_from(news);
   if (news.value("is_own_mistake", false)) {
-    fail("runner {} has a mistake in its own code, which says nothing of the model: {}", quote(runner.name),
+    fail("{} {} has a mistake in its own code, which says nothing of the model: {}", runner.noun(), quote(runner.name),
          printable(result.failure->message));
   }
   result.beyond_driver = error_type == "CannotPassError";
   // An exception outside the runtime's own work is no finding about the model.
-  if (result.failure->kind == Failure::Kind::kError && news["phase"] != "load" && news["phase"] != "run") {
-    fail("runner {} cannot {}: {}", quote(runner.name),
+  if (result.failure->kind == Failure::Kind::kError && !is_one_of(result.failure->phase, "load run convert")) {
+    fail("{} {} cannot {}: {}", runner.noun(), quote(runner.name),
          news["phase"] == "save" ? "store the outputs" : "start; a driver has to define load(path, **keys)",
          result.failure->message);
   }

@@ -19,25 +19,26 @@ using Kind = Failure::Kind;
 
 class CureSearch {
  public:
-  CureSearch(Search& search, const Question& target, const std::optional<Question>& original)
-      : search_(search), target_(target), original_(original) {}
+  CureSearch(Search& search, const Question& target, const std::optional<Question>& original,
+             std::optional<size_t> step)
+      : search_(search), target_(target), original_(original), step_(step) {}
 
   std::optional<Cause> by_optimizers(const Variations& variations) {
     if (variations.optimizers.empty()) return std::nullopt;
     search_.set_stage("switching optimisers off");
-    std::vector<Names> sets = smallest_cures(
-        variations.optimizers, [&](const Names& names) { return cures(target_, without_optimizers(runner(), names)); });
+    std::vector<Names> sets =
+        smallest_cures(variations.optimizers, [&](const Names& names) { return cures(target_, without(names)); });
     if (sets.empty()) return std::nullopt;
     Cause cause = {.kind = Cause::Kind::kOptimizer};
     if (original_) {
       // A small model may need an optimiser only to prepare the ground, and the original not.
       std::vector<Names> general = sets;
-      std::erase_if(general, [&](const Names& names) { return !cures_original(without_optimizers(runner(), names)); });
+      std::erase_if(general, [&](const Names& names) { return !cures_original(without(names)); });
       cause.cures_original = !general.empty();
       if (!general.empty()) sets = std::move(general);
     }
     cause.optimizers = sets.front();
-    last_cure_ = without_optimizers(runner(), cause.optimizers);
+    last_cure_ = without(cause.optimizers);
     cause.alternatives = {sets.begin() + 1, sets.end()};
     const Variations::Setting setting = setting_for_names("disable", variations.disabling, cause.optimizers);
     cause.keys = as_text(setting.keys);
@@ -48,7 +49,7 @@ class CureSearch {
   std::optional<Cause> by_settings(const Variations& variations, bool may_leave_device) {
     search_.set_stage("trying other settings");
     for (const Variations::Setting& setting : variations.settings) {
-      if (setting.leaves_device == may_leave_device && cures(target_, with_keys(runner(), setting.keys))) {
+      if (setting.leaves_device == may_leave_device && cures(target_, with(setting.keys))) {
         return cause_from(setting);
       }
     }
@@ -65,7 +66,7 @@ class CureSearch {
     }
     const auto moving = [&](const Names& names) { return setting_for_names("cpu_ops", variations.moving, names); };
     const std::vector<Names> sets = smallest_cures({operators.begin(), operators.end()}, [&](const Names& names) {
-      return cures(target_, with_keys(runner(), moving(names).keys));
+      return cures(target_, with(moving(names).keys));
     });
     return sets.empty() ? std::nullopt : std::optional(cause_from(moving(sets[0])));
   }
@@ -75,7 +76,7 @@ class CureSearch {
     for (const Variations::Stage& stage : variations.stages) {
       search_.set_stage("trying earlier stages");
       const bool is_last = &stage == &variations.stages.back();
-      const Side stopping = with_keys(runner(), stage.keys);
+      const Side stopping = with(stage.keys);
       if (!is_last && cures(target_, stopping)) {
         cause.passing_stages.push_back(stage.name);
       } else if (is_last || search_.settle(target_.on(stopping)).is_same()) {
@@ -87,7 +88,7 @@ class CureSearch {
 
   bool meets_another_failure(const Variations& variations) {
     if (variations.optimizers.empty()) return false;
-    const Question plain = target_.on(without_optimizers(runner(), variations.optimizers));
+    const Question plain = target_.on(without(variations.optimizers));
     return search_.settle(for_cure(plain)).verdict == Verdict::kDifferent;
   }
 
@@ -121,10 +122,14 @@ class CureSearch {
   }
 
  private:
-  const Side& runner() const { return target_.subject.runner; }
+  const Side& side() const { return target_.subject.runner; }
+  Side with(const Properties& keys) const { return side().with_part(step_, with_keys(side().part(step_), keys)); }
+  Side without(const Names& names) const {
+    return side().with_part(step_, without_optimizers(side().part(step_), names));
+  }
 
   Cause cause_from(const Variations::Setting& setting) {
-    last_cure_ = with_keys(runner(), setting.keys);
+    last_cure_ = with(setting.keys);
     Cause cause = {.kind = Cause::Kind::kSetting, .keys = as_text(setting.keys), .workaround = setting.workaround};
     if (original_) cause.cures_original = cures_original(*last_cure_);
     return cause;
@@ -161,6 +166,7 @@ class CureSearch {
   Search& search_;
   const Question& target_;
   const std::optional<Question>& original_;
+  std::optional<size_t> step_;
   std::optional<Side> last_cure_;
 };
 
@@ -206,7 +212,7 @@ Cause find_cause(Search& search, const Question& target, const Variations& varia
     return search.settle(target.about(target.subject.with(std::move(valid)))).is_same();
   });
   if (defect) return {.kind = Cause::Kind::kInvalidModel, .defect = describe(defect->kind)};
-  CureSearch cure(search, target, original);
+  CureSearch cure(search, target, original, variations.step);
   if (search.failure_rate() >= 1 && cure.has_varying_results()) cure.expect_flakiness();
   Cause cause = find_cure(cure, target, variations, original.has_value());
   if (search.failure_rate() >= 1 && cure.was_luck()) {
@@ -214,6 +220,10 @@ Cause find_cause(Search& search, const Question& target, const Variations& varia
     cause = find_cure(cure, target, variations, original.has_value());
   }
   cure.add_stage(variations, cause);
+  if (!variations.step) return cause;
+  cause.step = variations.step;
+  cause.converter = target.subject.runner.part(variations.step).shareable();
+  if (cause.keys.empty() && cause.kind != Cause::Kind::kSeveral) cause.kind = Cause::Kind::kConverter;
   return cause;
 }
 

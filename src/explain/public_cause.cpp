@@ -18,10 +18,12 @@ std::string public_keys(const std::string& text) {
 
 }  // namespace
 
-Cause public_cause(Cause cause, const Side& runner, const Secrets& secrets) {
+Cause public_cause(Cause cause, const Side& side, const Secrets& secrets) {
+  const Side runner = side.part(cause.step);
+  const bool is_public_tool = runner.builtin && runner.builtin->declared != nullptr;
   const PublicText known;
   const auto hide_if_private = [&](std::string& name) {
-    if (known.is_public(name) && secrets.redact(name) == name) return;
+    if ((is_public_tool || known.is_public(name)) && secrets.redact(name) == name) return;
     cause.workaround = replace_all(std::move(cause.workaround), name, kGap);
     name = kGap;
   };
@@ -31,7 +33,7 @@ Cause public_cause(Cause cause, const Side& runner, const Secrets& secrets) {
   }
   if (!cause.stage.empty()) hide_if_private(cause.stage);
   for (std::string& name : cause.passing_stages) hide_if_private(name);
-  cause.keys = public_keys(secrets.redact(cause.keys));
+  cause.keys = is_public_tool ? secrets.redact(cause.keys) : public_keys(secrets.redact(cause.keys));
   if (!runner.builtin) cause.workaround = known.rebuild(secrets.redact(cause.workaround));
   if (!cause.releases) return cause;
 

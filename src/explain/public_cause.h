@@ -8,6 +8,6 @@ namespace biopsy {
 
 /// The cause as an anonymous folder may show it. A private build has optimisers of its own, and all that a custom
 /// runner tells is text from outside.
-Cause public_cause(Cause cause, const Side& runner, const Secrets& secrets);
+Cause public_cause(Cause cause, const Side& side, const Secrets& secrets);
 
 }  // namespace biopsy

@@ -57,14 +57,14 @@ Edge find_edge(Names open, bool leads_back, const TryRelease& try_release, std::
 
 class ReleaseTrials {
  public:
-  ReleaseTrials(Search& search, const Question& target, Environments& environments)
-      : search_(search), target_(target), environments_(environments) {}
+  ReleaseTrials(Search& search, const Question& target, Environments& environments, std::optional<size_t> step)
+      : search_(search), target_(target), environments_(environments), step_(step) {}
 
   Releases::Tried operator()(const std::string& version) const {
     search_.set_stage("trying release " + version);
     Side runner;
     try {
-      runner = environments_.install(version);
+      runner = target_.subject.runner.with_part(step_, environments_.install(version));
     } catch (const Error& error) {
       return {version, Result::kNotInstalled, error.what()};
     }
@@ -82,7 +82,7 @@ class ReleaseTrials {
   bool is_reworded(const Judgement& seen, const Side& runner) const {
     const Side* reference = target_.other_side();
     if (!seen.failure || seen.failure->message.empty() || !target_.seeks(seen.failure->kind)) return false;
-    if (reference == nullptr || reference->name != runner.name) return false;
+    if (step_ || reference == nullptr || reference->name != runner.name) return false;
     Side careful = *reference;
     careful.python = runner.python;
     return search_.settle(for_cure(target_.on(careful))).verdict == Verdict::kPass;
@@ -91,6 +91,7 @@ class ReleaseTrials {
   Search& search_;
   const Question& target_;
   Environments& environments_;
+  std::optional<size_t> step_;
 };
 
 }  // namespace
@@ -112,11 +113,11 @@ Releases bisect_releases(const std::string& installed, const Names& available, c
 
 Releases find_releases(Search& search, const Question& target, const Variations& variations,
                        const ReleaseRange& range) {
-  const Side& runner = target.subject.runner;
+  const Side runner = target.subject.runner.part(variations.step);
   Environments environments(search.executor(), runner, variations);
   search.set_stage("listing releases");
-  Releases releases =
-      bisect_releases(variations.version, environments.releases(range), ReleaseTrials(search, target, environments));
+  Releases releases = bisect_releases(variations.version, environments.releases(range),
+                                      ReleaseTrials(search, target, environments, variations.step));
   releases.package = variations.packages[0];
   return releases;
 }

@@ -40,6 +40,7 @@ std::string describe_cure(const Cause& cause) {
     case Cause::Kind::kKernel: return "No optimiser or setting cures it, so it lies in a kernel.";
     case Cause::Kind::kKernelOrModel:
       return "No optimiser or setting cures it, so it lies in a kernel or in the model itself.";
+    case Cause::Kind::kConverter: return "No switch of it cures that.";
     case Cause::Kind::kInvalidModel:
       return fmt::format(
           "The model is invalid: {}. The fault lies with whatever wrote it; `biopsy inspect` says where.",
@@ -56,7 +57,11 @@ std::string describe_cure(const Cause& cause) {
 std::string describe(const Cause& cause) {
   // A stage may be a compiler or an exporter, whose faults lie in no kernel.
   const bool is_placed_by_stage = cause.kind == Cause::Kind::kKernel && !cause.stage.empty();
-  return describe_stage(cause) + (is_placed_by_stage ? "No optimiser or setting cures it." : describe_cure(cause));
+  const std::string converter =
+      cause.step ? fmt::format("The fault lies with {}, step {} of the conversion. ", cause.converter, *cause.step + 1)
+                 : "";
+  return converter + describe_stage(cause) +
+         (is_placed_by_stage ? "No optimiser or setting cures it." : describe_cure(cause));
 }
 
 std::string describe_reach(const Cause& cause) {
@@ -109,19 +114,21 @@ Record record_of(const Releases& releases) {
 }
 
 Record record_of(const Cause& cause) {
-  constexpr std::array kKinds = {"unknown", "out_of_budget",   "optimizer", "setting",
-                                 "kernel",  "kernel_or_model", "several",   "invalid_model"};
-  return {"Cause",
-          {{"kind", kKinds[std::to_underlying(cause.kind)]},
-           {"statement", describe(cause)},
-           {"optimizers", cause.optimizers},
-           {"alternatives", cause.alternatives},
-           {"keys", cause.keys},
-           {"workaround", cause.workaround},
-           {"cures_original", cause.cures_original},
-           {"stage", only_if(!cause.stage.empty(), cause.stage)},
-           {"passing_stages", only_if(!cause.stage.empty(), cause.passing_stages)},
-           Omissible{cause.releases}}};
+  constexpr std::array kKinds = {"unknown",         "out_of_budget", "optimizer",     "setting",  "kernel",
+                                 "kernel_or_model", "several",       "invalid_model", "converter"};
+  return {
+      "Cause",
+      {{"kind", kKinds[std::to_underlying(cause.kind)]},
+       {"statement", describe(cause)},
+       {"converter", null_unless(cause.step.has_value(), cause.converter), "The step of `convert` that is at fault."},
+       {"optimizers", cause.optimizers},
+       {"alternatives", cause.alternatives},
+       {"keys", cause.keys},
+       {"workaround", cause.workaround},
+       {"cures_original", cause.cures_original},
+       {"stage", only_if(!cause.stage.empty(), cause.stage)},
+       {"passing_stages", only_if(!cause.stage.empty(), cause.passing_stages)},
+       Omissible{cause.releases}}};
 }
 
 }  // namespace biopsy

@@ -20,6 +20,8 @@ Case up_to_run(std::span<const Case> samples, size_t run) {
 }  // namespace
 
 Answer find_in_later_runs(Checker& checker, const Question& open, std::span<const Case> samples) {
+  // A converter may fix the sizes and the ranges of the first run, by design.
+  if (!open.subject.runner.converters.empty()) return Passes{};
   if (declares_state(Dataflow(samples[0].graph))) {
     return Passes{.notes = {"Later runs were not judged, since the model keeps state between them by design."}};
   }

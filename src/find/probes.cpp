@@ -188,6 +188,17 @@ Precision precision_of_float32(Executor& executor, const Side& side, const Forma
 }  // namespace
 
 Precision learn_precision(Executor& executor, const Side& side, const Graph& model, double timeout_seconds) {
+  if (!side.converters.empty()) {
+    Graph converted;
+    converted.format = side.converters.back().writes;
+    Precision precision = learn_precision(executor, side.part(std::nullopt), converted, timeout_seconds);
+    for (const Side& step : side.converters) {
+      if (!step.precision.is_reduced()) continue;
+      precision = coarser(precision, step.precision);
+      precision.statement += (precision.statement.empty() ? "" : " ") + step.precision.statement;
+    }
+    return precision;
+  }
   Precision precision = precision_of_float32(executor, side, *model.format, timeout_seconds);
   if (precision.rounds_sums || !has_float16(model) || !executor.may_use_device(side)) return precision;
   for (const Graph& probe : stock_models(executor, "probe", *model.format)) {

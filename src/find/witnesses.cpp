@@ -6,29 +6,11 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "exec/converters.h"
 #include "exec/environments.h"
 #include "find/probes.h"
 
 namespace biopsy {
-namespace {
-
-/// In the runner's interpreter if that has it, else in the default one.
-Side start_beside(Executor& executor, const Side& runner, const Side& witness) {
-  if (runner.via.empty() && runner.python != witness.python) {
-    Side beside = witness;
-    beside.python = runner.python;
-    try {
-      executor.start(beside);
-      return beside;
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-    }
-  }
-  executor.start(witness);
-  return witness;
-}
-
-}  // namespace
-
 bool Witness::start() {
   if (const Start start = std::exchange(start_, nullptr)) {
     try {
@@ -81,17 +63,18 @@ Witnesses::Witnesses(Executor& executor, const Side& runner, const Graph& model,
     const Side side = Side::parse(std::string(standing.runner), *model.format);
     const bool is_named = std::erase_if(named, [&](const Side& one) { return one.identity() == side.identity(); }) > 0;
     const auto start = [=, &executor] {
-      return with_precision(is_named ? side : start_beside(executor, runner, side));
+      return with_precision(is_named ? side
+                                     : start_beside(executor, runner.via.empty() ? runner.python : side.python, side));
     };
     all_.emplace_back(executor, side, start, is_named);
   }
   for (const Side& side : named) all_.emplace_back(executor, side, std::bind_front(with_precision, side), true);
-  if (!options.versions) return;
+  if (!options.versions || !runner.converters.empty()) return;
   const ReleaseRange range = ReleaseRange::parse(*options.versions);
   if (!runner.via.empty())
     fail("--versions installs releases on this machine, so it does not go with --via. Run the command over there.");
   const auto install_newest = [=, &executor] {
-    Environments environments(executor, runner, executor.variations(runner));
+    Environments environments(executor, runner.part(std::nullopt), executor.variations(runner));
     return with_precision(environments.install(environments.releases(range, /*most=*/1).back()));
   };
   all_.emplace_back(executor, runner, install_newest, true);
@@ -107,7 +90,7 @@ void Witnesses::warm_up() {
   if (warming_up_.valid() || all_.empty() || all_[0].has_started() || all_[0].is_named()) return;
   // What goes wrong here shows again when it is needed.
   warming_up_ = std::async(std::launch::async, [&executor = *executor_, runner = runner_, first = all_[0].side()] {
-    start_beside(executor, runner, first);
+    start_beside(executor, runner.via.empty() ? runner.python : first.python, first);
   });
 }
 
@@ -118,7 +101,7 @@ bool Witnesses::share_kernels(const Side& first, const Side& second, const Graph
     });
   }
   const auto kernels_of = [&](const Side& side) {
-    if (side.builtin) return graph.format->kernels_behind(side.to_string(), *node);
+    if (side.builtin) return graph.format->kernels_behind(side.part(std::nullopt).to_string(), *node);
     // A user's own runner may say which runtime it wraps.
     Names kernels = {std::filesystem::absolute(side.name).lexically_normal()};
     const std::string runtime = executor_->start(side).runtime;

@@ -61,7 +61,11 @@ class Witnesses {
   /// The user's choice of a reference stands, whatever a witness says.
   bool is_reference_chosen() const { return options_.is_reference_chosen; }
   /// They are not where the user has chosen a reference, and no witness beside it.
-  bool judge_nodes() const { return !is_reference_chosen() || !options_.named.empty() || options_.versions; }
+  /// Nor where a converter is in question, and not the kernels.
+  bool judge_nodes() const {
+    if (!options_.named.empty()) return true;
+    return runner_.converters.empty() && (!is_reference_chosen() || options_.versions);
+  }
   const Witness* find(const Side& side) const;
 
   /// Lets the first one import its modules while the caller goes on.

@@ -44,6 +44,7 @@ struct BuiltinRunner {
   Setting for_large_weights;  ///< May change how floats are rounded.
   /// biopsy's own operators, in python/biopsy/workers/spec. It leaves out the outputs that it cannot vouch for.
   bool is_specification = false;
+  const struct DeclaredTool* declared = nullptr;  ///< For a converter, or a runner with a conversion inside.
 };
 
 /// What a witness's word on a node is worth, in rising order.

@@ -70,7 +70,7 @@ class Bench {
 
   /// A folder may hold pieces of several formats.
   const Stopwatch& stopwatch_for(const Graph& graph) {
-    const auto [entry, is_new] = stopwatches_.try_emplace(graph.format, executor_, options_, *graph.format);
+    const auto [entry, is_new] = stopwatches_.try_emplace(graph.format, executor_, options_, graph);
     const Stopwatch& stopwatch = entry->second;
     if (!is_new) return stopwatch;
     const auto append = [](std::string& list, const std::string& item) { list += (list.empty() ? "" : ", ") + item; };

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "data/state.h"
+#include "exec/converters.h"
 #include "exec/expected.h"
 #include "exec/placement.h"
 #include "find/controls.h"
@@ -37,12 +38,16 @@ void check_options(const CompareOptions& options) {
   if (!options.other.empty() && (!options.witnesses.empty() || options.versions)) {
     fail("--witness and --versions judge the nodes of one model. Leave them out, or the second model.");
   }
+  if (!options.other.empty() && !options.converters.empty()) {
+    fail("--convert makes the second model itself. Leave it out, or the second model.");
+  }
   if (!(options.rtol.value_or(0) >= 0 && options.atol.value_or(0) >= 0)) fail("--rtol and --atol cannot be negative.");
   if (!(options.timeout_seconds.value_or(1) > 0)) fail("--timeout has to be above 0.");
 }
 
-Side choose_reference(const CompareOptions& options, const Side& runner, const Graph& graph, const Graph& baseline) {
-  if (options.other.empty()) return reference_for(runner, options.reference, *graph.format);
+Side choose_reference(Executor& executor, const CompareOptions& options, const Side& runner, const Graph& graph,
+                      const Graph& baseline) {
+  if (options.other.empty()) return start_reference(executor, runner, options.reference, *graph.format);
   if (options.reference.empty() && baseline.format == graph.format) return runner;
   return Side::parse(options.reference, *baseline.format);
 }
@@ -78,7 +83,7 @@ class Comparer {
         graph_(load_typed_model(options.model)),
         baseline_(has_other() ? load_typed_model(options.other) : graph_),
         samples_(graph_, has_other() ? baseline_ : graph_, options.inputs, options.seed),
-        runner_(Side::parse(options.runner, *graph_.format, options.via)),
+        runner_(set_up_side(executor, {options.runner, options.converters, options.via}, graph_, options.model)),
         executor_(executor),
         checker_(executor_, Journal(), {.jobs = options.jobs, .progress = options.progress}),
         findings_(baseline_) {
@@ -90,7 +95,7 @@ class Comparer {
     executor_.set_deadline(start_, options.max_seconds);
     executor_.follow_user(options.timeout_seconds, options.jobs);
     const Arithmetic arithmetic = coarser(arithmetic_of(Dataflow(graph_)), arithmetic_of(Dataflow(baseline_)));
-    open_ = {.oracle = Reference{choose_reference(options, runner_, graph_, baseline_),
+    open_ = {.oracle = Reference{choose_reference(executor_, options, runner_, graph_, baseline_),
                                  {.rtol = options.rtol, .atol = options.atol, .arithmetic = arithmetic}},
              .sought = {.kinds = {kCrash, kError, kHang, kMismatch}, .mask = std::make_shared<MessageMask>(graph_)},
              .timeout = {options.timeout_seconds.value_or(kDefaultTimeoutSeconds), /*is_users=*/true}};
@@ -289,11 +294,12 @@ class Comparer {
       const Datum nothing = {.kind = Datum::Kind::kNone};
       translated[match.key] = got.contains(output.key) ? converted(got.at(output.key), output, match) : nothing;
     }
-    actual.outputs = output_arrays(baseline_, translated);
+    if (has_other()) actual.outputs = output_arrays(baseline_, translated);
     CompareReport::Sample sample = {.failure = actual.failure};
     Question question = open_.about(baseline);
     if (untrusted_) question.oracle = ExpectedOutputs{given_[number], closeness_of(open_)};
-    Judgement seen = checker_.judge_outputs(question, std::move(actual));
+    Judgement seen =
+        checker_.judge_outputs(question, std::move(actual), std::nullopt, /*is_whole=*/!has_other() && !untrusted_);
     findings_.add(judged_by(question, seen), number);
     if (!given_.empty()) measure_against(given_[number], seen.outputs);
     sample.reference_failure = seen.reference_failure;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "exec/converters.h"
 #include "graph/cut.h"
 #include "graph/statistics.h"
 
@@ -59,12 +60,12 @@ std::optional<double> Timings::ratio() const {
   return runner.median_seconds / reference->median_seconds;
 }
 
-Stopwatch::Stopwatch(Executor& executor, const BenchOptions& options, const Format& format)
+Stopwatch::Stopwatch(Executor& executor, const BenchOptions& options, const Graph& model)
     : executor_(executor),
-      runner_(Side::parse(options.runner, format, options.via)),
+      runner_(set_up_side(executor, {options.runner, options.converters, options.via}, model, {})),
       timeout_seconds_(options.timeout_seconds.value_or(kDefaultTimeoutSeconds)) {
   executor.follow_user(options.timeout_seconds);
-  if (!options.reference.empty()) reference_ = Side::parse(options.reference, format);
+  if (!options.reference.empty()) reference_ = Side::parse(options.reference, *model.format);
 }
 
 Timings Stopwatch::time(const Path& model, const Graph& graph, const Recording& inputs,

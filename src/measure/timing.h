@@ -15,7 +15,7 @@ struct TimingBudget {
 /// A runner and an optional reference for models of one format.
 class Stopwatch {
  public:
-  Stopwatch(Executor& executor, const BenchOptions& options, const Format& format);
+  Stopwatch(Executor& executor, const BenchOptions& options, const Graph& model);
 
   const Side& runner() const { return runner_; }
   const std::optional<Side>& reference() const { return reference_; }

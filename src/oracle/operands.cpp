@@ -118,6 +118,25 @@ Case as_held_in(const Precision& precision, const Case& subject) {
   return result;
 }
 
+/// Each number moves by up to half a step of 7 bits, however small it is itself.
+Case as_if_quantized(const Case& subject, size_t run) {
+  constexpr double kHalfStep = 0x1p-7;
+  const std::vector<Use> uses = find_uses(Dataflow(subject.graph));
+  Case result = {subject.graph, subject.inputs(), subject.runner};
+  for (ValueId id = 0; id < std::ssize(uses); ++id) {
+    if (is_setting(uses[id])) continue;
+    for_each_float_of(result, id, [&](Tensor& tensor, bool /*is_fed*/) {
+      const Statistics figures = statistics(tensor);
+      const double reach = kHalfStep * std::max(-figures.low, figures.high) * (run % 2 == 0 ? 1 : -1);
+      const uint64_t seed = combine(hash_text("step", run / 2), result.graph.values[id].key);
+      edit_lazily(tensor, [=](std::span<double> numbers, uint64_t first) {
+        for (size_t i = 0; i < numbers.size(); ++i) numbers[i] += mix(seed + first + i) % 2 == 0 ? reach : -reach;
+      });
+    });
+  }
+  return result;
+}
+
 }  // namespace
 
 Case perturbed(const Case& subject, double share, size_t run, bool every_node_rounds) {
@@ -150,6 +169,7 @@ Case perturbed(const Case& subject, double share, size_t run, bool every_node_ro
 }
 
 Case for_noise(const Case& subject, const Arithmetic& arithmetic, size_t run) {
+  if (arithmetic.device.quantizes) return as_if_quantized(subject, run);
   if (!arithmetic.device.is_reduced()) return perturbed(subject, arithmetic.perturbation(), run);
   if (run == 0) return as_held_in(arithmetic.device, subject);
   return perturbed(subject, arithmetic.perturbation(), run - 1, arithmetic.rounds_operands());

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "exec/precision.h"
+#include "oracle/conformity.h"
 #include "oracle/noise.h"
 #include "oracle/operands.h"
 #include "oracle/rounding.h"
@@ -50,12 +51,26 @@ Tolerance first_tolerance(const Dataflow& flow, ValueId output, const Arithmetic
   return tolerance;
 }
 
+/// What it does to values between nodes cannot be measured from outside, so only a single node is held to its numbers.
+void allow_for_quantization(const Dataflow& flow, const ComparedOutput& output, Tolerance& tolerance) {
+  constexpr double kStepsOfResult = 0x1p-6;
+  tolerance.peak = std::max(tolerance.peak, kStepsOfResult);
+  const NodeId node = flow.producer(output.value);
+  const auto is_computed = [&](ValueId id) { return flow.producer(id) != kNone && flow.stage(id) == Stage::kData; };
+  if (node == kNone || (std::ranges::none_of(flow.reads(node), is_computed) && flow.facts(node).bindings.empty()))
+    return;
+  uint64_t count = 0;
+  for_each_tensor(output.expected,
+                  [&](const Tensor& tensor) { count += std::max(tensor.count(), tensor.number_count()); });
+  tolerance.noise = std::make_shared<const std::vector<float>>(count, HUGE_VALF);
+}
+
 std::vector<ComparedOutput> first_comparison(const Question& question, const Dataflow& flow, const Evidence& evidence,
                                              const Recording& expected, std::vector<Key>& left_open) {
   const Graph& graph = flow.graph();
   const Closeness closeness = closeness_of(question);
   const Arithmetic arithmetic = arithmetic_for(question, flow);
-  const Recording got = by_key(graph, evidence.actual.outputs);
+  const Recording got = conformed(graph, evidence.actual.outputs, expected, question.subject.runner.leeway());
   const std::vector<std::string> names = port_names(graph, graph.main().outputs, "output");
   std::vector<ComparedOutput> outputs;
   for (size_t i = 0; i < names.size(); ++i) {
@@ -75,6 +90,7 @@ std::vector<ComparedOutput> first_comparison(const Question& question, const Dat
       // A device may count the steps in its own floats.
       tolerance.steps += std::ceil(std::ldexp(1.0, bit_width(output.expected.tensor.dtype) - arithmetic.device.bits));
     }
+    if (arithmetic.device.quantizes && !closeness.is_given()) allow_for_quantization(flow, output, tolerance);
     measure(output, std::move(tolerance), question.sought.margin);
   }
   return outputs;
@@ -203,7 +219,7 @@ std::optional<Need> compare_outputs(const Question& question, const Evidence& ev
       question.reference() && measures_noise(arithmetic, closeness) && closeness.rounding != Rounding::kIgnored;
   for (ComparedOutput& output : result.outputs) {
     const bool is_exact = !arithmetic.rounds_operands() && rounds_an_input_exactly(flow, flow.producer(output.value));
-    if (is_random[output.value] || is_exact) continue;
+    if (is_random[output.value] || is_exact || output.tolerance.noise) continue;
     std::optional<Need> need;
     if (rounds_once(closeness, output.expected.tensor.dtype)) {
       if (is_wrong(output)) need = allow_for_rounding(graph.values[output.value].key, evidence, fallback, output);

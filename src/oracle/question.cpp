@@ -20,8 +20,8 @@ std::string key_of(const Closeness& closeness) {
 }
 
 std::string key_of(const Precision& precision) {
-  const auto& [bits, has_float16_range, rounds_sums, statement] = precision;
-  return fmt::format("{} {} {}", bits, has_float16_range, rounds_sums);
+  const auto& [bits, has_float16_range, rounds_sums, quantizes, statement] = precision;
+  return fmt::format("{} {} {}{}", bits, has_float16_range, rounds_sums, quantizes ? " quantized" : "");
 }
 
 std::string key_of(const NoOracle& /*oracle*/) { return ""; }

@@ -55,9 +55,10 @@ Judgement Checker::ask_afresh(const Question& question) {
   return seen;
 }
 
-Judgement Checker::judge_outputs(const Question& question, Outcome actual, std::optional<Outcome> expected) {
+Judgement Checker::judge_outputs(const Question& question, Outcome actual, std::optional<Outcome> expected,
+                                 bool is_whole) {
   keep_to_budget();
-  Judgement seen = Trial(executor_, question).judge_outputs(std::move(actual), std::move(expected));
+  Judgement seen = Trial(executor_, question).judge_outputs(std::move(actual), std::move(expected), is_whole);
   count_check();
   return seen;
 }

@@ -34,8 +34,10 @@ class Checker {
   Judgement ask(const Question& question, uint64_t repeat = 0);
   /// One check that the journal does not answer, so it has its outputs.
   Judgement ask_afresh(const Question& question);
-  /// The same for outputs that came from elsewhere, and perhaps the reference's too.
-  Judgement judge_outputs(const Question& question, Outcome actual, std::optional<Outcome> expected = {});
+  /// The same for outputs that came from elsewhere, and perhaps the reference's too. Unless they are
+  /// whole, those that are missing are not judged.
+  Judgement judge_outputs(const Question& question, Outcome actual, std::optional<Outcome> expected = {},
+                          bool is_whole = false);
 
   /// Checks so many more times, and gives the share that shows the failure.
   double measure_failure_rate(const Question& target, int runs = kRunsForRate);

@@ -34,8 +34,8 @@ Judgement Trial::run(const std::stop_token& stop) {
   return judgement;
 }
 
-Judgement Trial::judge_outputs(Outcome actual, std::optional<Outcome> expected) {
-  evidence_ = {.actual = std::move(actual), .is_partial = true, .expected = std::move(expected)};
+Judgement Trial::judge_outputs(Outcome actual, std::optional<Outcome> expected, bool is_whole) {
+  evidence_ = {.actual = std::move(actual), .is_partial = !is_whole, .expected = std::move(expected)};
   return conclude();
 }
 
@@ -54,7 +54,8 @@ bool Trial::cuts_corners() const { return closeness_of(question_).rounding == Cl
 
 const CaseFiles& Trial::files() {
   if (folder_) return files_;
-  const bool may_map = cuts_corners() && subject().runner.builtin && question_.other_side()->builtin;
+  const bool may_map = cuts_corners() && subject().runner.builtin && subject().runner.leeway() == Side::Leeway::kNone &&
+                       question_.other_side()->builtin;
   return files_ = write_case(subject(), folder_.emplace(executor_.scratch()).path(),
                              may_map ? Layout::kMappable : Layout::kUsual);
 }

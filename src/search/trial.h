@@ -16,7 +16,7 @@ class Trial {
 
   Judgement run(const std::stop_token& stop = {});
   /// Judges outputs that came from elsewhere as if the case had given them. Those that are missing are passed over.
-  Judgement judge_outputs(Outcome actual, std::optional<Outcome> expected);
+  Judgement judge_outputs(Outcome actual, std::optional<Outcome> expected, bool is_whole);
   /// What the reference has said stands if only its runner is changed.
   Case& subject() { return question_.subject; }
   const Case& subject() const { return question_.subject; }

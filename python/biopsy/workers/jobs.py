@@ -1,6 +1,7 @@
 """What a worker's child can be asked to do. Each task tells of every step, since any may be its last."""
 
 import contextlib
+import glob
 import hashlib
 import os
 import shutil
@@ -40,13 +41,15 @@ def describe(driver: Importable, job: Message, tell: Tell) -> None:
         with open(driver.path, "rb") as file:
             source = file.read()
         # Importing a runtime may take many seconds, which a runner that has nothing to tell is spared.
-        if b"runtime_info" not in source and b"FORK_SAFE" not in source:
+        if b"runtime_info" not in source and b"FORK_SAFE" not in source and not job["is_converter"]:
             return tell(phase="done")
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its threads survive a fork, so they must not count below.
     names = driver.imported()
     if driver.is_builtin:
         tell(runtime=names["describe"](**keys))
         tell(tracker_fields=list(names["tracker_fields"](**keys).items()) if "tracker_fields" in names else [])
         tell(operators=names["operators"]() if "operators" in names else [])
+        tell(packages=installed(names.get("PACKAGES", "").split()))
         tell(precision="f32", places_nodes="places_nodes" in names and names["places_nodes"](**keys))
     if "runtime_info" in names:
         info = names["runtime_info"](**keys)
@@ -54,15 +57,23 @@ def describe(driver: Importable, job: Message, tell: Tell) -> None:
             tell(runtime=str(info["runtime"]))
         if "precision" in info:
             tell(precision=str(info["precision"] or ""))
-        tell(packages=installed(info.get("packages", [])), uses_device=bool(info.get("uses_device")))
-    return tell(phase="done", is_fork_safe=bool(names.get("FORK_SAFE")))
+        if "packages" in info:
+            tell(packages=installed(info["packages"]))
+        tell(uses_device=bool(info.get("uses_device")))
+    if job["is_converter"] and not callable(names.get("convert")):
+        raise TypeError("a converter has to define convert(path, out, **keys)")
+    # A converter opens no device, so it is imported just once unless that starts threads.
+    is_quiet = job["is_converter"] and len(glob.glob("/proc/self/task/*")) == 1
+    return tell(phase="done", is_fork_safe=bool(names.get("FORK_SAFE", is_quiet)))
 
 
 def variations(driver: Importable, job: Message, tell: Tell) -> None:
     from importlib import metadata
 
-    ask = driver.imported().get("variations")
-    answer = ask(**job["keys"]) if callable(ask) else {}
+    names = driver.imported()
+    answer = names["variations"](**job["keys"]) if callable(names.get("variations")) else {}
+    if driver.is_builtin:
+        answer.setdefault("packages", names.get("PACKAGES", "").split())
     if answer.get("packages"):
         with contextlib.suppress(metadata.PackageNotFoundError):
             answer.setdefault("version", metadata.version(answer["packages"][0]))
@@ -113,6 +124,10 @@ def run(driver: Importable, job: Message, tell: Tell) -> None:
         tell(placement=list(names["placement"](model, job["model"], **job["keys"]).items()))
     if job["wants_kernels"] and callable(names.get("kernels")):
         tell(kernels=list(names["kernels"](job["model"], **job["keys"]).items()))
+    if job["adapts_inputs"]:
+        from adapting import adapted
+
+        model = adapted(model, job["model"], job["may_move_channels"])
 
     for number, path in enumerate(job["inputs"]):
         tell(phase="setup")
@@ -127,8 +142,22 @@ def run(driver: Importable, job: Message, tell: Tell) -> None:
     tell(phase="done")
 
 
+def convert(driver: Importable, job: Message, tell: Tell) -> None:
+    from adapting import convert_file, feeds, read_ports
+    from npz_files import load_values
+
+    def inputs() -> Message:
+        given = load_values(job["inputs"][0])
+        return feeds(read_ports(job["model"])[0], given)[0] if job["adapts_inputs"] else given
+
+    function = driver.imported()["convert"]
+    tell(phase="convert", imported_at=time.monotonic())
+    convert_file(function, job["model"], job["out"], job["keys"], inputs)
+    tell(phase="done")
+
+
 def script(_: Importable, job: Message, __: Tell) -> None:
     os.execv(sys.executable, [sys.executable, "-B", *job["arguments"]])
 
 
-TASKS = {"describe": describe, "variations": variations, "run": run, "script": script}
+TASKS = {"describe": describe, "variations": variations, "run": run, "convert": convert, "script": script}

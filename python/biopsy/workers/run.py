@@ -24,6 +24,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:  # In a repro folder, these follow below.
     import numpy as np
+    from adapting import CHANNELS_LAST, adapted, convert_file, feeds, read_ports
     from npz_files import load_values, plain_array
     from onnxruntime_driver import load
 
@@ -126,6 +127,36 @@ def difference(got: np.ndarray, wanted: np.ndarray, rule: Facts) -> str:
     return "" if is_spared else "values"
 
 
+def forms_of(got: Any, wanted: Any, rule: Facts, leeway: str) -> list[Any]:
+    """What a converter may have made of an output by design: another width, no batch, or other places of channels."""
+    if layout_of(got) != "tensor" or layout_of(wanted) != "tensor":
+        return [got]
+    array, type_name = with_type(np.asarray(got))
+    if type_name == "bfloat16" and rule["type"] != type_name:
+        got = array = as_numbers(array, type_name, None).reshape(array.shape)
+    if array.dtype.kind == wanted.dtype.kind and wanted.dtype.name == rule["type"]:
+        cast = array.astype(wanted.dtype) if array.dtype.kind in "fiu" and array.dtype != wanted.dtype else got
+        got = cast if array.dtype.kind == "f" or np.array_equal(cast, array) else got
+    got = np.asarray(got)
+    shape = (1,) * wanted.ndim + got.shape
+    if leeway == "types" or set(shape[: got.ndim]) - {1}:
+        return [got]
+    got = got.reshape(shape[got.ndim :])
+    return [got, np.moveaxis(got, -1, 1), np.moveaxis(got, 1, -1)] if leeway == "layouts" and got.ndim > 2 else [got]
+
+
+def candidates_for(name: str, outputs: Facts, wanted: Any, criterion: Facts) -> list[Any]:
+    if not criterion.get("leeway"):
+        return [outputs.get(name)]
+    names = {own: own.removesuffix(CHANNELS_LAST) for own in outputs}
+    named = [own for own in outputs if names[own] == name]
+    renamed = [own for own in outputs if names[own] not in criterion["output_names"]]
+    rule = next(iter(criterion["outputs"][name]), {})
+    return [form for own in named or renamed for form in forms_of(outputs[own], wanted, rule, criterion["leeway"])] or [
+        None
+    ]
+
+
 def judge_non_finite(outputs: Facts, criterion: Facts) -> Finding | None:
     """A NaN in any output comes before an infinity."""
     finding = None
@@ -146,11 +177,15 @@ def judge_outputs(outputs: Facts, criterion: Facts) -> Finding:
     file = os.path.join(FOLDER, "expected.npz")
     expected = load_values(file) if any(criterion["outputs"].values()) or os.path.exists(file) else {}
     for name, rules in criterion["outputs"].items():
-        got, wanted = outputs.get(name), expected.get(name)
-        is_alike = layout_of(got) == layout_of(wanted)
-        found = list(map(difference, arrays_in(got), arrays_in(wanted), rules)) if is_alike else ["shape"]
-        if any(found):
-            worst = max(worst, *found, key=DIFFERENCES.index)
+        wanted = expected.get(name)
+        verdicts = []
+        for got in candidates_for(name, outputs, wanted, criterion):
+            is_alike = layout_of(got) == layout_of(wanted)
+            found = map(difference, arrays_in(got), arrays_in(wanted), rules) if is_alike else ["shape"]
+            verdicts.append((max(found, key=DIFFERENCES.index, default=""), got))
+        least, got = min(verdicts, key=lambda verdict: DIFFERENCES.index(verdict[0]))
+        if least:
+            worst = max(worst, least, key=DIFFERENCES.index)
             text += f"output {name} is wrong\nexpected {wanted!r}\ngot      {got!r}\n"
     if worst:
         return SAME if worst == criterion.get("difference") else OTHER, text
@@ -158,13 +193,34 @@ def judge_outputs(outputs: Facts, criterion: Facts) -> Finding:
     return finding or (PASS, "the model runs as it should")
 
 
-def be_child(criterion: Facts, side: Facts) -> NoReturn:
-    def tell(**news: Any) -> None:
-        print(NEWS + json.dumps(news), flush=True)
+def tell(**news: Any) -> None:
+    print(NEWS + json.dumps(news), flush=True)
 
-    if side["file"]:
-        sys.path.insert(0, os.path.dirname(os.path.abspath(side["file"])))
-    load_model = runpy.run_path(side["file"], run_name="biopsy_runner")["load"] if side["file"] else load
+
+def names_in(file: str) -> Facts:
+    sys.path.insert(0, os.path.dirname(os.path.abspath(file)))
+    return runpy.run_path(file, run_name="biopsy_runner")
+
+
+def be_converter(criterion: Facts, step: Facts) -> NoReturn:
+    def inputs() -> Facts:
+        given = load_values(os.path.join(FOLDER, next(iter(criterion.get("earlier", [])), "inputs.npz")))
+        return given if step["is_first"] else feeds(read_ports(step["model"])[0], given)[0]
+
+    convert = names_in(step["file"])["convert"]
+    faulthandler.dump_traceback_later(criterion["timeout"], exit=True)
+    try:
+        tell(phase="convert")
+        convert_file(convert, step["model"], step["out"], step["keys"], inputs)
+    except Exception as error:
+        tell(error=f"{type(error).__name__}: {error}")
+    else:
+        tell(phase="done")
+    os._exit(0)
+
+
+def be_child(criterion: Facts, side: Facts) -> NoReturn:
+    load_model = names_in(side["file"])["load"] if side["file"] else load
     *earlier, inputs = (
         load_values(os.path.join(FOLDER, name)) for name in [*criterion.get("earlier", []), "inputs.npz"]
     )
@@ -173,6 +229,8 @@ def be_child(criterion: Facts, side: Facts) -> NoReturn:
     try:
         tell(phase="load")
         model = load_model(side["model"], **side["keys"])
+        if side.get("converters"):
+            model = adapted(model, side["model"], criterion["leeway"] == "layouts")
         if build_seconds and criterion["kind"] == "hang":
             faulthandler.dump_traceback_later(criterion["timeout"], exit=True)
         tell(phase="earlier run")
@@ -201,13 +259,9 @@ def copy_for_engine(model: str, side: Facts, scratch: str) -> str:
     return shutil.copyfile(model, os.path.join(scratch, f"{stem}_{digest[:16]}{extension}"))
 
 
-def run_child(side: Facts, criterion: Facts) -> Facts:
-    model = os.path.join(FOLDER, criterion["model"])
-    with tempfile.TemporaryDirectory() as scratch:
-        loaded = copy_for_engine(model, side, scratch) if criterion.get("may_keep_engines") else model
-        task = json.dumps(side | {"model": loaded})
-        command = [side["python"], os.path.join(FOLDER, os.path.basename(__file__)), "--child", task]
-        child = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+def start_child(task: Facts) -> Facts:
+    command = [task["python"], os.path.join(FOLDER, os.path.basename(__file__)), "--child", json.dumps(task)]
+    child = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     log, *parts = child.stdout.decode(errors="replace").split(NEWS)
     news: Facts = {"phase": "setup", "status": child.returncode}
     for part in parts:
@@ -215,8 +269,58 @@ def run_child(side: Facts, criterion: Facts) -> Facts:
         news.update(json.loads(line))
         log += rest
     print(log, end="")
-    texts = {key: text for key, text in (news | {"log": log}).items() if key in ("error", "log")}
-    return news | {key: text.replace(loaded, model) for key, text in texts.items()}
+    return news | {"log": log}
+
+
+def run_command(command: str, files: dict[str, str], timeout: float) -> tuple[int | None, str]:
+    """Its status as a shell gives it, or None if it hangs, and what it has printed."""
+    for name, file in files.items():
+        command = command.replace(f'"{name}"', name).replace(f"'{name}'", name).replace(name, shlex.quote(file))
+    child = subprocess.Popen(
+        command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True
+    )
+    try:
+        output = child.communicate(timeout=timeout)[0].decode(errors="replace")
+    except subprocess.TimeoutExpired:
+        return None, ""
+    finally:
+        if child.poll() is None:
+            os.killpg(child.pid, signal.SIGKILL)
+    print(output, end="")
+    return child.returncode if child.returncode >= 0 else 128 - child.returncode, output
+
+
+def run_converter(step: Facts, criterion: Facts) -> Facts:
+    if not step["command"]:
+        news = start_child(step)
+    else:
+        files = {"{model}": step["model"], "{out}": step["out"], "{inputs}": os.path.join(FOLDER, "inputs.npz")}
+        status, output = run_command(step["command"], files, criterion["timeout"])
+        news = {"phase": "convert" if status != 0 else "done", "log": "Timeout (" if status is None else output}
+        if status is not None and 128 < status < 160:
+            news["status"] = 128 - status
+        elif status:
+            news["error"] = output.strip().rpartition("\n")[2]
+    if news["phase"] == "done" and not os.path.isfile(step["out"]):
+        news |= {"phase": "convert", "error": "It has ended without writing a model."}
+    return news
+
+
+def run_child(side: Facts, criterion: Facts) -> Facts:
+    model = loaded = os.path.join(FOLDER, criterion["model"])
+    with tempfile.TemporaryDirectory() as scratch:
+        if side.get("converters"):  # Some write over their input.
+            loaded = os.path.join(shutil.copytree(FOLDER, os.path.join(scratch, "0")), criterion["model"])
+        elif criterion.get("may_keep_engines"):
+            loaded = copy_for_engine(model, side, scratch)
+        for number, step in enumerate(side.get("converters", [])):
+            out = os.path.join(tempfile.mkdtemp(dir=scratch), "converted" + step["extension"])
+            news = run_converter(step | {"model": loaded, "out": out, "is_first": number == 0}, criterion)
+            if news["phase"] != "done":
+                return news
+            loaded = out
+        news = start_child(side | {"model": loaded})
+    return news | {key: text.replace(loaded, model) for key, text in news.items() if key in ("error", "log")}
 
 
 def judge_ending(news: Facts, criterion: Facts) -> Finding:
@@ -247,49 +351,50 @@ def try_runner(sides: list[Facts], criterion: Facts) -> Finding:
 
 
 def read_sides(arguments: list[str], criterion: Facts) -> list[Facts]:
-    """The runner, and the reference if that is timed too."""
-    words: list[str] = []
-    for argument in arguments:  # RUNNER.py:KEY=VALUE,... means the same as separate words.
-        file, has_keys, keys = argument.partition(".py:")
-        words += [file + ".py", *re.split(",(?=[^,]*=)", keys)] if has_keys else [argument]
-    files = [word for word in words if "=" not in word or os.path.isfile(word)]
-    for file in files:
+    """The runner with its converters, and the reference if that is timed too."""
+    sides = [dict(side) for side in criterion["sides"]]
+    steps = sides[0]["converters"] = [dict(step) for step in criterion.get("converters", [])]
+    parts = {f"convert{i + 1}.": step for i, step in enumerate(steps)} | {"runner.": sides[0], "reference.": sides[-1]}
+    commands = [argument for argument in arguments if "{out}" in argument]
+    files, settings = [], []
+    for argument in (argument for argument in arguments if argument not in commands):
+        file, has_keys, keys = argument.partition(".py:")  # FILE.py:KEY=VALUE,... gives that file its keys.
+        if has_keys or "=" not in argument or os.path.isfile(argument):
+            files.append((file + ".py", re.split(",(?=[^,]*=)", keys)) if has_keys else (argument, []))
+        else:
+            settings.append(argument)
+    for file, _ in files:
         if not os.path.isfile(file):
             finish(OTHER, f"there is no runner {file}")
-    sides = [dict(side) for side in criterion["sides"]]
-    if len(words) < len(criterion["arguments"]) or len(files) < sum(side["custom"] for side in sides):
+    given = len(commands) + len(settings) + sum(1 + len(keys) for _, keys in files)
+    if given < len(criterion["arguments"]) or len(files) < sum(part["custom"] for part in steps + sides):
         show_usage(criterion)
-    for word in words:
-        if word not in files:
-            key, _, value = word.partition("=")
-            side = sides[-1 if key.startswith("reference.") else 0]
-            key = key.removeprefix("reference.")
-            side["keys"] = side["keys"] | {key: value if key == "python" else in_utf8(value)}
-    for side in sides:
-        side["file"] = files.pop(0) if side["custom"] else ""
-        if side.get("included"):
-            side["file"] = os.path.join(FOLDER, side["included"])
-        side["python"] = side["keys"].pop("python", sys.executable)
+
+    def apply(setting: str, part: Facts) -> None:
+        key, _, value = setting.partition("=")
+        prefix = next((prefix for prefix in parts if key.startswith(prefix)), "")
+        part, key = parts.get(prefix, part), key.removeprefix(prefix)
+        part["keys"] = part["keys"] | {key: value if key == "python" else in_utf8(value)}
+
+    for part in steps + sides:
+        part["file"], own_settings = files.pop(0) if part["custom"] else ("", [])
+        part["file"] = os.path.join(FOLDER, part["included"]) if part.get("included") else part["file"]
+        part["command"] = commands.pop(0) if part.get("command") else ""
+        for setting in own_settings:
+            apply(setting, part)
+    for setting in settings:  # A workaround is for the converter that is at fault.
+        apply(setting, parts[criterion.get("guilty", "runner.")])
+    for part in steps + sides:
+        part["python"] = part["keys"].pop("python", sys.executable)
     return sides
 
 
 def try_command(arguments: list[str], criterion: Facts) -> Finding:
     command = arguments[0] if len(arguments) == 1 else shlex.join(arguments)
-    for name, file in ("{model}", criterion["model"]), ("{inputs}", "inputs.npz"):
-        command = command.replace(f'"{name}"', name).replace(f"'{name}'", name)
-        command = command.replace(name, shlex.quote(os.path.join(FOLDER, file)))
-    child = subprocess.Popen(
-        command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True
-    )
-    try:
-        output = child.communicate(timeout=criterion["timeout"])[0].decode(errors="replace")
-    except subprocess.TimeoutExpired:
+    files = {"{model}": os.path.join(FOLDER, criterion["model"]), "{inputs}": os.path.join(FOLDER, "inputs.npz")}
+    status, output = run_command(command, files, criterion["timeout"])
+    if status is None:
         return SAME if criterion["kind"] == "hang" else OTHER, "the command hangs"
-    finally:
-        if child.poll() is None:
-            os.killpg(child.pid, signal.SIGKILL)
-    print(output, end="")
-    status = child.returncode if child.returncode >= 0 else 128 - child.returncode
     has_line = any(says_the_same(line, criterion) for line in output.split("\n"))
     text = f"the command exits with status {status}"
     if status in criterion["statuses"] and has_line:
@@ -308,7 +413,8 @@ def main() -> NoReturn:
     if "TMPDIR" in os.environ:
         os.environ["TMPDIR"] = in_utf8(os.environ["TMPDIR"])
     if arguments[:1] == ["--child"]:
-        be_child(criterion, json.loads(arguments[1]))
+        task = json.loads(arguments[1])
+        (be_converter if "out" in task else be_child)(criterion, task)
     if arguments[:1] in (["-h"], ["--help"]) or (criterion["arguments"] and not arguments):
         show_usage(criterion)
     sides = read_sides(arguments, criterion) if criterion["sides"] else []

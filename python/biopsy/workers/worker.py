@@ -8,6 +8,7 @@ the driver and lets it prepare, because a device that has been opened does not s
 
 import codecs
 import contextlib
+import importlib
 import json
 import os
 import platform
@@ -15,6 +16,7 @@ import resource
 import runpy
 import signal
 import sys
+import tempfile
 import time
 import traceback
 from types import ModuleType
@@ -47,6 +49,9 @@ class Driver:
         """Does once what every child would otherwise do again."""
         if job.get("is_fork_safe"):
             self.imported()
+        if job.get("adapts_inputs"):
+            with contextlib.suppress(ImportError):
+                importlib.import_module("adapting").port_library(job["model"])
         if self.is_builtin and "prepare" in self.names and "keys" in job:
             self.names["prepare"](**job["keys"])
 
@@ -61,6 +66,8 @@ def be_child(driver: Driver, job: Message) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.dup2(os.open(os.path.join(job["folder"], "log"), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), 1)
     os.dup2(1, 2)
+    if "READS" in driver.names or job["task"] == "convert":  # Converters leave large files behind.
+        tempfile.tempdir = os.environ["TMPDIR"] = tempfile.mkdtemp(dir=job["folder"])
     with open(os.path.join(job["folder"], "status"), "w") as status:
 
         def tell(**news: object) -> None:
@@ -82,7 +89,7 @@ def be_child(driver: Driver, job: Message) -> None:
 def is_overdue(job: Message, start: float) -> bool:
     """A model's time starts when the driver has been imported, so that a slow import is not taken for its hang."""
     now = time.monotonic()
-    if job["task"] != "run" or now - start <= min(job["timeout"], job["seconds_left"]):
+    if job["task"] not in ("run", "convert") or now - start <= min(job["timeout"], job["seconds_left"]):
         return bool(now - start > job["timeout"])
     news = news_in(job["folder"])
     if "imported_at" not in news:
