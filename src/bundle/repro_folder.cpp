@@ -206,7 +206,7 @@ std::string markdown(const ReproContent& content) {
   text += table(shipped.format->properties(shipped)) + list_inputs(content.subject);
 
   text += "## To reproduce\n\n" + how_to_run(content) + plain_script_section(content.plain_script);
-  text += tracker_fields(content.versions);
+  text += tracker_fields(report.cause.step ? content.converter_versions[*report.cause.step] : content.versions);
   text += "## Versions\n\n" + table(versions(content));
   text += "## What this folder discloses\n\n";
   if (report.anonymous && !report.original_data.empty())

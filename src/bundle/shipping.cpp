@@ -150,7 +150,8 @@ class Shipper {
     if (shipment_.anonymization || subject_.runner.converters.empty()) return;
     const Converted converted = convert(search_.executor(), {subject_.file, folder_ / "inputs.npz"}, subject_.runner,
                                         {.timeout_seconds = question_.timeout.seconds});
-    if (!converted.ending) fs::copy(converted.model.parent_path(), folder_, fs::copy_options::skip_existing);
+    if (!converted.ending)
+      fs::copy(converted.model.parent_path(), folder_, fs::copy_options::skip_existing | fs::copy_options::recursive);
   }
 
   void describe_runs() {

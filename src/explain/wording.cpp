@@ -40,7 +40,7 @@ std::string describe_cure(const Cause& cause) {
     case Cause::Kind::kKernel: return "No optimiser or setting cures it, so it lies in a kernel.";
     case Cause::Kind::kKernelOrModel:
       return "No optimiser or setting cures it, so it lies in a kernel or in the model itself.";
-    case Cause::Kind::kConverter: return "No switch of it cures that.";
+    case Cause::Kind::kConverter: return "None of its switches cures it.";
     case Cause::Kind::kInvalidModel:
       return fmt::format(
           "The model is invalid: {}. The fault lies with whatever wrote it; `biopsy inspect` says where.",
@@ -58,7 +58,8 @@ std::string describe(const Cause& cause) {
   // A stage may be a compiler or an exporter, whose faults lie in no kernel.
   const bool is_placed_by_stage = cause.kind == Cause::Kind::kKernel && !cause.stage.empty();
   const std::string converter =
-      cause.step ? fmt::format("The fault lies with {}, step {} of the conversion. ", cause.converter, *cause.step + 1)
+      cause.step ? fmt::format("The fault lies with {}{}. ", cause.converter,
+                               *cause.step > 0 ? fmt::format(", step {} of the conversion", *cause.step + 1) : "")
                  : "";
   return converter + describe_stage(cause) +
          (is_placed_by_stage ? "No optimiser or setting cures it." : describe_cure(cause));

@@ -36,7 +36,8 @@ class PrefixSearch {
     for (int restart = 0; restart < kMostRestarts; ++restart) {
       if (start == order_.size() || !is_wrong_up_to(order_.size())) break;
       const size_t end = bisect(start, order_.size(), is_wrong_up_to);
-      if (!sought_.seeks(Failure::Kind::kMismatch) || !only_passes_on(start, end)) {
+      if (!sought_.seeks(Failure::Kind::kMismatch) || !only_passes_on(start, end) ||
+          is_far_off_with_neighbours(order_[end - 1])) {
         return {.culprit = order_[end - 1]};
       }
       finding.drifts = true;
@@ -82,6 +83,16 @@ class PrefixSearch {
     for (auto& [key, operand] : results_of(start, end - 1).actual) piece.values[key] = std::move(operand);
     const Outcome actual = {.outputs = output_arrays(piece.graph, with_node.actual)};
     return checker_.judge_outputs(sought_.about(piece), actual).verdict == Verdict::kPass;
+  }
+
+  /// An error may be slight where it is made, and show only in the next node, as a dropped epsilon does in a logarithm.
+  /// So few nodes add up no drift.
+  bool is_far_off_with_neighbours(NodeId node) const {
+    constexpr size_t kFew = 3;
+    constexpr double kFar = 10;
+    Question group = sought_.about(cut_part(whole_, flow_, nearest_ancestors(flow_, node, kFew)));
+    group.sought.margin *= kFar;
+    return !precision_of(group).is_reduced() && !arithmetic_.is_quantized() && shows(checker_, group);
   }
 
   Checker& checker_;

@@ -13,7 +13,7 @@ import onnx
 
 READS = "onnx"
 WRITES = "onnx"
-PACKAGES = "onnxconverter-common packaging"
+PACKAGES = "onnxconverter-common packaging onnx"
 KEEPS_LAYOUT = "yes"
 
 MODULES = {"onnxconverter-common": "onnxconverter_common.float16", "onnxruntime": "onnxruntime.transformers.float16"}

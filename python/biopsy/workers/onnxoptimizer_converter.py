@@ -7,7 +7,7 @@ import onnxoptimizer
 
 READS = "onnx"
 WRITES = "onnx"
-PACKAGES = "onnxoptimizer"
+PACKAGES = "onnxoptimizer onnx"
 KEEPS_LAYOUT = "yes"
 
 

@@ -10,7 +10,7 @@ from onnxscript import optimizer, rewriter
 
 READS = "onnx"
 WRITES = "onnx"
-PACKAGES = "onnxscript onnx-ir"
+PACKAGES = "onnxscript onnx-ir onnx"
 KEEPS_LAYOUT = "yes"
 
 

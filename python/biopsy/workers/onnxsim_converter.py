@@ -11,7 +11,7 @@ import onnxsim
 
 READS = "onnx"
 WRITES = "onnx"
-PACKAGES = "onnxsim onnxruntime"
+PACKAGES = "onnxsim onnxruntime onnx"
 KEEPS_LAYOUT = "yes"
 
 

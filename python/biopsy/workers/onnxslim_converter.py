@@ -11,7 +11,7 @@ import onnxslim
 
 READS = "onnx"
 WRITES = "onnx"
-PACKAGES = "onnxslim onnxruntime"
+PACKAGES = "onnxslim onnxruntime onnx"
 KEEPS_LAYOUT = "yes"
 
 
