@@ -18,7 +18,7 @@ enum class FakeBug : uint8_t {
   kNone,
   kCrash,   ///< While the optimiser "Guilty" is on.
   kFusion,  ///< The same, but wrong numbers, and only after a Cos whose result is no output.
-  kKernel,  ///< Wrong above 100, in all but the second opinion.
+  kKernel,  ///< Wrong above 100, in all but the witnesses.
 };
 
 struct FakeMachine {

@@ -13,6 +13,7 @@
 namespace biopsy::conversion {
 namespace {
 
+using testing::_;
 using testing::ElementsAre;
 using testing::FieldsAre;
 
@@ -61,7 +62,7 @@ TEST(MendBudget, WritesNothingIfTheTimeRunsOutBeforeAnyModelIsMeasured) {
   EXPECT_TRUE(report.out_of_budget);
   EXPECT_FALSE(report.reached);
   EXPECT_FALSE(std::filesystem::exists(output));
-  EXPECT_THAT(report.coverage, FieldsAre(5, 0, 3, 0, 1, 0, testing::SizeIs(4)));
+  EXPECT_THAT(report.coverage, FieldsAre(5, 0, 3, 0, 1, 0, testing::SizeIs(4), 0, _, ""));
 }
 
 TEST(MendCoverage, CountsTheNodesBehindTheOutputsThatWereMeasured) {
@@ -72,11 +73,13 @@ TEST(MendCoverage, CountsTheNodesBehindTheOutputsThatWereMeasured) {
   };
   EXPECT_THAT(coverage_for({}), FieldsAre(5, 3, 3, 2, 3, 3,
                                           ElementsAre(FieldsAre("outputs that hold no real numbers", 1),
-                                                      FieldsAre("nodes that no judged output depends on", 2))));
+                                                      FieldsAre("nodes that no judged output depends on", 2)),
+                                          0, _, ""));
   EXPECT_THAT(coverage_for({.outputs = {"z"}}),
               FieldsAre(5, 1, 3, 1, 3, 3,
                         ElementsAre(FieldsAre("outputs that --outputs leaves out", 2),
-                                    FieldsAre("nodes that no judged output depends on", 4))));
+                                    FieldsAre("nodes that no judged output depends on", 4)),
+                        0, _, ""));
 }
 
 }  // namespace

@@ -73,7 +73,8 @@ Case network_case(const std::vector<int>& culprits) {
 /// As `repro` starts.
 bool start(Search& search, const Case& whole) {
   ReduceReport report;
-  const auto found = aim_at_failure(search, {{{.runner = whole.runner}, CheckCommand{}}, {whole}}, {}, report);
+  Witnesses none(search.executor(), whole.runner, whole.graph, {}, 1);
+  const auto found = aim_at_failure(search, {{{.runner = whole.runner}, CheckCommand{}}, {whole}, none}, {}, report);
   return found && !accept_as_rewritten(search, *found);
 }
 
