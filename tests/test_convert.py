@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from support.cli import biopsy, biopsy_json, run_script
+from support.converted import write_padded_pool
 from support.onnx_models import normal, op_types, parse, save
 
 TOOLS = Path(sys.prefix, "tools-onnx/bin/python")
@@ -159,13 +160,7 @@ def test_a_custom_runner_may_change_ports_too(tmp_path, case):
 
 @pytest.fixture
 def padded_pool(tmp_path):
-    text = """g (float[1,2,6,6] x) => (float[1,2,6,6] y) {
-        a = Sin(x)  b = Pad(a, pads)  c = MaxPool<kernel_shape=[3,3]>(b)  y = Tanh(c)
-    }"""
-    np.savez(tmp_path / "inputs.npz", x=-abs(normal(1, 2, 6, 6)))
-    model = parse(text, 17, 9, pads=np.array([0, 0, 1, 1] * 2))
-    del model.opset_import[1:]
-    return save(model, tmp_path / "model.onnx"), "--inputs", tmp_path / "inputs.npz"
+    return write_padded_pool(tmp_path), "--inputs", tmp_path / "inputs.npz"
 
 
 def test_the_step_of_a_chain_and_its_pass_are_named_and_the_folder_stands_alone(tmp_path, padded_pool):

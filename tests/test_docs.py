@@ -82,6 +82,11 @@ def converting_files(folder):
     converted.write_samples(folder / "samples", [converted.sample(seed) for seed in range(3)])
 
 
+def converters_files(folder):
+    converted.write_padded_pool(folder)
+    (folder / "tools").symlink_to(Path(sys.prefix, "tools-onnx"))
+
+
 def runners_files(folder):
     save(parse("g (float[4] x) => (float[4] y) { e = Exp(x)  y = Log(e) }"), folder / "model.onnx")
     for name, target in ("new", sys.prefix), ("old", sys.prefix), ("examples", ROOT / "examples"):
@@ -124,6 +129,7 @@ FILES = {
     "blaming": blaming_files,
     "measuring": measuring_files,
     "converting": converting_files,
+    "converters": converters_files,
     "runners": runners_files,
     "mindir": mindir_files,
     "pytorch": pytorch_files,

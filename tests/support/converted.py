@@ -235,3 +235,14 @@ def real_sqnr_db(model: Path, original: Path, *samples: Sample) -> float:
         for path in (model, original)
     )
     return sqnr_db(got, wanted)
+
+
+def write_padded_pool(folder):
+    """model.onnx and inputs.npz, on which onnxoptimizer's fuse_pad_into_pool changes the numbers."""
+    text = """g (float[1,2,6,6] x) => (float[1,2,6,6] y) {
+        a = Sin(x)  b = Pad(a, pads)  c = MaxPool<kernel_shape=[3,3]>(b)  y = Tanh(c)
+    }"""
+    np.savez(folder / "inputs.npz", x=-abs(normal(1, 2, 6, 6)))
+    model = parse(text, 17, 9, pads=np.array([0, 0, 1, 1] * 2))
+    del model.opset_import[1:]
+    return save(model, folder / "model.onnx")

@@ -30,7 +30,8 @@ TYPED_TEST(Judging, TellsItsCoverage) {
                                          "that are random (2); outputs that they feed (1).\n"));
   EXPECT_EQ(json_of(report)["coverage"], Json::parse(R"({
     "nodes": 42, "nodes_judged": 40, "outputs": 2, "outputs_judged": 1, "samples": 1, "samples_judged": 1,
-    "unjudged": [{"reason": "nodes that are random", "count": 2}, {"reason": "outputs that they feed", "count": 1}]})"));
+    "unjudged": [{"reason": "nodes that are random", "count": 2}, {"reason": "outputs that they feed", "count": 1}],
+    "nodes_witnessed": 0, "unwitnessed": [], "witness_command": ""})"));
 }
 
 TEST(Report, KeepsTheCoverageOutOfAFolder) { EXPECT_FALSE(shareable_record({}).json().contains("coverage")); }
