@@ -60,6 +60,11 @@ def reducing_files(folder):
     (folder / "reply.txt").write_text("X__3 is wrong")
 
 
+def witnesses_files(folder):
+    demo_files(folder)
+    shutil.copy(ROOT / "examples/half_precision_runner.py", folder / "theirs.py")
+
+
 def blaming_files(folder):
     reducing_files(folder)
     biopsy("repro", "model.onnx", "-o", "report", "--inputs", "inputs.npz", cwd=folder)
@@ -127,6 +132,7 @@ FILES = {
     "accelerators": accelerators_files,
     "reducing": reducing_files,
     "blaming": blaming_files,
+    "witnesses": witnesses_files,
     "measuring": measuring_files,
     "converting": converting_files,
     "converters": converters_files,

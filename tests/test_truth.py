@@ -193,10 +193,11 @@ def test_a_deliberate_infinity_is_not_blamed_for_the_nan(tmp_path):
     assert any("fault is the model's" in line for line in report["details"])
 
 
-def test_two_runs_that_share_kernels_do_not_say_whose_fault_a_nan_is(tmp_path):
+def test_a_nan_that_a_witness_does_not_give_is_the_runtimes_fault(tmp_path):
     text = "g (float[4] x) => (float[1] y) { y = ReduceLogSumExp(x) }"
     report = repro(*build(tmp_path, text, {"x": np.full(4, -np.inf, np.float32)}))
-    assert report["failure"]["kind"] == "nonfinite"
+    assert report["failure"]["kind"] == "mismatch"
+    assert [array.item() for array in np.load(tmp_path / "out/expected.npz").values()] == [-np.inf]
     assert not any("fault is the model's" in line for line in report["details"])
 
 

@@ -48,7 +48,8 @@ void set_up_runner(Executor& executor, const FailureOptions& options, const Grap
     fail("--fail-code and --fail-regex narrow a --check, but none was given.");
   }
   Question& open = setup.open;
-  open.subject.runner = set_up_side(executor, {options.runner, options.converters, options.via}, original, file);
+  open.subject.runner =
+      set_up_side(executor, {options.runner, options.converters, options.via, options.timeout_seconds}, original, file);
   if (setup.runner().may_abstain()) {
     fail("{} is biopsy's own code, and no runtime to report a bug to. Give it as --reference.", setup.runner().name);
   }

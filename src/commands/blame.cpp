@@ -18,6 +18,7 @@ namespace {
 std::optional<Fails> failure_to_blame(Search& search, Setup& setup, const ReduceOptions& asked, const Graph& graph,
                                       const Inputs& inputs, BlameReport& report) {
   ReduceReport seen;
+  setup.witnesses->make_newest_release_optional();
   learn_precisions(search, setup, graph, seen);
   report.precision = seen.precision;
   const std::vector<Case> samples = cases_of_file(asked.model, graph, inputs.samples, setup.runner());

@@ -58,14 +58,16 @@ Precision precision_gained(const Graph& before, const Graph& after) {
 }
 
 /// For the last converter of `side`. One that fails is taken to keep the format and the precision.
-void learn_what_it_writes(Executor& executor, Side& side, const Graph& model, const Path& file) {
+void learn_what_it_writes(Executor& executor, Side& side, const Graph& model, const Path& file,
+                          double timeout_seconds) {
   Case trial = {.graph = model, .runner = side, .file = file};
   try {
     complete_inputs(trial.graph, trial.values, 0);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): most converters need none.
   }
   const ScratchFolder folder(executor.scratch());
-  const Converted converted = convert(executor, write_case(trial, folder.path()), side, {});
+  const Converted converted =
+      convert(executor, write_case(trial, folder.path()), side, {.timeout_seconds = timeout_seconds});
   if (converted.ending) return;
   try {
     const Graph result = load_typed_model(converted.model);
@@ -108,7 +110,7 @@ Side set_up_side(Executor& executor, const SideOptions& options, const Graph& mo
     const std::string stated = executor.start(step).precision;
     if (!stated.empty()) step.precision = precision_of_converter(stated);
     if (step.builtin) continue;
-    learn_what_it_writes(executor, side, model, file);
+    learn_what_it_writes(executor, side, model, file, options.timeout_seconds.value_or(kDefaultTimeoutSeconds));
     if (!stated.empty()) step.precision = precision_of_converter(stated);
   }
   if (options.runner.empty()) return default_runner_after(executor, side.converters, options.via);

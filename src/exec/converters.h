@@ -12,6 +12,7 @@ struct SideOptions {
   std::string runner;
   Names converters;
   std::string via;
+  std::optional<double> timeout_seconds;
 };
 
 /// The side under test. A converter of the user's own is tried on the model, to learn what format and what precision it

@@ -25,7 +25,8 @@ RunReport run(const RunOptions& options) {
                             .wants_placement = true};
   Executor executor;
   executor.follow_user(options.timeout_seconds);
-  const Side runner = set_up_side(executor, {options.runner, options.converters, options.via}, graph, options.model);
+  const Side runner = set_up_side(executor, {options.runner, options.converters, options.via, options.timeout_seconds},
+                                  graph, options.model);
 
   RunReport report = {.runner = runner.to_string(), .runtime = executor.start(runner).runtime, .warnings = warnings};
   std::vector<Path> files;

@@ -18,7 +18,7 @@ bool Witness::start() {
     } catch (const MachineFault&) {
       throw;
     } catch (const Error&) {
-      if (is_named_) throw;
+      if (is_named_ && !is_optional) throw;
       return false;
     }
     operators_ = executor_->start(side_).operators;
@@ -84,6 +84,10 @@ const Witness* Witnesses::find(const Side& side) const {
   const auto found = std::ranges::find_if(
       all_, [&](const Witness& one) { return one.has_started() && one.side().identity() == side.identity(); });
   return found != all_.end() ? &*found : nullptr;
+}
+
+void Witnesses::make_newest_release_optional() {
+  if (options_.versions && runner_.converters.empty() && !all_.empty()) all_.back().is_optional = true;
 }
 
 void Witnesses::warm_up() {

@@ -34,6 +34,7 @@ class Witness {
   }
 
   bool was_asked = false;
+  bool is_optional = false;  ///< Although it is named, it is no error if it cannot start.
 
  private:
   Executor* executor_;
@@ -67,6 +68,9 @@ class Witnesses {
     return runner_.converters.empty() && (!is_reference_chosen() || options_.versions);
   }
   const Witness* find(const Side& side) const;
+
+  /// For a command that tries the releases itself, and tells of those that cannot be installed.
+  void make_newest_release_optional();
 
   /// Lets the first one import its modules while the caller goes on.
   void warm_up();

@@ -83,7 +83,6 @@ class Comparer {
         graph_(load_typed_model(options.model)),
         baseline_(has_other() ? load_typed_model(options.other) : graph_),
         samples_(graph_, has_other() ? baseline_ : graph_, options.inputs, options.seed),
-        runner_(set_up_side(executor, {options.runner, options.converters, options.via}, graph_, options.model)),
         executor_(executor),
         checker_(executor_, Journal(), {.jobs = options.jobs, .progress = options.progress}),
         findings_(baseline_) {
@@ -94,6 +93,8 @@ class Comparer {
     if (has_other()) selection_.emplace(graph_, baseline_, options.choice);
     executor_.set_deadline(start_, options.max_seconds);
     executor_.follow_user(options.timeout_seconds, options.jobs);
+    runner_ = set_up_side(executor, {options.runner, options.converters, options.via, options.timeout_seconds}, graph_,
+                          options.model);
     const Arithmetic arithmetic = coarser(arithmetic_of(Dataflow(graph_)), arithmetic_of(Dataflow(baseline_)));
     open_ = {.oracle = Reference{choose_reference(executor_, options, runner_, graph_, baseline_),
                                  {.rtol = options.rtol, .atol = options.atol, .arithmetic = arithmetic}},

@@ -61,10 +61,10 @@ std::optional<double> Timings::ratio() const {
 }
 
 Stopwatch::Stopwatch(Executor& executor, const BenchOptions& options, const Graph& model)
-    : executor_(executor),
-      runner_(set_up_side(executor, {options.runner, options.converters, options.via}, model, {})),
-      timeout_seconds_(options.timeout_seconds.value_or(kDefaultTimeoutSeconds)) {
+    : executor_(executor), timeout_seconds_(options.timeout_seconds.value_or(kDefaultTimeoutSeconds)) {
   executor.follow_user(options.timeout_seconds);
+  runner_ =
+      set_up_side(executor, {options.runner, options.converters, options.via, options.timeout_seconds}, model, {});
   if (!options.reference.empty()) reference_ = Side::parse(options.reference, *model.format);
 }
 

@@ -11,7 +11,8 @@ namespace {
 using Leeway = Side::Leeway;
 
 bool is_plain_number(const Tensor& tensor) {
-  return bit_width(tensor.dtype) >= 8 && part_type(tensor.dtype) == tensor.dtype && tensor.dtype != DType::kBool;
+  return bit_width(tensor.dtype) >= (is_float(tensor.dtype) ? 16 : 8) && part_type(tensor.dtype) == tensor.dtype &&
+         tensor.dtype != DType::kBool;
 }
 
 /// From a wider or narrower type of the same kind and sign. An integer has to fit.

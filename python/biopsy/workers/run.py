@@ -127,6 +127,20 @@ def difference(got: np.ndarray, wanted: np.ndarray, rule: Facts) -> str:
     return "" if is_spared else "values"
 
 
+FLOAT_LIMITS = {"float16": 65504.0, "bfloat16": 3.3895e38, "float32": 3.4028234e38, "float64": np.inf}
+
+
+def as_float(array: np.ndarray, type_name: str) -> np.ndarray:
+    """The nearest numbers of that type, also for those past its range."""
+    wide, limit = array.astype(float), FLOAT_LIMITS[type_name]
+    wide = np.where(np.isfinite(wide), np.clip(wide, -limit, limit), wide)
+    if type_name != "bfloat16":
+        return wide.astype(type_name)
+    bits = wide.astype("f4").view("u4")
+    rounded = np.asarray((bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
+    return rounded.astype("u2").view(np.dtype("u2", metadata={"type": type_name}))
+
+
 def forms_of(got: Any, wanted: Any, rule: Facts, leeway: str) -> list[Any]:
     """What a converter may have made of an output by design: another width, no batch, or other places of channels."""
     if layout_of(got) != "tensor" or layout_of(wanted) != "tensor":
@@ -134,9 +148,13 @@ def forms_of(got: Any, wanted: Any, rule: Facts, leeway: str) -> list[Any]:
     array, type_name = with_type(np.asarray(got))
     if type_name == "bfloat16" and rule["type"] != type_name:
         got = array = as_numbers(array, type_name, None).reshape(array.shape)
-    if array.dtype.kind == wanted.dtype.kind and wanted.dtype.name == rule["type"]:
-        cast = array.astype(wanted.dtype) if array.dtype.kind in "fiu" and array.dtype != wanted.dtype else got
-        got = cast if array.dtype.kind == "f" or np.array_equal(cast, array) else got
+    if array.dtype.kind == "f" and array.dtype.name != rule["type"] and rule["type"] in FLOAT_LIMITS:
+        got = as_float(array, rule["type"])
+    elif array.dtype.kind == wanted.dtype.kind in "iu" and (type_name, rule["type"]) == (
+        array.dtype.name,
+        wanted.dtype.name,
+    ):
+        got = cast if np.array_equal(cast := array.astype(wanted.dtype), array) else got
     got = np.asarray(got)
     shape = (1,) * wanted.ndim + got.shape
     if leeway == "types" or set(shape[: got.ndim]) - {1}:

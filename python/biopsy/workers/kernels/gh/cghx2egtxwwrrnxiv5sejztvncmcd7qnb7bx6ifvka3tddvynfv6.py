@@ -30,7 +30,20 @@ async_compile = AsyncCompile()
 empty_strided_p2p = torch._C._distributed_c10d._SymmetricMemory.empty_strided_p2p
 
 
-cpp_fused_add_cos_exp_fill_mul_select_sin_slice_t_zero_0 = async_compile.cpp_pybinding(['const float*', 'const float*', 'const float*', 'float*', 'float*', 'float*', 'float*', 'float*', 'float*', 'float*'], r'''
+cpp_fused_add_cos_exp_fill_mul_select_sin_slice_t_zero_0 = async_compile.cpp_pybinding(
+    [
+        "const float*",
+        "const float*",
+        "const float*",
+        "float*",
+        "float*",
+        "float*",
+        "float*",
+        "float*",
+        "float*",
+        "float*",
+    ],
+    r"""
 #include <torch/csrc/inductor/cpp_prefix.h>
 extern "C"  void  kernel(const float* in_ptr0,
                        const float* in_ptr1,
@@ -195,11 +208,13 @@ extern "C"  void  kernel(const float* in_ptr0,
     inductor_cpu_integer_div_error_flag = nullptr;
     inductor_cpu_throw_if_integer_div_error(inductor_cpu_integer_div_error);
 }
-''')
+""",
+)
 
 
 async_compile.wait(globals())
 del async_compile
+
 
 class Runner:
     def __init__(self, partitions):
@@ -214,19 +229,26 @@ class Runner:
     def call(self, args):
         arg0_1, arg1_1, arg2_1 = args
         args.clear()
-        assert_size_stride(arg1_1, (), (), 'input')
-        assert_size_stride(arg0_1, (4, 6), (6, 1), 'input')
+        assert_size_stride(arg1_1, (), (), "input")
+        assert_size_stride(arg0_1, (4, 6), (6, 1), "input")
         buf0 = empty_strided_cpu((4, 6), (6, 1), torch.float32)
         buf3 = empty_strided_cpu((4, 6), (6, 1), torch.float32)
-        assert_size_stride(arg2_1, (4, 6), (6, 1), 'input')
+        assert_size_stride(arg2_1, (4, 6), (6, 1), "input")
         buf1 = empty_strided_cpu((4, 6), (6, 1), torch.float32)
         buf9 = empty_strided_cpu((4, 6), (6, 1), torch.float32)
-        buf10 = empty_strided_cpu((4, ), (1, ), torch.float32)
-        cpp_fused_add_cos_exp_fill_mul_select_sin_slice_t_zero_0(arg1_1, arg0_1, arg2_1, buf0, buf3, buf1, buf9, arg2_1, arg0_1, buf10)
+        buf10 = empty_strided_cpu((4,), (1,), torch.float32)
+        cpp_fused_add_cos_exp_fill_mul_select_sin_slice_t_zero_0(
+            arg1_1, arg0_1, arg2_1, buf0, buf3, buf1, buf9, arg2_1, arg0_1, buf10
+        )
         del arg0_1
         del arg1_1
         del arg2_1
-        return (buf9, buf10, buf1, )
+        return (
+            buf9,
+            buf10,
+            buf1,
+        )
+
 
 runner = Runner(partitions=[])
 call = runner.call
@@ -235,19 +257,22 @@ recursively_apply_fns = runner.recursively_apply_fns
 
 def get_args():
     from torch._dynamo.testing import rand_strided
-    arg0_1 = rand_strided((4, 6), (6, 1), device='cpu', dtype=torch.float32)
-    arg1_1 = rand_strided((), (), device='cpu', dtype=torch.float32)
-    arg2_1 = rand_strided((4, 6), (6, 1), device='cpu', dtype=torch.float32)
+
+    arg0_1 = rand_strided((4, 6), (6, 1), device="cpu", dtype=torch.float32)
+    arg1_1 = rand_strided((), (), device="cpu", dtype=torch.float32)
+    arg2_1 = rand_strided((4, 6), (6, 1), device="cpu", dtype=torch.float32)
     return [arg0_1, arg1_1, arg2_1]
 
 
 def benchmark_compiled_module(args, times=10, repeat=10):
     from torch._inductor.utils import print_performance
+
     fn = lambda: call(list(args))
-    return print_performance(fn, times=times, repeat=repeat, device='cpu')
+    return print_performance(fn, times=times, repeat=repeat, device="cpu")
 
 
 if __name__ == "__main__":
     from torch._inductor.wrapper_benchmark import compiled_module_main
+
     args = get_args()
-    compiled_module_main('None', lambda times, repeat: benchmark_compiled_module(args, times=times, repeat=repeat))
+    compiled_module_main("None", lambda times, repeat: benchmark_compiled_module(args, times=times, repeat=repeat))

@@ -30,7 +30,9 @@ async_compile = AsyncCompile()
 empty_strided_p2p = torch._C._distributed_c10d._SymmetricMemory.empty_strided_p2p
 
 
-cpp_fused_add_elu_tanh_0 = async_compile.cpp_pybinding(['float*', 'const float*'], r'''
+cpp_fused_add_elu_tanh_0 = async_compile.cpp_pybinding(
+    ["float*", "const float*"],
+    r"""
 #include <torch/csrc/inductor/cpp_prefix.h>
 extern "C"  void  kernel(float* in_out_ptr0,
                        const float* in_ptr0)
@@ -64,11 +66,13 @@ extern "C"  void  kernel(float* in_out_ptr0,
     inductor_cpu_integer_div_error_flag = nullptr;
     inductor_cpu_throw_if_integer_div_error(inductor_cpu_integer_div_error);
 }
-''')
+""",
+)
 
 
 async_compile.wait(globals())
 del async_compile
+
 
 class Runner:
     def __init__(self, partitions):
@@ -83,16 +87,18 @@ class Runner:
     def call(self, args):
         arg0_1, arg1_1 = args
         args.clear()
-        assert_size_stride(arg0_1, (2, 24), (24, 1), 'input')
-        assert_size_stride(arg1_1, (24, 24), (24, 1), 'input')
+        assert_size_stride(arg0_1, (2, 24), (24, 1), "input")
+        assert_size_stride(arg1_1, (24, 24), (24, 1), "input")
         buf0 = empty_strided_cpu((2, 24), (24, 1), torch.float32)
         # Topologically Sorted Source Nodes: [matmul], Original ATen: [aten.mm]
         extern_kernels.mm(arg0_1, arg1_1, out=buf0)
         del arg1_1
-        buf1 = buf0; del buf0  # reuse
+        buf1 = buf0
+        del buf0  # reuse
         cpp_fused_add_elu_tanh_0(buf1, arg0_1)
         del arg0_1
-        return (buf1, )
+        return (buf1,)
+
 
 runner = Runner(partitions=[])
 call = runner.call
@@ -101,18 +107,21 @@ recursively_apply_fns = runner.recursively_apply_fns
 
 def get_args():
     from torch._dynamo.testing import rand_strided
-    arg0_1 = rand_strided((2, 24), (24, 1), device='cpu', dtype=torch.float32)
-    arg1_1 = rand_strided((24, 24), (24, 1), device='cpu', dtype=torch.float32)
+
+    arg0_1 = rand_strided((2, 24), (24, 1), device="cpu", dtype=torch.float32)
+    arg1_1 = rand_strided((24, 24), (24, 1), device="cpu", dtype=torch.float32)
     return [arg0_1, arg1_1]
 
 
 def benchmark_compiled_module(args, times=10, repeat=10):
     from torch._inductor.utils import print_performance
+
     fn = lambda: call(list(args))
-    return print_performance(fn, times=times, repeat=repeat, device='cpu')
+    return print_performance(fn, times=times, repeat=repeat, device="cpu")
 
 
 if __name__ == "__main__":
     from torch._inductor.wrapper_benchmark import compiled_module_main
+
     args = get_args()
-    compiled_module_main('None', lambda times, repeat: benchmark_compiled_module(args, times=times, repeat=repeat))
+    compiled_module_main("None", lambda times, repeat: benchmark_compiled_module(args, times=times, repeat=repeat))
