@@ -33,6 +33,8 @@ struct CompareOptions {
   std::optional<std::string> versions;  ///< So does the runtime's newest release in "FIRST..LAST", or of all if empty.
   std::string command;                  ///< The user's command line, if there is one, for advice to repeat.
   std::vector<std::string> converters;  ///< The model passes through these before the runner gets it.
+  std::vector<std::string> ports;       ///< With `other`: pairs of inputs or outputs, as "CONVERTED=ORIGINAL[:AXES]".
+  Targets targets;                      ///< If there are any, they take the place of the tolerance in the verdict.
 };
 
 /// How far a value is from the reference's. The errors cover the places where both are finite.
@@ -118,7 +120,7 @@ struct CompareReport {
   bool measures_noise = false;
   bool out_of_budget = false;
   std::string statement;                  ///< Why it is undecided.
-  std::vector<OutputFigures> figures;     ///< For two models.
+  std::vector<OutputFigures> figures;     ///< For two models, or with targets.
   std::optional<SegmentRanking> ranking;  ///< For two models, with `locate`.
   Placement placement;                    ///< On the runner.
   /// Each sample is right by itself, but one loaded model goes wrong on this run of it.
@@ -131,6 +133,7 @@ struct CompareReport {
   Coverage coverage;
   Precision precision;                 ///< The coarser of the two sides.
   std::optional<Fragility> fragility;  ///< For drift on a device of reduced precision.
+  std::vector<Gate> gates;
 };
 
 /// Compares one model on two runners, or two models, on every sample. A runtime's failure is a result.

@@ -12,7 +12,7 @@ struct MendOptions {
   Path converted;
   Path original;
   Path output;
-  std::optional<double> sqnr_db;  ///< What each output that counts has to reach. Required.
+  std::optional<double> sqnr_db;  ///< What each output that counts has to reach. Or `cosine`, or `top1`.
   std::string runner;             ///< "NAME[:key=value,...]"; the format's default if empty.
   std::string reference;          ///< Runs the original; `runner` if empty.
   InputOptions inputs;
@@ -24,6 +24,9 @@ struct MendOptions {
   ProgressListener progress;
   std::string via;  ///< A command, such as "ssh HOST", through which the runner's workers are started.
   std::optional<double> max_seconds;  ///< Bounds the whole command.
+  std::optional<double> cosine;       ///< Further `Targets`.
+  std::optional<double> top1;
+  std::vector<std::string> ports;  ///< Pairs of inputs or outputs, as "CONVERTED=ORIGINAL".
 };
 
 struct MendReport {
@@ -47,7 +50,7 @@ struct MendReport {
 
   /// If not, nothing was written, and each `after` is that of the best model that was found.
   bool reached = false;
-  double target_db = 0;
+  double target_db = 0;  ///< NaN if only other targets were given.
   Path output;
   std::string runner;
   std::string runtime;
@@ -64,9 +67,11 @@ struct MendReport {
   std::vector<std::string> warnings;
   bool out_of_budget = false;
   Coverage coverage;
+  std::vector<Gate> gates;         ///< On the worse of the two groups of samples.
+  bool has_used_held_out = false;  ///< The first choice missed a target on them, so the search went on with all.
 };
 
-/// Writes the converted model with as few bytes' worth of the original's segments as reach the target.
+/// Writes the converted model with as few bytes' worth of the original's segments as reach the targets.
 MendReport mend(const MendOptions& options);
 
 }  // namespace biopsy

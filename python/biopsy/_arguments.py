@@ -45,10 +45,11 @@ class Invocation(contextlib.ExitStack):
         return Path(self.enter_context(scratch_folder()))
 
     def run(self, command: str, models: Sequence[Model], **options: Any) -> dict[str, Any]:
-        if len(models) == 1 and is_torch_model(models[0]) and "inputs" in options:
-            program = self._scratch_file("model.pt2", "model")
-            options["inputs"] = save_with_inputs(models[0], options["inputs"], program)
-            models = [program]
+        models, given = list(models), options.get("inputs")
+        for position, model in enumerate(models):
+            if is_torch_model(model) and "inputs" in options:
+                models[position] = program = self._scratch_file("model.pt2", "the original" if position else "model")
+                options["inputs"] = save_with_inputs(model, given, program)
         paths = [self._model_file(model) for model in models]
         if "against" in options:
             options["against"] = self._model_file(options["against"])

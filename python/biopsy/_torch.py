@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,16 +20,41 @@ def save_with_inputs(model: Any, inputs: Any, path: Path) -> Any:
     """Saves a program or a module, and returns its inputs in a form that any other model takes."""
     import torch
 
-    call = _as_call(inputs)
+    call = _as_call(inputs if isinstance(model, torch.export.ExportedProgram) else _with_tensors(model, inputs))
     if isinstance(model, torch.export.ExportedProgram):
         program = model
         call = program.example_inputs if inputs is None else call
     elif call is None:
         raise BiopsyError("a module needs example inputs to be exported with, as in inputs=(x, y) or inputs={'x': x}.")
     else:
-        program = torch.export.export(model, *call)
+        program = _exported(model, *call)
     torch.export.save(program, path)
     return inputs if call is None else _by_input_name(program, *call)
+
+
+def _exported(module: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """Where the module branches on its data, the program takes the side that these inputs take, and asserts that."""
+    import torch
+    from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+
+    try:
+        return torch.export.export(module, arguments, keywords)
+    except GuardOnDataDependentSymNode:
+        return torch.export.draft_export(module, arguments, keywords)
+
+
+def _with_tensors(module: Any, inputs: Any) -> Any:
+    """A module's inputs may be arrays too, and have the names that a converter has given them."""
+    import numpy as np
+    import torch
+
+    inputs = torch.utils._pytree.tree_map_only(np.ndarray, lambda array: torch.from_numpy(array.copy()), inputs)
+    if isinstance(inputs, Mapping):
+        try:
+            inspect.signature(module.forward).bind(**inputs)
+        except TypeError:
+            return tuple(inputs.values())
+    return inputs
 
 
 def _as_call(inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]] | None:

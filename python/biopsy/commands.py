@@ -119,15 +119,15 @@ def run(
 def compare(
     model: Model, other: Model | None = None, *, locate: bool = False, inputs: Inputs = None, **options: Any
 ) -> results.Comparison:
-    """Compares one model on two runners, or two models on one."""
-    models = [model, other] if other else [model]
+    """Compares one model on two runners, or a converted model with its original, which may be a PyTorch module."""
+    models = [model] if other is None else [model, other]
     return from_json(results.Comparison, invoke("compare", models, locate=locate, inputs=inputs, **options))
 
 
 def mend(
-    converted: Model, original: Model, output: PathLike, *, sqnr: float, inputs: Inputs = None, **options: Any
+    converted: Model, original: Model, output: PathLike, *, sqnr: float | None = None, inputs: Inputs = None, **options: Any
 ) -> results.Mending:
-    """Writes the converted model with as few bytes' worth of the original's layers as reach `sqnr` decibels."""
+    """Writes the converted model with as few bytes' worth of the original's layers as reach `sqnr`, `cosine`, `top1`."""
     document = invoke("mend", [converted, original], output=output, sqnr=sqnr, inputs=inputs, **options)
     return from_json(results.Mending, document)
 

@@ -94,6 +94,9 @@ constexpr const char* kNewestAsWitness = "Let the newest release be a witness; `
 void add_versions_option(Command& command, std::optional<std::string>& versions, std::string help = kNewestAsWitness);
 std::vector<Option> input_options(InputOptions& inputs);
 std::vector<Option> failure_options(FailureOptions& failure, Path& expected);
+std::vector<Option> target_options(std::optional<double>& sqnr_db, std::optional<double>& cosine,
+                                   std::optional<double>& top1);
+Option port_option(std::vector<std::string>& ports);
 std::vector<Option> choice_options(OutputChoice& choice);
 
 /// Parses the arguments and runs the command that they name.

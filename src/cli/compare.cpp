@@ -11,14 +11,14 @@ Command compare_command() {
       .summary = "Compare two runners or two models, and find the node that goes wrong",
       .example = "biopsy compare model.tflite --runner litert:delegate=./npu.so --locate --html errors.html",
       .options = {model_argument(options->model),
-                  {"OTHER", &options->other, "A second model, which is taken to be right"},
+                  {"OTHER", &options->other, "A second model, of any format, which is taken to be right"},
                   {"--runner", &options->runner, "NAME[:key=value,...] or PATH.py (default: the format's)", "RUNNER"},
                   convert_option(options->converters),
                   via_option(options->via),
                   {"--reference", &options->reference, "What is taken to be right; it runs OTHER, if given", "RUNNER"},
                   witness_option(options->witnesses),
                   {"--locate", &options->locate,
-                   "Name the first node that goes wrong; with OTHER, rank the layers by harm"},
+                   "Name the first node that goes wrong; with OTHER, the first layer, and rank all by harm"},
                   {"--rtol", &options->rtol, "Relative tolerance (default: measured for each number)", "X"},
                   {"--atol", &options->atol, "Absolute tolerance; in steps for quantised values", "X"},
                   {"--timeout", &options->timeout_seconds, "Longer than this is a hang (default 300)", "SECONDS"},
@@ -39,6 +39,8 @@ Command compare_command() {
       }};
   add_versions_option(command, options->versions);
   command.add(input_options(options->inputs));
+  command.add(target_options(options->targets.sqnr_db, options->targets.cosine, options->targets.top1));
+  command.add({port_option(options->ports)});
   command.add(choice_options(options->choice));
   return command;
 }

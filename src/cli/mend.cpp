@@ -13,7 +13,6 @@ Command mend_command() {
       .options = {{"CONVERTED", &options->converted, "The quantised or float16 model", "", true},
                   {"ORIGINAL", &options->original, "The model that it was made from", "", true},
                   output_option(options->output, "The model to write", "FILE"),
-                  {"--sqnr", &options->sqnr_db, "What each output has to reach, in decibels", "DB", true},
                   {"--runner", &options->runner, "NAME[:key=value,...] or PATH.py (default: the format's)", "RUNNER"},
                   via_option(options->via),
                   {"--reference", &options->reference, "What runs ORIGINAL (default: the runner)", "RUNNER"},
@@ -29,6 +28,8 @@ Command mend_command() {
         console.show(report);
         return report.reached ? kDone : kNegativeFinding;
       }};
+  command.add(target_options(options->sqnr_db, options->cosine, options->top1));
+  command.add({port_option(options->ports)});
   command.add(input_options(options->inputs));
   command.add(choice_options(options->choice));
   return command;

@@ -77,6 +77,17 @@ std::vector<Option> failure_options(FailureOptions& failure, Path& expected) {
       {"--fail-regex", &failure.fail_regexes, "Only output that matches one of these is the failure", "RE"}};
 }
 
+std::vector<Option> target_options(std::optional<double>& sqnr_db, std::optional<double>& cosine,
+                                   std::optional<double>& top1) {
+  return {{"--sqnr", &sqnr_db, "What each output has to reach, in decibels", "DB"},
+          {"--cosine", &cosine, "The same as a mean cosine, such as 0.999", "C"},
+          {"--top1", &top1, "The same as the share of rows whose largest number stays, such as 0.99", "SHARE"}};
+}
+
+Option port_option(std::vector<std::string>& ports) {
+  return {"--port", &ports, "Two inputs or outputs that go together; NHWC is NAME=NAME:0,2,3,1", "CONVERTED=ORIGINAL"};
+}
+
 std::vector<Option> choice_options(OutputChoice& choice) {
   return {{"--outputs", &choice.outputs, "An output that counts (default: all with real numbers)", "NAME"},
           {"--mask", &choice.mask, "An input that is 0 at the positions that do not count, such as padding", "NAME"},

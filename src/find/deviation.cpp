@@ -11,13 +11,6 @@ std::string type_text(const Datum& datum) {
   return datum.kind == Datum::Kind::kNone ? "nothing" : to_string(datum.type());
 }
 
-double cosine_of(const Difference& found) {
-  if (found.error_energy == 0) return 1;
-  const double norms = std::sqrt(found.actual.energy) * std::sqrt(found.expected.energy);
-  const double dot = (found.actual.energy + found.expected.energy - found.error_energy) / 2;
-  return norms > 0 ? std::clamp(dot / norms, -1.0, 1.0) : 0;
-}
-
 }  // namespace
 
 Deviation deviation_of(const ComparedOutput& output) {
@@ -30,9 +23,8 @@ Deviation deviation_of(const ComparedOutput& output) {
                       .max_absolute = found.largest_error,
                       .max_relative = found.largest_relative,
                       .tolerance_used = found.tolerance_used,
-                      .sqnr_db = found.error_energy > 0 ? 10 * std::log10(found.expected.energy / found.error_energy)
-                                                        : std::numeric_limits<double>::infinity(),
-                      .cosine = cosine_of(found),
+                      .sqnr_db = found.energies.sqnr_db(),
+                      .cosine = found.energies.cosine(),
                       .nans = found.actual.nans,
                       .infinities = found.actual.infinities,
                       .reference_nans = found.expected.nans,

@@ -29,7 +29,12 @@ class Splicing {
   virtual void shield_floats(Graph& /*graph*/) const {}
   /// The argument by which the format's usual converter is told to leave nodes alone.
   virtual std::string_view exclude_option(bool is_float16) const = 0;
-  /// What that argument calls a node of the original, given the name that reports have for it. Nothing if it cannot.
+  /// The axis of a layer's weights along which the converter can give each channel a scale of its own.
+  virtual std::optional<size_t> channel_axis(const Node& node, size_t rank) const = 0;
+  /// The setting by which it is told to.
+  virtual std::string_view per_channel_setting() const = 0;
+  /// What the argument for nodes calls a node of the original, given the name that reports have for it. Nothing if it
+  /// cannot.
   virtual std::optional<std::string> name_for_converter(const Node& /*node*/, std::string name,
                                                         const Graph& /*converted*/) const {
     return name;

@@ -65,6 +65,12 @@ using Names = std::vector<std::string>;
 using Properties = std::vector<std::pair<std::string, std::string>>;
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
+/// Where a node comes from in the user's program. What the file does not tell is empty.
+struct SourcePlace {
+  std::string module;  ///< "encoder.layer.3.attention"
+  std::string line;    ///< "model.py:41: x = self.norm(x)"
+};
+
 /// A failing case, to be told as a script in the runtime's own terms.
 struct ScriptRequest {
   const Graph& graph;
@@ -126,6 +132,8 @@ class Format {
   /// What follows from a node's attributes and shapes, such as its resolved padding.
   virtual Properties derived_attributes(const Graph& /*graph*/, const Node& /*node*/) const { return {}; }
 
+  virtual SourcePlace source_of(const Node& /*node*/) const { return {}; }
+
   /// Visits every string and bytes field of the file that `graph` was read from, used or not, tensor data aside.
   virtual void for_each_text(const Graph& graph, const std::function<void(const Text&)>& visit) const = 0;
   /// Every string and bytes field of the format's schema, with its policy if one has been stated.
@@ -140,6 +148,8 @@ class Format {
   virtual bool has_constants_in_regions() const { return true; }
   /// Whether its runtime takes inputs of other sizes than the model declares.
   virtual bool resizes_inputs() const { return false; }
+  /// Whether its convolutions take NHWC.
+  virtual bool keeps_channels_last() const { return false; }
   /// The first is the default.
   virtual std::vector<BuiltinRunner> runners() const { return {}; }
   /// A runner specification; empty where nothing can serve as a reference.

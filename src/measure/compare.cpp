@@ -10,7 +10,6 @@
 #include "find/controls.h"
 #include "find/deviation.h"
 #include "find/finders.h"
-#include "find/hearing.h"
 #include "find/later_runs.h"
 #include "find/parts.h"
 #include "find/probes.h"
@@ -19,11 +18,12 @@
 #include "formats/load.h"
 #include "graph/print.h"
 #include "measure/fragility.h"
-#include "measure/locate.h"
+#include "measure/locate_samples.h"
 #include "measure/measure.h"
 #include "oracle/outputs.h"
 #include "pair/diagnosis.h"
-#include "pair/float16.h"
+#include "pair/settle_ports.h"
+#include "pair/targets.h"
 
 namespace biopsy {
 namespace {
@@ -32,7 +32,10 @@ using Standing = CompareReport::Verdict;
 
 void check_options(const CompareOptions& options) {
   const auto& [outputs, mask, positions] = options.choice;
-  if (options.other.empty() && !(outputs.empty() && mask.empty() && positions.empty())) {
+  conversion::check_targets(options.targets);
+  if (options.other.empty() && !options.ports.empty())
+    fail("--port pairs the ports of two models. Name the original too.");
+  if (options.other.empty() && options.targets.empty() && !(outputs.empty() && mask.empty() && positions.empty())) {
     fail("--outputs, --mask and --positions choose what counts between two models. Name the original too.");
   }
   if (!options.other.empty() && (!options.witnesses.empty() || options.versions)) {
@@ -49,7 +52,9 @@ Side choose_reference(Executor& executor, const CompareOptions& options, const S
                       const Graph& baseline) {
   if (options.other.empty()) return start_reference(executor, runner, options.reference, *graph.format);
   if (options.reference.empty() && baseline.format == graph.format) return runner;
-  return Side::parse(options.reference, *baseline.format);
+  // An original is what it computes plainly: for PyTorch that is eager, and not the compiler.
+  const Side reference = recording_runner(options.reference, *baseline.format);
+  return options.reference.empty() && runner.via.empty() ? start_beside(executor, runner.python, reference) : reference;
 }
 
 /// The figures of those outputs that the user has given are to be against these, whichever reference stands for them.
@@ -82,15 +87,16 @@ class Comparer {
       : options_(options),
         graph_(load_typed_model(options.model)),
         baseline_(has_other() ? load_typed_model(options.other) : graph_),
-        samples_(graph_, has_other() ? baseline_ : graph_, options.inputs, options.seed),
+        samples_({graph_, has_other() ? baseline_ : graph_, options.ports}, options.inputs, options.seed),
         executor_(executor),
         checker_(executor_, Journal(), {.jobs = options.jobs, .progress = options.progress}),
         findings_(baseline_) {
     using enum Failure::Kind;
     if (has_other() && options.locate) {
-      conversion::check_pair({.graph = graph_, .file = options.model}, {.graph = baseline_, .file = options.other});
+      conversion::check_pair({.graph = graph_, .file = options.model}, {.graph = baseline_, .file = options.other},
+                             ports());
     }
-    if (has_other()) selection_.emplace(graph_, baseline_, options.choice);
+    select_outputs();
     executor_.set_deadline(start_, options.max_seconds);
     executor_.follow_user(options.timeout_seconds, options.jobs);
     runner_ = set_up_side(executor, {options.runner, options.converters, options.via, options.timeout_seconds}, graph_,
@@ -120,6 +126,7 @@ class Comparer {
     if (options_.locate && !has_other()) witnesses_->warm_up();
     try {
       learn_precisions();
+      if (has_other()) settle_ports();
       if (has_other() && options_.expected.empty()) add_larger_sample();
       if (!options_.expected.empty()) choose_reference_by_outputs();
       compare_samples();
@@ -147,6 +154,34 @@ class Comparer {
   Case baseline_on(size_t sample) const { return {baseline_, samples_.for_second(sample), runner_, baseline_path()}; }
 
   const Side& reference() const { return *open_.other_side(); }
+
+  const conversion::Ports& ports() const { return samples_.ports; }
+
+  void select_outputs() {
+    if (has_other() || !options_.targets.empty()) selection_.emplace(ports(), options_.choice);
+  }
+
+  void settle_ports() {
+    report_.warnings.append_range(conversion::settle_ports(checker_, {graph_, {}, runner_, options_.model},
+                                                           {baseline_, {}, reference(), options_.other}, samples_,
+                                                           open_.timeout.seconds));
+    select_outputs();
+    const auto warn_of_spare = [&](const Graph& graph, const Path& file, ValueId conversion::PortLink::* side) {
+      const auto add = [&](const std::vector<ValueId>& ids, const auto& links, std::string_view kind) {
+        std::vector<std::string> spare;
+        for (const auto& [id, name] : std::views::zip(ids, port_names(graph, ids, kind))) {
+          if (!std::ranges::contains(links, id, side)) spare.push_back(quote(name));
+        }
+        if (spare.empty()) return;
+        report_.warnings.push_back(
+            fmt::format("only {} has the {}{} {}", file.string(), kind, spare.size() > 1 ? "s" : "", list_of(spare)));
+      };
+      add(graph.required_inputs(), ports().inputs, "input");
+      add(graph.main().outputs, ports().outputs, "output");
+    };
+    warn_of_spare(graph_, options_.model, &conversion::PortLink::converted);
+    warn_of_spare(baseline_, options_.other, &conversion::PortLink::original);
+  }
 
   void add_larger_sample() {
     report_.warnings.append_range(samples_.add_larger_sample([&](const Recording& inputs) {
@@ -229,14 +264,17 @@ class Comparer {
       if (options_.locate) report_.warnings.emplace_back("nothing can be located without a reference that gives them");
       return;
     }
-    if (!has_other() && report_.verdict == Standing::kAgree && !repeats_exactly_ && differs_in_later_run(in_order))
+    if (!options_.targets.empty()) apply_gates();
+    if (!has_other() && options_.targets.empty() && report_.verdict == Standing::kAgree && !repeats_exactly_ &&
+        differs_in_later_run(in_order))
       return;
     wholes[worst] = std::move(of_worst);
-    const std::optional<size_t> far_off = has_other() ? std::nullopt : findings_.sample_past_precision();
+    const std::optional<size_t> far_off = selection_ ? std::nullopt : findings_.sample_past_precision();
     if (options_.locate && has_other()) {
-      rank_segments();
+      rank_segments(worst);
     } else if (options_.locate && has_reference_for_parts()) {
-      locate_on(worst, wholes);
+      locate_in_samples(checker_, *witnesses_, findings_, std::bind_front(&Comparer::on_sample, this), wholes, worst,
+                        report_);
     }
     if (far_off && report_.verdict == Standing::kAgree) {
       report_.verdict = report_.location ? Standing::kDrift : Standing::kDiffer;
@@ -244,6 +282,19 @@ class Comparer {
     }
     if (report_.verdict == Standing::kDrift && report_.precision.is_reduced()) {
       report_.fragility = find_fragility(checker_, on_sample(worst));
+    }
+  }
+
+  void apply_gates() {
+    Standing& verdict = report_.verdict;
+    if (verdict != Standing::kAgree && verdict != Standing::kDiffer) return;
+    report_.gates = conversion::gates_for(options_.targets, selection_->figures(tallies_));
+    verdict = conversion::are_met(report_.gates) ? Standing::kAgree : Standing::kDiffer;
+    for (const Gate& gate : report_.gates) {
+      if (!std::isnan(gate.reached)) continue;
+      verdict = Standing::kUndecided;
+      report_.statement =
+          fmt::format("No output has rows of real numbers to hold to --{}. Give another target, or none.", gate.figure);
     }
   }
 
@@ -270,17 +321,45 @@ class Comparer {
   }
 
   Outcome run_runner(const Case& sample, const RunLimits& limits) {
-    if (has_other() || samples_.size() > 1 || declares_state(Dataflow(graph_))) return executor_.run(sample, limits);
+    if (selection_ || samples_.size() > 1 || declares_state(Dataflow(graph_))) return executor_.run(sample, limits);
     RepeatedRun run = run_twice(executor_, sample, limits);
     repeats_exactly_ = run.repeats_exactly;
     return std::move(run.first);
   }
 
+  Arrays as_of_baseline(const Recording& outputs) const {
+    Recording translated;
+    for (const conversion::PortLink& link : ports().outputs) {
+      const auto found = outputs.find(graph_.values[link.converted].key);
+      translated[baseline_.values[link.original].key] =
+          found != outputs.end() ? ports().translated(link, found->second) : Datum{.kind = Datum::Kind::kNone};
+    }
+    return output_arrays(baseline_, translated);
+  }
+
+  /// Measuring noise takes four more runs. Gates have no use for them, and where the outputs are far apart, the
+  /// segments are about to tell more exactly whether rounding is the reason.
+  Judgement judge_outputs(const Question& question, const Outcome& actual) {
+    constexpr double kFarApart = 0.003;
+    const bool is_whole = !has_other() && !untrusted_;
+    const bool has_gates = !options_.targets.empty();
+    if (untrusted_ || !(has_gates || (options_.locate && ports().is_foreign()))) {
+      return checker_.judge_outputs(question, actual, std::nullopt, is_whole);
+    }
+    Question strict = question;
+    strict.reference()->closeness.rounding = Closeness::Rounding::kIgnored;
+    Judgement seen = checker_.judge_outputs(strict, actual, std::nullopt, is_whole);
+    if (standing_of(seen) != Standing::kDiffer) return seen;
+    if (has_gates || seen.relative_error > kFarApart) {
+      has_skipped_noise_ = std::exchange(report_.measures_noise, false) || has_skipped_noise_;
+      return seen;
+    }
+    return checker_.judge_outputs(question, actual, Outcome{.outputs = seen.expected}, is_whole);
+  }
+
   /// Runs the first model, and has its outputs judged as if the baseline had given them.
   Judgement compare_on(size_t number) {
     const Recording inputs = samples_.for_first(number);
-    const std::vector<ValueId>& outputs = graph_.main().outputs;
-    const std::vector<ValueId> matches = counterparts(graph_, outputs, baseline_, baseline_.main().outputs, "output");
     const Case baseline = baseline_on(number);
     const RunLimits limits = {.timeout_seconds = open_.timeout.seconds, .wants_placement = number == 0};
     Outcome actual = within_driver(run_runner({graph_, inputs, runner_, options_.model}, limits), runner_);
@@ -288,29 +367,28 @@ class Comparer {
     report_.warnings.append_range(idle_providers(actual.placement));
     Recording got;
     add_outputs(graph_, actual.outputs, got);
-    Recording translated;
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const Value& output = graph_.values[outputs[i]];
-      const Value& match = baseline_.values[matches[i]];
-      const Datum nothing = {.kind = Datum::Kind::kNone};
-      translated[match.key] = got.contains(output.key) ? converted(got.at(output.key), output, match) : nothing;
-    }
-    if (has_other()) actual.outputs = output_arrays(baseline_, translated);
+    if (has_other()) actual.outputs = as_of_baseline(got);
     CompareReport::Sample sample = {.failure = actual.failure};
     Question question = open_.about(baseline);
     if (untrusted_) question.oracle = ExpectedOutputs{given_[number], closeness_of(open_)};
-    Judgement seen =
-        checker_.judge_outputs(question, std::move(actual), std::nullopt, /*is_whole=*/!has_other() && !untrusted_);
-    findings_.add(judged_by(question, seen), number);
+    Judgement seen = judge_outputs(question, actual);
+    Judgement of_paired = {.verdict = seen.verdict, .reference_ran = seen.reference_ran, .unjudged = seen.unjudged};
+    of_paired.relative_error = seen.relative_error;
+    for (const ValueId id : baseline_.main().outputs) {
+      const bool is_paired = std::ranges::contains(ports().outputs, id, &conversion::PortLink::original);
+      if (!is_paired) of_paired.unjudged.push_back(baseline_.values[id].key);
+    }
+    findings_.add(judged_by(question, of_paired), number);
     if (!given_.empty()) measure_against(given_[number], seen.outputs);
     sample.reference_failure = seen.reference_failure;
     const std::string contradiction = sample.failure || sample.reference_failure ? contradiction_in(baseline) : "";
     if (!contradiction.empty() && !std::ranges::contains(report_.warnings, contradiction))
       report_.warnings.push_back(contradiction);
-    const std::vector<std::string> names = port_names(graph_, outputs, "output");
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const auto compared = std::ranges::find(seen.outputs, matches[i], &ComparedOutput::value);
-      if (compared != seen.outputs.end()) sample.outputs.push_back({names[i], deviation_of(*compared)});
+    for (const conversion::PortLink& link : ports().outputs) {
+      const auto compared = std::ranges::find(seen.outputs, link.original, &ComparedOutput::value);
+      if (compared == seen.outputs.end()) continue;
+      sample.outputs.push_back({link.name, deviation_of(*compared)});
+      if (!has_other()) got[graph_.values[link.converted].key] = compared->actual;
     }
     report_.samples.push_back(std::move(sample));
     if (selection_) {
@@ -321,41 +399,28 @@ class Comparer {
     return seen;
   }
 
-  void rank_segments() {
+  void rank_segments(size_t worst) {
     const auto fails = [](const CompareReport::Sample& sample) { return sample.failure || sample.reference_failure; };
     if (std::ranges::any_of(report_.samples, fails)) {
       report_.warnings.emplace_back("no segments can be ranked until both models run; try another --runner");
       return;
     }
     checker_.set_stage("recording");
+    const size_t first = ports().is_foreign() ? worst : 0;
     const conversion::Pair pair(checker_, {graph_, {}, runner_, options_.model},
-                                {baseline_, {}, reference(), options_.other}, samples_, open_.timeout.seconds);
+                                {baseline_, {}, reference(), options_.other}, samples_, first, open_.timeout.seconds);
     conversion::Diagnosis diagnosis(pair, *selection_);
-    std::vector<size_t> all(samples_.size());
-    std::ranges::iota(all, 0);
+    std::vector<size_t> chosen(ports().is_foreign() ? 1 : samples_.size());
+    std::ranges::iota(chosen, first);
     try {
-      diagnosis.meter.measure(all, conversion::HarmMeter::Scope::kEverySegment);
+      diagnosis.meter.measure(chosen, conversion::HarmMeter::Scope::kEverySegment);
     } catch (const OutOfBudget&) {
       report_.verdict = Standing::kOutOfBudget;
       report_.out_of_budget = true;
     }
     report_.ranking = diagnosis.ranking();
-  }
-
-  /// The nodes were measured on one sample, but any may overflow.
-  void mark_overflows_of_others(CompareReport::Location& location) {
-    checker_.set_stage("looking for float16 overflows");
-    try {
-      for (size_t i = 0; i < samples_.size(); ++i) {
-        if (i == location.sample) continue;
-        const auto places = conversion::find_float16_overflows({graph_, samples_.for_first(i)}, checker_.recorder());
-        for (CompareReport::Node& node : location.nodes) {
-          node.float16_overflow |= places.contains({node.region, node.index});
-        }
-      }
-    } catch (const OutOfBudget&) {
-      report_.warnings.emplace_back("the time ran out before every sample was searched for float16 overflows");
-    }
+    const bool is_unexplained = report_.verdict == Standing::kDiffer && report_.ranking->segments.empty();
+    if (is_unexplained && has_skipped_noise_ && report_.gates.empty()) report_.verdict = Standing::kDrift;
   }
 
   bool has_reference_for_parts() {
@@ -378,82 +443,11 @@ class Comparer {
 
   Question on_sample(size_t sample) const { return open_.about({graph_, samples_.for_first(sample), runner_}); }
 
-  /// The finders go through every sample, the one that has been measured first. It becomes the one that fails.
-  std::optional<Fails> find_in_all_parts(const RecordedModel& measured, size_t& sample,
-                                         const std::vector<Judgement>& wholes) {
-    const size_t first = sample;
-    bool fails = find_in_parts(checker_, measured, first, findings_);
-    for (size_t i = 0; i < samples_.size() && !fails; ++i) {
-      if (i == first) continue;
-      fails = find_in_parts(checker_, {checker_, on_sample(i), wholes[i], &*witnesses_}, i, findings_);
-      if (fails) sample = i;
-    }
-    return fails ? std::optional(std::get<Fails>(findings_.answer())) : std::nullopt;
-  }
-
-  std::vector<std::string> remarks_on_passing(const RecordedModel& model) const {
-    std::vector<std::string> remarks = findings_.judged().notes;
-    if (const auto& hint = findings_.judged().hint) {
-      remarks.push_back(fmt::format(
-          "Hint: implementations disagree on {0}, and no witness settles whether the runner or {1} is right. "
-          "`biopsy repro` with --reference {1} reduces the disagreement.",
-          name_of_node(*hint), hint->question.other_side()->to_string()));
-    }
-    const auto source = find_non_finite_source(model.views[0], checker_.recorder());
-    if (source && !source->is_given) remarks.push_back(source->details[0]);
-    return remarks;
-  }
-
-  void locate_on(size_t sample, const std::vector<Judgement>& wholes) {
-    using Whole = Located::Whole;
-    Standing& verdict = report_.verdict;
-    Whole whole = verdict == Standing::kDiffer ? Whole::kDiffers : Whole::kAgrees;
-    if (verdict == Standing::kRunnerFails) whole = Whole::kRunnerFails;
-    if (verdict == Standing::kBothFail) whole = Whole::kBothFail;
-    const bool is_of_numbers = verdict == Standing::kAgree || verdict == Standing::kDiffer;
-    const size_t measured = sample;
-    const RecordedModel model(checker_, on_sample(sample), wholes[sample], &*witnesses_);
-    std::optional<Fails> found;
-    Located located = locate(checker_, model, on_sample(sample), whole, [&] {
-      found = find_in_all_parts(model, sample, wholes);
-      return sample == measured ? found : std::nullopt;
-    });
-    if (sample != measured) {
-      located =
-          locate(checker_, {checker_, on_sample(sample)}, on_sample(sample), Whole::kAgrees, [&] { return found; });
-    }
-    if (is_of_numbers && !located.location.first && !located.out_of_budget) {
-      located.location.remarks.append_range(remarks_on_passing(model));
-      if (found) verdict = Standing::kDiffer;
-    }
-    if (located.piece && is_of_numbers) {
-      const Review review = review_reference(checker_, *witnesses_, *located.piece);
-      if (review.result != Review::Result::kUnheard) located.location.remarks.push_back(describe(review));
-    }
-    if (found && located.location.first && witnesses_->find(*found->question.other_side()) && !found->nodes.empty() &&
-        found->question.other_side()->identity() != reference().identity()) {
-      const Hearing hearing = hear(checker_, *witnesses_, found->question, /*in_full=*/true);
-      located.location.remarks.append_range(describe(hearing, executor_, runner_));
-    }
-    report_.out_of_budget = located.out_of_budget;
-    if (located.location.first) {
-      if (is_of_numbers) verdict = Standing::kWrongNode;
-    } else if (located.out_of_budget) {
-      verdict = Standing::kOutOfBudget;
-    } else if (located.drifts) {
-      verdict = Standing::kDrift;
-    }
-    located.location.sample = sample;
-    if (samples_.size() > 1) mark_overflows_of_others(located.location);
-    report_.location = std::move(located.location);
-    report_.warnings.append_range(located.warnings);
-  }
-
   const CompareOptions& options_;
   Clock::time_point start_ = Clock::now();
   Graph graph_;
   Graph baseline_;
-  PairedSamples samples_;
+  conversion::PairedSamples samples_;
   Side runner_;
   Executor& executor_;
   Checker checker_;
@@ -462,9 +456,10 @@ class Comparer {
   std::optional<Witnesses> witnesses_;
   std::vector<Arrays> given_;                             // The outputs of --expected.
   std::optional<Unknown> untrusted_;                      // Why no reference stands for those.
-  std::optional<conversion::OutputSelection> selection_;  // For two models.
+  std::optional<conversion::OutputSelection> selection_;  // For two models, or for gates.
   conversion::Tallies tallies_;
   bool repeats_exactly_ = false;
+  bool has_skipped_noise_ = false;
   CompareReport report_;
 };
 

@@ -1,8 +1,8 @@
 #include "oracle/conformity.h"
 
 #include <algorithm>
-#include <numeric>
 
+#include "graph/transposition.h"
 #include "oracle/difference.h"
 
 namespace biopsy {
@@ -25,36 +25,12 @@ Tensor in_type(const Tensor& tensor, DType dtype) {
   return cast.integers() == tensor.integers() ? cast : tensor;
 }
 
-/// With leading sizes of 1 added or dropped.
-Tensor in_rank(Tensor tensor, size_t rank) {
-  Shape& shape = tensor.shape;
-  while (shape.size() > rank && shape[0] == 1) shape.erase(shape.begin());
-  while (shape.size() < rank) shape.insert(shape.begin(), 1);
-  return tensor;
-}
-
-/// Moves the last axis to the second place, or the other way round. Either is a transposition of matrices.
-Tensor with_channels_moved(const Tensor& tensor, bool are_last) {
-  Shape shape = tensor.shape;
-  const int64_t columns =
-      are_last ? shape.back() : std::reduce(shape.begin() + 2, shape.end(), int64_t{1}, std::multiplies());
-  const int64_t size = static_cast<int64_t>(tensor.count()) / shape[0];
-  std::rotate(shape.begin() + 1, are_last ? shape.end() - 1 : shape.begin() + 2, shape.end());
-  const std::vector<uint64_t> bits = tensor.bits();
-  std::vector<uint64_t> moved(bits.size());
-  for (int64_t i = 0; i < std::ssize(bits); ++i) {
-    const int64_t place = i % size;
-    moved[i - place + place % columns * (size / columns) + place / columns] = bits[i];
-  }
-  return Tensor::of_bits(tensor.dtype, shape, moved);
-}
-
 /// Lower is closer. Errors that rounding explains all count alike, so that the likeliest candidate stays.
 std::tuple<Difference::Kind, uint64_t, double> distance(const Datum& got, const Datum& expected) {
   const Difference found = difference(got, expected, {.rtol = 1e-5, .peak = 1e-6});
   if (found.wrong == 0) return {};
   const uint64_t non_finite = found.actual.nans + found.actual.infinities;
-  return {found.kind, found.kind == Difference::Kind::kNonFinite ? non_finite : 0, found.error_energy};
+  return {found.kind, found.kind == Difference::Kind::kNonFinite ? non_finite : 0, found.energies.noise_ratio()};
 }
 
 class Closest {
@@ -68,12 +44,11 @@ class Closest {
     const Tensor ranked = in_rank(tensor, expected_.tensor.shape.size());
     const bool fits = leeway_ >= Leeway::kBatch && ranked.shape == expected_.tensor.shape;
     weigh({.tensor = fits ? ranked : tensor});
-    const bool may_move = leeway_ == Leeway::kLayouts && ranked.shape.size() > 2 && ranked.count() > 0 &&
-                          ranked.count() == expected_.tensor.count() && ranked.number_count() == ranked.count();
-    for (const bool are_last : {true, false}) {
-      if (!may_move || is_settled()) return;
-      Tensor moved = with_channels_moved(ranked, are_last);
-      if (moved.shape == expected_.tensor.shape) weigh({.tensor = std::move(moved)});
+    const size_t rank = ranked.shape.size();
+    if (leeway_ != Leeway::kLayouts || rank <= 2) return;
+    for (const Axes& axes : {inverse(channels_last(rank)), channels_last(rank)}) {
+      if (!is_settled() && permuted(ranked.shape, axes) == expected_.tensor.shape)
+        weigh({.tensor = transposed(ranked, axes)});
     }
   }
 

@@ -59,7 +59,6 @@ class Comparison {
   }
 
   void weigh(double error, double wanted, double fixed, bool floating) {
-    result_.error_energy += error * error;
     result_.largest_error = std::max(result_.largest_error, error);
     if (wanted != 0) result_.largest_relative = std::max(result_.largest_relative, error / std::abs(wanted));
     const double margin = floating ? tolerance_.margin : 1;
@@ -90,8 +89,7 @@ class Comparison {
           compare_non_finite(got, wanted);
           continue;
         }
-        result_.actual.energy += got * got;
-        result_.expected.energy += wanted * wanted;
+        result_.energies.add(got, wanted);
         if (got != wanted) {
           weigh(std::abs(got - wanted), wanted, fixed, floating);
         } else if (is_long && got_bits[i] != wanted_bits[i]) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graph/tensor.h"
+#include "oracle/energies.h"
 
 namespace biopsy {
 
@@ -39,11 +40,10 @@ struct Difference {
   struct Counts {
     uint64_t nans = 0;
     uint64_t infinities = 0;
-    double energy = 0;  ///< The sum of squares, over the places where both sides are finite.
   };
   Counts actual;
   Counts expected;
-  double error_energy = 0;
+  Energies energies;  ///< Over the places where both sides are finite.
 };
 
 /// NaN equals NaN here. Quantised numbers are measured from their `zero_point`.

@@ -29,9 +29,8 @@ void add_changes(const Tensor& expected, const Tensor& perturbed, std::span<floa
 }
 
 /// Two draws may both happen to leave a number nearly where it was, so each is also allowed the typical change.
+/// A mask's fills have their own, or they would set the scale for the scores beside them.
 void add_typical_change(const Tensor& expected, std::span<float> changes) {
-  // An attention mask's fill would set the scale for the scores beside it.
-  constexpr double kLeastFill = 1e4;
   // Where fewer numbers move, those are flipped decisions, which say nothing of the others.
   constexpr size_t kOneIn = 10;
   std::vector<bool> is_fill;

@@ -179,7 +179,7 @@ double relative_error_of(const ComparedOutput& output) {
   if (!is_float(output.expected.tensor.dtype)) return 0;
   if (has_new_non_finite(found)) return 1;
   if (found.largest_error < kNegligible) return 0;
-  return std::sqrt(found.error_energy / std::max(found.expected.energy, found.error_energy));
+  return std::sqrt(std::min(found.energies.noise_ratio(), 1.0));
 }
 
 void conclude(const Graph& graph, const std::vector<bool>& is_random, Judgement& result) {

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "formats/splicing.h"
 #include "graph/print.h"
 #include "graph/statistics.h"
 #include "oracle/arithmetic.h"
@@ -24,11 +25,9 @@ constexpr int64_t kFewestChannels = 4;
 
 std::string name_of_value(const Pair& pair, ValueId original) { return quote(label(pair.original.graph(), original)); }
 
-Cause outlier_along(const Tensor& tensor, size_t axis, const std::string& name) {
-  const int64_t channels = tensor.shape[axis];
-  if (channels < kFewestChannels || tensor.number_count() == 0) return {};
+std::vector<double> peaks_along(const Tensor& tensor, size_t axis) {
   const uint64_t run = element_count({tensor.shape.begin() + static_cast<ptrdiff_t>(axis) + 1, tensor.shape.end()});
-  std::vector<double> peaks(channels);
+  std::vector<double> peaks(tensor.shape[axis]);
   size_t channel = 0;
   uint64_t in_run = 0;
   for (uint64_t first = 0; first < tensor.number_count(); first += kBlockOfNumbers) {
@@ -39,6 +38,12 @@ Cause outlier_along(const Tensor& tensor, size_t axis, const std::string& name) 
       if (++channel == peaks.size()) channel = 0;
     }
   }
+  return peaks;
+}
+
+Cause outlier_along(const Tensor& tensor, size_t axis, const std::string& name) {
+  if (tensor.shape[axis] < kFewestChannels || tensor.number_count() == 0) return {};
+  std::vector<double> peaks = peaks_along(tensor, axis);
   const size_t largest = std::ranges::max_element(peaks) - peaks.begin();
   const double peak = peaks[largest];
   std::erase(peaks, 0.0);  // Channels that never fire lose nothing.
@@ -71,6 +76,17 @@ Cause clipping(const Tensor& tensor, const Coding& coding, const std::string& na
   return {
       Kind::kClippedRange, lost / rounding,
       fmt::format("{} reaches {:.3g}, but is quantised to [{:.3g}, {:.3g}]", name, furthest, range.low, range.high)};
+}
+
+/// The step has been chosen for the fill, so all other numbers round to the same few.
+Cause quantized_mask(const Tensor& tensor, const Coding& coding, const std::string& name) {
+  constexpr double kLeastSteps = 16;
+  if (coding.range().low > -kLeastFill) return {};
+  const Energies energies = energies_of(tensor, {}, tensor);
+  if (!energies.has_fills() || energies.root_mean_square() > kLeastSteps * coding.scale) return {};
+  return {Kind::kMask, coding.scale,
+          fmt::format("{} holds a mask's fill of {:.3g}, so it is quantised in steps of {:.3g}", name, -peak_of(tensor),
+                      coding.scale)};
 }
 
 Cause overflow(const Tensor& tensor, const std::string& name) {
@@ -107,6 +123,7 @@ Cause cause_in(const Tensor& tensor, const std::vector<Coding>& codings, bool is
   for (const Coding& coding : codings) {
     if (coding.dtype == DType::kFloat16) cause.keep_stronger(overflow(tensor, name));
     if (coding.is_quantized()) cause.keep_stronger(clipping(tensor, coding, name));
+    if (coding.is_quantized()) cause.keep_stronger(quantized_mask(tensor, coding, name));
     is_quantized |= coding.is_quantized();
   }
   const size_t rank = tensor.shape.size();
@@ -133,6 +150,24 @@ std::set<int64_t> scale_counts(const Pair& pair, const Segment& segment) {
   return counts;
 }
 
+bool has_quantized_weights(const Pair& pair, const Segment& segment) {
+  return std::ranges::any_of(constants_of(pair.converted.graph(), segment.probe.nodes), [&](ValueId id) {
+    const Tensor& data = *pair.converted.value(id).data;
+    return is_integer(data.dtype) && bit_width(data.dtype) <= 8 && data.shape.size() >= 2;
+  });
+}
+
+/// The noise that one scale for all of these weights adds, over their own energy; and its share that would stay with a
+/// scale for each channel.
+std::pair<double, double> noise_of_one_scale(const Tensor& weights, size_t axis) {
+  const std::vector<double> peaks = peaks_along(weights, axis);
+  const double peak = std::ranges::max(peaks);
+  double share = 0;
+  for (const double own : peaks) share += own * own / (peak * peak) / static_cast<double>(peaks.size());
+  const double steps = peak / 127 / energies_of(weights, {}, weights).root_mean_square();
+  return {steps * steps / 12, share};
+}
+
 }  // namespace
 
 void Cause::keep_stronger(Cause other) {
@@ -140,7 +175,7 @@ void Cause::keep_stronger(Cause other) {
 }
 
 std::string name_of_kind(Cause::Kind kind) {
-  constexpr std::array kNames = {"", "outlier_channel", "clipped_range", "float16_overflow"};
+  constexpr std::array kNames = {"", "outlier_channel", "clipped_range", "mask", "float16_overflow"};
   return kNames[std::to_underlying(kind)];
 }
 
@@ -153,18 +188,13 @@ Cause cause_in_activations(const Pair& pair, const Segment& segment, const Recor
   };
   for (const Link& result : segment.results) look_at(result.original, result.root, false);
   const bool is_dynamic = quantizes_as_it_runs(pair, segment);
-  for (const auto& [entry, original] : segment.probe.feeds) look_at(original, entry, is_dynamic);
+  for (const auto& [entry, original, order] : segment.probe.feeds) look_at(original, entry, is_dynamic);
   return cause;
 }
 
 Cause cause_in_weights(const Pair& pair, const Segment& segment) {
-  const auto is_quantized_weight = [&](ValueId id) {
-    const Tensor& data = *pair.converted.value(id).data;
-    return is_integer(data.dtype) && bit_width(data.dtype) <= 8 && data.shape.size() >= 2;
-  };
   Cause cause;
-  if (std::ranges::none_of(constants_of(pair.converted.graph(), segment.probe.nodes), is_quantized_weight))
-    return cause;
+  if (!has_quantized_weights(pair, segment)) return cause;
   const std::set<int64_t> counts = scale_counts(pair, segment);
   for (const ValueId id : constants_of(pair.original.graph(), segment.nodes)) {
     const Tensor& weights = *pair.original.value(id).data;
@@ -175,6 +205,27 @@ Cause cause_in_weights(const Pair& pair, const Segment& segment) {
     }
   }
   return cause;
+}
+
+std::string better_setting(const Pair& pair, const Segment& segment, const Energies& own) {
+  constexpr double kMostLeft = 0.25;
+  const Graph& original = pair.original.graph();
+  const Splicing* of_original = splicing_for(*original.format);
+  const Splicing* of_converted = splicing_for(*pair.converted.graph().format);
+  if (of_original == nullptr || of_converted == nullptr || !has_quantized_weights(pair, segment)) return "";
+  const std::set<int64_t> counts = scale_counts(pair, segment);
+  for (const NodeId id : segment.nodes) {
+    const ValueId operand = original.nodes[id].input(1);
+    if (operand == kNone || !original.values[operand].data) continue;
+    const Tensor& weights = *original.values[operand].data;
+    if (!is_float(weights.dtype) || weights.sparsity || weights.shape.size() < 2 || weights.count() == 0) continue;
+    const std::optional<size_t> axis = of_original->channel_axis(original.nodes[id], weights.shape.size());
+    if (!axis || counts.contains(weights.shape[*axis])) continue;
+    const auto [noise, share_left] = noise_of_one_scale(weights, *axis);
+    if (share_left <= kMostLeft && noise >= kMostLeft * own.noise_ratio())
+      return std::string(of_converted->per_channel_setting());
+  }
+  return "";
 }
 
 }  // namespace biopsy::conversion

@@ -97,40 +97,16 @@ Tensor recoded(const Tensor& tensor, const Coding& from, const Coding& to) {
   return {to.dtype, tensor.shape, Bytes::concat(blocks)};
 }
 
-void Energies::add(double got, double wanted) {
-  if (!std::isfinite(wanted)) return;
-  signal += wanted * wanted;
-  if (std::isfinite(got)) {
-    noise += (got - wanted) * (got - wanted);
-    actual += got * got;
-  } else {
-    noise = HUGE_VAL;
-  }
-}
-
-Energies& Energies::operator+=(const Energies& more) {
-  signal += more.signal;
-  noise += more.noise;
-  actual += more.actual;
-  return *this;
-}
-
-double Energies::noise_ratio() const { return noise > 0 ? noise / signal : 0; }
-
-double Energies::sqnr_db() const { return -10 * std::log10(noise_ratio()); }
-
-double Energies::cosine() const {
-  if (noise == 0) return 1;
-  const double norms = std::sqrt(actual) * std::sqrt(signal);
-  return norms > 0 && std::isfinite(noise) ? std::clamp((actual + signal - noise) / 2 / norms, -1.0, 1.0) : 0;
-}
-
-Energies energies_of(const Tensor& actual, const Coding& coding, const Tensor& expected) {
-  if (actual.shape != expected.shape || actual.number_count() != expected.number_count()) return {.noise = HUGE_VAL};
+Energies energies_of(const Tensor& actual, const Coding& coding, const Tensor& expected,
+                     const Coding& expected_coding) {
   Energies sums;
+  if (actual.shape != expected.shape || actual.number_count() != expected.number_count()) {
+    sums.ruin();
+    return sums;
+  }
   for (uint64_t first = 0; first < expected.number_count(); first += kBlockOfNumbers) {
     const std::vector<double> got = read_real(actual, coding, first, kBlockOfNumbers);
-    const std::vector<double> wanted = read_real(expected, {}, first, kBlockOfNumbers);
+    const std::vector<double> wanted = read_real(expected, expected_coding, first, kBlockOfNumbers);
     for (size_t i = 0; i < wanted.size(); ++i) sums.add(got[i], wanted[i]);
   }
   return sums;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graph/dataflow.h"
+#include "oracle/energies.h"
 
 namespace biopsy::conversion {
 
@@ -26,6 +27,9 @@ struct Coding {
 /// For floats, and for integers with one scale of their own.
 std::optional<Coding> declared_coding(const Value& value);
 
+/// Integers and truth values.
+inline bool is_whole(DType dtype) { return is_integer(dtype) || dtype == DType::kBool; }
+
 /// For each value, also where a constant scale is an operand of a node beside it.
 std::vector<std::optional<Coding>> find_codings(const Dataflow& flow);
 
@@ -35,21 +39,8 @@ std::vector<double> read_real(const Tensor& tensor, const Coding& coding, uint64
 /// As a runtime would convert it: what is too large for a float becomes infinite.
 Tensor recoded(const Tensor& tensor, const Coding& from, const Coding& to);
 
-/// Sums of squares, over the places where the expected number is finite.
-struct Energies {
-  double signal = 0;
-  double noise = 0;  ///< Infinite for a new NaN or infinity, or another shape.
-  double actual = 0;
-
-  void add(double got, double wanted);
-  Energies& operator+=(const Energies& more);
-  /// Noise over signal, which adds up over independent sources of error.
-  double noise_ratio() const;
-  double sqnr_db() const;
-  double cosine() const;
-};
-
-/// `expected` holds floats.
-Energies energies_of(const Tensor& actual, const Coding& coding, const Tensor& expected);
+/// Ruined for another shape.
+Energies energies_of(const Tensor& actual, const Coding& coding, const Tensor& expected,
+                     const Coding& expected_coding = {});
 
 }  // namespace biopsy::conversion

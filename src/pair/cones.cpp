@@ -34,11 +34,11 @@ Cone walk_back(const Dataflow& flow, std::vector<ValueId> open, Follow follow,
 }  // namespace
 
 Links::Links(const Pair& pair)
-    : originals_(pair.converted.graph().values.size(), kNone), is_linked_(pair.original.graph().values.size()) {}
+    : places_(pair.converted.graph().values.size(), kNone), is_linked_(pair.original.graph().values.size()) {}
 
 void Links::add(const Link& link) {
+  places_[link.root] = static_cast<int32_t>(all_.size());
   all_.push_back(link);
-  originals_[link.root] = link.original;
   is_linked_[link.original] = true;
 }
 

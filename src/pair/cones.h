@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "pair/pair.h"
+#include "pair/reordering.h"
 
 namespace biopsy::conversion {
 
@@ -14,6 +15,7 @@ struct Link {
   ValueId original = kNone;
   ValueId root = kNone;  ///< Of the converted family.
   bool by_name = false;
+  Reordering order;
 };
 
 class Links {
@@ -21,15 +23,16 @@ class Links {
   explicit Links(const Pair& pair);
 
   void add(const Link& link);
-  /// Each comes after those that it depends on.
+  /// Within one format, each comes after those that it depends on.
   const std::vector<Link>& all() const { return all_; }
   /// kNone where there is no link.
-  ValueId original_of(ValueId root) const { return originals_[root]; }
+  ValueId original_of(ValueId root) const { return places_[root] != kNone ? at(root).original : kNone; }
+  const Link& at(ValueId root) const { return all_[places_[root]]; }
   bool has_original(ValueId original) const { return is_linked_[original]; }
 
  private:
   std::vector<Link> all_;
-  std::vector<ValueId> originals_;
+  std::vector<int32_t> places_;  // In `all_`, by root.
   std::vector<bool> is_linked_;
 };
 

@@ -19,7 +19,8 @@ Links checked_links(const Pair& pair, const OutputSelection& selection) {
         "with `biopsy extract --to`.",
         converted.file.string());
   }
-  for (const OutputSelection::Output& output : selection.outputs()) {
+  for (const PortLink& output : selection.outputs()) {
+    if (pair.ports().is_foreign()) break;  // Another shape may be the very fault.
     const Tensor* got = pair.converted.first_tensor(output.converted);
     const Tensor* wanted = pair.original.first_tensor(output.original);
     // How many boxes a detector finds does depend on the conversion.
@@ -40,6 +41,10 @@ Links checked_links(const Pair& pair, const OutputSelection& selection) {
     fail_as_unrelated(converted, original, "no floating-point value of the second is found in the first");
   }
   return links;
+}
+
+void add_once(std::vector<std::string>& list, std::string text) {
+  if (!text.empty() && !std::ranges::contains(list, text)) list.push_back(std::move(text));
 }
 
 }  // namespace
@@ -63,25 +68,57 @@ std::vector<size_t> Diagnosis::worst() const {
   return order;
 }
 
+std::optional<size_t> Diagnosis::first_wrong() const {
+  // A converter's approximation of a curve is wrong too, but it is not why the outputs are a hundred times further off.
+  constexpr double kMuchLessHarmDb = 20;
+  const std::vector<size_t> by_harm = worst();
+  std::optional<size_t> first;
+  for (const size_t i : by_harm) {
+    const Harm& harm = meter.harms()[i];
+    const double rounding_db = pair.rounding_db(with_inner_nodes(pair.converted.graph(), segments[i].probe.nodes),
+                                                with_inner_nodes(pair.original.graph(), segments[i].nodes));
+    if (harm.own.sqnr_db() >= rounding_db) continue;
+    // Rounding ruins some layers of most models, so among those only the worst stands out.
+    const bool is_exact_work = rounding_db >= kExactAcrossFormatsDb;
+    const double most_db = std::max(meter.harms()[by_harm[0]].output_sqnr_db(), 0.0) + kMuchLessHarmDb;
+    // Where the rest of the original cannot even take its results, it has no figure.
+    const bool matters =
+        i == by_harm[0] || (is_exact_work && (harm.own.is_ruined() || harm.output_sqnr_db() <= most_db));
+    if (matters) first = std::min(first.value_or(i), i);
+  }
+  return first;
+}
+
 SegmentReport Diagnosis::describe(size_t segment) const {
   const Graph& original = pair.original.graph();
   const Graph& converted = pair.converted.graph();
   const Segment& described = segments[segment];
   const Harm& harm = meter.harms()[segment];
   const std::vector<NodeId> layers = layers_among(pair.original.flow, described.nodes);
-  const bool has_own = harm.own.signal > 0 || harm.own.noise > 0;
-  SegmentReport report = {
-      .nodes = names_of(original, layers),
-      .converted_nodes = names_of(converted, layers_among(pair.converted.flow, described.probe.nodes)),
-      .output_sqnr_db = harm.output_sqnr_db(),
-      .own_sqnr_db = has_own ? harm.own.sqnr_db() : std::nan(""),
-      .extra_bytes = static_cast<int64_t>(bytes_of_constants(original, described.nodes)) -
-                     static_cast<int64_t>(bytes_of_constants(converted, described.probe.nodes)),
-      .float16_overflow = harm.overflows(),
-      .cause = name_of_kind(harm.cause.kind),
-      .note = harm.problem.empty() ? harm.cause.evidence : harm.problem};
+  const std::vector<NodeId> converted_layers = layers_among(pair.converted.flow, described.probe.nodes);
+  SegmentReport report = {.nodes = names_of(original, layers),
+                          .converted_nodes = names_of(converted, converted_layers),
+                          .output_sqnr_db = harm.output_sqnr_db(),
+                          .own_sqnr_db = harm.own.is_empty() ? std::nan("") : harm.own.sqnr_db(),
+                          .extra_bytes = static_cast<int64_t>(bytes_of_constants(original, described.nodes)) -
+                                         static_cast<int64_t>(bytes_of_constants(converted, described.probe.nodes)),
+                          .float16_overflow = harm.overflows(),
+                          .cause = name_of_kind(harm.cause.kind),
+                          .note = harm.problem.empty() ? harm.cause.evidence : harm.problem,
+                          .setting = better_setting(pair, described, harm.own)};
   if (harm.outputs.empty() && harm.problem.empty()) report.note = "the time ran out before it was measured";
-  for (const NodeId node : layers) report.ops.push_back(original.op_of(original.nodes[node]));
+  for (const NodeId node : layers) {
+    report.ops.push_back(original.op_of(original.nodes[node]));
+    // A reshape that happens to stand before the fault is not where to look.
+    const bool is_aside = pair.original.only_moves(original.nodes[node].output(0)) && node != layers.back();
+    SourcePlace place = is_aside ? SourcePlace() : original.format->source_of(original.nodes[node]);
+    add_once(report.modules, std::move(place.module));
+    add_once(report.sources, std::move(place.line));
+  }
+  for (const NodeId node : converted_layers) {
+    report.converted_ops.push_back(converted.op_of(converted.nodes[node]));
+    report.converted_indices.push_back(converted.nodes[node].index);
+  }
   return report;
 }
 
@@ -91,9 +128,9 @@ MatchCounts Diagnosis::counts() const {
     if (is_activation(pair, id)) ++counts.values;
   }
   for (size_t i = 0; i < segments.size(); ++i) {
-    const auto by_name = static_cast<uint64_t>(std::ranges::count_if(segments[i].results, &Link::by_name));
-    counts.by_name += by_name;
-    counts.by_data += segments[i].results.size() - by_name;
+    for (const Link& result : segments[i].results) {
+      if (is_activation(pair, result.original)) ++(result.by_name ? counts.by_name : counts.by_data);
+    }
     const Harm& harm = meter.harms()[i];
     if (harm.has_error()) {
       const uint64_t size = layers_among(pair.original.flow, segments[i].nodes).size();
@@ -111,9 +148,12 @@ SegmentRanking Diagnosis::ranking() const {
   std::vector<size_t> by_position = by_harm;
   std::ranges::sort(by_position);
   for (const size_t segment : by_position) ranking.segments.push_back(describe(segment));
-  for (const size_t segment : by_harm) {
-    ranking.worst.push_back(std::ranges::lower_bound(by_position, segment) - by_position.begin());
-  }
+  const auto position_of = [&](size_t segment) -> size_t {
+    return std::ranges::lower_bound(by_position, segment) - by_position.begin();
+  };
+  std::ranges::transform(by_harm, std::back_inserter(ranking.worst), position_of);
+  ranking.first_wrong = first_wrong().transform(position_of);
+  ranking.is_across_formats = pair.ports().is_foreign();
   return ranking;
 }
 

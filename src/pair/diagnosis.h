@@ -13,6 +13,8 @@ struct Diagnosis {
 
   /// The positions of the segments with an error, the most harmful first.
   std::vector<size_t> worst() const;
+  /// The first that is wrong by itself, unless a later one does far more harm.
+  std::optional<size_t> first_wrong() const;
   SegmentReport describe(size_t segment) const;
   MatchCounts counts() const;
   SegmentRanking ranking() const;

@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "oracle/difference.h"
-#include "pair/counterpart.h"
 
 namespace biopsy::conversion {
 namespace {
@@ -54,7 +53,7 @@ void add_row(Tally& tally, Row got, Row wanted, bool needs_all_figures) {
   ++tally.wide_rows;
   tally.cosines += energies.cosine();
   tally.least_cosine = std::min(tally.least_cosine, energies.cosine());
-  if (std::isinf(energies.noise)) {
+  if (energies.is_ruined()) {
     tally.divergences = HUGE_VAL;
     return;
   }
@@ -77,7 +76,7 @@ struct Coded {
 void add_tensor(Tally& tally, const Coded& actual, const Coded& expected, const std::vector<bool>& counted,
                 bool needs_all_figures) {
   const uint64_t count = expected.tensor.number_count();
-  if (actual.tensor.shape != expected.tensor.shape) tally.energies.noise = HUGE_VAL;
+  if (actual.tensor.shape != expected.tensor.shape) tally.energies.ruin();
   if (actual.tensor.shape != expected.tensor.shape || count == 0) return;
   const uint64_t width = expected.tensor.shape.empty() ? 1 : expected.tensor.shape.back();
   const uint64_t per_position = count / counted.size();
@@ -129,11 +128,12 @@ void apply_slice(const OutputSelection::Slice& slice, size_t length, std::vector
 }
 
 /// The position of a port that the user names as either model does.
-size_t find_port(const std::string& name, const std::vector<std::string>& names,
-                 const std::vector<std::string>& other_names, std::string_view option, std::string_view kind) {
-  for (const auto* list : {&names, &other_names}) {
-    if (const auto found = std::ranges::find(*list, name); found != list->end()) return found - list->begin();
+size_t find_port(const std::string& name, const std::vector<PortLink>& links, std::string_view option,
+                 std::string_view kind) {
+  for (const auto side : {&PortLink::name, &PortLink::original_name}) {
+    if (const auto found = std::ranges::find(links, name, side); found != links.end()) return found - links.begin();
   }
+  const auto names = links | std::views::transform(&PortLink::name) | std::ranges::to<std::vector>();
   fail("{} {} is not an {}. There are {}.{}", option, quote(name), kind, printable(list_of(names)),
        suggest(name, names));
 }
@@ -148,33 +148,32 @@ double sqnr_of(const Tallies& tallies) {
   return least;
 }
 
-OutputSelection::OutputSelection(const Graph& converted, const Graph& original, const OutputChoice& choice)
-    : converted_(converted), original_(original) {
-  const std::vector<ValueId>& ports = converted.main().outputs;
-  const std::vector<ValueId> matches = counterparts(converted, ports, original, original.main().outputs, "output");
-  const std::vector<std::string> names = port_names(converted, ports, "output");
-  std::vector<bool> is_chosen(ports.size(), choice.outputs.empty());
-  for (const std::string& name : choice.outputs) {
-    is_chosen[find_port(name, names, port_names(original, matches, "output"), "--outputs", "output")] = true;
-  }
-  for (size_t i = 0; i < ports.size(); ++i) {
+OutputSelection::OutputSelection(const Ports& ports, const OutputChoice& choice)
+    : ports_(ports), converted_(ports.converted), original_(ports.original) {
+  std::vector<bool> is_chosen(ports.outputs.size(), choice.outputs.empty());
+  for (const std::string& name : choice.outputs)
+    is_chosen[find_port(name, ports.outputs, "--outputs", "output")] = true;
+  for (const auto [i, output] : std::views::enumerate(ports.outputs)) {
     if (!is_chosen[i]) continue;
-    if (declared_coding(converted.values[ports[i]]) && declared_coding(original.values[matches[i]])) {
-      outputs_.push_back({names[i], ports[i], matches[i]});
+    if (declared_coding(converted_.values[output.converted]) && declared_coding(original_.values[output.original])) {
+      outputs_.push_back(output);
     } else if (!choice.outputs.empty()) {
-      fail("--outputs {} does not hold real numbers in both models. Choose another.", quote(names[i]));
+      fail("--outputs {} does not hold real numbers in both models. Choose another.", quote(output.name));
     }
   }
   if (!choice.mask.empty()) {
-    const std::vector<ValueId> inputs = original.required_inputs();
-    const std::vector<ValueId> others = counterparts(original, inputs, converted, converted.required_inputs(), "input");
-    mask_ = inputs[find_port(choice.mask, port_names(original, inputs, "input"), port_names(converted, others, "input"),
-                             "--mask", "input")];
+    // The converted model may have lost the mask.
+    std::vector<PortLink> inputs = ports.inputs;
+    const std::vector<ValueId> ids = original_.required_inputs();
+    for (const auto& [id, name] : std::views::zip(ids, port_names(original_, ids, "input"))) {
+      if (!std::ranges::contains(inputs, id, &PortLink::original)) inputs.push_back({kNone, id, name, name});
+    }
+    mask_ = inputs[find_port(choice.mask, inputs, "--mask", "input")].original;
   }
   if (!choice.positions.empty()) slice_ = parse_slice(choice.positions);
 }
 
-std::optional<std::vector<bool>> OutputSelection::counted_positions(const Output& output,
+std::optional<std::vector<bool>> OutputSelection::counted_positions(const PortLink& output,
                                                                     const Recording& expected) const {
   const Value& value = original_.values[output.original];
   const Shape& shape = expected.at(value.key).tensor.shape;
@@ -222,10 +221,11 @@ void OutputSelection::add(Tallies& tallies, const Recording& expected, const Rec
     has_positions |= counted.has_value();
     shapes.push_back(to_string(wanted.shape));
     if (!actual.contains(given.key) && is_converted) {
-      tallies[i].energies.noise = HUGE_VAL;
+      tallies[i].energies.ruin();
       continue;
     }
-    const Tensor& got = actual.contains(given.key) ? actual.at(given.key).tensor : wanted;
+    Tensor got = actual.contains(given.key) ? actual.at(given.key).tensor : wanted;
+    if (is_converted) got = ports_.rearranged(outputs_[i], {.tensor = got}).tensor;
     add_tensor(tallies[i], {got, *declared_coding(given)}, {wanted, *declared_coding(original)},
                counted.value_or(std::vector{true}), detail == Detail::kEveryFigure);
   }
@@ -243,7 +243,7 @@ std::vector<OutputFigures> OutputSelection::figures(const Tallies& tallies) cons
   for (size_t i = 0; i < tallies.size(); ++i) {
     const Tally& tally = tallies[i];
     const double rows = tally.wide_rows > 0 ? static_cast<double>(tally.wide_rows) : std::nan("");
-    const bool has_numbers = tally.rows > 0 || tally.energies.noise > 0;
+    const bool has_numbers = tally.rows > 0 || tally.energies.is_ruined();
     all.push_back({.name = outputs_[i].name,
                    .rows = tally.rows,
                    .sqnr_db = has_numbers ? tally.energies.sqnr_db() : std::nan(""),

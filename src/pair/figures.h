@@ -7,6 +7,7 @@
 #include "biopsy/conversion.h"
 #include "exec/case.h"
 #include "pair/coding.h"
+#include "pair/ports.h"
 
 namespace biopsy::conversion {
 
@@ -27,14 +28,9 @@ using Tallies = std::vector<Tally>;
 /// Of the worst output.
 double sqnr_of(const Tallies& tallies);
 
-/// Knows which numbers of which outputs count. The graphs must outlive it.
+/// Knows which numbers of which outputs count. The ports must outlive it.
 class OutputSelection {
  public:
-  struct Output {
-    std::string name;
-    ValueId converted = kNone;
-    ValueId original = kNone;
-  };
   enum class Detail : uint8_t { kSqnr, kEveryFigure };
   /// A Python slice.
   struct Slice {
@@ -43,9 +39,9 @@ class OutputSelection {
   };
 
   /// Throws an `Error` for a choice that the models do not have.
-  OutputSelection(const Graph& converted, const Graph& original, const OutputChoice& choice);
+  OutputSelection(const Ports& ports, const OutputChoice& choice);
 
-  const std::vector<Output>& outputs() const { return outputs_; }
+  const std::vector<PortLink>& outputs() const { return outputs_; }
   /// These add one sample. `expected` has the original's inputs and outputs.
   void add_converted(Tallies& tallies, const Recording& expected, const Recording& outputs, Detail detail) const;
   /// For a run of the original in which something was changed. An output that is missing is as it was.
@@ -56,11 +52,12 @@ class OutputSelection {
   void add(Tallies& tallies, const Recording& expected, const Recording& actual, bool is_converted,
            Detail detail) const;
   /// For each index of the output's leading axes; nothing if the output has no such axes.
-  std::optional<std::vector<bool>> counted_positions(const Output& output, const Recording& expected) const;
+  std::optional<std::vector<bool>> counted_positions(const PortLink& output, const Recording& expected) const;
 
+  const Ports& ports_;
   const Graph& converted_;
   const Graph& original_;
-  std::vector<Output> outputs_;
+  std::vector<PortLink> outputs_;
   ValueId mask_ = kNone;  // Of the original.
   std::optional<Slice> slice_;
 };

@@ -14,9 +14,6 @@
 namespace biopsy::conversion {
 namespace {
 
-/// Two float32 kernels agree to some 120 dB, and 16-bit integers reach 90.
-constexpr double kExactDb = 100;
-
 /// A group's recordings are on disk at once, and each model is loaded once for each group.
 size_t group_size(const Pair& pair) {
   constexpr uint64_t kMostSamples = 16;
@@ -40,7 +37,7 @@ Selection rest_behind(const Pair& pair, const OutputSelection& selection, const 
     }
   }
   Selection rest = {.outputs = std::vector<ValueId>{}};
-  for (const OutputSelection::Output& output : selection.outputs()) {
+  for (const PortLink& output : selection.outputs()) {
     if (!changes[output.original] || is_given[output.original]) continue;
     rest.outputs->push_back(output.original);
     const NodeId producer = flow.producer(output.original);
@@ -57,8 +54,6 @@ void add_to(Tallies& total, const Tallies& more) {
 }
 
 }  // namespace
-
-bool Harm::has_error() const { return own.sqnr_db() < kExactDb || overflows() || !problem.empty(); }
 
 double Harm::output_sqnr_db() const { return outputs.empty() || !problem.empty() ? std::nan("") : sqnr_of(outputs); }
 
@@ -78,14 +73,16 @@ void HarmMeter::measure(std::span<const size_t> samples, Scope scope) {
     const Probed probed = run_probes(pair_, probes, recordings);
     std::vector<Energies> own(segments_.size());
     checker.in_parallel(segments_.size(), [&](size_t i) { own[i] = measure_own(i, recordings, probed); });
-    if (std::exchange(is_first_group_, false) && scope == Scope::kEverySegment) check_related();
+    // Across formats one ruined layer is just what is sought, however much of the model it is.
+    const bool may_be_unrelated = scope == Scope::kEverySegment && !pair_.ports().is_foreign();
+    if (std::exchange(is_first_group_, false) && may_be_unrelated) check_related();
 
     Tallies unharmed;
     for (const Recording& recording : recordings) selection_.add_changed(unharmed, recording, {});
     std::vector<size_t> suspects;
     for (size_t i = 0; i < segments_.size(); ++i) {
       const bool is_sought = scope == Scope::kEverySegment || harms_[i].overflows();
-      if (own[i].sqnr_db() < kExactDb && is_sought) {
+      if (own[i].strict_sqnr_db() < pair_.exact_db() && is_sought) {
         suspects.push_back(i);
       } else {
         add_to(harms_[i].outputs, unharmed);
@@ -93,9 +90,31 @@ void HarmMeter::measure(std::span<const size_t> samples, Scope scope) {
     }
     // If the time runs out, the likeliest have been measured.
     std::ranges::stable_sort(suspects, {}, [&](size_t i) { return own[i].sqnr_db(); });
-    checker.set_stage("ranking", suspects.size());
-    checker.in_parallel(suspects.size(), [&](size_t i) { measure_outputs(suspects[i], recordings, probed); });
+    measure_suspects(std::move(suspects), recordings, probed);
   }
+}
+
+void HarmMeter::measure_suspects(std::vector<size_t> suspects, std::span<const Recording> recordings,
+                                 const Probed& probed) {
+  // If no other segment has an error, the converted model's own run has been the experiment.
+  if (pair_.ports().is_foreign() && suspects.size() == 1) {
+    selection_.add_converted(harms_[suspects[0]].outputs, recordings[0], pair_.converted.model.values,
+                             OutputSelection::Detail::kSqnr);
+    return;
+  }
+  // Such a runtime takes about a second to load each cut.
+  constexpr size_t kMostCompiled = 16;
+  while (pair_.ports().is_foreign() && pair_.original.graph().format->is_compiled_to_run() &&
+         suspects.size() > kMostCompiled) {
+    harms_[suspects.back()].problem = fmt::format("{} others have larger errors of their own", kMostCompiled);
+    suspects.pop_back();
+  }
+  pair_.checker.set_stage("ranking", suspects.size());
+  pair_.checker.in_parallel(suspects.size(), [&](size_t i) { measure_outputs(suspects[i], recordings, probed); });
+}
+
+Tensor HarmMeter::result_of(const Link& link, const Recording& results) const {
+  return link.order.undo(results.at(pair_.converted.value(pair_.families.face(link.root)).key).tensor);
 }
 
 Energies HarmMeter::measure_own(size_t segment, std::span<const Recording> recordings, const Probed& probed) {
@@ -107,14 +126,14 @@ Energies HarmMeter::measure_own(size_t segment, std::span<const Recording> recor
   Energies own;
   for (size_t sample = 0; sample < recordings.size(); ++sample) {
     for (const Link& result : segments_[segment].results) {
-      const ValueId face = pair_.families.face(result.root);
-      const Tensor& got = probed.results[sample].at(pair_.converted.value(face).key).tensor;
       const Tensor& wanted = recordings[sample].at(pair_.original.value(result.original).key).tensor;
-      own += energies_of(got, *pair_.families.coding(face), wanted);
+      own += energies_of(result_of(result, probed.results[sample]), pair_.coding_of(pair_.families.face(result.root)),
+                         wanted, pair_.original.coding(result.original));
     }
   }
   harm.own += own;
-  if (own.sqnr_db() < kExactDb) {
+  if (own.strict_sqnr_db() < pair_.exact_db()) {
+    harm.is_inexact = true;
     for (const Recording& recording : recordings) {
       harm.cause.keep_stronger(cause_in_activations(pair_, segments_[segment], recording));
     }
@@ -156,10 +175,9 @@ void HarmMeter::measure_outputs(size_t segment, std::span<const Recording> recor
   const auto harmed_values = [&](size_t sample) {
     Recording values;
     for (const Link& result : results) {
-      const ValueId face = pair_.families.face(result.root);
-      const Value& original = pair_.original.value(result.original);
-      const Tensor& got = probed.results[sample].at(pair_.converted.value(face).key).tensor;
-      values[original.key].tensor = recoded(got, *pair_.families.coding(face), {original.type.dtype});
+      values[pair_.original.value(result.original).key].tensor =
+          recoded(result_of(result, probed.results[sample]), pair_.coding_of(pair_.families.face(result.root)),
+                  pair_.original.coding(result.original));
     }
     return values;
   };
@@ -186,7 +204,6 @@ void HarmMeter::measure_outputs(size_t segment, std::span<const Recording> recor
 }
 
 void HarmMeter::check_related() const {
-  constexpr double kUnlikeDb = 3;
   uint64_t total = 0;
   uint64_t unlike = 0;
   size_t unlike_segments = 0;
@@ -194,7 +211,7 @@ void HarmMeter::check_related() const {
   for (size_t i = 0; i < segments_.size(); ++i) {
     const uint64_t weight = segments_[i].nodes.size() + bytes_of_constants(pair_.original.graph(), segments_[i].nodes);
     total += weight;
-    if (harms_[i].own.sqnr_db() >= kUnlikeDb || harms_[i].overflows()) continue;
+    if (harms_[i].own.sqnr_db() >= kAlikeDb || harms_[i].overflows()) continue;
     unlike += weight;
     ++unlike_segments;
     if (harms_[i].cause.kind != Cause::Kind::kNone) ++explained_segments;

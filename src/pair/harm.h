@@ -14,15 +14,15 @@ namespace biopsy::conversion {
 
 struct Harm {
   Energies own;
-  Tallies outputs;  ///< Empty until they have been measured.
+  bool is_inexact = false;  ///< Beyond float32's rounding.
+  Tallies outputs;          ///< Empty until they have been measured.
   Cause cause;
   /// A value inside the segment overflows, where the runtime may never round it. The figures then prove nothing.
   bool may_hide_overflow = false;
   std::string problem;  ///< Why a figure is missing.
 
   bool overflows() const { return cause.kind == Cause::Kind::kFloat16Overflow; }
-  /// Beyond float32's rounding.
-  bool has_error() const;
+  bool has_error() const { return is_inexact || overflows() || !problem.empty(); }
   /// NaN if it has not been measured.
   double output_sqnr_db() const;
 };
@@ -33,7 +33,8 @@ class HarmMeter {
 
   HarmMeter(const Pair& pair, const OutputSelection& selection, const std::vector<Segment>& segments);
 
-  /// Adds these samples, a few at a time. If the budget runs out, what has been measured stays.
+  /// Adds these samples, a few at a time. If the budget runs out, what has been measured stays. Links across
+  /// formats hold only for the sample on which they were found.
   void measure(std::span<const size_t> samples, Scope scope);
   /// One for each segment.
   const std::vector<Harm>& harms() const { return harms_; }
@@ -43,6 +44,9 @@ class HarmMeter {
   Energies measure_own(size_t segment, std::span<const Recording> recordings, const Probed& probed);
   void look_inside(size_t segment, std::span<const Recording> recordings);
   void measure_outputs(size_t segment, std::span<const Recording> recordings, const Probed& probed);
+  void measure_suspects(std::vector<size_t> suspects, std::span<const Recording> recordings, const Probed& probed);
+  /// One of its results as the original would hold it, but for the type.
+  Tensor result_of(const Link& link, const Recording& results) const;
   void check_related() const;
 
   const Pair& pair_;

@@ -6,6 +6,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "pair/data_matching.h"
 #include "pair/probes.h"
 
 namespace biopsy::conversion {
@@ -13,12 +14,8 @@ namespace {
 
 /// Results this close are taken to be equally good, as those before and after a small bias are.
 constexpr double kTieDb = 1;
-/// Below this a result says little of where it belongs, and the graph decides.
-constexpr double kLikeDb = 3;
 /// What it takes to match against the graph's evidence, and without a name.
 constexpr double kSureDb = 20;
-/// Above this lies float32's own rounding.
-constexpr double kEqualDb = 100;
 /// A fused attention stands for some 40 nodes. Looking further only costs time where the models have parted.
 constexpr size_t kReach = 96;
 /// Cones that no name speaks for are run ahead only if they are this small, since without names they hold everything.
@@ -71,16 +68,13 @@ class Matcher {
   }
 
   void link_inputs() {
-    const std::vector<ValueId> inputs = converted_.graph().required_inputs();
-    const std::vector<ValueId> originals =
-        counterparts(converted_.graph(), inputs, original_.graph(), original_.graph().required_inputs(), "input");
-    for (size_t i = 0; i < inputs.size(); ++i) links_.add({originals[i], inputs[i]});
+    for (const PortLink& input : pair_.ports().inputs) links_.add({input.original, input.converted});
   }
 
   void pair_outputs() {
-    for (size_t i = 0; i < pair_.original_outputs.size(); ++i) {
-      const ValueId root = pair_.families.root(converted_.graph().main().outputs[i]);
-      const ValueId original = pair_.original_outputs[i];
+    for (const PortLink& output : pair_.ports().outputs) {
+      const ValueId root = pair_.families.root(output.converted);
+      const ValueId original = output.original;
       if (!std::ranges::contains(roots_, root) || !fits(root, original) || owners_.contains(original)) continue;
       if (outputs_.emplace(root, original).second) owners_[original] = root;
     }
@@ -137,7 +131,7 @@ class Matcher {
     return energies_of(result, coding, *original_.first_tensor(original));
   }
 
-  static double sqnr_of(const Energies& energies) { return std::min(energies.sqnr_db(), kEqualDb); }
+  static double sqnr_of(const Energies& energies) { return std::min(energies.sqnr_db(), kExactDb); }
 
   bool ran_ahead(ValueId root, const Probe& probe) const {
     return ahead_.contains(root) && ahead_.at(root).feeds == probe.feeds;
@@ -208,7 +202,7 @@ class Matcher {
     const ValueId namesake = find_in(namesakes_, root);
     std::vector<Candidate> alike;
     std::ranges::copy_if(candidates, std::back_inserter(alike), [&](const Candidate& candidate) {
-      return candidate.sqnr_db >= (candidate.has_same_sources || candidate.value == namesake ? kLikeDb : kSureDb);
+      return candidate.sqnr_db >= (candidate.has_same_sources || candidate.value == namesake ? kAlikeDb : kSureDb);
     });
     keep_best(alike);
     if (!alike.empty()) return alike;
@@ -218,7 +212,7 @@ class Matcher {
     if (std::ranges::contains(candidates, namesake, &Candidate::value)) return candidates;
     std::ranges::copy_if(candidates, std::back_inserter(alike), [](const Candidate& candidate) {
       constexpr double kLeastCosine = 0.5;
-      return candidate.cosine >= kLeastCosine && candidate.sqnr_db > -2 * kLikeDb;
+      return candidate.cosine >= kLeastCosine && candidate.sqnr_db > -2 * kAlikeDb;
     });
     keep_best(alike);
     if (!alike.empty()) return alike;
@@ -244,7 +238,7 @@ class Matcher {
     // Most values have a name that is exactly right, and nothing can beat that.
     if (namesake != kNone && is_free(namesake) && ran_ahead(root, probe)) {
       const auto& [claimant, sqnr_db] = claims_.at(namesake);
-      if (claimant == root && sqnr_db >= kEqualDb) return namesake;
+      if (claimant == root && sqnr_db >= kExactDb) return namesake;
     }
     std::vector<Candidate> candidates =
         candidates_for(root, converted_cone(pair_, links_, {&root, 1}, Follow::kNumbers));
@@ -255,7 +249,7 @@ class Matcher {
       const Energies energies = compare(root, *result, candidate.value);
       candidate.sqnr_db = sqnr_of(energies);
       candidate.cosine = energies.cosine();
-      if (candidate.sqnr_db >= kEqualDb && namesake == kNone) break;
+      if (candidate.sqnr_db >= kExactDb && namesake == kNone) break;
     }
     std::erase_if(candidates, [&](const Candidate& candidate) { return is_claimed(root, candidate); });
     candidates = finalists(root, std::move(candidates));
@@ -301,6 +295,7 @@ class Matcher {
 
 bool is_activation(const Pair& pair, ValueId original) {
   const Pair::Member& side = pair.original;
+  if (pair.ports().is_foreign()) return side.is_activation(original);
   const Tensor* tensor = side.first_tensor(original);
   const bool is_computed = side.flow.producer(original) != kNone && side.flow.stage(original) == Stage::kData;
   return is_computed && tensor != nullptr && is_float(tensor->dtype) && part_type(tensor->dtype) == tensor->dtype;
@@ -308,7 +303,7 @@ bool is_activation(const Pair& pair, ValueId original) {
 
 Links match_values(const Pair& pair) {
   pair.checker.set_stage("matching");
-  return Matcher(pair).run();
+  return pair.ports().is_foreign() ? match_by_data(pair) : Matcher(pair).run();
 }
 
 }  // namespace biopsy::conversion

@@ -2,7 +2,8 @@
 // were folded, packed or transposed.
 //
 // The walk goes through the converted model, runs each cone on the original's values, and looks for the result among
-// the original's next values. A name is only a guess: it lets many cones run at once, and it settles ties.
+// the original's next values. A name is only a guess: it lets many cones run at once, and it settles ties. That is
+// for two models of one format and layout; data_matching.h has the others.
 #pragma once
 
 #include "pair/cones.h"

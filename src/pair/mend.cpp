@@ -14,6 +14,7 @@
 #include "pair/diagnosis.h"
 #include "pair/restoring.h"
 #include "pair/splice.h"
+#include "pair/targets.h"
 
 namespace biopsy {
 namespace conversion {
@@ -33,6 +34,8 @@ uint64_t size_of_files(const std::vector<Path>& files) {
 uint64_t size_of_folder(const Path& folder) {
   return size_of_files({fs::directory_iterator(folder), fs::directory_iterator()});
 }
+
+Targets targets_of(const MendOptions& options) { return {options.sqnr_db, options.cosine, options.top1}; }
 
 /// The choices that no smaller one matches.
 std::vector<MendReport::Point> curve_of(const Restoration& restoration) {
@@ -59,7 +62,8 @@ class Mender {
         splicing_(splicing),
         diagnosis_(pair, selection),
         splicer_(pair, diagnosis_.links, splicing),
-        report_{.target_db = *options.sqnr_db} {
+        targets_(targets_of(options)),
+        report_{.target_db = options.sqnr_db.value_or(std::nan(""))} {
     const size_t count = pair.samples.size();
     for (size_t sample = 0; sample < count; ++sample) {
       const bool is_held_out = count > 1 && (sample + 1) % std::min(kHeldOutEvery, count) == 0;
@@ -73,21 +77,45 @@ class Mender {
     record_expected();
     diagnosis_.meter.measure(searched_, HarmMeter::Scope::kEverySegment);
     find_ceilings();
-    pair_.checker.set_stage("restoring");
-    const Restoration restoration =
-        choose_restored(restorables(), report_.target_db, [&](const Choice& choice) { return try_out(choice); });
-    if (restoration.tried.empty()) throw OutOfBudget();
-    report_.out_of_budget = restoration.out_of_budget;
-    report_.curve = curve_of(restoration);
+    Choice best = choose_and_verify(path);
+    if (!report_.reached && !report_.out_of_budget && are_met(gates_on(report_.searched.figures.after, best))) {
+      report_.has_used_held_out = true;
+      try {
+        diagnosis_.meter.measure(held_out_, HarmMeter::Scope::kEverySegment);
+        best = choose_and_verify(path);
+      } catch (const OutOfBudget&) {
+        report_.out_of_budget = true;
+      }
+    }
     report_.matching = diagnosis_.counts();
-    describe_restored(restoration.best);
-    describe_overflows(restoration.best);
-    verify(restoration.best, path);
+    describe_restored(best);
+    describe_overflows(best);
+    if (report_.reached && !best.empty()) warn_of_losses(path);
     return std::move(report_);
   }
 
  private:
   const std::vector<Harm>& harms() const { return diagnosis_.meter.harms(); }
+
+  Choice choose_and_verify(const Path& path) {
+    pair_.checker.set_stage("restoring");
+    const Restoration restoration = choose_restored(restorables(), targets_.sqnr_db.value_or(-HUGE_VAL),
+                                                    [&](const Choice& choice) { return try_out(choice); });
+    if (restoration.tried.empty()) throw OutOfBudget();
+    report_.out_of_budget = restoration.out_of_budget;
+    report_.curve = curve_of(restoration);
+    verify(restoration.best, path);
+    return restoration.best;
+  }
+
+  std::vector<Gate> gates_on(std::vector<OutputFigures> figures, const Choice& choice) const {
+    for (OutputFigures& output : figures) output.sqnr_db = std::min(output.sqnr_db, ceiling_of(choice));
+    return gates_for(targets_, figures);
+  }
+
+  void warn_once(std::string warning) {
+    if (!std::ranges::contains(report_.warnings, warning)) report_.warnings.push_back(std::move(warning));
+  }
 
   void record_expected() {
     pair_.checker.set_stage("recording");
@@ -147,10 +175,10 @@ class Mender {
       all.push_back({.segment = segment,
                      .sqnr_db = std::isnan(described.output_sqnr_db) ? HUGE_VAL : described.output_sqnr_db,
                      .extra_bytes = static_cast<uint64_t>(std::max<int64_t>(described.extra_bytes, 0)),
-                     .is_required = ceilings_.contains(segment) && ceilings_.at(segment) < report_.target_db});
+                     .is_required = ceilings_.contains(segment) && ceilings_.at(segment) < equivalent_db(targets_)});
     }
     for (const auto& [reason, count] : obstacles) {
-      report_.warnings.push_back(fmt::format("{} cannot be restored, since {}", count_of(count, "segment"), reason));
+      warn_once(fmt::format("{} cannot be restored, since {}", count_of(count, "segment"), reason));
     }
     return all;
   }
@@ -185,14 +213,37 @@ class Mender {
   Quality try_out(const Choice& choice) {
     const ScratchFolder folder(pair_.checker.executor().scratch());
     const Case model = written(choice, folder.path() / pair_.converted.model.file.filename());
-    const auto tallies = tally(model, searched_, OutputSelection::Detail::kSqnr);
-    if (!tallies && choice.empty()) fail_to_run(pair_.converted.model, tallies.error());
-    if (!tallies && !std::exchange(has_failed_, true)) {
-      report_.warnings.push_back(fmt::format("with {} restored, the runner {}: {}", count_of(choice.size(), "segment"),
-                                             describe(tallies.error()), tallies.error().message));
+    using Detail = OutputSelection::Detail;
+    Quality quality = {size_of_folder(folder.path()), ceiling_of(choice)};
+    for (const auto* samples : {&searched_, &held_out_}) {
+      if (samples == &held_out_ && !report_.has_used_held_out) break;
+      const auto tallies =
+          tally(model, *samples, targets_.cosine || targets_.top1 ? Detail::kEveryFigure : Detail::kSqnr);
+      if (!tallies) return {quality.bytes, note_failure(choice, tallies.error()), /*misses_other_targets=*/true};
+      if (samples == &searched_) measured_[choice] = *tallies;
+      const std::vector<Gate> gates = gates_on(selection_.figures(*tallies), choice);
+      if (choice.empty()) check_figures(gates);
+      quality.sqnr_db = std::min(quality.sqnr_db, sqnr_of(*tallies));
+      quality.misses_other_targets |= !are_met(gates);
     }
-    if (tallies) measured_[choice] = *tallies;
-    return {size_of_folder(folder.path()), tallies ? std::min(sqnr_of(*tallies), ceiling_of(choice)) : -HUGE_VAL};
+    return quality;
+  }
+
+  /// Returns the SQNR that stands for it.
+  double note_failure(const Choice& choice, const Failure& failure) {
+    if (choice.empty()) fail_to_run(pair_.converted.model, failure);
+    if (!std::exchange(has_failed_, true)) {
+      report_.warnings.push_back(fmt::format("with {} restored, the runner {}: {}", count_of(choice.size(), "segment"),
+                                             describe(failure), failure.message));
+    }
+    return -HUGE_VAL;
+  }
+
+  static void check_figures(const std::vector<Gate>& gates) {
+    for (const Gate& gate : gates) {
+      if (std::isnan(gate.reached))
+        fail("--{} needs an output with several numbers in a row. Give --sqnr.", gate.figure);
+    }
   }
 
   void describe_restored(const Choice& choice) {
@@ -235,7 +286,7 @@ class Mender {
     }
     if (restored == ceilings_.size()) return;
     const std::string left = count_of(ceilings_.size() - restored, "segment");
-    if (ceiling_of(choice) >= report_.target_db) {
+    if (ceiling_of(choice) >= equivalent_db(targets_)) {
       report_.remarks.push_back(
           fmt::format("float16 still overflows in {}, but each of those reaches the target alone.", left));
     } else {
@@ -248,6 +299,7 @@ class Mender {
     pair_.checker.set_stage("verifying");
     Case before = pair_.converted.model;
     before.values.clear();
+    for (const Path& earlier : fs::directory_iterator(path.parent_path())) fs::remove(earlier);
     const Case after = written(choice, path);
     report_.bytes = {size_of_files(input_files(before.file, before.graph)), size_of_folder(path.parent_path())};
     report_.original_bytes = size_of_files(input_files(pair_.original.model.file, pair_.original.graph()));
@@ -267,14 +319,18 @@ class Mender {
       return figures_of(samples.size(), old, tally_of(after, samples));
     };
     report_.searched = figures_of(searched_.size(), measured_.at({}), measured_.at(choice));
+    report_.held_out = {};
     try {
       report_.searched = figures_on(searched_);
       report_.held_out = figures_on(held_out_);
     } catch (const OutOfBudget&) {
       report_.out_of_budget = true;
     }
-    report_.reached = report_.searched.sqnr_db.after >= report_.target_db;
-    if (report_.reached && !choice.empty()) warn_of_losses(path);
+    std::vector<OutputFigures> figures = report_.searched.figures.after;
+    figures.append_range(report_.held_out.figures.after);
+    report_.gates = gates_on(figures, choice);
+    // Once they are known to be a hurdle, a model that has not been tried on them will not do.
+    report_.reached = are_met(report_.gates) && (!report_.has_used_held_out || report_.held_out.count > 0);
   }
 
   void warn_of_losses(const Path& path) {
@@ -297,19 +353,20 @@ class Mender {
   const Splicing& splicing_;
   Diagnosis diagnosis_;
   Splicer splicer_;
+  Targets targets_;
   MendReport report_;
   std::vector<size_t> searched_;
   std::vector<size_t> held_out_;
   std::vector<Recording> expected_;     // The original's outputs, on disk.
   std::map<size_t, double> ceilings_;   // By segment.
-  std::map<Choice, Tallies> measured_;  // By the search, which needs no other figure than the SQNR.
+  std::map<Choice, Tallies> measured_;  // By the search, with only the figures that it needs.
   bool has_failed_ = false;
 };
 
 /// For when the time has run out before any model was measured.
 MendReport unmeasured(const MendOptions& options, const Case& converted, const Case& original) {
   const uint64_t bytes = size_of_files(input_files(converted.file, converted.graph));
-  return {.target_db = *options.sqnr_db,
+  return {.target_db = options.sqnr_db.value_or(std::nan("")),
           .bytes = {bytes, bytes},
           .original_bytes = size_of_files(input_files(original.file, original.graph)),
           .searched = {.sqnr_db = {std::nan(""), std::nan("")}},
@@ -317,7 +374,8 @@ MendReport unmeasured(const MendOptions& options, const Case& converted, const C
 }
 
 void check_options(const MendOptions& options) {
-  if (!options.sqnr_db || !std::isfinite(*options.sqnr_db)) fail("--sqnr has to be a number of decibels, such as 25.");
+  if (targets_of(options).empty()) fail("say what to reach, as in --sqnr 25, --cosine 0.999 or --top1 0.99.");
+  check_targets(targets_of(options));
   if (!(options.timeout_seconds.value_or(1) > 0)) fail("--timeout has to be above 0.");
   if (options.output.empty()) fail("name the model to write with --output.");
 }
@@ -331,8 +389,16 @@ MendReport mend(const MendOptions& options) {
   check_options(options);
   Case converted = {.graph = load_typed_model(options.converted), .file = options.converted};
   Case original = {.graph = load_typed_model(options.original), .file = options.original};
-  check_pair(converted, original);
   const Format& format = *converted.graph.format;
+  if (original.graph.format != &format) {
+    fail(
+        "{} is {} and {} is {}, but layers can only be restored within one format. Convert the original to {} without "
+        "quantising it, and give that.",
+        converted.file.string(), format.name(), original.file.string(), original.graph.format->name(), format.name());
+  }
+  const Ports ports(converted.graph, original.graph, options.ports);
+  if (ports.is_foreign()) fail("layers cannot be restored across layouts. Leave the axes out of --port.");
+  check_pair(converted, original, ports);
   const Splicing* splicing = splicing_for(format);
   if (splicing == nullptr) {
     fail("{}: {} models cannot be mended. `biopsy compare --locate` names the layers to leave out of the conversion.",
@@ -344,8 +410,8 @@ MendReport mend(const MendOptions& options) {
   StagedOutput output(options.output, options.force,
                       input_files(converted.file, converted.graph, input_files(original.file, original.graph, others)));
 
-  PairedSamples samples(converted.graph, original.graph, options.inputs, options.seed);
-  const OutputSelection selection(converted.graph, original.graph, options.choice);
+  PairedSamples samples(ports, options.inputs, options.seed);
+  const OutputSelection selection(ports, options.choice);
   const double timeout_seconds = options.timeout_seconds.value_or(kDefaultTimeoutSeconds);
   Executor executor;
   executor.follow_user(options.timeout_seconds, options.jobs);
@@ -361,7 +427,7 @@ MendReport mend(const MendOptions& options) {
       const Case fed = {original.graph, inputs, original.runner, original.file};
       return !executor.run(fed, {.timeout_seconds = timeout_seconds}).failure;
     }));
-    const Pair pair(checker, converted, original, samples, timeout_seconds);
+    const Pair pair(checker, converted, original, samples, /*sample=*/0, timeout_seconds);
     report = Mender(options, pair, selection, *splicing).run(output.path());
   } catch (const OutOfBudget&) {
     report = unmeasured(options, converted, original);

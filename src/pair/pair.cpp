@@ -7,6 +7,7 @@
 #include "data/state.h"
 #include "exec/failure.h"
 #include "graph/cut.h"
+#include "oracle/arithmetic.h"
 
 namespace biopsy::conversion {
 namespace {
@@ -28,19 +29,25 @@ Graph with_activations_exposed(const Graph& graph) {
   return cut(flow, selection);
 }
 
-std::vector<Recording> record_all(Checker& checker, const Case& model, size_t count,
-                                  const std::function<Recording(size_t)>& inputs, double timeout_seconds) {
+std::expected<std::vector<Recording>, Failure> record_all(Checker& checker, const Case& model, size_t count,
+                                                          const std::function<Recording(size_t)>& inputs,
+                                                          double timeout_seconds) {
   std::vector<Recording> recordings(count);
   const Series series = {count, inputs, [&](size_t i, Recording values) {
                            values.merge(inputs(i));
                            recordings[i] = std::move(values);
                          }};
   const Case exposed = {.graph = with_activations_exposed(model.graph), .runner = model.runner};
-  if (const auto failure = run_series(checker.executor(), exposed, series, timeout_seconds)) {
-    fail_to_run(model, *failure, " with every value exposed");
-  }
+  const std::optional<Failure> failure = run_series(checker.executor(), exposed, series, timeout_seconds);
   checker.count_check();
+  if (failure) return std::unexpected(*failure);
   return recordings;
+}
+
+template <typename T>
+T or_fail(std::expected<T, Failure> recorded, const Case& model) {
+  if (!recorded) fail_to_run(model, recorded.error(), " with every value exposed");
+  return std::move(*recorded);
 }
 
 /// Another sample may have other sizes.
@@ -48,18 +55,6 @@ Type without_sizes(Type type) {
   type.dims.reset();
   for (Type& element : type.elements) element = without_sizes(element);
   return type;
-}
-
-Case recorded(Checker& checker, Case model, const Recording& inputs, double timeout_seconds) {
-  model.values = record_all(checker, model, 1, [&](size_t /*sample*/) { return inputs; }, timeout_seconds)[0];
-  for (Value& value : model.graph.values) {
-    const auto found = model.values.find(value.key);
-    if (found == model.values.end() || value.data) continue;
-    const Datum& datum = found->second;
-    const bool is_wrong = datum.kind == Datum::Kind::kTensor && !value.type.admits(datum.tensor.shape);
-    if (!value.type.is_data() || is_wrong) value.type = without_sizes(datum.type());
-  }
-  return model;
 }
 
 void check_stateless(const Case& model) {
@@ -80,13 +75,27 @@ void check_stateless(const Case& model) {
 
 }  // namespace
 
-void check_pair(const Case& converted, const Case& original) {
-  if (converted.graph.format != original.graph.format) {
+std::expected<Case, Failure> with_activations(Checker& checker, Case model, const Recording& inputs,
+                                              double timeout_seconds) {
+  auto recordings = record_all(checker, model, 1, [&](size_t /*sample*/) { return inputs; }, timeout_seconds);
+  if (!recordings) return std::unexpected(recordings.error());
+  model.values = std::move(recordings->front());
+  for (Value& value : model.graph.values) {
+    const auto found = model.values.find(value.key);
+    if (found == model.values.end() || value.data) continue;
+    const Datum& datum = found->second;
+    const bool is_wrong = datum.kind == Datum::Kind::kTensor && !value.type.admits(datum.tensor.shape);
+    if (!value.type.is_data() || is_wrong) value.type = without_sizes(datum.type());
+  }
+  return model;
+}
+
+void check_pair(const Case& converted, const Case& original, const Ports& ports) {
+  if (ports.inputs.size() < converted.graph.required_inputs().size()) {
     fail(
-        "{} is {} and {} is {}, but layers can only be matched within one format. Convert the original to {} without "
-        "quantising it, and give that.",
-        converted.file.string(), converted.graph.format->name(), original.file.string(), original.graph.format->name(),
-        converted.graph.format->name());
+        "{} takes more inputs than {}, so its layers cannot be run on the values of that. Give the converted model "
+        "first.",
+        converted.file.string(), original.file.string());
   }
   check_stateless(converted);
   check_stateless(original);
@@ -108,16 +117,55 @@ const Tensor* Pair::Member::first_tensor(ValueId id) const {
   return found != model.values.end() && found->second.kind == Datum::Kind::kTensor ? &found->second.tensor : nullptr;
 }
 
-Pair::Pair(Checker& checker, const Case& converted, const Case& original, const PairedSamples& samples,
+bool Pair::Member::is_varying(ValueId id) const {
+  if (id == kNone || flow.producer(id) == kNone || flow.stage(id) != Stage::kData) return false;
+  const Tensor* tensor = first_tensor(id);
+  return tensor != nullptr && tensor->count() > 0 && tensor->number_count() == tensor->count();
+}
+
+ValueId Pair::Member::moved_operand(ValueId id) const {
+  if (!is_varying(id)) return kNone;
+  const NodeId node = flow.producer(id);
+  ValueId moved = kNone;
+  for (const auto& [operand, use] : std::views::zip(graph().nodes[node].inputs, flow.facts(node).operands)) {
+    if (operand == kNone || flow.stage(operand) != Stage::kData || use.role == Role::kShapeOnly) continue;
+    if (moved != kNone || use.role != Role::kForwarded) return kNone;
+    moved = operand;
+  }
+  const Tensor* tensor = moved != kNone && flow.facts(node).bindings.empty() ? first_tensor(moved) : nullptr;
+  return tensor != nullptr && tensor->count() == first_tensor(id)->count() ? moved : kNone;
+}
+
+Pair::Pair(Checker& checker, const Case& converted, const Case& original, const PairedSamples& samples, size_t sample,
            double timeout_seconds)
     : checker(checker),
       samples(samples),
+      first_sample(sample),
       timeout_seconds(timeout_seconds),
-      converted(recorded(checker, converted, samples.for_first(0), timeout_seconds)),
-      original(recorded(checker, original, samples.for_second(0), timeout_seconds)),
-      families(this->converted.flow),
-      original_outputs(counterparts(converted.graph, converted.graph.main().outputs, original.graph,
-                                    original.graph.main().outputs, "output")) {}
+      converted(or_fail(with_activations(checker, converted, samples.for_first(sample), timeout_seconds), converted)),
+      original(or_fail(with_activations(checker, original, samples.for_second(sample), timeout_seconds), original)),
+      families(this->converted.flow) {}
+
+double Pair::rounding_db(const std::vector<NodeId>& of_converted, const std::vector<NodeId>& of_original) const {
+  // Each lies some 20 dB below what a layer of that kind usually has.
+  constexpr double kQuantizedDb = 15;
+  constexpr double kCoarserDb = 30;
+  constexpr double kHalfDb = 40;
+  constexpr int kHalfBits = 10;
+  Arithmetic arithmetic;
+  for (const NodeId node : of_converted) arithmetic = coarser(arithmetic, arithmetic_of(converted.flow, node));
+  for (const NodeId node : of_original) arithmetic = coarser(arithmetic, arithmetic_of(original.flow, node));
+  const int bits = std::min(converted.model.runner.precision.bits, original.model.runner.precision.bits);
+  const auto holds_halves = [&](NodeId node) {
+    return std::ranges::any_of(converted.flow.reads(node),
+                               [&](ValueId id) { return converted.value(id).type.dtype == DType::kFloat16; });
+  };
+  if (arithmetic.is_quantized()) return kQuantizedDb;
+  if (arithmetic.floats == Arithmetic::Floats::kCoarser || bits < kHalfBits) return kCoarserDb;
+  const bool is_half =
+      arithmetic.floats == Arithmetic::Floats::kHalf || std::ranges::any_of(of_converted, holds_halves);
+  return is_half || bits < Precision::kFullBits ? kHalfDb : kExactAcrossFormatsDb;
+}
 
 std::optional<Failure> Pair::run(const Member& side, Graph graph, const Series& series) const {
   const Case subject = {.graph = std::move(graph), .runner = side.model.runner};
@@ -127,9 +175,9 @@ std::optional<Failure> Pair::run(const Member& side, Graph graph, const Series& 
 }
 
 std::vector<Recording> Pair::record_original(std::span<const size_t> chosen) const {
-  if (chosen.size() == 1 && chosen[0] == 0) return {original.model.values};
+  if (chosen.size() == 1 && chosen[0] == first_sample) return {original.model.values};
   const auto inputs = [&](size_t i) { return samples.for_second(chosen[i]); };
-  return record_all(checker, original.model, chosen.size(), inputs, timeout_seconds);
+  return or_fail(record_all(checker, original.model, chosen.size(), inputs, timeout_seconds), original.model);
 }
 
 }  // namespace biopsy::conversion

@@ -29,12 +29,16 @@ Graph graph_of(const Pair& pair, const Probe& probe) {
 
 Recording inputs_of(const Pair& pair, const Probe& probe, const Recording& recording) {
   Recording inputs;
-  for (const auto& [entry, original] : probe.feeds) {
+  for (const auto& [entry, original, order] : probe.feeds) {
     const Value& source = pair.original.value(original);
-    const auto [fed, is_new] = inputs.emplace(pair.converted.value(entry).key, recording.at(source.key));
+    const Value& target = pair.converted.value(entry);
+    const auto [fed, is_new] = inputs.emplace(target.key, recording.at(source.key));
+    Datum& datum = fed->second;
+    if (!is_new || datum.kind != Datum::Kind::kTensor) continue;
     const std::optional<Coding> from = declared_coding(source);
     const std::optional<Coding>& to = pair.families.coding(entry);
-    if (is_new && from && to) fed->second.tensor = recoded(fed->second.tensor, *from, *to);
+    datum = from && to ? Datum{.tensor = recoded(datum.tensor, *from, *to)} : retyped(datum, source, target);
+    datum.tensor = order.apply(datum.tensor);
   }
   return inputs;
 }
@@ -66,7 +70,7 @@ std::vector<Batch> batches_of(const Pair& pair, std::span<const Probe> probes) {
   for (size_t i = 0; i < probes.size(); ++i) {
     Batch alone = {.members = {i}};
     for (const NodeId node : probes[i].nodes) alone.made.insert_range(pair.converted.graph().nodes[node].outputs);
-    for (const auto& [entry, original] : probes[i].feeds) {
+    for (const auto& [entry, original, order] : probes[i].feeds) {
       alone.fed.insert(entry);
       if (const Tensor* tensor = pair.original.first_tensor(original)) alone.bytes += tensor->byte_size();
     }
@@ -85,7 +89,10 @@ std::vector<Batch> batches_of(const Pair& pair, std::span<const Probe> probes) {
 Probe probe_of(const Pair& pair, const Links& links, std::span<const ValueId> roots) {
   Cone cone = converted_cone(pair, links, roots, Follow::kEverything);
   Probe probe = {.nodes = std::move(cone.nodes)};
-  for (const ValueId entry : cone.border) probe.feeds.push_back({entry, links.original_of(pair.families.root(entry))});
+  for (const ValueId entry : cone.border) {
+    const Link& link = links.at(pair.families.root(entry));
+    probe.feeds.push_back({entry, link.original, link.order});
+  }
   for (const ValueId root : roots) probe.faces.push_back(pair.families.face(root));
   return probe;
 }

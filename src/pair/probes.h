@@ -13,6 +13,7 @@ struct Probe {
   struct Feed {
     ValueId entry = kNone;  ///< Of the converted model.
     ValueId original = kNone;
+    Reordering order;
 
     bool operator==(const Feed&) const = default;
   };

@@ -57,7 +57,7 @@ class Chooser {
   Choice best_so_far() const {
     Choice best = closest();
     for (const auto& [choice, quality] : tried_) {
-      if (quality.sqnr_db >= target_db_ && quality.bytes < tried_.at(best).bytes) best = choice;
+      if (suffices(quality) && (quality.bytes < tried_.at(best).bytes || !suffices(tried_.at(best)))) best = choice;
     }
     return best;
   }
@@ -67,7 +67,8 @@ class Chooser {
     return tried_.at(choice);
   }
 
-  bool reaches(const Choice& choice) { return quality_of(choice).sqnr_db >= target_db_; }
+  bool suffices(const Quality& quality) const { return quality.sqnr_db >= target_db_ && !quality.misses_other_targets; }
+  bool reaches(const Choice& choice) { return suffices(quality_of(choice)); }
 
   std::vector<Restorable> by_harm_per_byte() const {
     // Segments without weights are not free either, or they would all come first.

@@ -24,6 +24,7 @@ using Choice = std::set<size_t>;
 struct Quality {
   uint64_t bytes = 0;
   double sqnr_db = 0;
+  bool misses_other_targets = false;
 };
 
 struct Restoration {
@@ -32,7 +33,8 @@ struct Restoration {
   bool out_of_budget = false;  ///< `best` is then the best of those that were tried, if any were.
 };
 
-/// `restorables` come with the most harmful first. `measure` may throw `OutOfBudget`, which ends the search.
+/// `restorables` come with the most harmful first. `target_db` is minus infinity where only other figures count.
+/// `measure` may throw `OutOfBudget`, which ends the search.
 Restoration choose_restored(const std::vector<Restorable>& restorables, double target_db,
                             const std::function<Quality(const Choice&)>& measure);
 

@@ -159,6 +159,9 @@ std::string headline(const CompareReport& report) {
                        later->run + 1, later->sample,
                        later->result.failure ? describe(*later->result.failure) : "gives other outputs");
   }
+  if (!report.gates.empty() && (report.verdict == Standing::kAgree || report.verdict == Standing::kDiffer)) {
+    return report.verdict == Standing::kAgree ? "The outputs meet every target." : "The outputs miss a target.";
+  }
   switch (report.verdict) {
     case Standing::kAgree:
       return samples > 1 ? fmt::format("The outputs agree on all {} samples.", samples) : "The outputs agree.";
@@ -278,6 +281,7 @@ void add_location(const CompareReport& report, const Location& location, std::ve
 std::string tolerance_text(const CompareReport& report) {
   const auto& [rtol, atol, peak, steps] = report.tolerance;
   if (report.measures_noise) return fmt::format("{:g} x |expected| + each number's measured noise", rtol);
+  if (atol == 0 && peak == 0 && steps == 0) return fmt::format("{:g} x |expected|", rtol);
   return fmt::format("{:g} + {:g} x |expected|{}{}", atol, rtol,
                      peak > 0 ? fmt::format(" + {:.3g} x max|expected|", peak) : "",
                      steps > 0 ? fmt::format("; {:g} step{} where quantised", steps, steps == 1 ? "" : "s") : "");
@@ -330,6 +334,9 @@ Page page_of(const CompareReport& report) {
                .tables = {output_table(report)}};
   if (report.precision.is_reduced()) page.facts.emplace_back("Precision", report.precision.statement);
   if (!report.placement.empty()) page.facts.emplace_back("Placement", describe(report.placement));
+  for (const Gate& gate : report.gates) {
+    if (!std::isnan(gate.reached)) page.findings.push_back(to_text(gate));
+  }
   add_failures(report, page.findings);
   if (std::string line = describe(report.coverage); !line.empty()) page.findings.push_back(std::move(line));
   page.findings.append_range(describe_unwitnessed(report.coverage));
@@ -346,6 +353,8 @@ Page page_of(const CompareReport& report) {
   } else if (report.other.empty() &&
              (report.verdict == Standing::kDiffer || report.verdict == Standing::kRunnerFails)) {
     page.findings.emplace_back("--locate finds the node.");
+  } else if (report.verdict == Standing::kDiffer) {
+    page.findings.emplace_back("--locate finds the layer.");
   }
   return page;
 }
@@ -384,8 +393,10 @@ Record record_of(const Location& location) {
 }
 
 Record record_of(const SegmentRanking& ranking) {
+  const std::vector<RankedSegment> rows = in_running_order(ranking);
   return {"Ranking",
-          {{"segments", in_running_order(ranking)},
+          {{"segments", rows},
+           {"first_wrong", ranking.first_wrong.transform([&](size_t position) { return rows[position]; })},
            {"worst", worst_first(ranking), "The same, with the most harmful first."},
            {"matching", by_key(ranking.matching)}}};
 }
@@ -419,6 +430,7 @@ Record record_of(const CompareReport& report) {
            {"outputs", output_rows(report.samples)},
            {"later_outputs", unless_empty(output_rows({later.result}))},
            {"figures", unless_empty(report.figures)},
+           {"gates", unless_empty(report.gates)},
            {"nodes", only_if(report.location && !report.later_run, node_rows(location))},
            Omissible{report.ranking}}};
 }

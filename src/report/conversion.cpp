@@ -20,6 +20,35 @@ std::string name_of(const SegmentReport& segment) {
   return list_of(names, kMostNamed);
 }
 
+/// "Conv 'conv1', Relu 'relu'"
+std::string list_nodes(const std::vector<std::string>& ops, const std::vector<std::string>& names,
+                       const std::vector<int>& indices = {}) {
+  constexpr size_t kMostNamed = 12;
+  std::vector<std::string> items;
+  for (size_t i = 0; i < ops.size(); ++i) {
+    items.push_back(
+        fmt::format("{} {}{}", ops[i], quote(names[i]), indices.empty() ? "" : fmt::format(" (node {})", indices[i])));
+  }
+  return list_of(items, kMostNamed);
+}
+
+std::vector<std::string> describe_first_wrong(const SegmentReport& segment) {
+  constexpr size_t kMostLines = 4;
+  const std::string own =
+      std::isinf(segment.own_sqnr_db) ? "another shape, or NaN or infinity" : format_decibels(segment.own_sqnr_db);
+  std::vector<std::string> lines = {
+      fmt::format("The first segment that is wrong by itself gives {} on the original's values.", own),
+      "In the converted model: " +
+          list_nodes(segment.converted_ops, segment.converted_nodes, segment.converted_indices),
+      "In the original: " + list_nodes(segment.ops, segment.nodes)};
+  if (!segment.modules.empty()) lines.push_back("Module: " + list_of(segment.modules));
+  for (const std::string& source :
+       segment.sources | std::views::reverse | std::views::take(kMostLines) | std::views::reverse) {
+    lines.push_back("Source: " + source);
+  }
+  return lines;
+}
+
 /// The worst stands out, with those that come close to it while the bulk of the model does not.
 bool stands_out(const SegmentRanking& ranking, size_t rank) {
   constexpr double kCloseDb = 6;
@@ -59,7 +88,33 @@ Record record_of(const SegmentReport& segment) {
            {"extra_bytes", segment.extra_bytes},
            {"float16_overflow", segment.float16_overflow},
            {"cause", segment.cause},
-           {"note", segment.note}}};
+           {"note", segment.note},
+           {"setting", segment.setting},
+           {"converted_ops", segment.converted_ops},
+           {"converted_indices", segment.converted_indices},
+           {"modules", segment.modules},
+           {"sources", segment.sources}}};
+}
+
+Record record_of(const Gate& gate) {
+  return {"Gate(Row)",
+          {{"figure", gate.figure},
+           {"output", gate.output},
+           {"wanted", gate.wanted},
+           {"reached", may_be_none(gate.reached)},
+           {"met", gate.is_met()}}};
+}
+
+std::string to_text(const Gate& gate) {
+  return fmt::format("--{} {:g} is {}: {} has {}.", gate.figure, gate.wanted, gate.is_met() ? "met" : "missed",
+                     quote(gate.output),
+                     gate.figure == "sqnr" ? format_decibels(gate.reached) : fmt::format("{:.6g}", gate.reached));
+}
+
+std::string describe_setting(const SegmentReport& segment) {
+  return fmt::format(
+      "The weights of {} share one scale, which causes most of its error. Converting with {} costs next to no space.",
+      name_of(segment), segment.setting);
 }
 
 Record record_of(const RankedSegment& ranked) {
@@ -116,6 +171,12 @@ Table segments_table(std::string name, std::string title) {
 
 Table segments_table(const SegmentRanking& ranking) {
   Table table = ranked_table("Segments");
+  table.columns.insert(table.columns.begin() + 2, {{"ops", "operators", kText},
+                                                   {"converted_nodes", "converted nodes", kText},
+                                                   {"converted_ops", "converted operators", kText}});
+  if (std::ranges::any_of(ranking.segments, [](const SegmentReport& segment) { return !segment.sources.empty(); })) {
+    table.columns.insert(table.columns.end(), {{"modules", "module", kText}, {"sources", "source", kText}});
+  }
   table.columns.push_back({"note", "note", kText});
   table.rows = json_of(in_running_order(ranking));
   return table;
@@ -147,11 +208,13 @@ std::string to_text(const MatchCounts& counts) {
 std::vector<std::string> findings_of(const SegmentRanking& ranking) {
   std::vector<std::string> findings;
   if (ranking.worst.empty() && ranking.matching.exact_segments > 0) findings.emplace_back("No segment has an error.");
+  if (ranking.first_wrong) findings.append_range(describe_first_wrong(ranking.segments[*ranking.first_wrong]));
   if (!ranking.worst.empty() && stands_out(ranking, 0)) {
     const SegmentReport& worst = ranking.segments[ranking.worst[0]];
     findings.push_back(fmt::format("The most harmful segment is {}: converted alone, it leaves the outputs {}.",
                                    name_of(worst), format_decibels(worst.output_sqnr_db)));
     if (!worst.cause.empty()) findings.push_back(fmt::format("The likely cause: {}.", worst.note));
+    if (!worst.setting.empty()) findings.push_back(describe_setting(worst));
   }
   const auto overflows = std::ranges::count_if(ranking.segments, &SegmentReport::float16_overflow);
   if (overflows > 0) {
@@ -165,7 +228,8 @@ std::vector<std::string> findings_of(const SegmentRanking& ranking) {
         fmt::format("{} could not be measured; each has a note that says why.", count_of(unmeasured, "segment")));
   }
   findings.push_back(to_text(ranking.matching));
-  if (!ranking.worst.empty()) findings.emplace_back("`biopsy mend` takes the worst from the original.");
+  if (!ranking.worst.empty() && !ranking.is_across_formats)
+    findings.emplace_back("`biopsy mend` takes the worst from the original.");
   return findings;
 }
 

@@ -30,6 +30,11 @@ Table segments_table(const SegmentRanking& ranking);
 Table worst_table(const SegmentRanking& ranking);
 
 /// "21.5 dB"
+Record record_of(const Gate& gate);
+std::string to_text(const Gate& gate);
+/// For a segment that has a `setting`.
+std::string describe_setting(const SegmentReport& segment);
+
 std::string format_decibels(double sqnr_db);
 /// How much could be matched.
 std::string to_text(const MatchCounts& counts);

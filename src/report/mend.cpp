@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/text.h"
@@ -73,13 +74,18 @@ std::string change_text(const MendReport::Change<double>& sqnr_db) {
 std::string headline(const MendReport& report) {
   const std::string segments = count_of(report.restored.size(), "segment");
   const MendReport::Change<double>& sqnr_db = report.searched.sqnr_db;
+  const bool is_of_sqnr = !std::isnan(report.target_db) && report.gates.size() <= 1;
+  const std::string target = is_of_sqnr ? fmt::format("{:g} dB", report.target_db) : "a target";
   if (!report.reached && report.out_of_budget) {
-    return fmt::format("The time ran out before {:g} dB was reached, so nothing was written; give a larger --max-time.",
-                       report.target_db);
+    return fmt::format("The time ran out before {} was reached, so nothing was written; give a larger --max-time.",
+                       target);
   }
   if (!report.reached) {
-    return fmt::format("{:g} dB is out of reach, so nothing was written. The most is {}, in {} with {} restored.",
-                       report.target_db, format_decibels(sqnr_db.after), format_bytes(report.bytes.after), segments);
+    const double most =
+        report.held_out.count > 0 ? std::min(sqnr_db.after, report.held_out.sqnr_db.after) : sqnr_db.after;
+    return fmt::format("{} is out of reach, so nothing was written. The most is {}, in {} with {} restored.",
+                       is_of_sqnr ? target : "A target", format_decibels(most), format_bytes(report.bytes.after),
+                       segments);
   }
   if (report.restored.empty()) {
     return fmt::format("The converted model has {} already, so nothing was restored.", format_decibels(sqnr_db.after));
@@ -92,13 +98,23 @@ std::string headline(const MendReport& report) {
 std::vector<std::string> findings_of(const MendReport& report) {
   std::vector<std::string> findings = {headline(report)};
   const MendReport::Samples& held_out = report.held_out;
-  if (held_out.count > 0) {
-    const bool falls_short = report.reached && held_out.sqnr_db.after < report.target_db;
-    findings.push_back(fmt::format("On {} that the search did not see, it goes {}{}.",
-                                   count_of(held_out.count, "sample"), change_text(held_out.sqnr_db),
-                                   falls_short ? ", which is below the target; more samples narrow that gap" : ""));
+  for (const Gate& gate : report.gates) {
+    if (gate.figure != "sqnr" || report.gates.size() > 1) findings.push_back(to_text(gate));
+  }
+  if (held_out.count > 0 && report.has_used_held_out) {
+    findings.push_back(
+        fmt::format("The first choice missed a target on {}, so the search went on with all. There it goes {}; "
+                    "give more samples to see how that carries over.",
+                    count_of(held_out.count, "held-out sample"), change_text(held_out.sqnr_db)));
+  } else if (held_out.count > 0) {
+    findings.push_back(fmt::format("On {} that the search did not see, it goes {}.", count_of(held_out.count, "sample"),
+                                   change_text(held_out.sqnr_db)));
   } else if (!report.out_of_budget) {
     findings.emplace_back("With one sample, none was held out. Give several to see how the result carries over.");
+  }
+  const auto has_setting = [](const SegmentReport& segment) { return !segment.setting.empty(); };
+  if (const auto found = std::ranges::find_if(report.restored, has_setting); found != report.restored.end()) {
+    findings.push_back(describe_setting(*found));
   }
   findings.append_range(report.remarks);
   findings.push_back(to_text(report.matching));
@@ -136,7 +152,9 @@ Record record_of(const MendReport& report) {
           {{"version", kJsonVersion},
            {"reached", report.reached, "If not, `output` is None and each `after` is that of the best model found."},
            {"out_of_budget", report.out_of_budget},
-           {"target_db", report.target_db},
+           {"target_db", may_be_none(report.target_db)},
+           {"gates", report.gates},
+           {"used_held_out", report.has_used_held_out},
            {"output", null_unless(report.reached, report.output)},
            {"findings", findings_of(report)},
            {"runner", report.runner},

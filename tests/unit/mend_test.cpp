@@ -68,7 +68,8 @@ TEST(MendBudget, WritesNothingIfTheTimeRunsOutBeforeAnyModelIsMeasured) {
 TEST(MendCoverage, CountsTheNodesBehindTheOutputsThatWereMeasured) {
   const Graph graph = onnx_text::text_graph(kThreeOutputs);
   const auto coverage_for = [&](const OutputChoice& choice) {
-    const OutputSelection selection(graph, graph, choice);
+    const Ports ports(graph, graph);
+    const OutputSelection selection(ports, choice);
     return coverage_of(graph, selection, choice, std::vector<OutputFigures>(selection.outputs().size()), 3, 3);
   };
   EXPECT_THAT(coverage_for({}), FieldsAre(5, 3, 3, 2, 3, 3,

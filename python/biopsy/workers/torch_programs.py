@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import json
 import logging
 import os
 import re
@@ -40,6 +41,19 @@ def plain_errors(shorten: Callable[[str], str] = str) -> Iterator[None]:
         raise type(type(root).__name__, (Exception,), {})(text[:2000]) from None
 
 
+def tree_of_any_types(text: str) -> Any:
+    """A program names the classes that its arguments and results come in, such as transformers' outputs. It is called
+    with flat lists here, so one that has not been imported may as well be a tuple."""
+
+    def with_tuples(tree: dict[str, Any]) -> dict[str, Any]:
+        is_known = tree["type"] is None or tree["type"] in torch.utils._pytree.SERIALIZED_TYPE_TO_PYTHON_TYPE
+        own = tree if is_known else {"type": "builtins.tuple", "context": "null"}
+        return own | {"children_spec": list(map(with_tuples, tree["children_spec"]))}
+
+    protocol, tree = json.loads(text)
+    return torch.utils._pytree.treespec_loads(json.dumps([protocol, with_tuples(tree)]))
+
+
 def load_program(path: str) -> Any:
     """torch.export.load logs the cause of a failure, and raises an error that says nothing."""
     causes: list[Any] = []
@@ -49,6 +63,7 @@ def load_program(path: str) -> Any:
         return False
 
     logging.getLogger("torch.export").addFilter(take_cause)
+    vars(importlib.import_module("torch._export.serde.serialize"))["treespec_loads"] = tree_of_any_types
     try:
         with open(path, "rb") as file:  # By its name, it would have to end in .pt2.
             return torch.export.load(file)

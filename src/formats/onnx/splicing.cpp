@@ -111,6 +111,14 @@ class OnnxSplicing final : public Splicing {
     return is_float16 ? "node_block_list" : "nodes_to_exclude";
   }
 
+  std::optional<size_t> channel_axis(const Node& node, size_t rank) const override {
+    if (node.op == "Conv" || (node.op == "Gemm" && node.get<int64_t>("transB", 0) != 0)) return 0;
+    if (is_one_of(node.op, "ConvTranspose Gemm")) return 1;
+    return node.op == "MatMul" ? std::optional(rank - 1) : std::nullopt;
+  }
+
+  std::string_view per_channel_setting() const override { return "per_channel=True"; }
+
   std::optional<std::string> name_for_converter(const Node& node, std::string name,
                                                 const Graph& converted) const override {
     if (node.name.empty()) return std::nullopt;

@@ -3,6 +3,7 @@
 #include "formats/pt2/operators.h"
 #include "formats/pt2/reader.h"
 #include "formats/pt2/script.h"
+#include "formats/pt2/source_place.h"
 #include "formats/pt2/texts.h"
 #include "formats/pt2/writer.h"
 #include "graph/fingerprint.h"
@@ -44,6 +45,8 @@ class Pt2 final : public Format {
     return {{"schema", fmt::format("{}.{}", pt2::kSchemaMajor, source.schema_minor)},
             {"producer", "torch " + source.torch_version}};
   }
+
+  SourcePlace source_of(const Node& node) const override { return pt2::source_place_of(node); }
 
   void for_each_text(const Graph& graph, const std::function<void(const Text&)>& visit) const override {
     pt2::for_each_text(pt2::source_of(graph), visit);

@@ -1,5 +1,6 @@
 #include "formats/tflite/splicing.h"
 
+#include "base/text.h"
 #include "formats/tflite/table.h"
 
 namespace biopsy::tflite {
@@ -30,6 +31,13 @@ class TfliteSplicing final : public Splicing {
   }
 
   std::string_view exclude_option(bool /*is_float16*/) const override { return "denylisted_nodes"; }
+
+  std::optional<size_t> channel_axis(const Node& node, size_t rank) const override {
+    if (is_one_of(node.op, "CONV_2D TRANSPOSE_CONV FULLY_CONNECTED")) return 0;
+    return node.op == "DEPTHWISE_CONV_2D" ? std::optional(rank - 1) : std::nullopt;
+  }
+
+  std::string_view per_channel_setting() const override { return "granularity=QuantGranularity.CHANNELWISE"; }
 };
 
 }  // namespace

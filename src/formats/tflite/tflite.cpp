@@ -30,6 +30,7 @@ class Tflite final : public Format {
              .is_specification = true}};
   }
   bool resizes_inputs() const override { return true; }
+  bool keeps_channels_last() const override { return true; }
   std::string_view default_reference() const override { return "litert:kernels=builtin"; }
   std::vector<StandingWitness> witnesses() const override { return tflite::witnesses(); }
   Trust trust_in(std::string_view witness, const Node& node) const override { return tflite::trust_in(witness, node); }

@@ -1,27 +1,23 @@
-// Lines up the inputs and outputs of two models.
 #pragma once
 
 #include <functional>
 
 #include "data/larger_sizes.h"
 #include "exec/recording.h"
+#include "pair/ports.h"
 
-namespace biopsy {
+namespace biopsy::conversion {
 
-/// For each of `ports`, the one among `other_ports` that goes with it. `kind` is "input" or "output".
-/// Equal names always go together. The rest go by their types where those leave no choice, and else by position,
-/// unless a name has shown that the two models differ in order. Throws an `Error` where that leaves a guess.
-std::vector<ValueId> counterparts(const Graph& graph, const std::vector<ValueId>& ports, const Graph& other,
-                                  const std::vector<ValueId>& other_ports, std::string_view kind);
-
-/// The same inputs for `other`, converted where it takes another precision or quantisation.
-Recording inputs_for(const Graph& other, const Graph& graph, const Recording& inputs);
-
-/// The inputs of two models. The user's may have the names and types of either. The graphs must outlive it.
+/// The inputs of a converted model, which is the first, and of its original. The user's may have the names, types and
+/// layouts of either.
 class PairedSamples {
  public:
-  PairedSamples(const Graph& first, const Graph& second, const InputOptions& options, uint64_t seed);
+  PairedSamples(Ports paired, const InputOptions& options, uint64_t seed);
 
+  Ports ports;
+
+  /// Whether they are stored as the first model takes them.
+  bool suit_first() const { return suit_first_; }
   size_t size() const { return samples_.size(); }
   const std::vector<std::string>& warnings() const { return warnings_; }
   Recording for_first(size_t sample) const;
@@ -41,13 +37,11 @@ class PairedSamples {
     std::vector<std::string> padded;  ///< The masks' names.
   };
 
-  const Graph& owner() const { return suit_first_ ? first_ : second_; }
+  const Graph& owner() const { return suit_first_ ? ports.converted : ports.original; }
   Larger generate_larger(GrowingAxes growing) const;
   std::optional<Larger> find_larger(const Acceptance& accepts) const;
   std::string describe_generated(const std::optional<Larger>& larger) const;
 
-  const Graph& first_;
-  const Graph& second_;
   InputOptions options_;
   uint64_t seed_;
   std::vector<Recording> samples_;
@@ -55,7 +49,4 @@ class PairedSamples {
   bool suit_first_ = true;
 };
 
-/// What `from` holds, in the precision and quantisation of `to`. Unchanged where either holds no real numbers.
-Datum converted(const Datum& datum, const Value& from, const Value& to);
-
-}  // namespace biopsy
+}  // namespace biopsy::conversion
