@@ -38,7 +38,7 @@ SANITIZER_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no
 # tests/released is stored data, which has to stay as its release wrote it.
 CPP_FILES = $(filter-out tests/released/%,$(shell find include src tests examples -name '*.cpp' -o -name '*.h'))
 
-.PHONY: build check test test-all test-gpu sanitize fuzz sanitized lint format results demo wheel sdist bundle bench bugs bugs-healthy reach conversions conversions-published configure clean
+.PHONY: build check test test-all test-gpu sanitize fuzz sanitized lint format results demo wheel sdist bundle bench bugs bugs-healthy reach conversions conversions-published exports configure clean
 
 build: configure
 	cmake --build $(BUILD)
@@ -147,6 +147,11 @@ conversions: $(if $(BIOPSY),,build) $(ENV)/converters/.ready
 conversions-published: $(if $(BIOPSY),,build) $(ENV)/converters/.ready
 	PYTHONPATH=bench:examples $(ENV)/converters/bin/python -m conversions.published $(or $(BIOPSY),$(BUILD)/biopsy) \
 	  $(CASES) --folder $(BUILD)/published
+
+# Faults planted in real exports, which it downloads. OPTIONS="--peers 14" also runs the converters' own checks.
+exports: $(if $(BIOPSY),,build) $(patsubst %,$(ENV)/%/.ready,converters torch/transformers tools-onnx2tf)
+	PYTHONPATH=bench:examples $(ENV)/converters/bin/python -m exports $(or $(BIOPSY),$(BUILD)/biopsy) $(OPTIONS) \
+	  --folder $(BUILD)/exports
 
 # The quantiser for TFLite would replace the environment's LiteRT with an older one.
 $(ENV)/converters/.ready: bench/conversions/requirements.txt $(ENV)/.ready

@@ -2,154 +2,38 @@
 
 #include <algorithm>
 
-#include "pair/segments.h"
-
 namespace biopsy::conversion {
 namespace {
 
-/// The values that are looked at behind a guess: about one block of a transformer, with its reshapes.
-constexpr size_t kWindow = 64;
+/// The values that are looked at around a doubted link: about one block of a transformer, with its reshapes.
+constexpr size_t kWindow = 56;
 /// A guess further into the window would have too few values behind it.
-constexpr size_t kFurthestGuess = 48;
-constexpr size_t kMostGuesses = 24;
-/// For two models that have little to do with each other. One fault takes 2 to 30 runs.
+constexpr size_t kFurthestGuess = 40;
+constexpr size_t kMostGuesses = 20;
+/// For two models that have little to do with each other. One fault takes 3 to 30 runs.
 constexpr size_t kMostRuns = 400;
 /// Evidence that differs by less is a matter of which numbers were looked at.
 constexpr double kLeastGain = 3;
 
-/// What a cone says about where its value may belong.
-struct Outline {
-  double steps = 0;  ///< Nodes that compute.
-  double weights = 0;
-  std::set<ValueId> sources;  ///< The original's values that it starts from, before any mere move.
-};
-
-ValueId before_moves(const Pair::Member& side, ValueId value) {
-  while (side.only_moves(value)) value = side.moved_operand(value);
-  return value;
-}
-
-Outline outline_of(const Pair& pair, const Pair::Member& side, const Cone& whole, const std::vector<ValueId>& sources) {
-  Outline outline;
-  for (const NodeId node : whole.nodes) {
-    const ValueId result = side.graph().nodes[node].output(0);
-    if (side.is_varying(result) && !side.only_moves(result)) ++outline.steps;
-  }
-  for (const ValueId id : constants_of(side.graph(), whole.nodes)) {
-    outline.weights += static_cast<double>(side.value(id).data->count());
-  }
-  for (const ValueId source : sources) {
-    if (declared_coding(pair.original.value(source))) outline.sources.insert(before_moves(pair.original, source));
-  }
-  return outline;
-}
-
-Outline outline_of_root(const Walk& walk, ValueId root) {
-  const Pair& pair = walk.pair;
-  std::vector<ValueId> sources = converted_cone(pair, walk.links, {&root, 1}, Follow::kNumbers).border;
-  for (ValueId& source : sources) source = walk.links.original_of(pair.families.root(source));
-  return outline_of(pair, pair.converted, converted_cone(pair, walk.links, {&root, 1}, Follow::kEverything), sources);
-}
-
-Outline outline_of_original(const Walk& walk, ValueId value) {
-  const Pair& pair = walk.pair;
-  return outline_of(pair, pair.original, original_cone(pair, walk.links, {&value, 1}, Follow::kEverything),
-                    original_cone(pair, walk.links, {&value, 1}, Follow::kNumbers).border);
-}
-
-/// A converter splits or fuses a few nodes at a time, and keeps their weights and their operands.
-double cost_of(const Outline& converted, const Outline& original) {
-  constexpr double kFewWeights = 256;
-  constexpr double kPenalty = 6;
-  const auto [fewer, more] = std::minmax(converted.weights, original.weights);
-  double cost = std::max(converted.steps, 1.0) * std::max(original.steps, 1.0);
-  if (more + kFewWeights > 2 * (fewer + kFewWeights)) cost *= kPenalty;
-  if (converted.sources != original.sources) cost *= kPenalty;
-  return cost;
-}
-
-uint64_t size_of_root(const Pair& pair, ValueId root) {
-  return pair.converted.first_tensor(pair.families.face(root))->count();
-}
-
-/// The open roots in the cone of this one, in running order.
-std::vector<ValueId> roots_before(const Walk& walk, ValueId root) {
-  std::vector<ValueId> roots;
-  for (const NodeId node : converted_cone(walk.pair, walk.links, {&root, 1}, Follow::kNumbers).nodes) {
-    std::ranges::copy_if(walk.pair.converted.graph().nodes[node].outputs, std::back_inserter(roots),
-                         [&](ValueId id) { return id != root && walk.places.contains(id) && walk.is_open(id); });
-  }
-  std::ranges::sort(roots, {}, [&](ValueId id) { return walk.places.at(id); });
-  return roots;
-}
-
-bool can_be_guessed(const Walk& walk, ValueId original) {
-  const Pair::Member& side = walk.pair.original;
-  return side.is_activation(original) && walk.is_free(original) && !side.only_moves(original);
-}
-
-std::vector<ValueId> originals_before(const Walk& walk, ValueId value) {
-  std::vector<ValueId> values;
-  for (const NodeId node : original_cone(walk.pair, walk.links, {&value, 1}, Follow::kNumbers).nodes) {
-    std::ranges::copy_if(walk.pair.original.graph().nodes[node].outputs, std::back_inserter(values),
-                         [&](ValueId id) { return id != value && can_be_guessed(walk, id); });
-  }
-  return values;
-}
-
 }  // namespace
 
-bool Bridges::may_split(const Link& link) const {
-  const std::vector<ValueId> originals = originals_before(walk_, link.original);
-  return !originals.empty() && std::ranges::any_of(roots_before(walk_, link.root), [&](ValueId root) {
-    const auto size_of = [&](ValueId id) { return walk_.pair.original.first_tensor(id)->count(); };
-    return walk_.computes(root) && std::ranges::contains(originals, size_of_root(walk_.pair, root), size_of);
-  });
-}
-
-std::vector<ValueId> Bridges::window_for(ValueId root) const {
-  std::vector<ValueId> window = roots_before(walk_, root);
-  window.append_range(walk_.open_roots(walk_.places.at(root), kWindow));
-  window.resize(std::min(window.size(), kWindow));
+Bridges::Window Bridges::window_at(ValueId root) {
+  Window window = {.roots = roots_before(walk_, root)};
+  window.roots.append_range(walk_.open_roots(walk_.places.at(root), kWindow));
+  window.roots.resize(std::min(window.roots.size(), kWindow));
+  window.plain = walk_.run(walk_.links, window.roots);
+  window.evidence = evidence_in(window.plain, kNone);
+  ++runs_;
   return window;
 }
 
-/// Where the doubted link `is_close`, it is right, and the question is only whether there is one within it.
-std::vector<Bridges::Guess> Bridges::guesses_for(const Link& doubted, const std::vector<ValueId>& window,
-                                                 bool is_close) const {
-  const std::vector<ValueId> within = originals_before(walk_, doubted.original);
-  std::map<ValueId, Outline> outlines;
-  std::vector<Guess> guesses;
-  for (const ValueId root : window | std::views::take(kFurthestGuess)) {
-    const size_t place = walk_.places.at(root);
-    const size_t doubted_place = walk_.places.at(doubted.root);
-    if (root != doubted.root && (!walk_.computes(root) || walk_.outputs.contains(root))) continue;
-    const Outline outline = outline_of_root(walk_, root);
-    for (const ValueId original : walk_.likeness.of_size(size_of_root(walk_.pair, root))) {
-      // A later value may be the true partner, as the sum with a bias is where the product was taken for it.
-      const bool is_rival =
-          original == doubted.original && (root == doubted.root || (!is_close && walk_.is_free(original)));
-      const bool is_inner = place < doubted_place && can_be_guessed(walk_, original) &&
-                            (!is_close || std::ranges::contains(within, original));
-      if (!(is_rival || is_inner) || refuted_.contains({root, original})) continue;
-      if (!outlines.contains(original)) outlines[original] = outline_of_original(walk_, original);
-      guesses.push_back({root, original, cost_of(outline, outlines[original])});
-    }
-  }
-  std::ranges::stable_sort(guesses, {}, &Guess::cost);
-  size_t kept = 0;
-  std::erase_if(guesses, [&](const Guess& guess) {
-    return guess.root != doubted.root && ++kept > (is_close ? kMostGuesses / 4 : kMostGuesses);
-  });
-  return guesses;
-}
-
-/// In the order that the data shows, or else in the likeliest few.
-std::vector<Link> Bridges::links_for(const Guess& guess, const Glimpse& glimpse) {
+/// In the order that the data shows, or else in the likeliest two.
+std::vector<Link> Bridges::links_for(const Guess& guess, const Glimpses& plain) {
   constexpr size_t kMostOrders = 2;
-  if (walk_.pair.original.first_tensor(guess.original)->count() != element_count(glimpse.shape)) return {};
-  const Resemblance best = walk_.likeness.to(guess.original, glimpse);
-  std::vector<Reordering> orders = walk_.likeness.orders(guess.original, glimpse.shape);
+  const auto glimpse = plain.find(guess.root);
+  if (glimpse == plain.end()) return {};
+  std::vector<Reordering> orders = walk_.likeness.orders(guess.original, glimpse->second.shape);
+  const Resemblance best = walk_.likeness.to(guess.original, glimpse->second);
   if (best.sqnr_db >= kAlikeDb) orders = {*best.order};
   // The same axes as elsewhere in the model come first, and a mere reshape to other sizes last.
   std::ranges::stable_sort(orders, std::greater(), [&](const Reordering& order) {
@@ -166,98 +50,155 @@ std::vector<Link> Bridges::links_for(const Guess& guess, const Glimpse& glimpse)
   return links;
 }
 
-Bridges::Evidence Bridges::evidence_in(const Glimpses& glimpses, const Resemblance& linked) {
-  std::map<ValueId, double> weights;
-  for (const auto& [root, glimpse] : glimpses) {
-    if (!walk_.computes(root) && !walk_.outputs.contains(root)) continue;
-    const Resemblance found = walk_.closest(glimpse);
-    if (found.original == kNone || found.original == linked.original || !walk_.is_unlinked(found.original)) continue;
-    // A copy of the value that was fed in proves nothing.
-    const ValueId source = before_moves(walk_.pair.original, found.original);
-    if (source != linked.original && walk_.is_unlinked(source))
-      weights[source] = std::max(weights[source], found.weight());
-  }
-  Evidence evidence = {.total = linked.weight()};
-  for (const auto& [original, weight] : weights) {
-    evidence.total += weight;
-    if (weight >= kExactAcrossFormatsDb) evidence.exact.insert(original);
-  }
-  return evidence;
-}
-
-std::vector<Bridges::Tried> Bridges::try_out(const std::vector<Link>& links, const std::vector<ValueId>& window,
-                                             const Glimpses& plain) {
+std::vector<Glimpses> Bridges::run_with_each(const std::vector<Link>& links, const std::vector<ValueId>& roots) {
   std::vector<Glimpses> results(links.size());
   runs_ += links.size();
   walk_.pair.checker.in_parallel(links.size(), [&](size_t i) {
     Links bridged = walk_.links;
     bridged.add(links[i]);
-    std::vector<ValueId> others = window;
+    std::vector<ValueId> others = roots;
     std::erase(others, links[i].root);
     results[i] = walk_.run(bridged, others);
   });
+  return results;
+}
+
+double Bridges::sqnr_at(const Link& link, const Glimpses& glimpses) {
+  const auto found = glimpses.find(link.root);
+  return found != glimpses.end() ? walk_.likeness.to(link.original, found->second).sqnr_db : -HUGE_VAL;
+}
+
+Bridges::Evidence Bridges::evidence_in(const Glimpses& glimpses, ValueId fed) {
+  std::map<ValueId, double> weights;
+  for (const auto& [root, glimpse] : glimpses) {
+    if (!walk_.computes(root) && !walk_.outputs.contains(root)) continue;
+    const Resemblance found = walk_.closest(glimpse);
+    if (found.original == kNone) continue;
+    // A copy of a value that was fed in proves nothing.
+    const ValueId source = walk_.pair.original.before_moves(found.original);
+    if (source != fed && walk_.is_unlinked(source)) weights[source] = std::max(weights[source], found.weight());
+  }
+  // Layers that only round stay well above the least that rounding explains.
+  const double close_db = std::min(rounding_db_ + 2 * kAlikeDb, kExactAcrossFormatsDb);
+  Evidence evidence;
+  for (const auto& [original, weight] : weights) {
+    evidence.total += weight;
+    if (weight >= close_db) ++evidence.close;
+  }
+  return evidence;
+}
+
+std::vector<Bridges::Tried> Bridges::try_out(const std::vector<Link>& links, const Window& window) {
   std::vector<Tried> tried;
-  for (const auto& [link, glimpses] : std::views::zip(links, results)) {
-    tried.push_back({link, evidence_in(glimpses, walk_.likeness.to(link.original, plain.at(link.root)))});
+  for (const auto& [link, glimpses] : std::views::zip(links, run_with_each(links, window.roots))) {
+    tried.push_back({link, evidence_in(glimpses, link.original)});
+    tried.back().evidence.total += Resemblance{.sqnr_db = sqnr_at(link, window.plain)}.weight();
+    if (getenv("TRACE")) { const auto& c = walk_.pair.converted; fmt::print(stderr, "   {} {} ~ {} {:.0f}/{} without {:.0f}/{}\n", c.graph().nodes[c.flow.producer(link.root)].op, c.graph().nodes[c.flow.producer(link.root)].index, walk_.pair.original.value(link.original).name, tried.back().evidence.total, tried.back().evidence.close, window.evidence.total, window.evidence.close); }  // TRACE
   }
   return tried;
 }
 
-std::vector<Bridges::Tried> Bridges::try_until_healed(const std::vector<Guess>& guesses,
-                                                      const std::vector<ValueId>& window, const Glimpses& plain,
-                                                      const Evidence& without) {
-  const auto heals = [&](const Tried& one) {
-    return one.evidence.total > without.total && one.evidence.exact.size() > without.exact.size();
+/// One exact value is no accident. It takes more that are merely close.
+bool Bridges::heals(const Tried& tried, const Window& window) const {
+  constexpr size_t kOneIn = 4;
+  const auto is_behind = [&](ValueId root) {
+    return walk_.computes(root) && walk_.places.at(root) > walk_.places.at(tried.link.root);
   };
-  std::vector<Tried> tried;
-  std::vector<Link> next;
-  for (const Guess& guess : guesses) {
-    if (plain.contains(guess.root)) next.append_range(links_for(guess, plain.at(guess.root)));
-    if (next.size() < 2 && &guess != &guesses.back()) continue;
-    tried.append_range(try_out(std::exchange(next, {}), window, plain));
-    if (std::ranges::any_of(tried, heals) || runs_ > kMostRuns) break;
-  }
-  return tried;
+  const size_t behind = std::ranges::count_if(window.roots, is_behind);
+  const size_t needed = rounding_db_ >= kExactAcrossFormatsDb ? 1 : std::clamp<size_t>(behind / kOneIn, 1, kOneIn);
+  return tried.evidence.total > window.evidence.total + kLeastGain && tried.evidence.close >= window.evidence.close + needed;
 }
 
-std::optional<Link> Bridges::choose(const Link& doubted, double sqnr_db, double rounding_db) {
+std::optional<Bridges::Tried> Bridges::find_healing(const Link& doubted, const Window& window, std::optional<Tried>& of_doubted) {
+  std::vector<Guess> guesses = guesses_among(walk_, std::span(window.roots).first(std::min(window.roots.size(), kFurthestGuess)));
+  std::erase_if(guesses, [&](const Guess& guess) { return refuted_.contains({guess.root, guess.original}); });
+  guesses.resize(std::min(guesses.size(), kMostGuesses));
+  const auto is_doubted = [&](const auto& one) { return one.root == doubted.root && one.original == doubted.original; };
+  if (!walk_.outputs.contains(doubted.root) && std::ranges::none_of(guesses, is_doubted)) {
+    guesses.push_back({doubted.root, doubted.original});
+  }
+  std::vector<Link> next = moved_borders(walk_, doubted);
+  for (size_t i = 0; (i < guesses.size() || !next.empty()) && runs_ <= kMostRuns; ++i) {
+    // All orders of one guess go together, since element-wise nodes agree in any.
+    if (i < guesses.size()) next.append_range(links_for(guesses[i], window.plain));
+    std::optional<Tried> best;
+    for (const Tried& tried : try_out(std::exchange(next, {}), window)) {
+      if (is_doubted(tried.link)) of_doubted = tried;
+      if (!heals(tried, window)) {
+        refuted_.emplace(tried.link.root, tried.link.original);
+      } else if (!best || tried.evidence.total > best->evidence.total + kLeastGain) {
+        best = tried;
+      }
+    }
+    if (best) return best;
+  }
+  return std::nullopt;
+}
+
+/// A product may pass for its sum with a small bias. The bias would then count as an error of the next segment.
+Link Bridges::last_as_good(Tried found, const Window& window) {
+  constexpr size_t kMostSteps = 2;
+  for (size_t step = 0; step < kMostSteps && walk_.is_open(found.link.root); ++step) {
+    // Only a node that has no other operand, and changes little.
+    const auto follows = [&](ValueId root) {
+      const std::vector<ValueId> before = roots_before(walk_, root);
+      const auto last = std::ranges::find_last_if(before, [&](ValueId id) { return walk_.computes(id); });
+      if (!walk_.computes(root) || walk_.outputs.contains(root) || last.empty() || last.front() != found.link.root) return false;
+      const Link later = {.original = found.link.original, .root = root};
+      return sqnr_at(later, window.plain) > sqnr_at(found.link, window.plain) - kAlikeDb && is_likely(walk_, later);
+    };
+    const auto next = std::ranges::find_if(window.roots, follows);
+    if (next == window.roots.end()) break;
+    const std::vector<Tried> tried = try_out(links_for({*next, found.link.original}, window.plain), window);
+    const auto best = std::ranges::max_element(tried, {}, [](const Tried& one) { return one.evidence.total; });
+    if (best == tried.end() || best->evidence.total < found.evidence.total - 1) break;
+    found = *best;
+  }
+  return found.link;
+}
+
+std::optional<Link> Bridges::within(const Link& link) {
+  constexpr size_t kMostInner = 4;
+  constexpr double kLeastGainDb = 6;
+  std::vector<Guess> guesses = guesses_within(walk_, link);
+  if (guesses.empty() || runs_ > kMostRuns) return std::nullopt;
+  guesses.resize(std::min(guesses.size(), kMostInner));
+  std::vector<ValueId> roots = {link.root};
+  for (const Guess& guess : guesses) {
+    if (!std::ranges::contains(roots, guess.root)) roots.push_back(guess.root);
+  }
+  const Glimpses plain = walk_.run(walk_.links, roots);
+  std::vector<Link> links;
+  for (const Guess& guess : guesses) links.append_range(links_for(guess, plain));
+  std::optional<Link> best;
+  double best_db = sqnr_at(link, plain) + kLeastGainDb;
+  for (const auto& [inner, glimpses] : std::views::zip(links, run_with_each(links, {link.root}))) {
+    if (sqnr_at(link, glimpses) <= best_db) continue;
+    best = inner;
+    best_db = sqnr_at(link, glimpses) + kLeastGain;
+  }
+  return best;
+}
+
+std::optional<Link> Bridges::near(const Link& doubted, double sqnr_db) {
   // Values that are this close belong together, whatever leads to them.
   constexpr double kSureDb = 20;
   const bool is_output = walk_.outputs.contains(doubted.root);
-  const bool is_plausible =
-      is_output || sqnr_db >= std::min(kSureDb, rounding_db) ||
-      outline_of_root(walk_, doubted.root).sources == outline_of_original(walk_, doubted.original).sources;
-  const std::optional<Link> fallback = is_plausible ? std::optional(doubted) : std::nullopt;
-  if (runs_ > kMostRuns || (is_output && !may_split(doubted))) return fallback;
+  const bool is_last_resort = is_output && guesses_within(walk_, doubted).empty() && moved_borders(walk_, doubted).empty();
+  if (runs_ > kMostRuns || is_last_resort) return is_output || sqnr_db >= kSureDb ? std::optional(doubted) : std::nullopt;
 
   // The walk's values hold the errors of earlier links, and these do not.
-  const std::vector<ValueId> window = window_for(doubted.root);
-  const Glimpses plain = walk_.run(walk_.links, window);
-  ++runs_;
-  if (!is_output && plain.contains(doubted.root) &&
-      element_count(plain.at(doubted.root).shape) == element_count(doubted.order.from)) {
-    sqnr_db = walk_.likeness.to(doubted.original, plain.at(doubted.root)).sqnr_db;
-    if (sqnr_db >= kExactAcrossFormatsDb || (sqnr_db >= rounding_db && !may_split(doubted))) return doubted;
-  }
+  const Window window = window_at(doubted.root);
+  if (window.plain.contains(doubted.root)) sqnr_db = sqnr_at(doubted, window.plain);
+  if (getenv("TRACE")) { const auto& c = walk_.pair.converted; fmt::print(stderr, "doubt {} ~ {} {:.1f}\n", c.graph().nodes[c.flow.producer(doubted.root)].index, walk_.pair.original.value(doubted.original).name, sqnr_db); }  // TRACE
+  if (sqnr_db >= rounding_db_) return sqnr_db >= kExactAcrossFormatsDb ? doubted : within(doubted).value_or(doubted);
 
-  const Evidence without = evidence_in(plain, {});
-  const std::vector<Guess> guesses = guesses_for(doubted, window, sqnr_db >= rounding_db);
-  const std::vector<Tried> tried = try_until_healed(guesses, window, plain, without);
-  const Tried* best = nullptr;
-  for (const Tried& one : tried) {
-    if (one.evidence.total > (best != nullptr ? best->evidence : without).total + kLeastGain) best = &one;
-  }
-  if (best != nullptr && best->link.root != doubted.root) {
-    if (walk_.places.at(best->link.root) < walk_.places.at(doubted.root)) return best->link;
-    return is_output ? fallback : std::nullopt;
-  }
-  if (best != nullptr) return doubted;
-  bool does_harm = false;
-  for (const Tried& one : tried) {
-    refuted_.emplace(one.link.root, one.link.original);
-    does_harm |= one.link.root == doubted.root && one.evidence.total < without.total - kLeastGain;
-  }
-  return does_harm && !is_output ? std::nullopt : fallback;
+  std::optional<Tried> of_doubted;
+  if (const std::optional<Tried> found = find_healing(doubted, window, of_doubted)) return last_as_good(*found, window);
+  // There may be a second fault right behind it, or too few values to tell.
+  const double gain = of_doubted ? of_doubted->evidence.total - window.evidence.total : 0;
+  const bool is_plausible = gain > -kLeastGain && (sqnr_db >= kSureDb || is_likely(walk_, doubted));
+  return is_output || is_plausible ? std::optional(doubted) : std::nullopt;
 }
 
 }  // namespace biopsy::conversion

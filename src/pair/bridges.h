@@ -4,46 +4,51 @@
 
 #include <set>
 
-#include "pair/walk.h"
+#include "pair/guesses.h"
 
 namespace biopsy::conversion {
 
 class Bridges {
  public:
-  explicit Bridges(Walk& walk) : walk_(walk) {}
-
-  /// Whether both cones of the link hold values that might be linked too.
-  bool may_split(const Link& link) const;
-
-  /// The link to make at a value that resembles its partner too little: that one, one in its cone, or none.
   /// Down to `rounding_db`, the arithmetic of the models explains an error.
-  std::optional<Link> choose(const Link& doubted, double sqnr_db, double rounding_db);
+  Bridges(Walk& walk, double rounding_db) : walk_(walk), rounding_db_(rounding_db) {}
+
+  /// For a link that holds: one inside its cones that takes most of its error away.
+  std::optional<Link> within(const Link& link);
+
+  /// For a link between values that are only `sqnr_db` alike: the link to make, which is that one, one before it or
+  /// behind it, or none.
+  std::optional<Link> near(const Link& doubted, double sqnr_db);
 
  private:
-  struct Guess {
-    ValueId root = kNone;
-    ValueId original = kNone;
-    double cost = 0;  ///< The lower, the likelier.
-  };
   /// How many values of the original were found, and how well.
   struct Evidence {
     double total = 0;
-    std::set<ValueId> exact;
+    size_t close = 0;
   };
   struct Tried {
     Link link;
     Evidence evidence;
   };
+  /// The roots that are looked at around a doubted link, and what they hold without a bridge.
+  struct Window {
+    std::vector<ValueId> roots;
+    Glimpses plain;
+    Evidence evidence;
+  };
 
-  std::vector<ValueId> window_for(ValueId root) const;
-  std::vector<Guess> guesses_for(const Link& doubted, const std::vector<ValueId>& window, bool is_close) const;
-  std::vector<Link> links_for(const Guess& guess, const Glimpse& glimpse);
-  Evidence evidence_in(const Glimpses& glimpses, const Resemblance& linked);
-  std::vector<Tried> try_out(const std::vector<Link>& links, const std::vector<ValueId>& window, const Glimpses& plain);
-  std::vector<Tried> try_until_healed(const std::vector<Guess>& guesses, const std::vector<ValueId>& window,
-                                      const Glimpses& plain, const Evidence& without);
+  Window window_at(ValueId root);
+  std::vector<Link> links_for(const Guess& guess, const Glimpses& plain);
+  std::vector<Glimpses> run_with_each(const std::vector<Link>& links, const std::vector<ValueId>& roots);
+  double sqnr_at(const Link& link, const Glimpses& glimpses);
+  Evidence evidence_in(const Glimpses& glimpses, ValueId fed);
+  std::vector<Tried> try_out(const std::vector<Link>& links, const Window& window);
+  bool heals(const Tried& tried, const Window& window) const;
+  std::optional<Tried> find_healing(const Link& doubted, const Window& window, std::optional<Tried>& of_doubted);
+  Link last_as_good(Tried found, const Window& window);
 
   Walk& walk_;
+  double rounding_db_;
   std::set<std::pair<ValueId, ValueId>> refuted_;  // Roots with the original's values.
   size_t runs_ = 0;
 };

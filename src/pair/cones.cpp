@@ -37,8 +37,13 @@ Links::Links(const Pair& pair)
     : places_(pair.converted.graph().values.size(), kNone), is_linked_(pair.original.graph().values.size()) {}
 
 void Links::add(const Link& link) {
-  places_[link.root] = static_cast<int32_t>(all_.size());
-  all_.push_back(link);
+  if (places_[link.root] == kNone) {
+    places_[link.root] = static_cast<int32_t>(all_.size());
+    all_.emplace_back();
+  } else {
+    is_linked_[original_of(link.root)] = false;
+  }
+  all_[places_[link.root]] = link;
   is_linked_[link.original] = true;
 }
 

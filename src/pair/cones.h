@@ -22,6 +22,7 @@ class Links {
  public:
   explicit Links(const Pair& pair);
 
+  /// It replaces one that the root has.
   void add(const Link& link);
   /// Within one format, each comes after those that it depends on.
   const std::vector<Link>& all() const { return all_; }

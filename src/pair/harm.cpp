@@ -48,6 +48,16 @@ Selection rest_behind(const Pair& pair, const OutputSelection& selection, const 
   return rest;
 }
 
+/// Each takes a run of the rest of the original. Within one format that is worth it, since `mend` needs every figure.
+size_t most_suspects(const Pair& pair) {
+  constexpr uint64_t kFewest = 6;
+  constexpr uint64_t kMostBytesToLoad = 512 << 20;
+  const Graph& original = pair.original.graph();
+  if (!pair.ports().is_foreign()) return SIZE_MAX;
+  if (original.format->is_compiled_to_run()) return kFewest;
+  return std::max(kFewest, kMostBytesToLoad / std::max<uint64_t>(original.constant_bytes(), 1));
+}
+
 void add_to(Tallies& total, const Tallies& more) {
   total.resize(more.size());
   for (size_t i = 0; i < more.size(); ++i) total[i].energies += more[i].energies;
@@ -102,12 +112,8 @@ void HarmMeter::measure_suspects(std::vector<size_t> suspects, std::span<const R
                              OutputSelection::Detail::kSqnr);
     return;
   }
-  // Such a runtime takes about a second to load each cut.
-  constexpr size_t kMostCompiled = 16;
-  while (pair_.ports().is_foreign() && pair_.original.graph().format->is_compiled_to_run() &&
-         suspects.size() > kMostCompiled) {
-    harms_[suspects.back()].problem = fmt::format("{} others have larger errors of their own", kMostCompiled);
-    suspects.pop_back();
+  for (const size_t most = most_suspects(pair_); suspects.size() > most; suspects.pop_back()) {
+    harms_[suspects.back()].problem = fmt::format("{} others have larger errors of their own", most);
   }
   pair_.checker.set_stage("ranking", suspects.size());
   pair_.checker.in_parallel(suspects.size(), [&](size_t i) { measure_outputs(suspects[i], recordings, probed); });

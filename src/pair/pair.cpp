@@ -136,6 +136,11 @@ ValueId Pair::Member::moved_operand(ValueId id) const {
   return tensor != nullptr && tensor->count() == first_tensor(id)->count() ? moved : kNone;
 }
 
+ValueId Pair::Member::before_moves(ValueId id) const {
+  while (only_moves(id)) id = moved_operand(id);
+  return id;
+}
+
 Pair::Pair(Checker& checker, const Case& converted, const Case& original, const PairedSamples& samples, size_t sample,
            double timeout_seconds)
     : checker(checker),

@@ -50,6 +50,7 @@ class Pair {
     /// The one operand whose elements a reshape, a transposition or a copy has passed on to this value; else kNone.
     ValueId moved_operand(ValueId id) const;
     bool only_moves(ValueId id) const { return moved_operand(id) != kNone; }
+    ValueId before_moves(ValueId id) const;
   };
 
   /// Records both models on the sample by which they are to be matched.

@@ -65,7 +65,7 @@ std::vector<std::vector<PortLink>> pairings_of(const std::vector<PortLink>& opti
   return pairings;
 }
 
-std::string describe_inputs(const Graph& graph) {
+std::string list_inputs(const Graph& graph) {
   const std::vector<ValueId> ids = graph.required_inputs();
   std::vector<std::string> items = port_names(graph, ids, "input");
   for (size_t i = 0; i < ids.size(); ++i) items[i] = quote(items[i]) + " " + to_string(graph.values[ids[i]].type);
@@ -81,7 +81,7 @@ Ports::Ports(const Graph& converted, const Graph& original, const std::vector<st
   input_pairings = pairings_of(options.inputs, fewer);
   if (input_pairings.empty()) {
     fail("the inputs of the two models do not go together: {} against {}. Pair them with --port CONVERTED=ORIGINAL.",
-         describe_inputs(converted), describe_inputs(original));
+         list_inputs(converted), list_inputs(original));
   }
   inputs = input_pairings[0];
   output_options = std::move(options.outputs);
