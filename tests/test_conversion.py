@@ -412,10 +412,10 @@ def test_models_that_cannot_be_compared_are_refused(tmp_path, other, message):
     assert not (tmp_path / "mended.onnx").exists()
 
 
-def test_two_formats_are_refused(tmp_path, pair):
+def test_two_formats_are_compared_but_not_mended(tmp_path, pair):
     models = [lite_mlp(tmp_path / "converted.tflite"), pair[1]]
-    for command in ["compare", *models, "--locate"], ["mend", *models, "-o", tmp_path / "out", "--sqnr", "20"]:
-        assert "within one format" in biopsy(*command, status=2).stderr
+    assert locate(*models)["matching"]["by_data"] > 10
+    assert "within one format" in biopsy("mend", *models, "-o", tmp_path / "out", "--sqnr", "20", status=2).stderr
 
 
 def test_no_input_is_overwritten_and_no_output_without_force(tmp_path, pair):

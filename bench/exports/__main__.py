@@ -101,13 +101,14 @@ def is_just_behind(fault: Fault, value: str | None) -> bool:
 
 
 def print_summary(rows: dict[str, list[dict[str, Any]]]) -> None:
-    print("\n| Pair | Right | Seconds | With the peer: right | Seconds | Peer right | Seconds |\n" + "|---" * 7 + "|")
+    print("\n| Pair | Right | Seconds | Beside the peer | Seconds | Peer right | Its check | With converting |")
+    print("|---" * 8 + "|")
     for name, all_rows in rows.items():
         both = [row for row in all_rows if "peer" in row]
         cells = [name]
         for part, key in (all_rows, "own"), (both, "own"), (both, "peer"):
-            seconds = f"{statistics.median(row[key][1] for row in part):.1f}" if part else ""
-            cells += [f"{sum(row[key][0] for row in part)} of {len(part)}", seconds]
+            right, *times = zip(*(row[key] for row in part), strict=True) if part else [()]
+            cells += [f"{sum(right)} of {len(part)}", *(f"{statistics.median(seconds):.1f}" for seconds in times)]
         print(f"| {' | '.join(cells)} |")
 
 
@@ -138,7 +139,7 @@ def main() -> int:
         row = {"own": (not complaint, seconds)}
         if number < options.peers:
             verdict = peer_verdict(pair, fault.named)
-            row["peer"] = is_just_behind(fault, verdict["value"]), verdict["seconds"]
+            row["peer"] = is_just_behind(fault, verdict["value"]), verdict["seconds"], verdict["whole_seconds"]
         rows[pair.name].append(row)
         figures = f"{len(report.get('segments', []))} with an error, {seconds:.1f} s"
         where = f"{seed} {pair.name}: {fault.kind} of {fault.op} {fault.index}"

@@ -6,10 +6,9 @@ Without a further file it writes converted.tflite from original.onnx. With one i
 that, and prints a line of JSON with the value at which the cosine first leaves 1, or for integers falls most.
 """
 
-import contextlib
-import io
 import json
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -39,6 +38,16 @@ def convert(folder: Path) -> None:
         shutil.move(f"{scratch}/model_tensor_correspondence_report.json", folder / NAMES)
 
 
+def whole_command(folder: Path) -> float:
+    """The seconds of `onnx2tf -cotof`, which cannot check a file without converting again."""
+    with tempfile.TemporaryDirectory() as scratch:
+        shutil.copy(folder / "original.onnx", scratch)
+        start = time.perf_counter()
+        command = [sys.executable, "-m", "onnx2tf", "-i", "original.onnx", "-nuo", "-cotof"]
+        subprocess.run(command, cwd=scratch, check=True, capture_output=True)
+        return time.perf_counter() - start
+
+
 def check(folder: Path, faulty: str) -> dict[str, object]:
     with tempfile.TemporaryDirectory() as scratch:
         inputs = []
@@ -60,10 +69,11 @@ def check(folder: Path, faulty: str) -> dict[str, object]:
     falls = -np.diff([1.0] + [row["cosine_similarity"] for row in compared])
     is_quantized = any(row["tflite_dtype_raw"] == "int8" for row in compared) or "int8" in folder.name
     first = np.argmax(falls if is_quantized else falls > LEAST_FALL)
-    return {"value": compared[first]["tflite_tensor_name"], "seconds": seconds}
+    return {"value": compared[first]["tflite_tensor_name"], "seconds": seconds, "whole_seconds": whole_command(folder)}
 
 
 if __name__ == "__main__":
-    with contextlib.redirect_stdout(io.StringIO()):
-        result = check(Path(sys.argv[1]), sys.argv[2]) if sys.argv[2:] else convert(Path(sys.argv[1]))  # type: ignore[func-returns-value]
-    print(json.dumps(result))
+    if sys.argv[2:]:
+        print(json.dumps(check(Path(sys.argv[1]), sys.argv[2])))
+    else:
+        convert(Path(sys.argv[1]))

@@ -63,7 +63,9 @@ def main(name: str, folder: Path, faulty: list[str]) -> None:
         torch.export.save(program, folder / "original.pt2")
         arrays = zip(program.graph_signature.user_inputs, inputs, strict=True)
         np.savez(folder / "inputs.npz", **{port: tensor.numpy() for port, tensor in arrays})
+    start = time.perf_counter()
     exported = torch.onnx.export(program, verbose=False)
+    exporting = time.perf_counter() - start
     if not faulty:
         exported.save(folder / "converted.onnx", external_data=True)
     for path in faulty:
@@ -73,7 +75,8 @@ def main(name: str, folder: Path, faulty: list[str]) -> None:
         with torch.no_grad():
             values = verify_onnx_program(exported, inputs, compare_intermediates=True)
         first = next((value.name for value in values if not value.max_abs_diff <= LEAST_ERROR), None)
-        print(json.dumps({"value": first, "seconds": time.perf_counter() - start}), flush=True)
+        seconds = time.perf_counter() - start
+        print(json.dumps({"value": first, "seconds": seconds, "whole_seconds": exporting + seconds}), flush=True)
 
 
 if __name__ == "__main__":

@@ -80,7 +80,8 @@ def made(name: str, root: Path) -> Pair:
 
 
 def peer_verdict(pair: Pair, faulty: Path) -> dict[str, Any]:
-    """The `value` of the converted model that the converter's own tool points at, and the `seconds` of its check."""
+    """The `value` of the converted model that the converter's own tool points at, the `seconds` of its check,
+    and the `whole_seconds` with the conversion that it needs."""
     folder = pair.converted.parent
     if faulty.suffix == ".onnx":
         return dict(call("torch/transformers", "from_torch.py", pair.name, folder, faulty)[0])

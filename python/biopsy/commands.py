@@ -125,7 +125,13 @@ def compare(
 
 
 def mend(
-    converted: Model, original: Model, output: PathLike, *, sqnr: float | None = None, inputs: Inputs = None, **options: Any
+    converted: Model,
+    original: Model,
+    output: PathLike,
+    *,
+    sqnr: float | None = None,
+    inputs: Inputs = None,
+    **options: Any,
 ) -> results.Mending:
     """Writes the converted model with as few bytes' worth of the original's layers as reach `sqnr`, `cosine`, `top1`."""
     document = invoke("mend", [converted, original], output=output, sqnr=sqnr, inputs=inputs, **options)

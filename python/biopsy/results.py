@@ -117,8 +117,10 @@ class Comparison(Result):
     outputs: list[OutputRow]
     later_outputs: list[OutputRow] = field(default_factory=list)
     figures: list[Figures] = field(default_factory=list)
+    gates: list[Gate] = field(default_factory=list)
     nodes: list[NodeRow] = field(default_factory=list)
     segments: list[RankedSegment] = field(default_factory=list)
+    first_wrong: RankedSegment | None = None
     worst: list[RankedSegment] = field(default_factory=list)
     """The same, with the most harmful first."""
     matching: dict[str, int] | None = None
@@ -252,6 +254,15 @@ class Gap(Result):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Gate(Row):
+    figure: str
+    output: str
+    wanted: float
+    reached: float | None
+    met: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class GlowScrambling(Result):
     version: int
     files: list[Path]
@@ -310,7 +321,9 @@ class Mending(Result):
     reached: bool
     """If not, `output` is None and each `after` is that of the best model found."""
     out_of_budget: bool
-    target_db: float
+    target_db: float | None
+    gates: list[Gate]
+    used_held_out: bool
     output: Path | None
     findings: list[str]
     runner: str
@@ -480,6 +493,11 @@ class RankedSegment(Row):
     float16_overflow: bool
     cause: str
     note: str
+    setting: str
+    converted_ops: list[str]
+    converted_indices: list[int]
+    modules: list[str]
+    sources: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -575,6 +593,11 @@ class Segment(Row):
     float16_overflow: bool
     cause: str
     note: str
+    setting: str
+    converted_ops: list[str]
+    converted_indices: list[int]
+    modules: list[str]
+    sources: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <future>
 #include <numeric>
 
 #include "base/error.h"
@@ -101,6 +102,9 @@ class Comparer {
     executor_.follow_user(options.timeout_seconds, options.jobs);
     runner_ = set_up_side(executor, {options.runner, options.converters, options.via, options.timeout_seconds}, graph_,
                           options.model);
+    // Two runtimes are imported side by side. What goes wrong here shows again when the runner is needed.
+    const auto starting =
+        std::async(ports().is_foreign() ? std::launch::async : std::launch::deferred, [&] { executor.start(runner_); });
     const Arithmetic arithmetic = coarser(arithmetic_of(Dataflow(graph_)), arithmetic_of(Dataflow(baseline_)));
     open_ = {.oracle = Reference{choose_reference(executor_, options, runner_, graph_, baseline_),
                                  {.rtol = options.rtol, .atol = options.atol, .arithmetic = arithmetic}},
@@ -339,16 +343,16 @@ class Comparer {
 
   /// Measuring noise takes four more runs. Gates have no use for them, and where the outputs are far apart, the
   /// segments are about to tell more exactly whether rounding is the reason.
-  Judgement judge_outputs(const Question& question, const Outcome& actual) {
+  Judgement judge_outputs(const Question& question, const Outcome& actual, const std::optional<Outcome>& expected) {
     constexpr double kFarApart = 0.003;
     const bool is_whole = !has_other() && !untrusted_;
     const bool has_gates = !options_.targets.empty();
     if (untrusted_ || !(has_gates || (options_.locate && ports().is_foreign()))) {
-      return checker_.judge_outputs(question, actual, std::nullopt, is_whole);
+      return checker_.judge_outputs(question, actual, expected, is_whole);
     }
     Question strict = question;
     strict.reference()->closeness.rounding = Closeness::Rounding::kIgnored;
-    Judgement seen = checker_.judge_outputs(strict, actual, std::nullopt, is_whole);
+    Judgement seen = checker_.judge_outputs(strict, actual, expected, is_whole);
     if (standing_of(seen) != Standing::kDiffer) return seen;
     if (has_gates || seen.relative_error > kFarApart) {
       has_skipped_noise_ = std::exchange(report_.measures_noise, false) || has_skipped_noise_;
@@ -362,7 +366,12 @@ class Comparer {
     const Recording inputs = samples_.for_first(number);
     const Case baseline = baseline_on(number);
     const RunLimits limits = {.timeout_seconds = open_.timeout.seconds, .wants_placement = number == 0};
-    Outcome actual = within_driver(run_runner({graph_, inputs, runner_, options_.model}, limits), runner_);
+    Outcome actual;
+    std::optional<Outcome> expected;
+    checker_.in_parallel(ports().is_foreign() && !untrusted_ ? 2 : 1, [&](size_t side) {
+      if (side == 0) actual = within_driver(run_runner({graph_, inputs, runner_, options_.model}, limits), runner_);
+      if (side == 1) expected = executor_.run(baseline.on(reference()), {.timeout_seconds = limits.timeout_seconds});
+    });
     if (number == 0) report_.placement = actual.placement;
     report_.warnings.append_range(idle_providers(actual.placement));
     Recording got;
@@ -371,7 +380,7 @@ class Comparer {
     CompareReport::Sample sample = {.failure = actual.failure};
     Question question = open_.about(baseline);
     if (untrusted_) question.oracle = ExpectedOutputs{given_[number], closeness_of(open_)};
-    Judgement seen = judge_outputs(question, actual);
+    Judgement seen = judge_outputs(question, actual, expected);
     Judgement of_paired = {.verdict = seen.verdict, .reference_ran = seen.reference_ran, .unjudged = seen.unjudged};
     of_paired.relative_error = seen.relative_error;
     for (const ValueId id : baseline_.main().outputs) {
@@ -392,9 +401,9 @@ class Comparer {
     }
     report_.samples.push_back(std::move(sample));
     if (selection_) {
-      Recording expected = baseline.values;
-      for (const ComparedOutput& output : seen.outputs) expected[baseline_.values[output.value].key] = output.expected;
-      selection_->add_converted(tallies_, expected, got, conversion::OutputSelection::Detail::kEveryFigure);
+      Recording wanted = baseline.values;
+      for (const ComparedOutput& output : seen.outputs) wanted[baseline_.values[output.value].key] = output.expected;
+      selection_->add_converted(tallies_, wanted, got, conversion::OutputSelection::Detail::kEveryFigure);
     }
     return seen;
   }

@@ -33,11 +33,12 @@ class Bridges {
   /// The roots that are looked at around a doubted link, and what they hold without a bridge.
   struct Window {
     std::vector<ValueId> roots;
+    size_t guessable = 0;  ///< So many of them have enough others behind them.
     Glimpses plain;
     Evidence evidence;
   };
 
-  Window window_at(ValueId root);
+  Window window_at(ValueId root, size_t scale);
   std::vector<Link> links_for(const Guess& guess, const Glimpses& plain);
   std::vector<Glimpses> run_with_each(const std::vector<Link>& links, const std::vector<ValueId>& roots);
   double sqnr_at(const Link& link, const Glimpses& glimpses);
@@ -45,6 +46,7 @@ class Bridges {
   std::vector<Tried> try_out(const std::vector<Link>& links, const Window& window);
   bool heals(const Tried& tried, const Window& window) const;
   std::optional<Tried> find_healing(const Link& doubted, const Window& window, std::optional<Tried>& of_doubted);
+  Tried narrowed(Tried found, const Window& window);
   Link last_as_good(Tried found, const Window& window);
 
   Walk& walk_;

@@ -80,8 +80,10 @@ class DataMatcher {
   /// A test for NaN, say, gives the same whatever has gone wrong before it.
   bool would_hide_errors(ValueId root) const {
     const std::vector<double>& numbers = glimpses_.at(root).numbers;
-    const bool tells_little = !pair_.families.coding(root) || std::ranges::adjacent_find(numbers, std::not_equal_to()) == numbers.end();
-    return tells_little && std::ranges::any_of(roots_before(walk_, root), [&](ValueId id) { return walk_.computes(id); });
+    const bool tells_little =
+        !pair_.families.coding(root) || std::ranges::adjacent_find(numbers, std::not_equal_to()) == numbers.end();
+    return tells_little &&
+           std::ranges::any_of(roots_before(walk_, root), [&](ValueId id) { return walk_.computes(id); });
   }
 
   /// Such links only keep segments small. In another order, a wrong transposition would pass for a right one.

@@ -72,7 +72,8 @@ std::vector<ValueId> originals_before(const Walk& walk, ValueId value) {
   return values;
 }
 
-std::vector<Guess> guesses_for(const Walk& walk, std::span<const ValueId> roots, const std::function<bool(ValueId)>& is_wanted) {
+std::vector<Guess> guesses_for(const Walk& walk, std::span<const ValueId> roots,
+                               const std::function<bool(ValueId)>& is_wanted) {
   std::map<ValueId, Outline> outlines;
   std::vector<Guess> guesses;
   for (const ValueId root : roots) {
@@ -108,7 +109,8 @@ std::vector<Guess> guesses_among(const Walk& walk, std::span<const ValueId> root
 std::vector<Guess> guesses_within(const Walk& walk, const Link& link) {
   const std::vector<ValueId> within = originals_before(walk, link.original);
   if (within.empty()) return {};
-  return guesses_for(walk, roots_before(walk, link.root), [&](ValueId original) { return std::ranges::contains(within, original); });
+  return guesses_for(walk, roots_before(walk, link.root),
+                     [&](ValueId original) { return std::ranges::contains(within, original); });
 }
 
 std::vector<Link> moved_borders(const Walk& walk, const Link& link) {
@@ -122,8 +124,11 @@ std::vector<Link> moved_borders(const Walk& walk, const Link& link) {
     if (outline.steps != 1 || outline.weights > kMostBounds || outline.sources.size() != 1) continue;
     for (const ValueId entry : border) {
       Link earlier = walk.links.at(pair.families.root(entry));
-      const bool is_its_operand = earlier.original == *outline.sources.begin() && walk.places.contains(earlier.root) && !walk.outputs.contains(earlier.root);
-      if (!is_its_operand || pair.original.first_tensor(original)->shape != pair.original.first_tensor(earlier.original)->shape) continue;
+      const bool is_its_operand = earlier.original == *outline.sources.begin() && walk.places.contains(earlier.root) &&
+                                  !walk.outputs.contains(earlier.root);
+      if (!is_its_operand ||
+          pair.original.first_tensor(original)->shape != pair.original.first_tensor(earlier.original)->shape)
+        continue;
       earlier.original = original;
       moved.push_back(earlier);
     }

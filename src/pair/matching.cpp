@@ -14,8 +14,6 @@ namespace {
 
 /// Results this close are taken to be equally good, as those before and after a small bias are.
 constexpr double kTieDb = 1;
-/// What it takes to match against the graph's evidence, and without a name.
-constexpr double kSureDb = 20;
 /// A fused attention stands for some 40 nodes. Looking further only costs time where the models have parted.
 constexpr size_t kReach = 96;
 /// Cones that no name speaks for are run ahead only if they are this small, since without names they hold everything.

@@ -57,6 +57,14 @@ Type without_sizes(Type type) {
   return type;
 }
 
+std::array<Case, 2> record_both(Checker& checker, std::array<Case, 2> models, const std::array<Recording, 2>& inputs,
+                                double timeout_seconds) {
+  checker.in_parallel(models.size(), [&](size_t i) {
+    models[i] = or_fail(with_activations(checker, models[i], inputs[i], timeout_seconds), models[i]);
+  });
+  return models;
+}
+
 void check_stateless(const Case& model) {
   const Dataflow flow(model.graph);
   for (NodeId node = 0; node < std::ssize(model.graph.nodes); ++node) {
@@ -143,12 +151,19 @@ ValueId Pair::Member::before_moves(ValueId id) const {
 
 Pair::Pair(Checker& checker, const Case& converted, const Case& original, const PairedSamples& samples, size_t sample,
            double timeout_seconds)
+    : Pair(checker,
+           record_both(checker, {converted, original}, {samples.for_first(sample), samples.for_second(sample)},
+                       timeout_seconds),
+           samples, sample, timeout_seconds) {}
+
+Pair::Pair(Checker& checker, std::array<Case, 2> recorded, const PairedSamples& samples, size_t sample,
+           double timeout_seconds)
     : checker(checker),
       samples(samples),
       first_sample(sample),
       timeout_seconds(timeout_seconds),
-      converted(or_fail(with_activations(checker, converted, samples.for_first(sample), timeout_seconds), converted)),
-      original(or_fail(with_activations(checker, original, samples.for_second(sample), timeout_seconds), original)),
+      converted(std::move(recorded[0])),
+      original(std::move(recorded[1])),
       families(this->converted.flow) {}
 
 double Pair::rounding_db(const std::vector<NodeId>& of_converted, const std::vector<NodeId>& of_original) const {

@@ -17,6 +17,8 @@ constexpr double kExactDb = 100;
 constexpr double kExactAcrossFormatsDb = 80;
 /// Below this a result says little of where it belongs.
 constexpr double kAlikeDb = 3;
+/// Values that are this close belong together, whatever the graphs say.
+constexpr double kSureDb = 20;
 
 /// Throws an `Error` for two models whose insides cannot be compared. The cases name their files.
 void check_pair(const Case& converted, const Case& original, const Ports& ports);
@@ -77,6 +79,10 @@ class Pair {
   const Member converted;
   const Member original;
   const Families families;  ///< Of the converted model.
+
+ private:
+  Pair(Checker& checker, std::array<Case, 2> recorded, const PairedSamples& samples, size_t sample,
+       double timeout_seconds);
 };
 
 /// Throws the `Error` for a model that has to run, and does not.
