@@ -46,15 +46,10 @@ class SampleLocator {
       located.location.remarks.append_range(remarks_on_passing(model));
       if (found) verdict = Standing::kDiffer;
     }
-    if (located.piece && is_of_numbers) {
-      const Review review = review_reference(checker_, witnesses_, *located.piece);
-      if (review.result != Review::Result::kUnheard) located.location.remarks.push_back(describe(review));
-    }
-    const Question whole_model = on_sample_(sample);
-    if (found && located.location.first && witnesses_.find(*found->question.other_side()) && !found->nodes.empty() &&
-        found->question.other_side()->identity() != whole_model.other_side()->identity()) {
-      const Hearing hearing = hear(checker_, witnesses_, found->question, /*in_full=*/true);
-      located.location.remarks.append_range(describe(hearing, checker_.executor(), whole_model.subject.runner));
+    try {
+      add_testimony(located, is_of_numbers, found, on_sample_(sample));
+    } catch (const OutOfBudget&) {
+      located.out_of_budget = true;
     }
     report_.out_of_budget = located.out_of_budget;
     if (located.location.first) {
@@ -71,6 +66,20 @@ class SampleLocator {
   }
 
  private:
+  /// What the witnesses say of the node that has been named.
+  void add_testimony(Located& located, bool is_of_numbers, const std::optional<Fails>& found,
+                     const Question& whole_model) {
+    if (located.piece && is_of_numbers) {
+      const Review review = review_reference(checker_, witnesses_, *located.piece);
+      if (review.result != Review::Result::kUnheard) located.location.remarks.push_back(describe(review));
+    }
+    if (found && located.location.first && witnesses_.find(*found->question.other_side()) && !found->nodes.empty() &&
+        found->question.other_side()->identity() != whole_model.other_side()->identity()) {
+      const Hearing hearing = hear(checker_, witnesses_, found->question, /*in_full=*/true);
+      located.location.remarks.append_range(describe(hearing, checker_.executor(), whole_model.subject.runner));
+    }
+  }
+
   /// The nodes were measured on one sample, but any may overflow.
   void mark_overflows_of_others(CompareReport::Location& location) {
     checker_.set_stage("looking for float16 overflows");

@@ -127,7 +127,7 @@ def difference(got: np.ndarray, wanted: np.ndarray, rule: Facts) -> str:
     return "" if is_spared else "values"
 
 
-FLOAT_LIMITS = {"float16": 65504.0, "bfloat16": 3.3895e38, "float32": 3.4028234e38, "float64": np.inf}
+FLOAT_LIMITS = {"float16": 65504.0, "bfloat16": 3.3895e38, "float32": 3.4028234e38, "float64": float("inf")}
 
 
 def as_float(array: np.ndarray, type_name: str) -> np.ndarray:
