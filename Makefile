@@ -38,7 +38,7 @@ SANITIZER_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no
 # tests/released is stored data, which has to stay as its release wrote it.
 CPP_FILES = $(filter-out tests/released/%,$(shell find include src tests examples -name '*.cpp' -o -name '*.h'))
 
-.PHONY: build check test test-all test-gpu sanitize fuzz sanitized lint format results demo wheel sdist bundle bench bugs bugs-healthy reach conversions conversions-published exports configure clean
+.PHONY: build check test test-all test-gpu sanitize fuzz sanitized lint format results demo wheel sdist bundle bench bugs bugs-healthy reach corpus-tools conversions conversions-published exports configure clean
 
 build: configure
 	cmake --build $(BUILD)
@@ -137,6 +137,10 @@ bugs-healthy: $(if $(BIOPSY),,build) $(TORCH_READY)
 # How much of the corpus that BIOPSY_CORPUS names has a witness.
 reach: build
 	PYTHONPATH=bench:examples:tests python -m bugs.reach $(BUILD)/biopsy
+
+# The corpus through every converter, and every runner that converts. TOOLS="NAME ..." narrows it.
+corpus-tools: build $(patsubst %,$(ENV)/tools-%/.ready,onnx onnx2tf edge tract tvm)
+	PYTHONPATH=bench:examples:tests python -m bugs.corpus_tools $(BUILD)/biopsy $(TOOLS) --folder $(BUILD)/corpus-tools
 
 # Converted models with known fragile layers. CASES="NAME ..." narrows it.
 conversions: $(if $(BIOPSY),,build) $(ENV)/converters/.ready

@@ -181,6 +181,8 @@ def judges_finding(row):
         return ""
     if not row["count"]:
         return "shape"
+    if (row["nans"], row["infinities"]) != (row["reference_nans"], row["reference_infinities"]):
+        return "nonfinite"
     return "nonfinite" if row["max_absolute"] is None and "string" not in row["type"] else "values"
 
 
