@@ -138,6 +138,12 @@ def test_a_converter_that_fails_on_every_model_gets_no_folder(tmp_path, case):
     assert "innocent model" in refusal.stderr
 
 
+def test_a_model_that_fails_as_it_is_is_not_put_down_to_the_converter(tmp_path):
+    model = parse("g (float[4] x) => (float[4] y) { a = Sin(x)  y = vendor.Unknown(a) }")
+    report = repro(save(model, tmp_path / "model.onnx"), "--convert", "cp {model} {out}", status=1)
+    assert (report["outcome"], "without --convert" in report["statement"]) == ("undecided", True)
+
+
 @pytest.mark.parametrize(
     ("step", "complaint"),
     [("nonesuch", "onnxsim"), ("cp {model} x", "{out}"), ("torch-onnx", "no converter for onnx"), ("opset", "to=")],

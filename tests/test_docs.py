@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from models import encoder, encoder_inputs, with_gemm_bug
 
-from support import converted, devices, glow_models, mindir_models, pt2_models, tflite_models
+from support import converted, devices, glow_models, mindir_models, pt2_models, tflite_models, twin_formats
 from support.cli import EXECUTABLE, ROOT, biopsy
 from support.onnx_models import op_types, parse, save
 
@@ -92,6 +92,11 @@ def converters_files(folder):
     (folder / "tools").symlink_to(Path(sys.prefix, "tools-onnx"))
 
 
+def exports_files(folder):
+    twin_formats.write_original(folder)
+    twin_formats.write_converted(folder, {2: "slight"})
+
+
 def runners_files(folder):
     save(parse("g (float[4] x) => (float[4] y) { e = Exp(x)  y = Log(e) }"), folder / "model.onnx")
     for name, target in ("new", sys.prefix), ("old", sys.prefix), ("examples", ROOT / "examples"):
@@ -136,6 +141,7 @@ FILES = {
     "measuring": measuring_files,
     "converting": converting_files,
     "converters": converters_files,
+    "exports": exports_files,
     "runners": runners_files,
     "mindir": mindir_files,
     "pytorch": pytorch_files,
@@ -143,7 +149,9 @@ FILES = {
     "shaders": shaders_files,
 }
 # These find something, and so exit with 1.
-NEGATIVE = re.compile(r"run\.py|compare model.onnx (?!--runner onnxruntime|.*fake_)|compare int8.onnx|repro net.mindir")
+NEGATIVE = re.compile(
+    r"run\.py|compare model.onnx (?!--runner onnxruntime|.*fake_)|compare (int8.onnx|converted)|repro net.mindir"
+)
 
 
 def environment(folder):

@@ -196,6 +196,7 @@ std::optional<std::string> remark_on_slow_loading(const Executor& executor) {
 }
 
 std::string beyond_driver_message(const Side& runner, const Failure& failure) {
+  if (failure.phase == "convert") return fmt::format("a converter does not take this model by design ({})", printable(failure.message));
   return fmt::format(
       "runner {} cannot run this model, which is a limit of biopsy and no fault of the runtime ({}). Cut that input or "
       "output off with `biopsy extract`, or give a runner of your own",
