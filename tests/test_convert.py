@@ -10,6 +10,7 @@ import biopsy as api
 import numpy as np
 import pytest
 
+from support import tflite_models
 from support.cli import biopsy, biopsy_json, run_script
 from support.converted import write_padded_pool
 from support.onnx_models import normal, op_types, parse, save
@@ -142,6 +143,24 @@ def test_a_model_that_fails_as_it_is_is_not_put_down_to_the_converter(tmp_path):
     model = parse("g (float[4] x) => (float[4] y) { a = Sin(x)  y = vendor.Unknown(a) }")
     report = repro(save(model, tmp_path / "model.onnx"), "--convert", "cp {model} {out}", status=1)
     assert (report["outcome"], "without --convert" in report["statement"]) == ("undecided", True)
+
+
+def test_a_tool_need_not_take_unsorted_nodes(tmp_path):
+    model = parse("g (float[4] x) => (float[4] y) { y = Cos(a)  a = Sin(x) }")
+    step = f"{sys.executable} -c 'import onnx, sys; onnx.checker.check_model(sys.argv[1])' {{model}} && cp {{model}} {{out}}"
+    report = repro(save(model, tmp_path / "model.onnx"), "--convert", step, status=1)
+    assert (report["outcome"], "topological order" in report["statement"]) == ("undecided", True)
+
+
+@pytest.mark.parametrize("ending", ["y = Identity(q)", "y = DequantizeLinear(q, step)"])
+def test_a_quantised_output_may_stand_for_its_steps_or_for_real_numbers(tmp_path, ending):
+    kind = "uint8" if "Identity" in ending else "float"
+    text = f"g (float[8] x) => ({kind}[8] y) {{ q = QuantizeLinear(x, step)  {ending} }}"
+    model = save(parse(text, step=np.float32(0.03125)), tmp_path / "model.onnx")
+    b = tflite_models.Builder()
+    b.graph.outputs = [b.op("QUANTIZE", [b.input("x", (8,))], [b.tensor("y", (8,), "uint8", 0.03125)])]
+    step = f"cp {b.save(tmp_path / 'made.tflite')} {{out}} # {{model}}"
+    assert biopsy_json("compare", model, "--convert", step)["verdict"] == "agree"
 
 
 @pytest.mark.parametrize(

@@ -60,13 +60,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bugs.corpus_tools", description=__doc__)
     parser.add_argument("biopsy", type=Path, help="the executable")
     parser.add_argument("tools", nargs="*", metavar="TOOL", help=f"only these of {', '.join(TOOLS)}")
+    parser.add_argument("--models", nargs="+", metavar="STEM", help="only these")
     parser.add_argument("--seconds", type=float, default=15, help="the budget of each search")
     parser.add_argument("--folder", type=Path, default=Path("build/corpus-tools"), help="gets the repro folders")
     options = parser.parse_args()
+    models = [model for model in corpus.models("onnx") if not options.models or model.path.stem in options.models]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        pending = {
-            tool: pool.map(partial(attempt, options, tool), corpus.models("onnx")) for tool in options.tools or TOOLS
-        }
+        pending = {tool: pool.map(partial(attempt, options, tool), models) for tool in options.tools or TOOLS}
         rows = {tool: Counter(outcomes) for tool, outcomes in pending.items()}
     columns = sorted(set().union(*rows.values()))
     print(f"\n| Tool | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")

@@ -125,7 +125,8 @@ Outcome Executor::run_converted(const Case& subject, const CaseFiles& files, con
   limits.may_move_channels = side.leeway() == Side::Leeway::kLayouts;
   Outcome outcome = run(subject, {converted.model, files.inputs, files.earlier}, side.part(std::nullopt), limits);
   if (auto& failure = outcome.failure)
-    failure->message = replace_all(failure->message, converted.model.string(), std::filesystem::absolute(files.model).string());
+    failure->message =
+        replace_all(failure->message, converted.model.string(), std::filesystem::absolute(files.model).string());
   return outcome;
 }
 
@@ -196,7 +197,8 @@ std::optional<std::string> remark_on_slow_loading(const Executor& executor) {
 }
 
 std::string beyond_driver_message(const Side& runner, const Failure& failure) {
-  if (failure.phase == "convert") return fmt::format("a converter does not take this model by design ({})", printable(failure.message));
+  if (failure.phase == "convert")
+    return fmt::format("a converter does not take this model by design ({})", printable(failure.message));
   return fmt::format(
       "runner {} cannot run this model, which is a limit of biopsy and no fault of the runtime ({}). Cut that input or "
       "output off with `biopsy extract`, or give a runner of your own",

@@ -38,7 +38,7 @@ RunReport run(const RunOptions& options) {
     }
     report.failure = result.failure;
     if (report.failure) return report;
-    std::erase_if(result.outputs, [](const NamedDatum& output) { return output.name.ends_with(kChannelsLast); });
+    std::erase_if(result.outputs, [](const NamedDatum& output) { return output.name.contains(kOtherReading); });
 
     RunReport::Sample& sample = report.samples.emplace_back(result.load_seconds, result.run_seconds.at(0));
     for (const auto& [name, datum] : result.outputs) sample.outputs.push_back(summarise(name, datum));

@@ -8,8 +8,8 @@
 
 namespace biopsy {
 
-/// Ends the name of an output for the second way in which a converted model was fed. See adapting.py.
-constexpr std::string_view kChannelsLast = " (fed channels last)";
+/// Follows the name of an output that a converted model may also mean: with its inputs fed channels last, or as stored.
+constexpr std::string_view kOtherReading = " (or: ";
 
 /// What is run, on either side of a comparison: converters, then a runner. Each of those is
 /// "NAME[:key=value,...]", where NAME is built in or a user's PATH.py; or else a command.

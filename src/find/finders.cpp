@@ -41,10 +41,24 @@ Unknown for_want_of_reference(const Question& question, const Judgement& seen) {
   return {fmt::format("It cannot be told whether the model fails: {}. {}", seen.remark, advice)};
 }
 
-/// A converter may refuse such a model, or pass it on. Only a crash or a hang of its own is its fault all the same.
-bool fails_unconverted(const Question& question, const Judgement& seen) {
-  const bool is_own_crash = seen.failure->phase == "convert" && seen.failure->kind != Failure::Kind::kError;
-  return !question.subject.runner.converters.empty() && seen.reference_failure && !is_own_crash;
+/// A converter may refuse a model that is broken as it is, or pass it on. A crash or a hang of its own is its fault
+/// all the same.
+std::optional<Unknown> excuse_for_converter(const Question& question, const Judgement& seen) {
+  const Side& side = question.subject.runner;
+  const Failure& failure = *seen.failure;
+  if (failure.phase == "convert" && failure.kind != Failure::Kind::kError) return std::nullopt;
+  if (!side.converters.empty() && seen.reference_failure) {
+    return Unknown{fmt::format(
+        "It cannot be told whether a converter is at fault, since the model as it is {} ({}). Reduce that without "
+        "--convert, or name a --reference that runs it.",
+        describe(*seen.reference_failure), quote(seen.reference_failure->message))};
+  }
+  const bool converts = !side.converters.empty() || (side.builtin && side.builtin->declared != nullptr);
+  const Graph& graph = question.subject.graph;
+  const std::string lapse = converts && failure.kind != Failure::Kind::kMismatch ? graph.format->lapse_in(graph) : "";
+  if (lapse.empty()) return std::nullopt;
+  return Unknown{fmt::format("{} {} ({}), but that may be the model's fault: {}. Mend that, and try again.",
+                             side.shareable(), describe(failure), quote(failure.message), lapse)};
 }
 
 class Finder {
@@ -108,11 +122,8 @@ class Finder {
                                 "the inputs that biopsy "
                                 "generated, which may not suit it ({}). Give real ones with --inputs.",
                                 quote(seen.failure->message))});
-      } else if (fails_unconverted(question, seen)) {
-        return findings_.add(Unknown{fmt::format(
-            "It cannot be told whether a converter is at fault, since the model as it is {} ({}). Reduce that without "
-            "--convert, or name a --reference that runs it.",
-            describe(*seen.reference_failure), quote(seen.reference_failure->message))});
+      } else if (std::optional<Unknown> excuse = excuse_for_converter(question, seen)) {
+        return findings_.add(std::move(*excuse));
       } else if (findings_.add(confirm({question, std::move(seen)}, sample, /*has_passed=*/tries >= count), sample)) {
         return true;
       } else if (tries < count) {
@@ -154,7 +165,7 @@ class Finder {
       return false;
     }
     if (inquiry_.has_generated_inputs && is_refusal(seen.failure) && is_refusal(seen.reference_failure)) return false;
-    if (fails_unconverted(exact, seen)) return false;
+    if (excuse_for_converter(exact, seen)) return false;
     std::optional<Fails> window = find_failing_window(checker_, suspected, open_);
     if (!window) return false;
     control_runner(checker_, window->target(), samples_[sample]);

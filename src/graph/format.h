@@ -127,6 +127,9 @@ class Format {
   /// Whether a runtime may put a kernel of its own in place of the function, which then has to keep its name.
   virtual bool is_public_function(const Region& /*function*/) const { return false; }
 
+  /// A breach of the specification that the format's own runtime forgives, and other tools need not. Empty for none.
+  virtual std::string lapse_in(const Graph& /*graph*/) const { return ""; }
+
   /// Versions, producer and the like, for `inspect`.
   virtual Properties properties(const Graph& graph) const = 0;
   /// What follows from a node's attributes and shapes, such as its resolved padding.

@@ -80,7 +80,7 @@ Recording conformed(const Graph& graph, const Arrays& outputs, const Recording& 
   std::map<std::string, std::vector<const Datum*>> named;
   std::vector<const Datum*> renamed;
   for (const auto& [name, datum] : outputs) {
-    const std::string plain = name.substr(0, name.rfind(kChannelsLast));
+    const std::string plain = name.substr(0, name.find(kOtherReading));
     (known.contains(plain) ? named[plain] : renamed).push_back(&datum);
   }
   size_t position = 0;

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-# Ends the name of an output for the second way to feed the inputs.
-CHANNELS_LAST = " (fed channels last)"
+# Follows the name of an output that the converted model may also mean.
+OTHER_READING = " (or: "
+CHANNELS_LAST = OTHER_READING + "fed channels last)"
+AS_STORED = OTHER_READING + "as stored)"
 
 
 class Port(NamedTuple):
@@ -135,8 +137,12 @@ def adapted(
         return model
 
     def in_floats(outputs: dict[str, Any]) -> dict[str, Any]:
-        quantized = (port for port in output_ports if port.scale and port.name in outputs)
-        return outputs | {port.name: (outputs[port.name].astype("f") - port.zero) * port.scale for port in quantized}
+        """The original may give real numbers, or the quantised ones too."""
+        results = dict(outputs)
+        for port in (port for port in output_ports if port.scale and port.name in outputs):
+            results[port.name] = (outputs[port.name].astype("f") - port.zero) * port.scale
+            results[port.name + AS_STORED] = outputs[port.name]
+        return results
 
     def run(inputs: dict[str, Any]) -> dict[str, Any]:
         outputs, errors = {}, []

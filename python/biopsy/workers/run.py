@@ -24,7 +24,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:  # In a repro folder, these follow below.
     import numpy as np
-    from adapting import CHANNELS_LAST, adapted, convert_file, feeds, read_ports
+    from adapting import OTHER_READING, adapted, convert_file, feeds, read_ports
     from npz_files import load_values, plain_array
     from onnxruntime_driver import load
 
@@ -166,7 +166,7 @@ def forms_of(got: Any, wanted: Any, rule: Facts, leeway: str) -> list[Any]:
 def candidates_for(name: str, outputs: Facts, wanted: Any, criterion: Facts) -> list[Any]:
     if not criterion.get("leeway"):
         return [outputs.get(name)]
-    names = {own: own.removesuffix(CHANNELS_LAST) for own in outputs}
+    names = {own: own.partition(OTHER_READING)[0] for own in outputs}
     named = [own for own in outputs if names[own] == name]
     renamed = [own for own in outputs if names[own] not in criterion["output_names"]]
     rule = next(iter(criterion["outputs"][name]), {})

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "formats/onnx/forest_pruning.h"
 #include "formats/onnx/inference.h"
+#include "formats/onnx/lapses.h"
 #include "formats/onnx/linked_attributes.h"
 #include "formats/onnx/operand_roles.h"
 #include "formats/onnx/operators.h"
@@ -115,6 +116,8 @@ class Onnx final : public Format, public LinkedByName {
   bool is_public_function(const Region& function) const override {
     return function.domain == "com.microsoft" || onnx_io::is_standard({.op = function.name, .domain = function.domain});
   }
+
+  std::string lapse_in(const Graph& graph) const override { return onnx_io::find_lapse(graph); }
 
   Properties properties(const Graph& graph) const override {
     const ModelProto& model = *onnx_io::source_of(graph).model;
