@@ -147,7 +147,8 @@ def test_a_model_that_fails_as_it_is_is_not_put_down_to_the_converter(tmp_path):
 
 def test_a_tool_need_not_take_unsorted_nodes(tmp_path):
     model = parse("g (float[4] x) => (float[4] y) { y = Cos(a)  a = Sin(x) }")
-    step = f"{sys.executable} -c 'import onnx, sys; onnx.checker.check_model(sys.argv[1])' {{model}} && cp {{model}} {{out}}"
+    check = f"{sys.executable} -c 'import onnx, sys; onnx.checker.check_model(sys.argv[1])'"
+    step = check + " {model} && cp {model} {out}"
     report = repro(save(model, tmp_path / "model.onnx"), "--convert", step, status=1)
     assert (report["outcome"], "topological order" in report["statement"]) == ("undecided", True)
 

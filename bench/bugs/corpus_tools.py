@@ -14,9 +14,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from support import corpus
-
 from bugs import contents
+from support import corpus
 
 # By the flag's value: the flag, and the environment.
 TOOLS = {
@@ -41,7 +40,7 @@ def attempt(options: argparse.Namespace, tool: str, model: Any) -> str:
     command = [options.biopsy, "repro", model.path, "-o", folder, flag, spec, *model.input_flags()]
     command += ["--json", "--quiet", "--force", "--jobs", "1", "--max-time", str(options.seconds)]
     ran = subprocess.run(command, capture_output=True, text=True)
-    report = json.loads(ran.stdout) if ran.returncode < 2 else {"outcome": "error", "statement": ran.stderr}
+    report: Any = json.loads(ran.stdout) if ran.returncode < 2 else {"outcome": "error", "statement": ran.stderr}
     outcome, summary = report["outcome"], report["statement"]
     if outcome == "written":
         statuses = [

@@ -6,10 +6,10 @@ import subprocess
 import tempfile
 from collections import Counter
 from pathlib import Path
-
-from support import corpus
+from typing import Any
 
 from bugs import contents
+from support import corpus
 
 
 def main() -> None:
@@ -22,7 +22,9 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as scratch:
                 command = [biopsy, "repro", model.path, "-o", Path(scratch, "out"), "--json", *model.input_flags()]
                 ran = subprocess.run(command, capture_output=True, text=True)
-            report = json.loads(ran.stdout) if ran.returncode < 2 else {"outcome": "error", "statement": ran.stderr}
+            report: Any = (
+                json.loads(ran.stdout) if ran.returncode < 2 else {"outcome": "error", "statement": ran.stderr}
+            )
             if report["outcome"] != "does_not_fail" or report["hint"]:
                 print(f"{model.path.name}: {report['outcome']}: {report['statement'][-200:]}", flush=True)
             if report["outcome"] == "does_not_fail":

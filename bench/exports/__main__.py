@@ -26,7 +26,7 @@ MOST_NODES = 12
 class Fault(NamedTuple):
     kind: str
     op: str
-    index: int
+    node: int
     named: Path
     stripped: Path
     edges: list[tuple[list[str], list[str]]]
@@ -79,7 +79,7 @@ def locate(biopsy: Path, converted: Path, pair: Pair) -> tuple[dict[str, Any], f
 def complaint_about(report: dict[str, Any], fault: Fault) -> str:
     """The guilty segment has to be the first wrong one, or where rounding explains its error the most harmful."""
     first = report.get("first_wrong") or next(iter(report.get("worst", [])), None)
-    if not first or fault.index not in first["converted_indices"]:
+    if not first or fault.node not in first["converted_indices"]:
         return f"WRONG: it names {first and first['converted_indices']}"
     size = max(len(first["nodes"]), len(first["converted_nodes"]))
     return f"WRONG: {size} nodes" if size > MOST_NODES else ""
@@ -87,9 +87,9 @@ def complaint_about(report: dict[str, Any], fault: Fault) -> str:
 
 def is_just_behind(fault: Fault, value: str | None) -> bool:
     """Whether the fault leads to the value, by way of no more nodes than a segment may have."""
-    changed, behind = set(), []
+    changed, behind = set[str](), []
     for index, (operands, results) in enumerate(fault.edges):
-        if index == fault.index or changed.intersection(operands):
+        if index == fault.node or changed.intersection(operands):
             changed.update(results)
             behind.append((operands, results))
     needed, between = {value}, 0
@@ -136,13 +136,13 @@ def main() -> int:
         report, seconds = locate(options.biopsy, fault.stripped, pair)
         complaint = complaint_about(report, fault)
         is_right &= not complaint
-        row = {"own": (not complaint, seconds)}
+        row: dict[str, Any] = {"own": (not complaint, seconds)}
         if number < options.peers:
             verdict = peer_verdict(pair, fault.named)
             row["peer"] = is_just_behind(fault, verdict["value"]), verdict["seconds"], verdict["whole_seconds"]
         rows[pair.name].append(row)
         figures = f"{len(report.get('segments', []))} with an error, {seconds:.1f} s"
-        where = f"{seed} {pair.name}: {fault.kind} of {fault.op} {fault.index}"
+        where = f"{seed} {pair.name}: {fault.kind} of {fault.op} {fault.node}"
         print(f"{where}: {complaint or 'right'}; {figures}", *row.get("peer", []), flush=True)
     print_summary(rows)
     return 0 if is_right else 1

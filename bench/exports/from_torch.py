@@ -2,8 +2,8 @@
 
 Usage: from_torch.py NAME FOLDER [FAULTY.onnx ...]
 
-Without further files it writes original.pt2, converted.onnx and inputs.npz. With them it runs torch.onnx.verification on
-each, and prints a line of JSON with the first value that is off. It runs in PyTorch's environment.
+Without further files it writes original.pt2, converted.onnx and inputs.npz. With them it runs torch.onnx.verification
+on each, and prints a line of JSON with the first value that is off. It runs in PyTorch's environment.
 """
 
 import json

@@ -28,7 +28,7 @@ class LiteFile:
 
     def op(self, index: int) -> str:
         code = self.model.operatorCodes[self.nodes[index].opcodeIndex]
-        return OPS[max(code.builtinCode, code.deprecatedBuiltinCode)]
+        return str(OPS[max(code.builtinCode, code.deprecatedBuiltinCode)])
 
     def constant(self, node: Any) -> np.ndarray | None:
         """The second operand's data."""

@@ -18,6 +18,11 @@ def set_attribute(node: onnx.NodeProto, name: str, value: object) -> None:
     node.attribute.extend([*kept, helper.make_attribute(name, value)])
 
 
+def dilate(node: onnx.NodeProto, pads: list[int]) -> None:
+    set_attribute(node, "dilations", [2, 2])
+    set_attribute(node, "pads", [2 * pad for pad in pads])
+
+
 def swap(node: onnx.NodeProto, first: int, second: int) -> None:
     node.input[first], node.input[second] = node.input[second], node.input[first]
 
@@ -44,8 +49,7 @@ class OnnxFile:
         if node.op_type == "Transpose":
             yield "attribute", lambda: set_attribute(node, "perm", sorted(given["perm"]))
         if node.op_type == "Conv" and any(given["pads"]):
-            doubled = {"dilations": [2, 2], "pads": [2 * pad for pad in given["pads"]]}
-            yield "attribute", lambda: [set_attribute(node, *item) for item in doubled.items()]
+            yield "attribute", lambda: dilate(node, given["pads"])
         if node.op_type in ("Conv", "MaxPool") and any(given["pads"]):
             yield "padding", lambda: set_attribute(node, "pads", [2 * given["pads"][0]] * 2 + [0, 0])
         if node.op_type == "LayerNormalization":

@@ -30,7 +30,7 @@ class Pair(NamedTuple):
 
 def call(environment: str, script: str, *arguments: object) -> list[Any]:
     """The lines of JSON that the script prints."""
-    command = [ENV / environment / "bin/python", "-I", HERE / script, *map(str, arguments)]
+    command = list(map(str, [ENV / environment / "bin/python", "-I", HERE / script, *arguments]))
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode:
         raise RuntimeError(result.stderr)
@@ -38,7 +38,7 @@ def call(environment: str, script: str, *arguments: object) -> list[Any]:
 
 
 def quantize(source: Pair, target: Path) -> None:
-    """The CNN gets activations of int8. The transformer's outliers rule that out, so its layers quantise as they run."""
+    """The CNN gets activations of int8. The transformer has outliers, so its layers quantise as they run."""
     from ai_edge_quantizer import qtyping, quantizer, recipe
 
     content = bytearray(source.converted.read_bytes())

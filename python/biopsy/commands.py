@@ -133,7 +133,7 @@ def mend(
     inputs: Inputs = None,
     **options: Any,
 ) -> results.Mending:
-    """Writes the converted model with as few bytes' worth of the original's layers as reach `sqnr`, `cosine`, `top1`."""
+    """Writes the converted model with as few of the original's layers as reach `sqnr`, `cosine` or `top1`."""
     document = invoke("mend", [converted, original], output=output, sqnr=sqnr, inputs=inputs, **options)
     return from_json(results.Mending, document)
 

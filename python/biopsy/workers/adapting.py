@@ -83,7 +83,7 @@ def sources_of(ports: list[Port], inputs: dict[str, Any]) -> dict[str, str]:
         return "".join(f" {word} " for word in re.findall("[A-Za-z0-9]+", name))
 
     def kind(dtype: Any) -> str:
-        return np.dtype(dtype).kind.replace("u", "i")
+        return str(np.dtype(dtype).kind).replace("u", "i")
 
     rules: list[Callable[[Port, str], Any]] = [
         lambda port, name: name == port.name,
@@ -145,7 +145,8 @@ def adapted(
         return results
 
     def run(inputs: dict[str, Any]) -> dict[str, Any]:
-        outputs, errors = {}, []
+        outputs: dict[str, Any] = {}
+        errors = []
         for suffix, feed in zip(["", CHANNELS_LAST][: 1 + may_move_channels], feeds(input_ports, inputs), strict=False):
             try:
                 results = in_floats(model(feed))

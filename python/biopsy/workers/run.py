@@ -169,7 +169,7 @@ def candidates_for(name: str, outputs: Facts, wanted: Any, criterion: Facts) -> 
     names = {own: own.partition(OTHER_READING)[0] for own in outputs}
     named = [own for own in outputs if names[own] == name]
     renamed = [own for own in outputs if names[own] not in criterion["output_names"]]
-    rule = next(iter(criterion["outputs"][name]), {})
+    rule: Facts = next(iter(criterion["outputs"][name]), {})
     return [form for own in named or renamed for form in forms_of(outputs[own], wanted, rule, criterion["leeway"])] or [
         None
     ]
@@ -223,7 +223,7 @@ def names_in(file: str) -> Facts:
 def be_converter(criterion: Facts, step: Facts) -> NoReturn:
     def inputs() -> Facts:
         given = load_values(os.path.join(FOLDER, next(iter(criterion.get("earlier", [])), "inputs.npz")))
-        return given if step["is_first"] else feeds(read_ports(step["model"])[0], given)[0]
+        return dict(given if step["is_first"] else feeds(read_ports(step["model"])[0], given)[0])
 
     convert = names_in(step["file"])["convert"]
     faulthandler.dump_traceback_later(criterion["timeout"], exit=True)

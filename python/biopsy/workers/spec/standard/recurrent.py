@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..common import Array, require
-from ..onnx_operators import operator, parameters_of
+from ..common import Array, parameters_of, require
+from ..onnx_operators import operator
 from .elementwise import ACTIVATIONS
 
 Activation = Callable[[Array], Array]
