@@ -103,7 +103,7 @@ class Comparer {
     runner_ = set_up_side(executor, {options.runner, options.converters, options.via, options.timeout_seconds}, graph_,
                           options.model);
     // Two runtimes are imported side by side. What goes wrong here shows again when the runner is needed.
-    const auto starting =
+    [[maybe_unused]] const auto starting =
         std::async(ports().is_foreign() ? std::launch::async : std::launch::deferred, [&] { executor.start(runner_); });
     const Arithmetic arithmetic = coarser(arithmetic_of(Dataflow(graph_)), arithmetic_of(Dataflow(baseline_)));
     open_ = {.oracle = Reference{choose_reference(executor_, options, runner_, graph_, baseline_),

@@ -1,6 +1,9 @@
 #include "oracle/conformity.h"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
+#include <set>
 
 #include "graph/transposition.h"
 #include "oracle/difference.h"

@@ -143,6 +143,7 @@ class Settler {
   void choose_outputs(const Attempt& attempt) {
     constexpr double kLikeDb = 6;
     std::vector<std::pair<double, PortLink>> open;
+    open.reserve(ports_.output_options.size());
     for (const PortLink& option : ports_.output_options) open.emplace_back(sqnr_at(ports_, option, attempt), option);
     std::ranges::stable_sort(open, std::greater(), &std::pair<double, PortLink>::first);
     std::vector<PortLink> chosen;

@@ -315,6 +315,7 @@ Derived make_numbers_shareable(Search& search, const std::vector<Key>& values, c
 
 std::vector<std::string> describe_numbers(const Case& subject, const Derived& derived) {
   std::vector<std::string> lines;
+  lines.reserve(derived.forests.size());
   for (const Key node : derived.forests) lines.push_back(describe_linked(subject.graph, node));
   for (const Key key : derived.rescaled) {
     const ValueId id = id_of(subject, key);

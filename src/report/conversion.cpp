@@ -25,6 +25,7 @@ std::string list_nodes(const std::vector<std::string>& ops, const std::vector<st
                        const std::vector<int>& indices = {}) {
   constexpr size_t kMostNamed = 12;
   std::vector<std::string> items;
+  items.reserve(ops.size());
   for (size_t i = 0; i < ops.size(); ++i) {
     items.push_back(
         fmt::format("{} {}{}", ops[i], quote(names[i]), indices.empty() ? "" : fmt::format(" (node {})", indices[i])));
