@@ -18,7 +18,7 @@ TORCH_VERSION := 2.13
 TORCH_READY := $(ENV)/torch/.ready-$(TORCH_VERSION)
 export BIOPSY_TORCH_PYTHON ?= $(ENV)/torch/bin/python
 # Those that bench/bugs and its tests need beside the environment's own.
-ONNXRUNTIME_RELEASES := 1.24.2 1.32.0
+ONNXRUNTIME_RELEASES := 1.20.1 1.24.2 1.28.0 1.29.0 1.32.0
 # OpenVINO, OpenCV and a plugin provider for onnxruntime.
 RUNTIMES_READY := $(ENV)/runtimes/.ready
 # Lets several checkouts share compiled objects.

@@ -5,7 +5,18 @@ import statistics
 import sys
 from pathlib import Path
 
-from bugs import assorted, converters, kernels, litert, optimizer, other_runtimes, pytorch, quantization, uncommon
+from bugs import (
+    assorted,
+    converters,
+    costs,
+    kernels,
+    litert,
+    optimizer,
+    other_runtimes,
+    pytorch,
+    quantization,
+    uncommon,
+)
 from bugs.attempt import Result, attempt
 
 CASES = (
@@ -18,6 +29,7 @@ CASES = (
     | other_runtimes.CASES
     | pytorch.CASES
     | converters.CASES
+    | costs.CASES
 )
 MEDIAN_CHECKS = 60
 LARGEST_CHECKS = 300

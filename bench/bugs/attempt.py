@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import sys
 import time
 from collections import Counter
@@ -10,10 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from bugs import contents, truths
-from bugs.case import NEWER, Case
+from bugs.case import NEWER, Case, Cost
 from bugs.workspace import INPUTS, REPORT, SAMPLES, Workspace, gist, stored
 
 SPARE_NODES = 2  # How many more than the fewest a right repro may have.
+BUSY_RUNS = 10
 PRINTED_CHECKS = re.compile(r"in ([\d,]+) checks?")
 
 
@@ -49,6 +51,10 @@ def attempt(case: Case, folder: Path, biopsy: Path) -> Result:
         arguments += ["--runner", f"onnxruntime:python={python_with(case.release)}"]
     if case.convert:
         arguments += ["--convert", case.convert]
+    if case.cost:
+        arguments += [case.cost.flag, str(case.cost.ratio)]
+    if case.cost and case.cost.reference:
+        arguments += ["--reference", f"onnxruntime:python={python_with(case.cost.reference)}"]
     result = Result()
     start = time.perf_counter()
     repro = workspace.call(biopsy, *arguments)
@@ -67,7 +73,7 @@ def attempt(case: Case, folder: Path, biopsy: Path) -> Result:
         result.faults.append("the expected values are not those of the specification")
     result.faults += graph_faults(case, reduced.operators)
     result.faults += report_faults(case, report)
-    result.faults += script_faults(case, workspace)
+    result.faults += cost_faults(case, case.cost, report, workspace) if case.cost else script_faults(case, workspace)
     return result
 
 
@@ -76,7 +82,7 @@ def graph_faults(case: Case, operators: list[str]) -> list[str]:
     missing = Counter(case.culprits.split()) - Counter(operators)
     if missing:
         faults.append(f"lacks {' '.join(missing.elements())}")
-    most = case.minimal_nodes + SPARE_NODES
+    most = case.minimal_nodes + (0 if case.cost else SPARE_NODES)
     if len(operators) > most:
         faults.append(f"more than {most} nodes")
     return faults
@@ -97,6 +103,25 @@ def report_faults(case: Case, report: dict[str, Any]) -> list[str]:
     if case.convert and not converter.startswith(case.convert.partition(":")[0]):
         faults.append(f"blames {converter}")
     return faults
+
+
+def cost_faults(case: Case, cost: Cost, report: dict[str, Any], workspace: Workspace) -> list[str]:
+    """run.py has to be right every time, while another process keeps a core busy."""
+    script = [f"{REPORT}/run.py", *([f"reference.python={python_with(cost.reference)}"] if cost.reference else [])]
+    cure = [] if cost.reference else [f"disable={case.optimizers}"]
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as spinner:
+        try:
+            statuses = [workspace.call(python_with(case.release), "-I", *script).returncode for _ in range(BUSY_RUNS)]
+            cured = workspace.call(python_with(cost.reference), "-I", *script, *cure).returncode
+        finally:
+            spinner.kill()
+    faults = {
+        f"the failure is {report['failure']['kind']}": report["failure"]["kind"] != cost.kind,
+        f"blames {report['cause']['keys'] or 'nothing'}": report["cause"]["optimizers"] != case.optimizers.split(),
+        f"run.py exits with 1 in {statuses.count(1)} runs of {BUSY_RUNS}": statuses.count(1) < BUSY_RUNS,
+        f"run.py exits with {cured} when it is cured": cured != 0,
+    }
+    return [fault for fault, holds in faults.items() if holds]
 
 
 def script_faults(case: Case, workspace: Workspace) -> list[str]:

@@ -12,7 +12,7 @@ from bugs.truths import Truth
 
 OLDER = "1.24.2"
 NEWER = "1.32.0"
-"""The releases of onnxruntime that are needed beside the environment's own. The Makefile installs them."""
+"""Releases of onnxruntime beside the environment's own. The Makefile installs these, and those that a cost names."""
 
 
 class Built(NamedTuple):
@@ -31,6 +31,16 @@ class Symptom(Enum):
     CRASH = "crash", ()  # A signal ends the process.
 
 
+class Cost(NamedTuple):
+    kind: str  # Of the report's failure.
+    ratio: float
+    reference: str | None = None  # The release that does better, and is the cure. Else the case's optimiser is.
+
+    @property
+    def flag(self) -> str:
+        return {"slow": "--slower-than", "slow_load": "--slower-load-than", "memory": "--more-memory-than"}[self.kind]
+
+
 @dataclass(frozen=True)
 class Case:
     build: Callable[[], Built]
@@ -45,6 +55,7 @@ class Case:
     python: Path | None = None
     convert: str | None = None  # The argument of --convert. `python` is then the converter's.
     symptom: Symptom | None = None  # If given, the report's failure and cause are checked too.
+    cost: Cost | None = None  # For one that is right, but takes too much time or memory.
 
 
 def picture(*shape: int) -> np.ndarray:

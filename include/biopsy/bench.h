@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "biopsy/common.h"
+#include "biopsy/cost.h"
 
 namespace biopsy {
 
@@ -32,11 +33,13 @@ struct Timing {
   double p10_seconds = 0;
   double p90_seconds = 0;
   uint64_t runs = 0;
+  double peak_bytes = 0;  ///< What loading and running add to the process; the median of the rounds.
 };
 
 struct Timings {
   Timing runner;
   std::optional<Timing> reference;
+  std::vector<CostComparison> costs;  ///< Empty unless both ran.
 
   /// The runner's median over the reference's, if both ran.
   std::optional<double> ratio() const;
@@ -55,6 +58,7 @@ struct BenchReport {
     /// Where the runtime fuses several nodes into the kernel `op`: the `nodes`, a list for each place.
     std::vector<std::vector<std::string>> groups;
     double call_seconds = 0;  ///< The part of its median that any call takes.
+    bool is_written = true;   ///< Otherwise `file` is only a name, as `explode` would give it.
 
     bool ran() const { return timings && !timings->runner.failure; }
     /// At how many places the model has it.
@@ -82,7 +86,8 @@ struct BenchReport {
   double sum_less_calls_seconds = 0;
   std::vector<std::string> warnings;
   std::vector<Path> files;
-  bool knows_fusions = false;  ///< The runner has told which nodes it fuses, and those are one piece.
+  bool knows_fusions = false;         ///< The runner has told which nodes it fuses, and those are one piece.
+  std::optional<CostHint> cost_hint;  ///< For the whole, or else the piece that loses most.
 
   /// Whether a runner failed on the whole model, or no piece of a folder ran.
   bool failed() const;

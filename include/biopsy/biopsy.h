@@ -6,6 +6,7 @@
 #include "biopsy/bench.h"
 #include "biopsy/blame.h"
 #include "biopsy/compare.h"
+#include "biopsy/cost.h"
 #include "biopsy/explode.h"
 #include "biopsy/extract.h"
 #include "biopsy/glow_scramble.h"

@@ -40,6 +40,7 @@ struct BlameReport {
   Coverage coverage;
   Precision precision;                 ///< The coarser of the two sides.
   std::optional<Fragility> fragility;  ///< For drift on a device of reduced precision.
+  std::optional<CostHint> cost_hint;
 };
 
 /// Finds what to switch off so that a failing model works, and which releases have the failure.

@@ -93,7 +93,7 @@ using Placement = std::vector<std::pair<std::string, uint64_t>>;
 
 /// How a run of a model went wrong.
 struct Failure {
-  enum class Kind : uint8_t { kCrash, kError, kHang, kMismatch, kNonFinite, kSlow, kCheck };
+  enum class Kind : uint8_t { kCrash, kError, kHang, kMismatch, kNonFinite, kSlow, kCheck, kSlowLoad, kMemory };
   Kind kind = Kind::kError;
   std::string phase;    ///< "load" or "run", where the runtime itself failed.
   int signal = 0;       ///< The signal that ended the process, if one did.
@@ -101,7 +101,7 @@ struct Failure {
   std::string message;
 };
 
-/// "crash", "error", "hang", "mismatch", "nonfinite", "slow" or "check".
+/// "crash", "error", "hang", "mismatch", "nonfinite", "slow", "check", "slow_load" or "memory".
 std::string to_string(Failure::Kind kind);
 
 }  // namespace biopsy

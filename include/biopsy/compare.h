@@ -4,6 +4,7 @@
 
 #include "biopsy/common.h"
 #include "biopsy/conversion.h"
+#include "biopsy/cost.h"
 #include "biopsy/coverage.h"
 #include "biopsy/precision.h"
 
@@ -35,6 +36,9 @@ struct CompareOptions {
   std::vector<std::string> converters;  ///< The model passes through these before the runner gets it.
   std::vector<std::string> ports;       ///< With `other`: pairs of inputs or outputs, as "CONVERTED=ORIGINAL[:AXES]".
   Targets targets;                      ///< If there are any, they take the place of the tolerance in the verdict.
+  std::optional<double> slower_than;    ///< These three are as in `FailureOptions`.
+  std::optional<double> slower_load_than;
+  std::optional<double> more_memory_than;
 };
 
 /// How far a value is from the reference's. The errors cover the places where both are finite.
@@ -66,6 +70,7 @@ struct CompareReport {
     kBothFail,
     kOutOfBudget,  ///< The time ran out with the question open.
     kUndecided,    ///< Nothing could be compared, or no reference gives the expected outputs.
+    kTooCostly,    ///< The outputs agree, but time or memory is past a ratio. See `failure`.
   };
   struct Output {
     std::string name;
@@ -119,7 +124,7 @@ struct CompareReport {
   /// Each number may also be off by what a slight change of the inputs and weights does to it.
   bool measures_noise = false;
   bool out_of_budget = false;
-  std::string statement;                  ///< Why it is undecided.
+  std::string statement;                  ///< Why it is undecided, or too costly.
   std::vector<OutputFigures> figures;     ///< For two models, or with targets.
   std::optional<SegmentRanking> ranking;  ///< For two models, with `locate`.
   Placement placement;                    ///< On the runner.
@@ -134,6 +139,10 @@ struct CompareReport {
   Precision precision;                 ///< The coarser of the two sides.
   std::optional<Fragility> fragility;  ///< For drift on a device of reduced precision.
   std::vector<Gate> gates;
+  std::vector<CostComparison> costs;  ///< Empty unless both sides ran.
+  std::vector<KernelCosts> kernels;   ///< With `locate`, where the costs were measured in turns.
+  std::optional<Failure> failure;     ///< The cost that is past its ratio.
+  std::optional<CostHint> cost_hint;
 };
 
 /// Compares one model on two runners, or two models, on every sample. A runtime's failure is a result.

@@ -4,6 +4,7 @@
 
 #include "biopsy/cause.h"
 #include "biopsy/common.h"
+#include "biopsy/cost.h"
 #include "biopsy/coverage.h"
 #include "biopsy/precision.h"
 
@@ -21,8 +22,10 @@ struct FailureOptions {
   std::vector<int> fail_codes;
   std::vector<std::string> fail_regexes;
   std::string via;  ///< A command, such as "ssh HOST", through which the runner's workers are started.
-  std::vector<std::string> witnesses;   ///< Further runners whose word counts when a single node is in doubt.
-  std::vector<std::string> converters;  ///< The model passes through these before the runner gets it.
+  std::vector<std::string> witnesses;      ///< Further runners whose word counts when a single node is in doubt.
+  std::vector<std::string> converters;     ///< The model passes through these before the runner gets it.
+  std::optional<double> slower_load_than;  ///< As `slower_than`, for the time to load.
+  std::optional<double> more_memory_than;  ///< The same for the peak memory of loading and running.
 };
 
 struct ReduceOptions {
@@ -97,6 +100,9 @@ struct ReduceReport {
   Coverage coverage;                   ///< Of the user's model. Never written to the folder.
   Precision precision;                 ///< The coarser of the two sides.
   std::optional<Fragility> fragility;  ///< For drift on a device of reduced precision.
+  std::optional<CostHint> cost_hint;
+  /// For a cost that was found in one kernel: how much of the model's cost all its places make up, to one digit.
+  std::optional<double> share_of_whole;
 };
 
 /// Cuts a failing model down to a small one that fails in the same way, keeping names and weights.

@@ -36,6 +36,10 @@ class Benchmark(Result):
     sum_seconds: float | None = None
     sum_less_calls_seconds: float | None = None
     sum_over_whole: float | None = None
+    costs: list[Cost]
+    """Of the first sample."""
+    cost_hint: CostHint | None
+    """A cost that is far above the reference's."""
     model: list[ModelRow]
     pieces: list[PieceRow] = field(default_factory=list)
 
@@ -55,6 +59,8 @@ class Blame(Result):
     precision: Precision
     fragility: Fragility | None
     """For drift on a device of reduced precision."""
+    cost_hint: CostHint | None
+    """A cost that is far above the reference's."""
     warnings: list[str]
 
 
@@ -109,6 +115,12 @@ class Comparison(Result):
     precision: Precision
     fragility: Fragility | None
     """For drift on a device of reduced precision."""
+    costs: list[Cost]
+    failure: Failure | None
+    """The cost that is past its ratio."""
+    cost_hint: CostHint | None
+    """A cost that is far above the reference's."""
+    kernels: list[KernelRow] = field(default_factory=list)
     later_run: LaterRun | None
     first: NodeRow | None
     located_sample: int | None = None
@@ -124,6 +136,42 @@ class Comparison(Result):
     worst: list[RankedSegment] = field(default_factory=list)
     """The same, with the most harmful first."""
     matching: dict[str, int] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cost(Row):
+    cost: str
+    """"run", "load" or "memory"."""
+    runner: float
+    """In seconds or bytes."""
+    reference: float
+    ratio: float
+    low: float | None
+    high: float | None
+    differs: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class CostHint(Row):
+    cost: str
+    """"run", "load" or "memory"."""
+    runner: float
+    """In seconds or bytes."""
+    reference: float
+    ratio: float
+    low: float | None
+    high: float | None
+    differs: bool
+    command: str
+    """Reduces it."""
+    kernel: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Costs(Row):
+    run_seconds: float
+    load_seconds: float
+    peak_bytes: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -309,6 +357,18 @@ class Inspection(Result):
 
 
 @dataclass(frozen=True, kw_only=True)
+class KernelRow(Row):
+    kernel: str
+    nodes: list[str]
+    """At its first place."""
+    count: int
+    runner: Costs
+    reference: Costs
+    lost_seconds: float
+    """In a run, over all its places."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class LaterRun(Row):
     run: int
     sample: int
@@ -355,6 +415,7 @@ class ModelRow(Row):
     median_seconds: float | None = None
     p10_seconds: float | None = None
     p90_seconds: float | None = None
+    peak_bytes: float | None = None
     runs: int | None = None
 
 
@@ -456,6 +517,7 @@ class PieceRow(Row):
     median_seconds: float | None = None
     p10_seconds: float | None = None
     p90_seconds: float | None = None
+    peak_bytes: float | None = None
     runs: int | None = None
     ratio: float | None = None
     lost_seconds: float | None = None
@@ -511,6 +573,8 @@ class Reduction(Result):
     failure_rate: float
     details: list[str]
     changes_outputs: bool | None
+    share_of_whole: float | None
+    """Of a cost that was found in one kernel."""
     has_generated_inputs: bool
     runs: int
     placement: dict[str, int]
@@ -527,6 +591,8 @@ class Reduction(Result):
     other_failures: list[str]
     hint: Hint | None
     """A node on which implementations disagree."""
+    cost_hint: CostHint | None
+    """A cost that is far above the reference's."""
     output: Path | None
     """None unless `outcome` is "written"; `statement` then says why."""
     private_folder: Path | None
@@ -643,6 +709,7 @@ class Timing(Row):
     median_seconds: float | None = None
     p10_seconds: float | None = None
     p90_seconds: float | None = None
+    peak_bytes: float | None = None
     runs: int | None = None
 
 

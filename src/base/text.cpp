@@ -64,6 +64,13 @@ std::string quote(std::string_view text) {
 
 std::string shell_quote(std::string_view text) { return "'" + replace_all(std::string(text), "'", "'\\''") + "'"; }
 
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || std::string_view("_@%+=:,./-").contains(static_cast<char>(letter));
+  };
+  return !text.empty() && std::ranges::all_of(text, is_plain) ? std::string(text) : shell_quote(text);
+}
+
 std::string file_name_part(std::string_view text) {
   constexpr size_t kLongest = 80;
   std::string result(text.substr(0, kLongest));
@@ -73,6 +80,13 @@ std::string file_name_part(std::string_view text) {
 
 std::string count_of(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string format_seconds(double seconds) {
+  // Just below each unit, so that rounding to three digits never gives 1e+03.
+  if (std::abs(seconds) >= 0.9995) return fmt::format("{:.2f} s", seconds);
+  return std::abs(seconds) >= 0.9995e-3 ? fmt::format("{:.3g} ms", 1e3 * seconds)
+                                        : fmt::format("{:.3g} us", 1e6 * seconds);
 }
 
 std::string format_bytes(uint64_t bytes) {

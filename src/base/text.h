@@ -21,6 +21,8 @@ std::string quote(std::string_view text);
 
 /// One word for a POSIX shell.
 std::string shell_quote(std::string_view text);
+/// The same for people, so without quotes where it needs none.
+std::string shell_word(std::string_view text);
 
 /// Keeps letters, digits, '-' and '_' only, for use inside a file name.
 std::string file_name_part(std::string_view text);
@@ -30,6 +32,9 @@ std::string count_of(uint64_t count, std::string_view noun);
 
 /// "512 B", "1.5 MB"
 std::string format_bytes(uint64_t bytes);
+
+/// "1.25 ms"
+std::string format_seconds(double seconds);
 
 /// "a, b, c and 4 more"
 std::string list_of(std::span<const std::string> items, size_t most = 8);

@@ -36,6 +36,8 @@ std::string symptom(const Failure& failure) {
     case Failure::Kind::kMismatch: return "wrong outputs from";
     case Failure::Kind::kNonFinite: return "NaN or infinity from";
     case Failure::Kind::kSlow: return "slow run of";
+    case Failure::Kind::kSlowLoad: return "slow loading of";
+    case Failure::Kind::kMemory: return "excessive memory for";
     case Failure::Kind::kCheck: return failure.signal != 0 ? ending + " on" : "failure on";
   }
   std::unreachable();
@@ -73,11 +75,16 @@ std::string cause_section(const std::string& title, const Cause& cause) {
   return cause.cures_original ? text + describe_reach(cause) + "\n\n" : text;
 }
 
-std::string releases_section(const std::string& runtime, const std::optional<Releases>& releases) {
+std::string releases_section(const std::string& runtime, const std::optional<Releases>& releases,
+                             const std::string& reference_runtime) {
   const std::string heading = "## Affected releases\n\n";
   if (releases) {
     return heading + describe(*releases) + "\n\n" +
            code_block(fmt::format("{}", fmt::join(list_tried(*releases), "\n")));
+  }
+  if (!reference_runtime.empty()) {
+    return fmt::format("{}It was seen with {}, against {}. `biopsy blame --versions` tries the others.\n\n", heading,
+                       runtime, reference_runtime);
   }
   return runtime.empty() ? "" : fmt::format("{}It was seen with {}. No other release was tried.\n\n", heading, runtime);
 }

@@ -21,7 +21,8 @@ std::string headline(const std::string& title, const Cause& cause);
 
 std::string cause_section(const std::string& title, const Cause& cause);
 /// `runtime` is the one on which the failure was seen; empty for a check command.
-std::string releases_section(const std::string& runtime, const std::optional<Releases>& releases);
+std::string releases_section(const std::string& runtime, const std::optional<Releases>& releases,
+                             const std::string& reference_runtime = "");
 
 /// Indentation makes a code block that no content can end early.
 std::string code_block(std::string_view text);

@@ -41,7 +41,7 @@ PlainScript find_plain_script(const ReproContent& content, Executor& executor) {
   constexpr double kImportSeconds = 120;
   const Failure& failure = *content.judgement.failure;
   const Side& runner = content.subject.runner;
-  const bool ends_by_itself = failure.kind != Failure::Kind::kHang && failure.kind != Failure::Kind::kSlow;
+  const bool ends_by_itself = !was_stopped(failure) && !is_cost(failure);
   if (runner.leeway() != Side::Leeway::kNone || !runner.builtin || !ends_by_itself || !content.subject.earlier.empty())
     return {};
   PlainScript script;

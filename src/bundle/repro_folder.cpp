@@ -122,6 +122,12 @@ std::string public_requirement(std::string requirement) {
   return replace_all(public_version(requirement), " ", "==") + (is_series ? ".*" : "");
 }
 
+/// Unless it says otherwise, a built-in runtime names itself as its package, then its version.
+Names packages_of(const RuntimeVersions& runtime) {
+  const Names stated = runtime.packages.empty() ? Names{runtime.runtime} : runtime.packages;
+  return stated | std::views::transform(public_requirement) | std::ranges::to<Names>();
+}
+
 std::vector<std::string> requirements(const ReproContent& content) {
   const Side& runner = content.subject.runner;
   std::vector<std::string> all = {"numpy==" + public_version(content.versions.numpy)};
@@ -131,28 +137,31 @@ std::vector<std::string> requirements(const ReproContent& content) {
       all.push_back(converter.builtin ? public_requirement(package) : package);
   }
   if (!embedded_runner(content)) return all;
-  const RuntimeVersions& embedded = runner.builtin ? content.versions : content.reference_versions;
-  // Unless it says otherwise, a runtime names itself as its package, then its version.
-  if (embedded.packages.empty()) all.push_back(public_requirement(embedded.runtime));
-  for (const std::string& package : embedded.packages) all.push_back(public_requirement(package));
+  all.append_range(packages_of(runner.builtin ? content.versions : content.reference_versions));
   return all;
 }
 
-std::string how_to_run(const ReproContent& content) {
-  std::string commands;
-  if (!content.subject.runner.is_command()) {
-    commands = "pip install";
-    std::set<std::string> packages;
-    for (const std::string& requirement : requirements(content)) {
-      if (!packages.insert(requirement.substr(0, requirement.find('='))).second) continue;
-      const bool is_plain = requirement.find_first_of("*<>[ ;&|$`'\"()\\") == std::string::npos;
-      commands += " " + (is_plain ? requirement : shell_quote(requirement));
-    }
-    commands += "\n";
+std::string pip_line(const std::vector<std::string>& requirements) {
+  std::string line = "pip install";
+  std::set<std::string> packages;
+  for (const std::string& requirement : requirements) {
+    if (packages.insert(requirement.substr(0, requirement.find('='))).second) line += " " + shell_word(requirement);
   }
+  return line + "\n";
+}
+
+std::string how_to_run(const ReproContent& content) {
+  std::string commands = content.subject.runner.is_command() ? "" : pip_line(requirements(content));
   std::vector<std::string> arguments;
   for (const ScriptArgument& argument : script_arguments(content)) {
     if (!argument.shown.empty()) arguments.push_back(argument.shown);
+  }
+  const auto own_python = std::ranges::find(arguments, "reference.python=...");
+  if (own_python != arguments.end() && content.question.other_side()->builtin) {
+    Names packages = {"numpy==" + public_version(content.reference_versions.numpy)};
+    packages.append_range(packages_of(content.reference_versions));
+    commands += "python -m venv ../reference\n../reference/bin/" + pip_line(packages);
+    *own_python = "reference.python=../reference/bin/python";
   }
   commands += trim(fmt::format("python run.py {}", fmt::join(arguments, " ")));
   std::string text = code_block(commands) + "It exits with 1 for this failure, 0 for a pass and 2 otherwise.\n\n";
@@ -272,6 +281,7 @@ Record shareable_record(const ReduceReport& report) {
            {"failure_rate", report.failure_rate},
            {"details", report.details},
            {"changes_outputs", report.changes_outputs},
+           {"share_of_whole", report.share_of_whole, "Of a cost that was found in one kernel."},
            {"has_generated_inputs", report.has_generated_inputs},
            {"runs", report.runs},
            {"placement", report.placement},

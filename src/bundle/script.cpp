@@ -11,6 +11,8 @@
 #include "base/resources.h"
 #include "base/text.h"
 #include "bundle/script_converters.h"
+#include "exec/costs.h"
+#include "oracle/cost_ratio.h"
 #include "oracle/outputs.h"
 
 namespace biopsy {
@@ -21,7 +23,7 @@ using Kind = Failure::Kind;
 /// The runners that the script starts.
 std::vector<Side> sides_of(const ReproContent& content) {
   if (content.subject.runner.is_command()) return {};
-  if (content.report.failure.kind != Kind::kSlow) return {content.subject.runner};
+  if (!is_cost(content.report.failure)) return {content.subject.runner};
   return {content.subject.runner, *content.question.other_side()};
 }
 
@@ -143,6 +145,8 @@ std::optional<BuiltinRunner> embedded_runner(const ReproContent& content) {
 std::string script_text(const ReproContent& content) {
   std::string parts;
   if (!content.subject.runner.is_command()) parts = embedded_source("npz_files.py");
+  const Failure& failure = content.report.failure;
+  if (is_cost(failure) || failure.kind == Kind::kMemory) parts += embedded_source("gauges.py");
   if (content.subject.runner.leeway() != Side::Leeway::kNone) parts += embedded_source("adapting.py");
   if (const auto builtin = embedded_runner(content)) parts += embedded_source(builtin->driver);
   return replace_all(std::string(resource("run.py")), "# What the runner needs goes here.\n", parts);
@@ -221,9 +225,16 @@ Json script_criterion(const ReproContent& content) {
   } else if (failure.kind == Kind::kNonFinite) {
     criterion["nan"] = is_of_nan(content.judgement);
     criterion["numbers"] = numbers_by_type(content.judgement.actual);
-  } else if (failure.kind == Kind::kSlow) {
-    criterion["ratio"] = std::get<CostRatio>(content.question.oracle).ratio;
-    criterion["least_seconds"] = kLeastSlowSeconds;
+  } else if (is_cost(failure)) {
+    const bool repeats = failure.kind == Kind::kSlow;
+    criterion["ratio"] = std::get<CostRatio>(content.question.oracle).ratios.at(failure.kind);
+    criterion["least"] = terms_of(failure.kind).least;
+    criterion["deciding_rounds"] = kDecidingRounds;
+    criterion["runs"] = {{"least_runs", repeats ? TimedRuns::kLeast : 1},
+                         {"most_runs", repeats ? TimedRuns::kMost : 1},
+                         {"most_seconds", 2 * TimedRuns::kSeconds}};
+  } else if (failure.kind == Kind::kMemory) {
+    criterion["most_bytes"] = content.judgement.costs.peak_bytes;
   }
   return criterion;
 }

@@ -5,6 +5,9 @@
 
 namespace biopsy {
 
+/// `run.py` measures a cost until so many rounds agree.
+constexpr int kDecidingRounds = 4;
+
 /// python/biopsy/workers/run.py, joined with the one driver that it needs.
 std::string script_text(const ReproContent& content);
 

@@ -9,15 +9,16 @@
 #include "find/references.h"
 #include "formats/load.h"
 #include "graph/fingerprint.h"
+#include "oracle/cost_ratio.h"
 
 namespace biopsy {
 
 namespace {
 
 void set_up_command(Executor& executor, const FailureOptions& options, const Format& format, Setup& setup) {
-  if (!options.runner.empty() || options.slower_than || options.rtol || options.atol) {
+  if (!options.runner.empty() || !cost_ratios(options).empty() || options.rtol || options.atol) {
     fail(
-        "--check decides by itself, so --runner, --rtol, --atol and --slower-than do not go with it. --reference "
+        "--check decides by itself, so --runner, --rtol, --atol and the ratios of cost do not go with it. --reference "
         "chooses what records values.");
   }
   if (!options.converters.empty()) {
@@ -57,12 +58,9 @@ void set_up_runner(Executor& executor, const FailureOptions& options, const Grap
   if (!options.reference.empty() || !format.default_reference().empty()) {
     const Side reference = start_reference(executor, setup.runner(), options.reference, format);
     open.oracle = Reference{reference, {options.rtol, options.atol}};
-    if (options.slower_than && reference.may_abstain())
-      fail("{} is not meant to be fast, so it is no measure for --slower-than.", reference.name);
-    if (options.slower_than) open.oracle = CostRatio{reference, *options.slower_than};
-  } else if (options.slower_than) {
-    fail("--slower-than needs something to compare with. Name it with --reference.");
   }
+  if (const CostRatios ratios = cost_ratios(options); !ratios.empty())
+    open.oracle = cost_oracle(open.other_side(), ratios);
   setup.recorder.runner = recorder_for(open, format);
   setup.recorder.executor = &executor;
 }
@@ -75,6 +73,10 @@ uint64_t identity_of(const FailureOptions& failure, const Setup& setup, const Gr
       "{:?} {:?} {:?} {} {} {} {} {}", setup.runner().to_string(), reference, failure.check, failure.fail_codes,
       failure.fail_regexes, failure.rtol.value_or(-1), failure.atol.value_or(-1), failure.slower_than.value_or(-1));
   uint64_t hash = hash_text(question, exact_fingerprint(original));
+  if (failure.slower_load_than || failure.more_memory_than) {
+    hash = hash_text(fmt::format("{} {}", failure.slower_load_than.value_or(-1), failure.more_memory_than.value_or(-1)),
+                     hash);
+  }
   for (const Recording& sample : samples) {
     for (const NamedDatum& input : input_arrays(original, sample)) hash = combine(hash, fingerprint(input.datum));
   }

@@ -17,8 +17,10 @@
 #include "exec/placement.h"
 #include "exec/runner_script.h"
 #include "explain/public_cause.h"
+#include "find/costly.h"
 #include "find/effect.h"
 #include "graph/print.h"
+#include "oracle/cost_ratio.h"
 #include "oracle/operands.h"
 #include "oracle/outputs.h"
 
@@ -57,11 +59,13 @@ class Shipper {
         options_(shipment.options),
         report_(report),
         folder_(std::move(folder)),
-        question_(search.target().about(search.best())),
+        question_(at_asked_ratio(search.target().about(search.best()))),
         subject_(question_.subject),
         reference_(question_.other_side()) {
     if (closeness_of(question_).is_given())
       question_.sought.margin = 1;  // What is shipped is the user's own tolerance.
+    if (auto& stop = question_.timeout.early_stop) stop->scale = EarlyStop::kShippedScale;
+    if (question_.timeout.is_users && question_.seeks(Kind::kHang)) question_.timeout.early_stop.reset();
     if (closeness_of(question_).has_exact_operands) subject_ = made_exact_in(precision_of(question_), subject_);
   }
 
@@ -144,6 +148,13 @@ class Shipper {
     return shown_runtime(search_.executor().start(guilty), guilty);
   }
 
+  /// The reference's runtime, if that is another release of the runner's. Else empty.
+  std::string other_release() const {
+    if (reference_ == nullptr || !reference_->builtin || reference_->name != subject_.runner.name) return "";
+    const std::string other = shown_runtime(search_.executor().start(*reference_), *reference_);
+    return other != runtime() && !report_.cause.step ? other : "";
+  }
+
   /// So that the user can see what became of the nodes. Nothing vouches for what a converter writes, so never where
   /// the folder is anonymous.
   void keep_converted_model() const {
@@ -192,7 +203,9 @@ class Shipper {
           fmt::format("In the model in which it was found, the runner then {}.", describe(*found.judgement.failure)));
     } else if (report_.changes_outputs && seen.failure->kind == Kind::kMismatch) {
       report_.details.push_back(effect_on_outputs(*report_.changes_outputs));
-    } else if (!found.changes_outputs) {
+    } else if (found.share_of_whole) {
+      report_.details.push_back(describe_share(*found.share_of_whole));
+    } else if (!found.changes_outputs && !is_cost(*seen.failure)) {
       report_.details.emplace_back(
           "Whether the error changes the outputs of the model in which it was found is not known.");
     }
@@ -260,21 +273,30 @@ class Shipper {
     if (shipment_.anonymization->shows_earlier_sizes)
       visible.emplace_back("the sizes from before it was shrunk, since the seeded data was drawn for those");
     if (report_.precision.is_reduced()) visible.emplace_back("the precision of the runner");
+    if (report_.share_of_whole) visible.emplace_back("its share of the original's time or memory, to one digit");
     if (report_.failure_rate < 1) visible.emplace_back("how often it fails, to one digit");
   }
 
   /// The one that the search used follows from the original's size.
-  double timeout_for_script() const {
+  double usual_timeout() const {
     constexpr double kStep = 10;
-    const double seconds = std::round(default_timeout(subject_.graph, subject_.runner) / kStep) * kStep;
-    return options_.failure.timeout_seconds.value_or(seconds) * static_cast<double>(subject_.earlier.size() + 1);
+    return std::round(default_timeout(subject_.graph, subject_.runner) / kStep) * kStep;
+  }
+
+  double timeout_for_script(const Judgement& seen) const {
+    const double cutoff = std::ceil(cutoff_for(question_, seen.reference_costs).seconds);
+    const double seconds = cutoff > 0 ? std::min(cutoff, usual_timeout()) : usual_timeout();
+    const size_t runs = seen.failure->kind == Kind::kSlow ? TimedRuns::kLeast : subject_.earlier.size() + 1;
+    return options_.failure.timeout_seconds.value_or(seconds) * static_cast<double>(runs);
   }
 
   double build_allowance_for_script() const {
     Executor& executor = search_.executor();
     const bool may_build = !executor.builds().is_waived() && executor.may_use_device(subject_.runner);
     const bool hangs_in_build = report_.failure.kind == Kind::kHang && report_.failure.phase == "load";
-    return may_build && !hangs_in_build ? BuildAllowance::kPatientSeconds : 0;
+    if (may_build && !hangs_in_build) return BuildAllowance::kPatientSeconds;
+    const auto& stop = question_.timeout.early_stop;
+    return stop && stop->least.phase == "run" ? usual_timeout() : 0;  // That short limit is for the run alone.
   }
 
   void disclose_runner() {
@@ -297,7 +319,7 @@ class Shipper {
             .runner = absolute_spec(subject_.runner),
             .reference = is_default ? "" : absolute_spec(*reference_),
             .cause_text = cause_section(shown.title, shown.cause),
-            .releases_text = releases_section(runtime(), std::nullopt),
+            .releases_text = releases_section(runtime(), std::nullopt, other_release()),
             .via = subject_.runner.via,
             .figures = {{"nodes", report_.before.nodes},
                         {"weight_bytes", report_.before.bytes},
@@ -312,7 +334,7 @@ class Shipper {
             .question = question_,
             .judgement = seen,
             .first_message = shipment_.found.judgement.failure->message,
-            .timeout_seconds = timeout_for_script(),
+            .timeout_seconds = timeout_for_script(seen),
             .versions = executor.start(subject_.runner),
             .reference_versions = reference_ != nullptr ? executor.start(*reference_) : RuntimeVersions{},
             .lead = shipped.provenance.cause_text + shipped.provenance.releases_text,
@@ -332,7 +354,8 @@ class Shipper {
     std::vector<std::string> arguments = {"run.py"};
     for (const ScriptArgument& argument : script_arguments(content, executor.scratch()))
       arguments.push_back(argument.here);
-    const double timeout = (content.timeout_seconds + content.build_seconds + kStartUpSeconds) / search_.failure_rate();
+    const double tries = is_cost(report_.failure) ? 4 * kDecidingRounds : 1 / search_.failure_rate();
+    const double timeout = (content.timeout_seconds + content.build_seconds + kStartUpSeconds) * tries;
     for (uint64_t run = 1; run < kVerifications; ++run) {
       // The converters are here, and the runner is not.
       const bool is_split = !subject_.runner.via.empty() && !subject_.runner.converters.empty();

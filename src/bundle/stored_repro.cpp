@@ -139,7 +139,11 @@ void StoredRepro::fill_in(ReduceOptions& options) const {
   }
   if (!failure.rtol) failure.rtol = lookup<double>(report_, "/criterion/rtol");
   if (!failure.atol) failure.atol = lookup<double>(report_, "/criterion/atol");
-  if (!failure.slower_than) failure.slower_than = lookup<double>(report_, "/criterion/ratio");
+  const std::optional<std::string> kind = lookup<std::string>(report_, "/criterion/kind");
+  std::optional<double>& ratio = kind == to_string(Failure::Kind::kSlowLoad) ? failure.slower_load_than
+                                 : kind == to_string(Failure::Kind::kMemory) ? failure.more_memory_than
+                                                                             : failure.slower_than;
+  if (!ratio) ratio = lookup<double>(report_, "/criterion/ratio");
   // With time for a build, the timeout was not the user's.
   if (!failure.timeout_seconds && !lookup<double>(report_, "/criterion/build_seconds"))
     failure.timeout_seconds = lookup<double>(report_, "/criterion/timeout");

@@ -93,6 +93,8 @@ Option opaque_option(OpaquePolicy& policy);
 constexpr const char* kNewestAsWitness = "Let the newest release be a witness; `uv` downloads it";
 void add_versions_option(Command& command, std::optional<std::string>& versions, std::string help = kNewestAsWitness);
 std::vector<Option> input_options(InputOptions& inputs);
+std::vector<Option> cost_options(std::optional<double>& run, std::optional<double>& load,
+                                 std::optional<double>& memory);
 std::vector<Option> failure_options(FailureOptions& failure, Path& expected);
 std::vector<Option> target_options(std::optional<double>& sqnr_db, std::optional<double>& cosine,
                                    std::optional<double>& top1);

@@ -40,6 +40,7 @@ Command compare_command() {
   add_versions_option(command, options->versions);
   command.add(input_options(options->inputs));
   command.add(target_options(options->targets.sqnr_db, options->targets.cosine, options->targets.top1));
+  command.add(cost_options(options->slower_than, options->slower_load_than, options->more_memory_than));
   command.add({port_option(options->ports)});
   command.add(choice_options(options->choice));
   return command;

@@ -60,8 +60,15 @@ std::vector<Option> input_options(InputOptions& inputs) {
           {"--range", &inputs.ranges, "The range of a generated input", "NAME=0,100"}};
 }
 
+std::vector<Option> cost_options(std::optional<double>& run, std::optional<double>& load,
+                                 std::optional<double>& memory) {
+  return {{"--slower-than", &run, "The failure is to take this many times the reference's time", "RATIO"},
+          {"--slower-load-than", &load, "The same for the time to load", "RATIO"},
+          {"--more-memory-than", &memory, "The same for the peak memory", "RATIO"}};
+}
+
 std::vector<Option> failure_options(FailureOptions& failure, Path& expected) {
-  return {
+  std::vector<Option> options = {
       {"--runner", &failure.runner, "NAME[:key=value,...] or PATH.py (default: the format's)", "RUNNER"},
       convert_option(failure.converters),
       via_option(failure.via),
@@ -71,10 +78,11 @@ std::vector<Option> failure_options(FailureOptions& failure, Path& expected) {
       {"--rtol", &failure.rtol, "Relative tolerance (default: measured for each number)", "X"},
       {"--atol", &failure.atol, "Absolute tolerance; in steps for quantised outputs", "X"},
       {"--timeout", &failure.timeout_seconds, "Longer than this is a hang", "SECONDS"},
-      {"--slower-than", &failure.slower_than, "The failure is to take this many times the reference's time", "RATIO"},
       {"--check", &failure.check, "A shell command that decides, with {model} and {inputs}", "COMMAND"},
       {"--fail-code", &failure.fail_codes, "Only these exit statuses are the failure", "N"},
       {"--fail-regex", &failure.fail_regexes, "Only output that matches one of these is the failure", "RE"}};
+  options.append_range(cost_options(failure.slower_than, failure.slower_load_than, failure.more_memory_than));
+  return options;
 }
 
 std::vector<Option> target_options(std::optional<double>& sqnr_db, std::optional<double>& cosine,

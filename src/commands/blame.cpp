@@ -7,6 +7,7 @@
 #include "exec/inputs.h"
 #include "explain/guilt.h"
 #include "explain/releases.h"
+#include "find/costly.h"
 #include "find/hearing.h"
 #include "find/references.h"
 #include "formats/load.h"
@@ -49,6 +50,7 @@ std::optional<Fails> failure_to_blame(Search& search, Setup& setup, const Reduce
   report.statement = seen.statement;
   report.details = seen.details;
   report.fragility = seen.fragility;
+  report.cost_hint = seen.cost_hint;
   if (seen.hint) report.details.push_back("To blame that, repeat " + seen.hint->command);
   return std::nullopt;
 }
@@ -84,6 +86,10 @@ BlameReport run_blame(const BlameOptions& options, const MakeExecutor& make_exec
       if (!report.fails) report.statement = "The folder's failure does not show here. Instead, " + report.statement;
       if (report.fails) {
         report.details = found->judgement.details;
+        if (const auto share = found->share_of_whole) {
+          report.details.push_back(
+              fmt::format("That is {} by itself. {}", name_of_node(*found), describe_share(*share)));
+        }
         if (report.precision.is_reduced()) report.details.push_back(report.precision.statement);
         report.cause.kind = Cause::Kind::kOutOfBudget;
         const Variations variations = variations_of_guilty_part(search, found->unhurried_target(), report.failure);

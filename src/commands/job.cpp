@@ -5,6 +5,7 @@
 #include "bundle/shipping.h"
 #include "exec/runner_script.h"
 #include "formats/load.h"
+#include "oracle/cost_ratio.h"
 
 namespace biopsy {
 namespace {
@@ -40,7 +41,7 @@ Job::Job(const ReduceOptions& asked, bool is_anonymous, const MakeExecutor& make
                     folder.store(files, name);
                   },
               .recorder = setup.recorder,
-              .jobs = options.failure.slower_than ? 1 : options.jobs,  // Checks at once would disturb the timing.
+              .jobs = seeks_cost(setup.open) ? 1 : options.jobs,  // Checks at once would disturb the timing.
               .progress = options.progress}) {}
 
 std::vector<Case> Job::whole_cases() const {

@@ -3,13 +3,16 @@
 #include <re2/re2.h>
 
 #include "base/text.h"
+#include "exec/costs.h"
 #include "exec/expected.h"
 #include "exec/placement.h"
+#include "find/costly.h"
 #include "find/probes.h"
 #include "find/references.h"
 #include "graph/cut.h"
 #include "measure/drift.h"
 #include "measure/fragility.h"
+#include "oracle/cost_ratio.h"
 #include "reduce/moves.h"
 
 namespace biopsy {
@@ -70,8 +73,7 @@ std::string as_argument(Executor& executor, Side side, const Format& format) {
   } else if (side.python != Side::parse(side.name, format).python) {
     side.keys.emplace_back("python", side.python);
   }
-  const std::string text = side.to_string();
-  return text.find_first_of(" '\"$&;|<>()*?\\`") == std::string::npos ? text : shell_quote(text);
+  return shell_word(side.to_string());
 }
 
 void add_hint(Executor& executor, const Fails& hint, const ReduceOptions& options, ReduceReport& report) {
@@ -92,7 +94,7 @@ void add_advice(Executor& executor, const Inquiry& inquiry, const ReduceOptions&
   if (inquiry.has_generated_inputs && !sample.graph.required_inputs().empty()) {
     report.statement += " Its inputs were generated; give the real ones with --inputs.";
   }
-  if (options.failure.slower_than) return;
+  if (seeks_cost(inquiry.open)) return;
   if (options.expected.empty()) {
     report.details.emplace_back("If you have outputs that you hold to be right, give them with --expected.");
   }
@@ -121,7 +123,7 @@ bool settle_reference(Search& search, Setup& setup, const std::vector<Case>& sam
     const auto trusted = reference_that_gives(search, setup.open, samples, expected,
                                               options.failure.reference.empty() ? setup.witnesses.get() : nullptr);
     if (!trusted) leave_undecided(report, trusted.error());
-    if (trusted && !options.failure.slower_than) setup.open.oracle = *trusted;
+    if (trusted && !seeks_cost(setup.open)) setup.open.oracle = *trusted;
     return trusted.has_value();
   }
   const auto stand_in = stand_in_if_model_is_ignored(search, setup.open, samples, *setup.witnesses);
@@ -146,11 +148,11 @@ std::optional<Fails> aim_at_failure(Search& search, const Inquiry& inquiry, cons
   if (Fails* found = std::get_if<Fails>(&answer)) {
     report.failure = *found->judgement.failure;
     search.aim(found->target(), found->failure_rate);
-    if (report.failure.kind == Failure::Kind::kHang) {
-      Recorder recorder = search.recorder();
-      recorder.timeout_seconds = std::max(found->judgement.seconds, 1.0);
-      search.set_recorder(recorder);
-    }
+    Recorder recorder = search.recorder();
+    if (report.failure.kind == Failure::Kind::kHang) recorder.timeout_seconds = std::max(found->judgement.seconds, 1.0);
+    if (const auto& stop = found->question.timeout.early_stop) recorder.cutoff = stop->of_others;
+    search.set_recorder(recorder);
+    report.share_of_whole = found->share_of_whole;
     return std::move(*found);
   }
   report.details = findings.judged().notes;
@@ -166,6 +168,8 @@ std::optional<Fails> aim_at_failure(Search& search, const Inquiry& inquiry, cons
   report.outcome = Ending::kDoesNotFail;
   report.statement = statement_of_pass(search.executor(), inquiry.open);
   if (const auto& hint = findings.judged().hint) add_hint(search.executor(), *hint, options, report);
+  if (const auto& cost = findings.judged().high_cost)
+    report.cost_hint = hint_at(*cost, options.model, options.failure, options.inputs);
   add_advice(search.executor(), inquiry, options, report);
   return std::nullopt;
 }
@@ -173,6 +177,13 @@ std::optional<Fails> aim_at_failure(Search& search, const Inquiry& inquiry, cons
 std::optional<Unknown> accept_as_rewritten(Search& search, const Fails& found) {
   const Case& subject = found.question.subject;
   if (accept_rewritten(search, subject)) return std::nullopt;
+  if (is_cost(*found.judgement.failure)) {
+    search.adjust(at_asked_ratio(search.target()));
+    if (accept_rewritten(search, subject)) return std::nullopt;
+    return Unknown{fmt::format(
+        "The model is past the ratio only now and then: it {}. Give a smaller ratio, or try on an idle machine.",
+        describe(cost_in(found.judgement)))};
+  }
   if (search.failure_rate() == 1) {
     const double rate = search.measure_failure_rate(search.target());
     if (rate < 1) search.expect_failure_rate(std::max(rate, 1.0 / Search::kRunsForRate));

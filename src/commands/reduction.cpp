@@ -10,6 +10,7 @@
 #include "find/controls.h"
 #include "find/sharpen.h"
 #include "find/whose_error.h"
+#include "oracle/cost_ratio.h"
 #include "reduce/moves.h"
 
 namespace biopsy {
@@ -89,6 +90,10 @@ void Reduction::shrink_structure() {
     moves::reduce_structure(search_, suspects.empty() ? where_recording_ends() : suspects);
     while (move_towards_the_cause(search_, *found_.judgement.failure)) moves::reduce_structure(search_, {});
     if (!job_.setup.witnesses->is_reference_chosen()) turn_to_witness(search_, *job_.setup.witnesses);
+    if (!seeks_cost(search_.target())) return;
+    // Removing nodes has made the cost plainer, or taken it to the edge.
+    const Question asked = at_asked_ratio(search_.target().about(search_.best()));
+    if (const Judgement seen = search_.ask(asked); seen.is_same()) search_.adjust(locked_on(asked, seen));
   });
 }
 
@@ -178,7 +183,12 @@ Reduction::Result Reduction::finish(const Path& folder, const Path& best) {
     }
     search_.roll_back(reduced);
     job_.apply_budget();
-    job_.within_budget([&] { search_.recover(); });
+    if (Question target = search_.target(); std::exchange(target.timeout.early_stop, std::nullopt)) {
+      search_.adjust(std::move(target));
+      search_.roll_back(1);
+    } else {
+      job_.within_budget([&] { search_.recover(); });
+    }
     shrink_structure();
   }
 }
@@ -210,6 +220,34 @@ Cause Reduction::name_cause() {
   }
 }
 
+bool Reduction::outlasts_longer_limit() {
+  Question question = search_.target().about(search_.best());
+  std::optional<EarlyStop>& stop = question.timeout.early_stop;
+  if (!stop) return true;
+  stop->scale = EarlyStop::kShippedScale;
+  // Without a reference, only the whole limit tells a hang from much work.
+  if (question.other_side() == nullptr || question.timeout.is_users) stop.reset();
+  bool outlasts = true;  // The folder's own checks are still to come.
+  job_.within_budget([&] { outlasts = search_.settle(question).is_same(); });
+  return outlasts;
+}
+
+bool Reduction::shrink_sizes(std::optional<moves::Anonymization>& anonymization) {
+  const size_t unshrunk = search_.depth();
+  const bool shows_earlier_sizes = anonymization && anonymization->shows_earlier_sizes;
+  job_.within_budget([&] { moves::shrink_dimensions(search_); });
+  if (anonymization && (search_.depth() > unshrunk || shows_earlier_sizes)) {
+    anonymization->shows_earlier_sizes = true;
+    job_.within_budget(
+        [&] { anonymization->shows_earlier_sizes = !moves::redraw_shrunk_data(search_, *anonymization); });
+  }
+  if (outlasts_longer_limit()) return true;
+  if (search_.depth() == unshrunk) return false;
+  search_.roll_back(unshrunk);
+  if (anonymization) anonymization->shows_earlier_sizes = shows_earlier_sizes;
+  return outlasts_longer_limit();
+}
+
 std::expected<Reduction::Result, std::string> Reduction::anonymize_and_ship(const Path& folder) {
   std::optional<moves::Anonymization> anonymization;
   try {
@@ -232,13 +270,7 @@ std::expected<Reduction::Result, std::string> Reduction::anonymize_and_ship(cons
   } catch (const OutOfBudget&) {
     return Result{run_out("before the smallest failing model was anonymous")};
   }
-  const size_t unshrunk = search_.depth();
-  job_.within_budget([&] { moves::shrink_dimensions(search_); });
-  if (anonymization && (search_.depth() > unshrunk || anonymization->shows_earlier_sizes)) {
-    anonymization->shows_earlier_sizes = true;
-    job_.within_budget(
-        [&] { anonymization->shows_earlier_sizes = !moves::redraw_shrunk_data(search_, *anonymization); });
-  }
+  if (!shrink_sizes(anonymization)) return std::unexpected("it ends when it is given more time or memory");
   std::expected<std::vector<std::string>, std::string> testimony;
   job_.within_budget([&] { testimony = gather_testimony(); });
   if (!testimony) return std::unexpected(testimony.error());

@@ -46,6 +46,10 @@ class Reduction {
   /// Sentences on whose an error is, or on who vouches for the expected values. The error says why nobody does.
   std::expected<std::vector<std::string>, std::string> gather_testimony();
   std::expected<moves::Anonymization, moves::Lost> anonymize();
+  /// Whether the best case is a hang or a blow-up by the limit that the result claims, and not only by the search's.
+  bool outlasts_longer_limit();
+  /// False if no size outlasts that.
+  bool shrink_sizes(std::optional<moves::Anonymization>& anonymization);
   Cause name_cause();
   /// The error says why the result did not hold up.
   std::expected<Result, std::string> anonymize_and_ship(const Path& folder);

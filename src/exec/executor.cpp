@@ -80,7 +80,7 @@ Outcome Executor::run_for_values(const Case& subject, const RunLimits& limits) {
     const ScratchFolder folder(scratch());
     Outcome outcome = run(subject, write_case(subject, folder.path(), Layout::kMappable), subject.runner, limits);
     const auto& failure = outcome.failure;
-    const bool may_be_the_layout = failure && failure->phase == "load" && failure->kind != Failure::Kind::kHang;
+    const bool may_be_the_layout = failure && failure->phase == "load" && !was_stopped(*failure);
     if (!may_be_the_layout) return outcome;
   }
   return run(subject, limits);
@@ -102,6 +102,7 @@ Outcome Executor::run_on_device(const Case& subject, const CaseFiles& files, con
   limits.load_seconds = builds_.seconds(limits.timeout_seconds);
   // TensorRT and others build for the sizes that a run brings.
   if (is_known_device) limits.timeout_seconds = std::max(limits.timeout_seconds, limits.load_seconds);
+  if (is_known_device && limits.cutoff.seconds > 0) limits.cutoff.seconds += builds_.seconds(0);
   const auto work = [&] {
     const EngineName name(files.model, runner);
     Outcome outcome = run_in_time(subject, {name.file(), files.inputs, files.earlier}, runner, limits);
@@ -136,7 +137,8 @@ Outcome Executor::run(const Case& subject, const CaseFiles& files, const Side& r
   const auto try_once = [&] {
     Outcome outcome = may_use_device(runner) ? run_on_device(subject, files, runner, limits)
                                              : run_in_time(subject, files, runner, limits);
-    const std::optional<std::string> cause = outside_cause(outcome, runner);
+    std::optional<std::string> cause = outside_cause(outcome, runner);
+    if (!cause) cause = lack_of_room(outcome, subject, limits);
     if (!cause || (limits.is_named_by_user && limits.is_named_by_user(outcome))) return outcome;
     throw MachineFault(*cause);
   };

@@ -10,7 +10,8 @@
 namespace biopsy {
 
 std::string to_string(Failure::Kind kind) {
-  constexpr std::array kNames = {"crash", "error", "hang", "mismatch", "nonfinite", "slow", "check"};
+  constexpr std::array kNames = {"crash", "error", "hang",      "mismatch", "nonfinite",
+                                 "slow",  "check", "slow_load", "memory"};
   return kNames[std::to_underlying(kind)];
 }
 
@@ -30,9 +31,21 @@ std::string describe(const Failure& failure) {
     case Failure::Kind::kMismatch: return "gives other outputs than the reference";
     case Failure::Kind::kNonFinite: return "gives NaN or infinite outputs";
     case Failure::Kind::kSlow: return "is slower than the reference";
+    case Failure::Kind::kSlowLoad: return "is slower to load than the reference";
+    case Failure::Kind::kMemory:
+      return failure.phase.empty() ? "takes more memory than the reference" : "outgrows its memory" + when;
     case Failure::Kind::kCheck: return "fails with " + ending;
   }
   std::unreachable();
+}
+
+bool is_cost(const Failure& failure) {
+  using enum Failure::Kind;
+  return failure.kind == kSlow || failure.kind == kSlowLoad || (failure.kind == kMemory && failure.phase.empty());
+}
+
+bool was_stopped(const Failure& failure) {
+  return failure.kind == Failure::Kind::kHang || (failure.kind == Failure::Kind::kMemory && !failure.phase.empty());
 }
 
 Record record_of(const Failure& failure) {

@@ -36,6 +36,13 @@ constexpr double kDefaultTimeoutSeconds = 300;
 
 struct Outcome;
 
+/// Limits below the timeout and the machine's memory. 0 is none.
+struct Cutoff {
+  std::string phase;   ///< Of a `Failure`.
+  double seconds = 0;  ///< For that phase alone.
+  double bytes = 0;
+};
+
 struct RunLimits {
   double timeout_seconds = kDefaultTimeoutSeconds;
   /// The model is run `least_runs` times, and on up to `most_runs` until `most_seconds` have passed.
@@ -49,6 +56,7 @@ struct RunLimits {
   std::function<bool(const Outcome&)> is_named_by_user;
   /// For loading alone, after which the timeout starts anew. With 0, the timeout covers both. The executor sets it.
   double load_seconds = 0;
+  Cutoff cutoff;
   // The executor sets these for a side with converters.
   Path converts_to;
   bool adapts_inputs = false;
@@ -56,13 +64,14 @@ struct RunLimits {
 };
 
 struct Outcome {
-  /// A crash, an error or a hang. A command has one only if it hangs; what its status means is for the judge to say.
+  /// A crash, an error or a limit. A command has one only if it hangs; what its status means is for the judge to say.
   std::optional<Failure> failure;
   /// The error is a limit of our own driver, and says nothing of the model or the runtime.
   bool beyond_driver = false;
   Arrays outputs;  ///< They stay on disk for as long as they are held.
   double load_seconds = 0;
-  std::vector<double> run_seconds;
+  std::vector<double> run_seconds;  ///< On the first inputs.
+  double peak_bytes = 0;            ///< What loading and running have added to the process, up to where it was stopped.
   std::vector<Arrays> earlier_outputs;  ///< Of those of the case's earlier runs that ended well.
   Placement placement;
   /// The values that the runtime still computes once it has optimised the model, each with its kernel.

@@ -37,6 +37,20 @@ std::optional<std::string> shortage_in(std::string_view text) {
 
 }  // namespace
 
+std::optional<std::string> lack_of_room(const Outcome& outcome, const Case& subject, const RunLimits& limits) {
+  constexpr double kForAnyModel = 1e9;
+  constexpr double kCopies = 8;  // Of the weights: the file, the parsed graph, packed and folded forms.
+  const auto& failure = outcome.failure;
+  if (!failure || failure->kind != Failure::Kind::kMemory) return std::nullopt;
+  const bool is_at_cutoff = limits.cutoff.bytes > 0 && outcome.peak_bytes + 1 > limits.cutoff.bytes;
+  const double due = kForAnyModel + kCopies * static_cast<double>(subject.graph.constant_bytes());
+  if (is_at_cutoff || (outcome.peak_bytes > due && is_one_of(failure->phase, "load run convert"))) return std::nullopt;
+  return fmt::format(
+      "the machine has run short, which says nothing of the model: a run was stopped at the {} that were free. Free "
+      "some memory, or raise the limit of the job or container.",
+      format_bytes(static_cast<uint64_t>(outcome.peak_bytes)));
+}
+
 std::optional<std::string> outside_cause(const Outcome& outcome, const Side& runner) {
   constexpr int kShellSignalBase = 128;
   const std::optional<Failure>& failure = outcome.failure;

@@ -54,7 +54,8 @@ Recorded record(const Graph& graph, const Recording& inputs, const Recorder& rec
   const Recording fed = recorded.values;
   const auto fails = [&](size_t count) {
     const Case prefix = {exposed_prefix(flow, nodes, count), fed, recorder.runner};
-    const Outcome outcome = recorder.executor->run_for_values(prefix, {.timeout_seconds = recorder.timeout_seconds});
+    const Outcome outcome = recorder.executor->run_for_values(
+        prefix, {.timeout_seconds = recorder.timeout_seconds, .cutoff = recorder.cutoff});
     if (!recorded.failure) recorded.failure = outcome.failure;
     add_outputs(prefix.graph, outcome.outputs, recorded.values);
     return outcome.failure.has_value();

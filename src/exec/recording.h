@@ -14,6 +14,7 @@ struct Recorder {
   Side runner;
   uint64_t seed = 0;
   double timeout_seconds = kDefaultTimeoutSeconds;
+  Cutoff cutoff;
 
   bool can_run() const { return executor != nullptr; }
 };

@@ -15,8 +15,8 @@
 namespace biopsy {
 namespace {
 
-constexpr std::array kWorkerFiles = {"worker.py",    "channel.py",    "far_side.py", "jobs.py",
-                                     "npz_files.py", "utf8_paths.py", "adapting.py"};
+constexpr std::array kWorkerFiles = {"worker.py", "channel.py",   "far_side.py",   "jobs.py",
+                                     "gauges.py", "npz_files.py", "utf8_paths.py", "adapting.py"};
 
 /// Says that it listens, and runs the next line. It must not fall back to the prompt, which would wait for ever.
 constexpr std::string_view kBootstrap =

@@ -37,6 +37,8 @@ Failure failure_from(const Json& news) {
   const int code = news["exit_code"];
   if (news["timed_out"]) {
     failure.kind = Failure::Kind::kHang;
+  } else if (news.contains("stopped_at_bytes")) {
+    failure.kind = Failure::Kind::kMemory;
   } else if (news.contains("error")) {
     failure.message = trim(news["error"].get<std::string>());
   } else {
@@ -242,6 +244,9 @@ Outcome WorkerPool::run(const CaseFiles& files, const Side& runner, const RunLim
                 {"model", parcel.add_model(files.model)},
                 {"inputs", inputs},
                 {"load_timeout", limits.load_seconds},
+                {"cutoff_phase", limits.cutoff.phase},
+                {"cutoff_seconds", limits.cutoff.seconds},
+                {"cutoff_bytes", limits.cutoff.bytes},
                 {"least_runs", limits.least_runs},
                 {"most_runs", limits.most_runs},
                 {"most_seconds", limits.most_seconds},
@@ -253,6 +258,7 @@ Outcome WorkerPool::run(const CaseFiles& files, const Side& runner, const RunLim
   const Json news = perform({request, limits.timeout_seconds, limits.stop}, folder.path());
   Outcome result = {.load_seconds = news.value("load_seconds", 0.0),
                     .run_seconds = news.value("run_seconds", std::vector<double>{}),
+                    .peak_bytes = news.value("stopped_at_bytes", news.value("peak_bytes", 0.0)),
                     .placement = news.value("placement", Placement{}),
                     .kernels = news.value("kernels", Properties{})};
   for (size_t run = 0; run < news.value("runs_done", 0U); ++run) {

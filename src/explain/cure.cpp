@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "graph/validity.h"
+#include "oracle/cost_ratio.h"
 #include "oracle/outputs.h"
 #include "search/minimize.h"
 
@@ -115,6 +116,10 @@ class CureSearch {
   }
 
   void expect_flakiness() {
+    if (seeks_cost(target_)) {
+      repeats_ = 3;
+      return;
+    }
     search_.set_stage("measuring how often it fails");
     constexpr double kRuns = Search::kRunsForRate;
     // Laplace's rule, which stays below 1.
@@ -143,7 +148,7 @@ class CureSearch {
       if (seen.verdict == Verdict::kInvalid && seen.reference_failure) search_.lose_failure(seen.remark);
       return seen.verdict == Verdict::kPass;
     };
-    if (search_.failure_rate() >= 1) return passes(0);
+    if (search_.failure_rate() >= 1) return std::ranges::all_of(std::views::iota(uint64_t{0}, repeats_), passes);
     // A race comes and goes with the machine's load, so passes count only while the unchanged runner still fails.
     constexpr uint64_t kRounds = 3;
     for (uint64_t round = 0; round < kRounds; ++round) {
@@ -168,6 +173,7 @@ class CureSearch {
   const std::optional<Question>& original_;
   std::optional<size_t> step_;
   std::optional<Side> last_cure_;
+  uint64_t repeats_ = 1;  // Of a pass, where a cost lies close to its ratio.
 };
 
 Cause find_cure(CureSearch& cure, const Question& target, const Variations& variations, bool is_reduced) {
@@ -190,7 +196,7 @@ Question for_cure(Question target) {
   // Where the reference gives NaN too, a cure has to differ from it.
   if (!target.seeks(Kind::kNonFinite)) target.sought.kinds.insert(Kind::kMismatch);
   target.sought.margin = 1;
-  return target;
+  return at_asked_ratio(std::move(target));
 }
 
 std::vector<Names> smallest_cures(Names names, const std::function<bool(const Names&)>& cures) {

@@ -1,5 +1,6 @@
 #include "find/controls.h"
 
+#include <array>
 #include <set>
 
 #include "anonymize/names.h"
@@ -90,13 +91,16 @@ bool fails_on_several_operators(Search& search) {
 
 void control_runner(Checker& checker, const Question& accused, const Case& whole) {
   using enum Failure::Kind;
-  if (whole.runner.is_command() || (!accused.seeks(kCrash) && !accused.seeks(kError) && !accused.seeks(kHang))) return;
+  const auto is_sought = [&](Failure::Kind kind) { return accused.seeks(kind); };
+  if (whole.runner.is_command() || std::ranges::none_of(std::array{kCrash, kError, kHang, kMemory}, is_sought)) return;
+  if (accused.sought.signature == to_string(kMemory)) return;  // A ratio has its reference for a control.
   checker.set_stage("trying the runner on an innocent model");
   const std::set<std::string> operators = operator_set(accused.subject.graph);
   std::optional<Failure> alike;
   // One that fails in another way settles nothing: a runtime need not have every operator.
   const auto passes = [&](const Case& innocent, bool may_name_operator) {
     Question control = {innocent, NoOracle{}, accused.sought, accused.timeout};
+    control.timeout.early_stop.reset();
     control.sought.inputs = Sought::Inputs::kAny;
     const Judgement seen = checker.ask_afresh(control);
     const auto gist = [&](const std::string& signature) {

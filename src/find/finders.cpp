@@ -7,9 +7,11 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "find/controls.h"
+#include "find/costly.h"
 #include "find/later_runs.h"
 #include "find/whose_error.h"
 #include "find/windows.h"
+#include "oracle/cost_ratio.h"
 
 namespace biopsy {
 namespace {
@@ -73,6 +75,7 @@ class Finder {
 
   Findings run() && {
     if (find_in_whole()) return std::move(findings_);
+    if (seeks_cost(open_)) return find_in_profile();
     const bool is_of_numbers = open_.reference() != nullptr;
     if (!is_of_numbers && !std::holds_alternative<NoOracle>(open_.oracle)) return std::move(findings_);
     // Nothing vouches for the inputs of a sample that both sides reject.
@@ -83,6 +86,8 @@ class Finder {
     for (size_t i = 0; is_of_numbers && i < samples_.size() && !findings_.has_failure(); ++i) {
       find_in_parts(checker_, recorded(i), i, findings_);
     }
+    if (is_of_numbers && !findings_.has_failure())
+      findings_.add(Passes{.high_cost = notice_cost(checker_, open_.about(samples_[0]), wholes_[0])});
     return std::move(findings_);
   }
 
@@ -92,12 +97,23 @@ class Finder {
     return {checker_, open_.about(samples_[sample]), wholes_[sample], &inquiry_.witnesses};
   }
 
+  /// On the first sample that is past the ratio, or else on the slowest.
+  Findings find_in_profile() {
+    const auto chosen = std::ranges::max_element(wholes_, {}, [](const Judgement& seen) {
+      return std::pair(seen.is_same(), seen.is_same() ? 0 : seen.costs.run_seconds);
+    });
+    const size_t sample = chosen - wholes_.begin();
+    const Question whole = open_.about(samples_[sample]);
+    if (chosen->reference_ran) findings_.add(find_cost(checker_, whole, *chosen, profile(checker_, whole)), sample);
+    return std::move(findings_);
+  }
+
   bool find_in_whole() {
     constexpr size_t kTries = 5;  // A failure that shows one time in two is missed once in 32 searches.
     constexpr size_t kTriesForRace = 40;
     checker_.set_stage("confirming the failure");
     const size_t count = samples_.size();
-    size_t most = is_large() ? count : std::max(kTries, count);
+    size_t most = is_large() || seeks_cost(open_) ? count : std::max(kTries, count);
     for (size_t tries = 0; tries < most; ++tries) {
       const size_t sample = tries % count;
       const Question question = open_.about(samples_[sample]);
@@ -116,6 +132,9 @@ class Finder {
         if (seen.reference_failure || seen.verdict == Verdict::kUnknown)
           findings_.add(for_want_of_reference(question, seen));
         if (!seen.reference_failure && !seen.remark.empty()) findings_.add(Passes{.notes = {as_sentence(seen.remark)}});
+      } else if (is_cost(*seen.failure)) {
+        findings_.add(judged_by(question, seen), sample);
+        return false;
       } else if (inquiry_.has_generated_inputs && is_refusal(seen.failure) && is_refusal(seen.reference_failure)) {
         return findings_.add(
             Unknown{fmt::format("It cannot be told whether the model fails: the runner and the reference both reject "
@@ -131,7 +150,7 @@ class Finder {
       }
     }
     if (const auto remark = remark_on_slow_loading(checker_.executor())) findings_.add(Passes{.notes = {*remark}});
-    if (is_large())
+    if (is_large() && !seeks_cost(open_))
       findings_.add(Passes{
           .notes = {"Being large, it was loaded once for each sample, so a rare failure is more easily missed."}});
     return false;
@@ -184,6 +203,7 @@ class Finder {
       findings_.add(judged_by(whole.question, whole.judgement));
       return unless_gone(std::move(*node));
     }
+    whole.question.timeout.early_stop = early_stop_for(checker_.executor(), whole.question, whole.judgement);
     const Question target = whole.target();
     control_runner(checker_, target, samples_[sample]);
     checker_.set_stage("confirming the failure");

@@ -35,7 +35,7 @@ bool Findings::add(Answer answer, std::optional<size_t> sample) {
     if (!unknown_) unknown_ = std::move(*unknown);
     return has_failure();
   }
-  auto& [nodes, outputs, notes, hint, is_far_off, witnessed] = std::get<Passes>(answer);
+  auto& [nodes, outputs, notes, hint, is_far_off, witnessed, high_cost] = std::get<Passes>(answer);
   if (is_far_off && !sample_past_precision_) sample_past_precision_ = sample;
   if (sample && (!nodes.empty() || !outputs.empty())) judged_samples_.insert(*sample);
   judged_.nodes.merge(nodes);
@@ -44,6 +44,7 @@ bool Findings::add(Answer answer, std::optional<size_t> sample) {
   for (std::string& note : notes) {
     if (!std::ranges::contains(judged_.notes, note)) judged_.notes.push_back(std::move(note));
   }
+  if (!judged_.high_cost) judged_.high_cost = high_cost;
   if (!judged_.hint) judged_.hint = std::move(hint);
   return has_failure();
 }

@@ -55,7 +55,11 @@ RepeatedRun run_twice(Executor& executor, const Case& sample, const RunLimits& l
   Outcome outcome = executor.run(up_to_run({&sample, 1}, 1), limits);
   if (outcome.earlier_outputs.empty()) return {std::move(outcome)};  // The first has failed.
   const Arrays& first = outcome.earlier_outputs[0];
-  return {{.outputs = first, .placement = outcome.placement},
+  return {{.outputs = first,
+           .load_seconds = outcome.load_seconds,
+           .run_seconds = outcome.run_seconds,
+           .peak_bytes = outcome.peak_bytes,
+           .placement = outcome.placement},
           !outcome.failure && are_identical(first, outcome.outputs)};
 }
 

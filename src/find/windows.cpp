@@ -95,7 +95,8 @@ std::optional<Fails> find_failing_window(Checker& checker, const Fails& suspecte
   Case walked = whole.with(whole.graph);
   const Dataflow flow(walked.graph);
   // A window has no state of its own, and its outputs may hold infinity by design.
-  if (kind == Failure::Kind::kHang || kind == Failure::Kind::kNonFinite || declares_state(flow)) return std::nullopt;
+  if (was_stopped(*suspected.judgement.failure) || kind == Failure::Kind::kNonFinite || declares_state(flow))
+    return std::nullopt;
   if (suspected.judgement.reference_ran && is_interpreter(*open.other_side(), *whole.graph.format)) return std::nullopt;
   walked.recorded_by.clear();
   Question sought = suspected.target();

@@ -6,7 +6,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "biopsy/explode.h"
+#include "exec/costs.h"
 #include "exec/inputs.h"
+#include "find/costly.h"
 #include "formats/load.h"
 #include "measure/measure.h"
 #include "measure/timing.h"
@@ -18,8 +20,6 @@ namespace {
 
 using Piece = BenchReport::Piece;
 
-// Times vary between processes as well as within one. An odd number of rounds gives load and first run a median.
-constexpr int kModelRounds = 5;
 constexpr int kPieceRounds = 3;
 constexpr double kPieceShare = 0.05;
 
@@ -42,14 +42,16 @@ class Bench {
     const Stopwatch& stopwatch = stopwatch_for(graph);
     for (const Recording& inputs : samples) {
       if (options_.progress) options_.progress({"timing", "the whole model", report_.samples.size(), samples.size()});
-      report_.samples.push_back(stopwatch.time(options_.model, graph, inputs, {kModelRounds, seconds()}));
+      report_.samples.push_back(stopwatch.time(options_.model, graph, inputs, {kWholeModel.rounds, seconds()}));
     }
     if (options_.per_op) {
       const ScratchFolder scratch;
       write_pieces(scratch.path() / "pieces", reference_for(stopwatch.runner(), options_.reference, *graph.format),
                    ask_for_kernels({graph, samples[0], stopwatch.runner(), options_.model}));
       time_pieces(read_piece_folder(scratch.path() / "pieces"));
+      for (Piece& piece : report_.pieces) piece.is_written = false;
     }
+    add_hint();
     return std::move(report_);
   }
 
@@ -65,7 +67,7 @@ class Bench {
   }
 
  private:
-  double seconds() const { return options_.seconds.value_or(1); }
+  double seconds() const { return options_.seconds.value_or(kWholeModel.seconds); }
   TimingBudget piece_budget() const { return {kPieceRounds, kPieceShare * seconds()}; }
 
   /// A folder may hold pieces of several formats.
@@ -81,6 +83,25 @@ class Bench {
       append(report_.reference_runtime, executor_.start(*reference).runtime);
     }
     return stopwatch;
+  }
+
+  /// For a plain difference in the whole, or else in the piece that loses most.
+  void add_hint() {
+    constexpr double kFar = 3;
+    std::vector<CostComparison> costs = report_.samples[0].costs;
+    std::erase_if(costs, [](const CostComparison& cost) { return !cost.differs(); });
+    const auto of_whole = std::ssize(costs);
+    if (!report_.pieces.empty() && report_.pieces[0].is_slower()) costs.push_back(report_.pieces[0].timings->costs[0]);
+    const auto high = std::ranges::find_if(costs, [](const CostComparison& cost) {
+      return cost.ratio() > kFar && cost.runner - cost.reference > terms_of(cost.kind).least;
+    });
+    if (high == costs.end()) return;
+    const FailureOptions sides = {.runner = options_.runner,
+                                  .reference = options_.reference,
+                                  .via = options_.via,
+                                  .converters = options_.converters};
+    report_.cost_hint = hint_at(*high, options_.model, sides, options_.inputs);
+    if (high - costs.begin() == of_whole) report_.cost_hint->kernel = report_.pieces[0].op;
   }
 
   /// Empty if the runner does not tell.

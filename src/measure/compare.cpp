@@ -18,9 +18,11 @@
 #include "find/whose_error.h"
 #include "formats/load.h"
 #include "graph/print.h"
+#include "measure/compare_costs.h"
 #include "measure/fragility.h"
 #include "measure/locate_samples.h"
 #include "measure/measure.h"
+#include "oracle/cost_ratio.h"
 #include "oracle/outputs.h"
 #include "pair/diagnosis.h"
 #include "pair/settle_ports.h"
@@ -44,6 +46,9 @@ void check_options(const CompareOptions& options) {
   }
   if (!options.other.empty() && !options.converters.empty()) {
     fail("--convert makes the second model itself. Leave it out, or the second model.");
+  }
+  if (!cost_ratios(options).empty() && !options.other.empty()) {
+    fail("a ratio of cost holds two runners against each other on one model. Leave it out, or the second model.");
   }
   if (!(options.rtol.value_or(0) >= 0 && options.atol.value_or(0) >= 0)) fail("--rtol and --atol cannot be negative.");
   if (!(options.timeout_seconds.value_or(1) > 0)) fail("--timeout has to be above 0.");
@@ -106,10 +111,11 @@ class Comparer {
     [[maybe_unused]] const auto starting =
         std::async(ports().is_foreign() ? std::launch::async : std::launch::deferred, [&] { executor.start(runner_); });
     const Arithmetic arithmetic = coarser(arithmetic_of(Dataflow(graph_)), arithmetic_of(Dataflow(baseline_)));
-    open_ = {.oracle = Reference{choose_reference(executor_, options, runner_, graph_, baseline_),
-                                 {.rtol = options.rtol, .atol = options.atol, .arithmetic = arithmetic}},
-             .sought = {.kinds = {kCrash, kError, kHang, kMismatch}, .mask = std::make_shared<MessageMask>(graph_)},
-             .timeout = {options.timeout_seconds.value_or(kDefaultTimeoutSeconds), /*is_users=*/true}};
+    open_ = {
+        .oracle = Reference{choose_reference(executor_, options, runner_, graph_, baseline_),
+                            {.rtol = options.rtol, .atol = options.atol, .arithmetic = arithmetic}},
+        .sought = {.kinds = {kCrash, kError, kHang, kMemory, kMismatch}, .mask = std::make_shared<MessageMask>(graph_)},
+        .timeout = {options.timeout_seconds.value_or(kDefaultTimeoutSeconds), /*is_users=*/true}};
   }
 
   std::vector<Path> files_read() const {
@@ -124,6 +130,7 @@ class Comparer {
                .runtime = executor_.start(runner_).runtime};
     report_.warnings = samples_.warnings();
     describe_reference();
+    if (const CostRatios ratios = cost_ratios(options_); !ratios.empty()) cost_oracle(&reference(), ratios);
     const WitnessOptions of_witnesses = {options_.witnesses, options_.versions,
                                          !options_.reference.empty() || !options_.expected.empty()};
     witnesses_.emplace(executor_, has_other() ? reference() : runner_, baseline_, of_witnesses, open_.timeout.seconds);
@@ -134,6 +141,7 @@ class Comparer {
       if (has_other() && options_.expected.empty()) add_larger_sample();
       if (!options_.expected.empty()) choose_reference_by_outputs();
       compare_samples();
+      compare_costs(checker_, open_.about(baseline_on(0)), of_first_, options_, report_);
     } catch (const OutOfBudget&) {
       report_.verdict = Standing::kOutOfBudget;
       report_.out_of_budget = true;
@@ -358,7 +366,9 @@ class Comparer {
       has_skipped_noise_ = std::exchange(report_.measures_noise, false) || has_skipped_noise_;
       return seen;
     }
-    return checker_.judge_outputs(question, actual, Outcome{.outputs = seen.expected}, is_whole);
+    Judgement measured = checker_.judge_outputs(question, actual, Outcome{.outputs = seen.expected}, is_whole);
+    measured.reference_costs = seen.reference_costs;
+    return measured;
   }
 
   /// Runs the first model, and has its outputs judged as if the baseline had given them.
@@ -381,6 +391,7 @@ class Comparer {
     Question question = open_.about(baseline);
     if (untrusted_) question.oracle = ExpectedOutputs{given_[number], closeness_of(open_)};
     Judgement seen = judge_outputs(question, actual, expected);
+    if (number == 0 && !actual.failure) of_first_ = {.costs = seen.costs, .reference_costs = seen.reference_costs};
     Judgement of_paired = {.verdict = seen.verdict, .reference_ran = seen.reference_ran, .unjudged = seen.unjudged};
     of_paired.relative_error = seen.relative_error;
     for (const ValueId id : baseline_.main().outputs) {
@@ -467,6 +478,7 @@ class Comparer {
   std::optional<Unknown> untrusted_;                      // Why no reference stands for those.
   std::optional<conversion::OutputSelection> selection_;  // For two models, or for gates.
   conversion::Tallies tallies_;
+  Judgement of_first_;  // Only its costs.
   bool repeats_exactly_ = false;
   bool has_skipped_noise_ = false;
   CompareReport report_;

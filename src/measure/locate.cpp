@@ -57,10 +57,10 @@ class Locator {
         whole_(whole),
         of_piece_(model.main().question.about({})) {
     using enum Failure::Kind;
-    of_piece_.sought.kinds = {kCrash, kError, kHang, kMismatch};
+    of_piece_.sought.kinds = {kCrash, kError, kHang, kMemory, kMismatch};
     if (whole == Whole::kBothFail) of_piece_.sought.inputs = Sought::Inputs::kAny;
     sought_ = of_piece_;
-    sought_.sought.kinds = seeks_failure() ? std::set{kCrash, kError, kHang} : std::set{kMismatch};
+    sought_.sought.kinds = seeks_failure() ? std::set{kCrash, kError, kHang, kMemory} : std::set{kMismatch};
   }
 
   Located run(const std::function<std::optional<Fails>()>& find_further) && {

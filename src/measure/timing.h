@@ -12,6 +12,13 @@ struct TimingBudget {
   double seconds = 0;  ///< Of repeated runs per runner, over all rounds.
 };
 
+/// Times vary between processes as well as within one. An odd number of rounds gives load and first run a median.
+constexpr TimingBudget kWholeModel = {.rounds = 5, .seconds = 1};
+
+/// The two take turns, and take turns to go first, so that a busy moment or a warm cache favours neither.
+Timings time_in_turns(Executor& executor, const Case& subject, const std::optional<Side>& reference,
+                      const TimingBudget& budget, double timeout_seconds);
+
 /// A runner and an optional reference for models of one format.
 class Stopwatch {
  public:
@@ -20,7 +27,6 @@ class Stopwatch {
   const Side& runner() const { return runner_; }
   const std::optional<Side>& reference() const { return reference_; }
 
-  /// The two take turns, and take turns to go first, so that a busy moment or a warm cache favours neither.
   Timings time(const Path& model, const Graph& graph, const Recording& inputs, const TimingBudget& budget) const;
 
   /// The median for a model in the format of `graph` that only hands one number through, if such a model runs.

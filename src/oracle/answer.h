@@ -18,6 +18,8 @@ struct Fails {
   std::optional<bool> changes_outputs;  ///< Of the user's model.
   /// The user's model, where the question is about a window of it that fails alike.
   std::optional<Question> whole;
+  /// For a cost that was found in one kernel: how much of the model's cost all its places make up.
+  std::optional<double> share_of_whole;
 
   /// Seeks just this failure.
   Question target() const { return locked_on(question, judgement); }
@@ -25,6 +27,7 @@ struct Fails {
   Question unhurried_target() const {
     Question result = target();
     result.timeout = question.timeout;
+    if (!judgement.reference_ran) result.timeout.early_stop.reset();
     return result;
   }
 };
@@ -40,6 +43,7 @@ struct Passes {
   bool is_past_precision = false;
   /// The nodes that have run and were put to the witnesses, each with the worth of what was heard.
   std::map<Key, Trust> witnessed;
+  std::optional<CostComparison> high_cost;  ///< One that nobody has asked about.
 };
 
 struct Unknown {

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "exec/costs.h"
 #include "graph/statistics.h"
+#include "oracle/cost_ratio.h"
 #include "oracle/outputs.h"
 
 namespace biopsy {
@@ -65,34 +67,13 @@ void read_runtime_failure(const Question& question, const Failure& failure, Judg
   if (result.reference_ran) {
     result.details.push_back(fmt::format("Expected: it runs, as it does with {}.", question.other_side()->shareable()));
   }
+  if (failure.kind == Kind::kMemory) {
+    result.details.push_back(fmt::format("It was stopped at {}.", format_cost(Kind::kMemory, result.costs.peak_bytes)));
+  }
   if (failure.kind == Kind::kCrash && message.empty()) {
     result.details.emplace_back(
         "The crash prints nothing, so another crash with the same signal could not be told from it.");
   }
-}
-
-/// The two take turns, and the runner has to be slower in every round, so that a busy moment decides nothing.
-Pending read_timings(const Evidence& evidence, const CostRatio& cost, Judgement& result) {
-  constexpr size_t kRounds = 3;
-  const double ratio = cost.ratio;
-  for (const auto& [runner, reference] : evidence.timings) {
-    if (runner.failure || reference.failure) {
-      result.verdict = Verdict::kUnknown;
-      result.remark = fmt::format("while it was timed, the {} {}", runner.failure ? "runner" : "reference",
-                                  describe(runner.failure ? *runner.failure : *reference.failure));
-      return std::nullopt;
-    }
-    const double slow = percentile(runner.run_seconds, 0.5);
-    const double fast = percentile(reference.run_seconds, 0.5);
-    result.remark =
-        fmt::format("it takes {:.3g} ms, against {:.3g} ms with {}", 1e3 * slow, 1e3 * fast, cost.baseline.shareable());
-    if (slow < ratio * fast || slow - fast < kLeastSlowSeconds) return std::nullopt;
-  }
-  if (evidence.timings.size() < kRounds) return Need::kTimings;
-  result.failure = {.kind = Kind::kSlow};
-  result.signature = "slow";
-  result.details.push_back(fmt::format("Expected at most {:g} times the reference's time; {}.", ratio, result.remark));
-  return std::nullopt;
 }
 
 Pending read_non_finite(const Evidence& evidence, const Sought& sought, Judgement& result) {
@@ -144,7 +125,7 @@ Pending read_run(const Question& question, const Evidence& evidence, Judgement& 
     return std::nullopt;
   }
   const bool seeks_results = question.seeks(Kind::kMismatch) || question.seeks(Kind::kNonFinite);
-  if (!actual.failure && !seeks_results && !question.seeks(Kind::kSlow)) return std::nullopt;
+  if (!actual.failure && !seeks_results && !seeks_cost(question)) return std::nullopt;
 
   const bool is_settled = !actual.failure && !evidence.expected && agrees_with_recording(question, evidence, result);
   if (const Side* other = question.other_side(); other != nullptr && !is_settled) {
@@ -152,12 +133,13 @@ Pending read_run(const Question& question, const Evidence& evidence, Judgement& 
     result.reference_failure = evidence.expected->failure;
     result.reference_ran = !result.reference_failure;
     result.expected = evidence.expected->outputs;
+    result.reference_costs = costs_of(*evidence.expected);
   }
   if (const auto& failure = result.reference_failure) {
     result.remark = fmt::format("only the reference {} {} {}", question.other_side()->to_string(), describe(*failure),
                                 quote(failure->message));
     if (sought.inputs == Sought::Inputs::kVouchedFor) {
-      result.verdict = failure->kind == Kind::kHang ? Verdict::kUnknown : Verdict::kInvalid;
+      result.verdict = was_stopped(*failure) ? Verdict::kUnknown : Verdict::kInvalid;
       return std::nullopt;
     }
   }
@@ -165,8 +147,8 @@ Pending read_run(const Question& question, const Evidence& evidence, Judgement& 
     read_runtime_failure(question, *actual.failure, result);
     return std::nullopt;
   }
-  if (const auto* cost = std::get_if<CostRatio>(&oracle)) {
-    return result.reference_ran ? read_timings(evidence, *cost, result) : std::nullopt;
+  if (std::holds_alternative<CostRatio>(oracle)) {
+    return result.reference_ran && seeks_cost(question) ? read_costs(question, evidence, result) : std::nullopt;
   }
   if (!is_settled && (result.reference_ran || std::holds_alternative<ExpectedOutputs>(oracle))) {
     if (const Pending need = compare_outputs(question, evidence, result)) return need;
@@ -184,7 +166,7 @@ Pending read_run(const Question& question, const Evidence& evidence, Judgement& 
 
 std::expected<Judgement, Need> judge(const Question& question, const Evidence& evidence) {
   const Sought& sought = question.sought;
-  Judgement result = {.actual = evidence.actual.outputs};
+  Judgement result = {.costs = costs_of(evidence.actual), .actual = evidence.actual.outputs};
   if (const auto* check = std::get_if<CheckCommand>(&question.oracle); check != nullptr && !evidence.actual.failure) {
     read_command(evidence.actual, *check, sought, result);
   } else if (const Pending need = read_run(question, evidence, result)) {
@@ -195,7 +177,7 @@ std::expected<Judgement, Need> judge(const Question& question, const Evidence& e
   if (question.seeks(kind) && (sought.signature.empty() || sought.signature == result.signature)) {
     result.verdict = Verdict::kSame;
   } else {
-    result.verdict = kind == Kind::kHang ? Verdict::kUnknown : Verdict::kDifferent;
+    result.verdict = was_stopped(*result.failure) ? Verdict::kUnknown : Verdict::kDifferent;
   }
   return result;
 }
@@ -215,6 +197,7 @@ Question locked_on(Question open, const Judgement& first) {
     constexpr double kLargestMargin = 10;
     sought.margin = std::clamp(kShareOfFirst * first.tolerance_used, sought.margin, kLargestMargin);
   }
+  if (is_cost(*first.failure)) keep_cost_plain(open, first);
   // Smaller cases take less time, so the factor is generous, and the floor covers a busy machine.
   if (!open.timeout.is_users && kind != Kind::kHang) open.timeout.seconds = std::max(10 * first.seconds, 20.0);
   return open;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "biopsy/cost.h"
 #include "exec/case.h"
 #include "exec/non_finite.h"
 #include "oracle/difference.h"
@@ -34,7 +35,7 @@ struct Evidence {
     Outcome runner;
     Outcome reference;
   };
-  std::vector<Round> timings;
+  std::vector<Round> timings;  ///< After the one of `actual` and `expected`.
 };
 
 enum class Need : uint8_t { kReference, kPerturbedRuns, kUnrounded, kRunInRange, kNonFiniteSource, kTimings };
@@ -64,6 +65,8 @@ struct Judgement {
   std::vector<Key> unjudged;      ///< The outputs that are random, left open, or whose shape rounding changes.
   std::string remark;  ///< Why this is no failure, if that needs saying. For a check that fails, its last words.
   double seconds = 0;
+  Costs costs;  ///< Of one run, or the median of the rounds.
+  Costs reference_costs;
 
   // Only for reports, so a journal does not keep them.
   std::vector<ComparedOutput> outputs;
@@ -74,7 +77,7 @@ struct Judgement {
   bool is_same() const { return verdict == Verdict::kSame; }
 };
 
-/// Takes the first of: crash, error, hang, different outputs or a longer time, NaN, infinity.
+/// Takes the first of: crash, error, a limit, different outputs or a higher cost, NaN, infinity.
 std::expected<Judgement, Need> judge(const Question& question, const Evidence& evidence);
 
 /// The question that seeks just the failure that `first` has found under `open`.
@@ -82,9 +85,6 @@ Question locked_on(Question open, const Judgement& first);
 
 /// Whether the ending of a command is one that the user has named, by its status or its output.
 bool is_named_failure(const CheckCommand& check, const Outcome& outcome);
-
-/// Below this, a difference in time says more about the call than about the model.
-constexpr double kLeastSlowSeconds = 50e-6;
 
 /// Whether the judgement is of outputs that hold NaN, and not only infinity.
 bool is_of_nan(const Judgement& judgement);

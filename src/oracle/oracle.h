@@ -1,6 +1,7 @@
 // What a run is held against. Each kind has only its own fields.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <variant>
@@ -55,10 +56,17 @@ struct CheckCommand {
   std::shared_ptr<const Patterns> fail_patterns;
 };
 
-/// The runner may take so many times as long as the baseline.
+/// By the kind of failure: a slow run, a slow load or memory.
+using CostRatios = std::map<Failure::Kind, double>;
+
+/// The runner has to take less than so many times what the baseline does.
 struct CostRatio {
+  static constexpr double kPlainScale = 10;
+
   Side baseline;
-  double ratio = 1;
+  CostRatios ratios;
+  double least_scale = 1;  ///< Of the least difference that counts.
+  bool is_hasty = false;   ///< A first round far below the ratio is a pass. That may miss a failure, but makes none.
 };
 
 using Oracle = std::variant<NoOracle, Reference, ExpectedOutputs, CheckCommand, CostRatio>;

@@ -44,8 +44,16 @@ std::string key_of(const CheckCommand& oracle) {
 }
 
 std::string key_of(const CostRatio& oracle) {
-  const auto& [baseline, ratio] = oracle;
-  return fmt::format("{} {}", baseline.identity(), ratio);
+  const auto& [baseline, ratios, least_scale, is_hasty] = oracle;
+  std::string key = fmt::format("{} {} {}", baseline.identity(), least_scale, is_hasty);
+  for (const auto& [kind, ratio] : ratios) key += fmt::format(" {} {}", to_string(kind), ratio);
+  return key;
+}
+
+std::string key_of(const EarlyStop& stop) {
+  const auto& [least, of_others, scale] = stop;
+  return fmt::format(" {} {} {} {} {} {}", least.phase, least.seconds, least.bytes, of_others.seconds, of_others.bytes,
+                     scale);
 }
 
 /// The mask follows from the original model, to which a whole journal belongs.
@@ -85,9 +93,10 @@ uint64_t fingerprint(const Question& question) {
   // Unless a hang is sought, a run that meets the timeout has no answer.
   const double seconds = question.seeks(Failure::Kind::kHang) ? timeout.seconds : 0;
   const std::string of_oracle = std::visit([](const auto& kind) { return key_of(kind); }, oracle);
-  return hash_text(fmt::format("{} {} {} {} {} {}", subject.runner.identity(), key_of(precision_of(question)),
-                               oracle.index(), of_oracle, key_of(sought), seconds),
-                   fingerprint(subject));
+  return hash_text(
+      fmt::format("{} {} {} {} {} {}{}", subject.runner.identity(), key_of(precision_of(question)), oracle.index(),
+                  of_oracle, key_of(sought), seconds, timeout.early_stop ? key_of(*timeout.early_stop) : ""),
+      fingerprint(subject));
 }
 
 }  // namespace biopsy

@@ -25,9 +25,19 @@ struct Sought {
   std::shared_ptr<const MessageMask> mask;  ///< Makes a signature of a message.
 };
 
+/// For a hang or a blow-up: the runner is stopped at a multiple of what the reference takes on the same case.
+struct EarlyStop {
+  static constexpr double kShippedScale = 5;
+
+  Cutoff least;
+  Cutoff of_others;  ///< For recording and for witnesses, where the reference fails alike.
+  double scale = 1;
+};
+
 struct Timeout {
   double seconds = kDefaultTimeoutSeconds;
   bool is_users = false;  ///< Else it follows the time that the failure takes.
+  std::optional<EarlyStop> early_stop;
 };
 
 /// "Does this case, on its side, fail in this way?" It holds all that the answer depends on.

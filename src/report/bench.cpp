@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "exec/failure.h"
 #include "report/common.h"
+#include "report/costs.h"
 #include "report/page.h"
 #include "report/render.h"
 
@@ -23,6 +24,7 @@ Record record_of(const Timing& timing) {
            {"median_seconds", only_if(ran, timing.median_seconds)},
            {"p10_seconds", only_if(ran, timing.p10_seconds)},
            {"p90_seconds", only_if(ran, timing.p90_seconds)},
+           {"peak_bytes", only_if(ran, timing.peak_bytes)},
            {"runs", only_if(ran, timing.runs)}}};
 }
 
@@ -66,6 +68,7 @@ Table model_table(const BenchReport& report) {
                   {"median_seconds", "median", kSeconds},
                   {"p10_seconds", "10%", kSeconds},
                   {"p90_seconds", "90%", kSeconds},
+                  {"peak_bytes", "memory", kBytes},
                   {"runs", "runs", kInteger}}};
   if (report.samples.size() > 1) table.columns.insert(table.columns.begin(), {"sample", "sample", kInteger});
   if (!report.reference.empty()) table.columns.push_back({"ratio", "ratio"});
@@ -75,7 +78,7 @@ Table model_table(const BenchReport& report) {
 
 std::string note_on(const Piece& piece) {
   if (!piece.timings) return piece.note;
-  const auto& [runner, reference] = *piece.timings;
+  const auto& [runner, reference, costs] = *piece.timings;
   const auto with_cause = [](const Failure& failure) {
     return describe(failure) +
            (failure.message.empty() ? "" : ": " + failure.message.substr(0, failure.message.find('\n')));
@@ -133,6 +136,7 @@ Table piece_table(const BenchReport& report) {
                   {"own_seconds", "less call", kSeconds},
                   {"total_seconds", "total", kSeconds},
                   {"percent", "%"}}};
+  if (!report.pieces[0].is_written) table.columns[0] = {"op", "piece", kText};
   if (!report.reference.empty()) {
     table.title = "Pieces: those slower than the reference, then by time x count";
     table.columns.insert(
@@ -155,10 +159,9 @@ void add_model_findings(const BenchReport& report, std::vector<std::string>& fin
     if (sample.runner.failure) {
       add_failure(report.runner, *sample.runner.failure);
     } else {
-      const auto against = [](double ratio) { return fmt::format(", {:.3g} times the reference's time", ratio); };
-      findings.push_back(fmt::format("{}{} takes {} per run{}.", lead, report.runner,
-                                     format_seconds(sample.runner.median_seconds),
-                                     sample.ratio().transform(against).value_or("")));
+      findings.push_back(
+          fmt::format("{}{} takes {} per run.", lead, report.runner, format_seconds(sample.runner.median_seconds)));
+      findings.append_range(describe_changes(sample.costs));
     }
     if (sample.reference && sample.reference->failure) add_failure(report.reference, *sample.reference->failure);
   }
@@ -207,6 +210,7 @@ Page page_of(const BenchReport& report) {
     page.tables.push_back(piece_table(report));
     page.chart = {Chart::Kind::kTimePerOperator, "Time per operator, over all its nodes"};
   }
+  if (report.cost_hint) page.findings.append_range(describe(*report.cost_hint));
   if (page.findings.empty()) page.findings.emplace_back("The folder holds no pieces.");
   return page;
 }
@@ -240,6 +244,9 @@ Record record_of(const BenchReport& report) {
            {"sum_seconds", only_if(has_pieces, report.sum_seconds)},
            {"sum_less_calls_seconds", only_if(has_pieces, report.sum_less_calls_seconds)},
            {"sum_over_whole", only_if(has_pieces, sum_over_whole(report))},
+           {"costs", report.samples.empty() ? std::vector<CostComparison>{} : report.samples[0].costs,
+            "Of the first sample."},
+           {"cost_hint", report.cost_hint, "A cost that is far above the reference's."},
            {"model", model_rows(report)},
            {"pieces", unless_empty(piece_rows(report))}}};
 }

@@ -6,6 +6,7 @@
 #include "explain/wording.h"
 #include "measure/fragility.h"
 #include "report/common.h"
+#include "report/costs.h"
 #include "report/render.h"
 
 namespace biopsy {
@@ -25,6 +26,7 @@ Record record_of(const BlameReport& report) {
            {"coverage", report.coverage},
            {"precision", report.precision},
            {"fragility", report.fragility, "For drift on a device of reduced precision."},
+           {"cost_hint", report.cost_hint, "A cost that is far above the reference's."},
            {"warnings", report.warnings}}};
 }
 
@@ -32,6 +34,7 @@ std::string to_text(const BlameReport& report) {
   std::string text = printable(report.statement) + "\n" + indented(report.failure.message);
   for (const std::string& detail : report.details) text += indented(detail);
   text += to_text(report.coverage);
+  if (report.cost_hint) text += to_text(*report.cost_hint);
   if (!report.fails) return text;
   text += "\n" + to_text(report.cause);
   return report.updated.empty() ? text : text + fmt::format("\nAdded this to {}.\n", report.updated.string());

@@ -12,6 +12,7 @@
 #include "measure/fragility.h"
 #include "report/common.h"
 #include "report/conversion.h"
+#include "report/costs.h"
 #include "report/page.h"
 #include "report/render.h"
 
@@ -180,7 +181,8 @@ std::string headline(const CompareReport& report) {
     case Standing::kOutOfBudget:
       return fmt::format("{}The time ran out with the question open; give a larger --max-time.",
                          differing > 0 ? "The outputs differ. " : "");
-    case Standing::kUndecided: return report.statement;
+    case Standing::kUndecided:
+    case Standing::kTooCostly: return report.statement;
   }
   std::unreachable();
 }
@@ -262,7 +264,7 @@ void add_location(const CompareReport& report, const Location& location, std::ve
   } else if (report.verdict == Standing::kDrift) {
     findings.emplace_back("Each node is within its tolerance, and no small group of nodes explains the difference.");
     if (report.fragility) findings.append_range(describe(*report.fragility));
-  } else if (report.verdict == Standing::kAgree) {
+  } else if (report.verdict == Standing::kAgree || report.verdict == Standing::kTooCostly) {
     findings.emplace_back("No node is past its tolerance.");
   } else if (!report.out_of_budget && report.verdict != Standing::kUndecided) {
     findings.emplace_back("No node and no prefix of the graph shows it. It may be random, or need the file as it is.");
@@ -307,6 +309,20 @@ void keep_most_telling(Table& table, const Location& location) {
   table.rows = json_of(node_rows(location, chosen));
 }
 
+void keep_worst_samples(Table& table, const std::vector<CompareReport::Sample>& samples) {
+  std::vector<OutputRow> worst;
+  for (const OutputRow& row : output_rows(samples)) {
+    const auto same = std::ranges::find(worst, row.output.name, [](const OutputRow& one) { return one.output.name; });
+    if (same == worst.end()) {
+      worst.push_back(row);
+    } else if (row.output.deviation.tolerance_used > same->output.deviation.tolerance_used) {
+      *same = row;
+    }
+  }
+  table.title = fmt::format("Outputs, each on its worst of {} samples (--html and --csv have all)", samples.size());
+  table.rows = json_of(worst);
+}
+
 }  // namespace
 
 Page with_later_run(const CompareReport& report, Page page) {
@@ -334,6 +350,11 @@ Page page_of(const CompareReport& report) {
                .tables = {output_table(report)}};
   if (report.precision.is_reduced()) page.facts.emplace_back("Precision", report.precision.statement);
   if (!report.placement.empty()) page.facts.emplace_back("Placement", describe(report.placement));
+  if (!report.costs.empty()) page.facts.emplace_back("Cost", list_costs(report.costs));
+  page.findings.append_range(describe_changes(report.costs));
+  page.findings.append_range(describe_kernels(report.kernels));
+  if (report.cost_hint) page.findings.append_range(describe(*report.cost_hint));
+  if (!report.kernels.empty()) page.tables.push_back(kernel_table(report.kernels));
   for (const Gate& gate : report.gates) {
     if (!std::isnan(gate.reached)) page.findings.push_back(to_text(gate));
   }
@@ -363,10 +384,15 @@ std::string to_text(const CompareReport& report) {
   Page page = page_of(report);
   if (report.location) keep_most_telling(page.tables.back(), *report.location);
   if (report.ranking) page.tables.back() = worst_table(*report.ranking);
-  // The figures sum up many samples of two models.
-  constexpr size_t kMostOutputRows = 8;
-  if (!report.figures.empty() && report.samples.size() > 1 && page.tables.front().rows.size() > kMostOutputRows) {
-    page.tables.erase(page.tables.begin());
+  constexpr ptrdiff_t kMostRows = 8;
+  if (std::ssize(report.kernels) > kMostRows) {
+    Table& table = page.tables[1];
+    table.title += fmt::format(" (the first {} of {}; --html and --csv have all)", kMostRows, table.rows.size());
+    table.rows.erase(table.rows.begin() + kMostRows, table.rows.end());
+  }
+  if (report.samples.size() > 1 && std::ssize(page.tables.front().rows) > kMostRows) {
+    keep_worst_samples(page.tables.front(), report.samples);
+    if (!report.figures.empty()) page.tables.erase(page.tables.begin());  // Those sum the samples up.
   }
   for (const Path& file : report.files) page.findings.push_back(fmt::format("Wrote {}.", file.string()));
   return to_text(page);
@@ -402,8 +428,8 @@ Record record_of(const SegmentRanking& ranking) {
 }
 
 Record record_of(const CompareReport& report) {
-  constexpr std::array kVerdicts = {"agree",           "differ",    "wrong_node",    "drift",    "runner_fails",
-                                    "reference_fails", "both_fail", "out_of_budget", "undecided"};
+  constexpr std::array kVerdicts = {"agree",           "differ",    "wrong_node",    "drift",     "runner_fails",
+                                    "reference_fails", "both_fail", "out_of_budget", "undecided", "too_costly"};
   const Location location = report.location.value_or(Location());
   const CompareReport::LaterRun later = report.later_run.value_or(CompareReport::LaterRun());
   return {"Comparison",
@@ -424,6 +450,10 @@ Record record_of(const CompareReport& report) {
            {"placement", report.placement},
            {"precision", report.precision},
            {"fragility", report.fragility, "For drift on a device of reduced precision."},
+           {"costs", report.costs},
+           {"failure", report.failure, "The cost that is past its ratio."},
+           {"cost_hint", report.cost_hint, "A cost that is far above the reference's."},
+           {"kernels", unless_empty(report.kernels)},
            {"later_run", report.later_run},
            {"first", location.first.transform([&](size_t position) { return node_row(location, position); })},
            Omissible{report.location},

@@ -39,6 +39,7 @@ std::string cell_text(const Json& value, Kind kind) {
   if (value.is_array()) return printable(fmt::format("{}", fmt::join(value.get<std::vector<std::string>>(), ", ")));
   if (kind == Kind::kInteger) return value.dump();
   if (kind == Kind::kSeconds) return format_seconds(value);
+  if (kind == Kind::kBytes) return format_bytes(static_cast<uint64_t>(value));
   return kind == Kind::kCosine ? fmt::format("{:.6f}", value.get<double>())
                                : fmt::format("{:.3g}", value.get<double>());
 }
@@ -81,13 +82,6 @@ std::string csv_field(const Json& value) {
 
 }  // namespace
 
-std::string format_seconds(double seconds) {
-  // Just below each unit, so that rounding to three digits never gives 1e+03.
-  if (std::abs(seconds) >= 0.9995) return fmt::format("{:.2f} s", seconds);
-  return std::abs(seconds) >= 0.9995e-3 ? fmt::format("{:.3g} ms", 1e3 * seconds)
-                                        : fmt::format("{:.3g} us", 1e6 * seconds);
-}
-
 std::string to_text(const Page& page) {
   std::string text;
   for (const auto& [name, value] : page.facts) text += fmt::format("{:<11}{}\n", name + ":", printable(value));
@@ -118,7 +112,7 @@ std::string to_csv(const Page& page) {
 }
 
 std::string to_html(const Page& page) {
-  constexpr std::array kKinds = {"text", "integer", "number", "seconds", "cosine", "flag"};
+  constexpr std::array kKinds = {"text", "integer", "number", "seconds", "cosine", "flag", "bytes"};
   constexpr std::array kCharts = {"none", "error", "time", "harm"};
   Json tables = Json::array();
   for (const Table& table : page.tables) {

@@ -13,7 +13,7 @@ struct BenchReport;
 struct CompareReport;
 
 struct Column {
-  enum class Kind : uint8_t { kText, kInteger, kNumber, kSeconds, kCosine, kFlag };
+  enum class Kind : uint8_t { kText, kInteger, kNumber, kSeconds, kCosine, kFlag, kBytes };
   std::string key;  ///< A path into a row, such as "own.cosine".
   std::string label;
   Kind kind = Kind::kNumber;
@@ -45,9 +45,6 @@ struct Page {
 
 Page page_of(const BenchReport& report);
 Page page_of(const CompareReport& report);
-
-/// "1.25 ms"
-std::string format_seconds(double seconds);
 
 /// Facts, tables and findings.
 std::string to_text(const Page& page);

@@ -8,6 +8,7 @@
 #include "explain/wording.h"
 #include "measure/fragility.h"
 #include "report/common.h"
+#include "report/costs.h"
 #include "report/render.h"
 
 namespace biopsy {
@@ -61,6 +62,7 @@ Record record_of(const ReduceReport& report) {
            {"original_data", report.original_data},
            {"other_failures", report.other_failures},
            {"hint", report.hint, "A node on which implementations disagree."},
+           {"cost_hint", report.cost_hint, "A cost that is far above the reference's."},
            {"output", may_be_none(report.output), R"(None unless `outcome` is "written"; `statement` then says why.)"},
            {"private_folder", may_be_none(report.private_folder)},
            {"coverage", report.coverage},
@@ -80,6 +82,7 @@ std::string to_text(const ReduceReport& report) {
     text += fmt::format("  It is flaky, and fails in about {:.0f}% of runs.\n", 100 * report.failure_rate);
   text += to_text(report.coverage);
   if (report.hint) text += "\nTo reduce that disagreement:\n" + indented(report.hint->command);
+  if (report.cost_hint) text += to_text(*report.cost_hint);
   if (!is_written) return text;
   text += fmt::format("\nReduced from {} and {} to {} and {}, in {}{}\n", count_of(report.before.nodes, "node"),
                       format_bytes(report.before.bytes), count_of(report.after.nodes, "node"),

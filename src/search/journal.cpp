@@ -1,5 +1,6 @@
 #include "search/journal.h"
 
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -22,6 +23,13 @@ Json stored(const std::optional<Failure>& failure) {
   return json;
 }
 
+Json stored(const Costs& costs) { return {costs.run_seconds, costs.load_seconds, costs.peak_bytes}; }
+
+Costs costs_in(const Json& line, const char* field) {
+  const auto [run_seconds, load_seconds, peak_bytes] = line.value(field, std::array<double, 3>{});
+  return {run_seconds, load_seconds, peak_bytes};
+}
+
 template <typename Enum>
 Enum enum_up_to(const Json& json, Enum last) {
   return static_cast<Enum>(std::min<uint64_t>(json.get<uint64_t>(), std::to_underlying(last)));
@@ -29,12 +37,14 @@ Enum enum_up_to(const Json& json, Enum last) {
 
 std::optional<Failure> restored(const Json& json) {
   if (json.is_null()) return std::nullopt;
-  return Failure{enum_up_to(json.at("kind"), Failure::Kind::kCheck), json.at("phase"), json.at("signal"),
+  return Failure{enum_up_to(json.at("kind"), Failure::Kind::kMemory), json.at("phase"), json.at("signal"),
                  json.at("exit_status"), json.at("message")};
 }
 
 Json to_json(uint64_t trial, const Judgement& seen) {
   return {{"trial", trial},
+          {"costs", stored(seen.costs)},
+          {"reference_costs", stored(seen.reference_costs)},
           {"verdict", seen.verdict},
           {"failure", stored(seen.failure)},
           {"reference_failure", stored(seen.reference_failure)},
@@ -63,7 +73,9 @@ Judgement from_json(const Json& line) {
                     .signed_zeros = line.at("signed_zeros"),
                     .unjudged = line.value("unjudged", std::vector<Key>{}),
                     .remark = line.at("remark"),
-                    .seconds = line.at("seconds")};
+                    .seconds = line.at("seconds"),
+                    .costs = costs_in(line, "costs"),
+                    .reference_costs = costs_in(line, "reference_costs")};
   if (seen.is_same() && !seen.failure) seen.verdict = Verdict::kUnknown;
   return seen;
 }

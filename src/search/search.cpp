@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "oracle/cost_ratio.h"
 #include "search/attempt.h"
 
 namespace biopsy {
@@ -216,6 +217,7 @@ const Dataflow& Search::flow() {
 
 void Search::expect_failure_rate(double rate) {
   constexpr double kMostPasses = 30;
+  if (seeks_cost(target_)) return;  // A cost that shows only now and then is noise.
   failure_rate_ = rate;
   // The estimate rests on few runs, so it is taken with a margin.
   const double passes = std::ceil(std::log(0.05) / std::log1p(-0.8 * rate));
@@ -227,8 +229,10 @@ void Search::recover() {
   constexpr double kCollapsed = 0.25;
   constexpr uint64_t kConfirmations = 3;
   set_stage("checking the best model again");
-  const double rate = measure_failure_rate(target_.about(best()));
-  if (rate == 0 && measure_failure_rate(target_) == 0) {
+  // A cost is measured many times in each check, so its case has been accepted at the edge.
+  const bool is_measured = seeks_cost(target_);
+  const double rate = is_measured ? 0 : measure_failure_rate(target_.about(best()));
+  if (rate == 0 && !is_measured && measure_failure_rate(target_) == 0) {
     if (was_steady_) lose_failure("it passes, or the reference rejects it");
     take_back_since(Verdict::kSame);
   }

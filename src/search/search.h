@@ -22,6 +22,8 @@ class Search : public Checker {
   void aim(Question target, double failure_rate = 1);
   /// If the answer is a failure, makes that the target and its case the best.
   bool start_over(const Question& open);
+  /// Goes on from the best case with another margin or limit for the same failure.
+  void adjust(Question target) { target_ = std::move(target); }
   const Question& target() const { return target_; }
 
   /// Checks proposals until the cursor is over. Each that shows the target becomes the best. With several jobs, the

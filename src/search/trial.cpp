@@ -1,7 +1,9 @@
 #include "search/trial.h"
 
+#include "exec/costs.h"
 #include "exec/recording.h"
 #include "exec/variations.h"
+#include "oracle/cost_ratio.h"
 #include "oracle/operands.h"
 #include "oracle/outputs.h"
 #include "oracle/rounding.h"
@@ -25,6 +27,11 @@ Judgement Trial::run(const std::stop_token& stop) {
   stop_ = stop;
   const auto start = Clock::now();
   RunLimits own = limits();
+  if (seeks_cost(question_)) evidence_.expected.reset();  // Costs count only side by side.
+  if (question_.timeout.early_stop) {
+    if (question_.other_side() != nullptr && !evidence_.expected) fetch(Need::kReference);
+    own.cutoff = cutoff_for(question_, evidence_.expected.transform(costs_of).value_or(Costs{}));
+  }
   if (const auto* check = std::get_if<CheckCommand>(&question_.oracle)) {
     own.is_named_by_user = std::bind_front(is_named_failure, *check);
   }
@@ -50,6 +57,34 @@ Judgement Trial::conclude() {
   }
 }
 
+RunLimits Trial::limits() const {
+  RunLimits limits = {.timeout_seconds = question_.timeout.seconds, .stop = stop_};
+  if (seeks_cost(question_) && question_.seeks(Failure::Kind::kSlow) &&
+      std::get<CostRatio>(question_.oracle).ratios.contains(Failure::Kind::kSlow)) {
+    limits.least_runs = TimedRuns::kLeast;
+    limits.most_runs = TimedRuns::kMost;
+    limits.most_seconds = TimedRuns::kSeconds;
+    if (!question_.timeout.is_users) limits.timeout_seconds *= TimedRuns::kLeast;
+  }
+  return limits;
+}
+
+RunLimits Trial::limits_of_reference() const {
+  constexpr double kShareOfTimeout = 0.1;
+  RunLimits result = limits();
+  const auto& [seconds, is_users, early_stop] = question_.timeout;
+  const auto& failure = evidence_.actual.failure;
+  if (early_stop) {
+    result.cutoff = early_stop->of_others;
+  } else if (failure && failure->kind == Failure::Kind::kHang && failure->phase == "run" && !is_users) {
+    // The same kernel is likely to hang again, and one that is not ten times as fast says little.
+    const Side& runner = subject().runner;
+    if (runner.name == question_.other_side()->name && runner.converters.empty())
+      result.cutoff = {"run", kShareOfTimeout * seconds};
+  }
+  return result;
+}
+
 bool Trial::cuts_corners() const { return closeness_of(question_).rounding == Closeness::Rounding::kGuessed; }
 
 const CaseFiles& Trial::files() {
@@ -64,7 +99,7 @@ const CaseFiles& Trial::files() {
 /// that the reference runs either, unless an exact check is still to come.
 Outcome Trial::as_reference(const std::function<Outcome(const Side&)>& run_on) const {
   const Side& reference = *question_.other_side();
-  if (evidence_.actual.failure && !cuts_corners()) return run_on(reference);
+  if (seeks_cost(question_) || (evidence_.actual.failure && !cuts_corners())) return run_on(reference);
   // Other kernels may quantise where these do not, which is more than rounding.
   const bool may_round = cuts_corners() && !arithmetic_for(question_, Dataflow(subject().graph)).is_quantized();
   const Side quick = hurried(reference, subject().graph, may_round);
@@ -102,7 +137,8 @@ void Trial::fetch(Need need) {
       // A reference that has run before may go wrong in the same way.
       const CaseFiles last_run = {files().model, files().inputs};
       const auto run_on = [&](const Side& reference) {
-        if (!gains_by_mappable_copy(reference)) return executor_.run(subject(), last_run, reference, limits());
+        if (!gains_by_mappable_copy(reference))
+          return executor_.run(subject(), last_run, reference, limits_of_reference());
         return executor_.run_for_values({subject().graph, subject().values, reference}, limits());
       };
       evidence_.expected = exposes_values(question_) ? run_reference(subject()) : as_reference(run_on);
@@ -131,13 +167,15 @@ void Trial::fetch(Need need) {
       return;
     }
     case Need::kTimings: {
-      RunLimits repeated = limits();
-      repeated.least_runs = 3;
-      repeated.most_runs = 200;
-      repeated.most_seconds = 0.1;
-      Outcome runner = executor_.run(subject(), files(), subject().runner, repeated);
-      Outcome reference = executor_.run(subject(), files(), *question_.other_side(), repeated);
-      evidence_.timings.push_back({std::move(runner), std::move(reference)});
+      // They take turns to go first too, so that a warm cache favours neither.
+      Evidence::Round round;
+      const auto run_on = [&](const Side& side) { return executor_.run(subject(), files(), side, limits()); };
+      const bool reference_is_first = evidence_.timings.size() % 2 == 0;
+      if (reference_is_first) round.reference = run_on(*question_.other_side());
+      round.runner = run_on(subject().runner);
+      if (!reference_is_first) round.reference = run_on(*question_.other_side());
+      round.runner.outputs = round.reference.outputs = {};
+      evidence_.timings.push_back(std::move(round));
       return;
     }
   }

@@ -26,7 +26,8 @@ class Trial {
  private:
   Judgement conclude();
   const CaseFiles& files();
-  RunLimits limits() const { return {.timeout_seconds = question_.timeout.seconds, .stop = stop_}; }
+  RunLimits limits() const;
+  RunLimits limits_of_reference() const;
   bool cuts_corners() const;
   Outcome as_reference(const std::function<Outcome(const Side&)>& run_on) const;
   bool gains_by_mappable_copy(const Side& reference) const;

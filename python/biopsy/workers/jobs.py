@@ -1,6 +1,7 @@
 """What a worker's child can be asked to do. Each task tells of every step, since any may be its last."""
 
 import contextlib
+import functools
 import glob
 import hashlib
 import os
@@ -8,9 +9,10 @@ import shutil
 import sys
 import time
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 from channel import Message
+from gauges import memory_gauge, timed_runs
 
 Tell = Callable[..., None]
 
@@ -80,19 +82,6 @@ def variations(driver: Importable, job: Message, tell: Tell) -> None:
     tell(phase="done", variations=answer)
 
 
-def timed_runs(model: Callable[[Message], Any], inputs: Message, job: Message) -> tuple[Any, list[float]]:
-    """The outputs of the first run, and the time of each."""
-    seconds: list[float] = []
-    first_outputs = None
-    end = time.perf_counter() + job["most_seconds"]
-    while len(seconds) < job["least_runs"] or (len(seconds) < job["most_runs"] and time.perf_counter() < end):
-        start = time.perf_counter()
-        outputs = model(inputs)
-        seconds.append(time.perf_counter() - start)
-        first_outputs = outputs if first_outputs is None else first_outputs
-    return first_outputs, seconds
-
-
 def engine_cache(job: Message) -> str:
     """A folder for this model's engines alone. Those of the last one go, since each may take gigabytes."""
     parent = os.path.join(os.path.dirname(__file__), "engines")
@@ -116,6 +105,7 @@ def run(driver: Importable, job: Message, tell: Tell) -> None:
 
     names = driver.imported()
     load = names["load"]
+    peak_bytes = memory_gauge()
     tell(phase="load", imported_at=time.monotonic())
     start = time.perf_counter()
     model = load(job["model"], **job["keys"])
@@ -133,8 +123,10 @@ def run(driver: Importable, job: Message, tell: Tell) -> None:
         tell(phase="setup")
         inputs = load_values(path)
         tell(phase="run")
-        outputs, seconds = timed_runs(model, inputs, job)
-        tell(phase="save", run_seconds=seconds)
+        outputs, seconds = timed_runs(functools.partial(model, inputs), job)
+        tell(phase="save")
+        if number == 0:
+            tell(run_seconds=seconds, peak_bytes=peak_bytes())
         if not isinstance(outputs, dict):
             raise TypeError(f"the model's function returned {type(outputs).__name__}, not a dict of arrays")
         save_values(os.path.join(job["folder"], f"{number}.npz"), outputs)

@@ -1,5 +1,6 @@
 """The `onnxruntime` runner."""
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -211,9 +212,6 @@ def from_value(value: Any) -> Any:
     return data.view(np.dtype(f"u{(bits + 7) // 8}", metadata={"type": name})).reshape(value.shape())
 
 
-# The rest is not part of run.py.
-
-
 # y = Relu(x), for IR 7 and opset 13.
 TINY_MODEL = bytes.fromhex(
     "08073a350a0e0a0178120179220452656c753a001201675a0f0a0178120a0a08080112040a020801"
@@ -230,10 +228,11 @@ def register_kernels() -> None:
 
 
 def prepare(**_: str) -> None:
-    import contextlib
-
     with contextlib.suppress(Exception):  # The job itself will tell what is wrong.
         register_kernels()
+
+
+# The rest is not part of run.py.
 
 
 def logged(work: Callable[[], Any]) -> tuple[str, Exception | None]:
@@ -314,12 +313,31 @@ def placement(model: Loaded, path: str, **keys: str) -> dict[str, int]:
     return {short_name(name): count for name, count in counts.items()}
 
 
+def fields(message: bytes, wanted: int) -> list[bytes]:
+    """The texts or messages in one field of a protobuf message. A release's own environment has no onnx."""
+    found, place = [], 0
+
+    def varint() -> int:
+        nonlocal place
+        number = shift = 0
+        while shift == 0 or message[place - 1] > 127:
+            number |= (message[place] & 127) << shift
+            place, shift = place + 1, shift + 7
+        return number
+
+    while place < len(message):
+        field, form = divmod(varint(), 8)
+        size = {1: 8, 5: 4}.get(form) or varint() * (form == 2)
+        found += [message[place : place + size]] if field == wanted else []
+        place += size
+    return found
+
+
 def kernels(path: str, opt: str = "all", **keys: str) -> dict[str, str]:
     """The kernel that gives each value of the optimised model. Values inside a fusion are missing."""
     import tempfile
 
-    import onnx
-
+    graph, node, output, op_type = 7, 1, 2, 4  # The numbers of those fields.
     with tempfile.TemporaryDirectory() as folder:
         options = ort.SessionOptions()
         options.optimized_model_filepath = os.path.join(folder, "model.onnx")
@@ -328,8 +346,9 @@ def kernels(path: str, opt: str = "all", **keys: str) -> dict[str, str]:
             options.add_session_config_entry("session.qdqisint8allowed", "1")
         # The last level changes layouts, and with them the name of every value.
         open_session(path, ONLY_ERRORS, options, opt="extended" if opt == "all" else opt, **keys)
-        graph = onnx.load(options.optimized_model_filepath, load_external_data=False).graph
-    return {value: node.op_type for node in graph.node for value in node.output if value}
+        with open(options.optimized_model_filepath, "rb") as file:
+            nodes = fields(fields(file.read(), graph)[0], node)
+    return {value.decode(): fields(one, op_type)[0].decode() for one in nodes for value in fields(one, output) if value}
 
 
 def distribution() -> Any:

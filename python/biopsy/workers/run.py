@@ -6,6 +6,7 @@ process, so that a crash or a hang is only a result.
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
 import hashlib
 import json
@@ -18,15 +19,15 @@ import signal
 import subprocess
 import sys
 import tempfile
-import timeit
+import time
 import traceback
 from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:  # In a repro folder, these follow below.
     import numpy as np
     from adapting import OTHER_READING, adapted, convert_file, feeds, read_ports
+    from gauges import memory_gauge, resident_bytes, timed_runs
     from npz_files import load_values, plain_array
-    from onnxruntime_driver import load
 
 PASS, SAME, OTHER = 0, 1, 2
 NEWS = "\n#news "  # Starts a line by which the child tells how far it got.
@@ -238,15 +239,21 @@ def be_converter(criterion: Facts, step: Facts) -> NoReturn:
 
 
 def be_child(criterion: Facts, side: Facts) -> NoReturn:
-    load_model = names_in(side["file"])["load"] if side["file"] else load
+    names = names_in(side["file"]) if side["file"] else globals()
+    is_measured = "ratio" in criterion
+    if is_measured and not side["file"] and "prepare" in names:  # What any first model would cost does not count.
+        names["prepare"](**side["keys"])
     *earlier, inputs = (
         load_values(os.path.join(FOLDER, name)) for name in [*criterion.get("earlier", []), "inputs.npz"]
     )
     build_seconds = criterion.get("build_seconds", 0)
     faulthandler.dump_traceback_later(criterion["timeout"] + build_seconds, exit=True)
+    peak_bytes = memory_gauge() if is_measured else int
     try:
         tell(phase="load")
-        model = load_model(side["model"], **side["keys"])
+        start = time.perf_counter()
+        model = names["load"](side["model"], **side["keys"])
+        load_seconds = time.perf_counter() - start
         if side.get("converters"):
             model = adapted(model, side["model"], criterion["leeway"] == "layouts")
         if build_seconds and criterion["kind"] == "hang":
@@ -255,9 +262,11 @@ def be_child(criterion: Facts, side: Facts) -> NoReturn:
         for earlier_inputs in earlier:
             model(earlier_inputs)
         tell(phase="run")
-        outputs = model(inputs)
-        if criterion["kind"] == "slow":
-            tell(seconds=sorted(timeit.repeat(lambda: model(inputs), number=1, repeat=15))[7])
+        if is_measured:
+            outputs, seconds = timed_runs(lambda: model(inputs), criterion["runs"])
+            tell(slow=min(seconds), slow_load=load_seconds, memory=peak_bytes())
+        else:
+            outputs = model(inputs)
     except Exception as error:
         tell(error=f"{type(error).__name__}: {error}")
     else:
@@ -277,11 +286,23 @@ def copy_for_engine(model: str, side: Facts, scratch: str) -> str:
     return shutil.copyfile(model, os.path.join(scratch, f"{stem}_{digest[:16]}{extension}"))
 
 
-def start_child(task: Facts) -> Facts:
+def output_within(child: subprocess.Popen[bytes], most_bytes: float) -> tuple[bytes, bool]:
+    """What it prints, and whether it has been stopped for taking more memory."""
+    try:
+        while not most_bytes or resident_bytes(child.pid) <= most_bytes:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                return child.communicate(timeout=0.02 if most_bytes else None)[0], False
+    finally:
+        child.kill()
+    return child.communicate()[0], True
+
+
+def start_child(task: Facts, criterion: Facts) -> Facts:
     command = [task["python"], os.path.join(FOLDER, os.path.basename(__file__)), "--child", json.dumps(task)]
-    child = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    log, *parts = child.stdout.decode(errors="replace").split(NEWS)
-    news: Facts = {"phase": "setup", "status": child.returncode}
+    child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    output, is_too_large = output_within(child, criterion.get("most_bytes", 0))
+    log, *parts = output.decode(errors="replace").split(NEWS)
+    news: Facts = {"phase": "setup", "status": child.returncode, "is_too_large": is_too_large}
     for part in parts:
         line, _, rest = part.partition("\n")
         news.update(json.loads(line))
@@ -310,7 +331,7 @@ def run_command(command: str, files: dict[str, str], timeout: float) -> tuple[in
 
 def run_converter(step: Facts, criterion: Facts) -> Facts:
     if not step["command"]:
-        news = start_child(step)
+        news = start_child(step, criterion)
     else:
         files = {"{model}": step["model"], "{out}": step["out"], "{inputs}": os.path.join(FOLDER, "inputs.npz")}
         status, output = run_command(step["command"], files, criterion["timeout"])
@@ -337,7 +358,7 @@ def run_child(side: Facts, criterion: Facts) -> Facts:
             if news["phase"] != "done":
                 return news
             loaded = out
-        news = start_child(side | {"model": loaded})
+        news = start_child(side | {"model": loaded}, criterion)
     return news | {key: text.replace(loaded, model) for key, text in news.items() if key in ("error", "log")}
 
 
@@ -347,6 +368,8 @@ def judge_ending(news: Facts, criterion: Facts) -> Finding:
         return status, text
     if "error" in news:
         kind, text, matches = "error", news["error"], says_the_same(news["error"], criterion)
+    elif news.get("is_too_large"):
+        kind, text, matches = "memory", f"it takes over {criterion['most_bytes'] / 1e9:.2g} GB, and was stopped", True
     elif "Timeout (" in news["log"]:
         kind, text, matches = "hang", f"no result after {criterion['timeout']} seconds", True
     else:
@@ -356,16 +379,29 @@ def judge_ending(news: Facts, criterion: Facts) -> Finding:
     return SAME if matches and (kind, news["phase"]) == (criterion["kind"], criterion["phase"]) else OTHER, text
 
 
+def try_costs(sides: list[Facts], criterion: Facts) -> Finding:
+    """The two take turns, and most rounds decide, so that a busy moment does not."""
+    rounds: dict[bool, list[float]] = {True: [], False: []}
+    while max(map(len, rounds.values())) < criterion["deciding_rounds"]:
+        figures = []
+        for side, lead in zip(sides, ["", "the reference fails: "], strict=True):
+            news = run_child(side, criterion)
+            if "finding" not in news:
+                return OTHER, lead + judge_ending(news, criterion)[1]
+            figures.append(news[criterion["kind"]])
+        own, wanted = figures
+        is_past = own >= criterion["ratio"] * wanted and own - wanted >= criterion["least"]
+        rounds[is_past].append(own / max(wanted, 1e-9))
+    is_costly = len(rounds[True]) > len(rounds[False])
+    ratios = sorted(rounds[is_costly])
+    what = {"slow": "as long", "slow_load": "as long to load", "memory": "as much memory"}[criterion["kind"]]
+    return SAME if is_costly else PASS, f"it takes {ratios[len(ratios) // 2]:.2f} times {what} as the reference"
+
+
 def try_runner(sides: list[Facts], criterion: Facts) -> Finding:
-    first = run_child(sides[0], criterion)
-    if criterion["kind"] != "slow" or "finding" not in first:
-        return judge_ending(first, criterion)
-    second = run_child(sides[1], criterion)
-    if "finding" not in second:
-        return OTHER, "the reference fails: " + judge_ending(second, criterion)[1]
-    slow, fast = first["seconds"], second["seconds"]
-    is_slow = slow >= criterion["ratio"] * fast and slow - fast >= criterion["least_seconds"]
-    return SAME if is_slow else PASS, f"it takes {slow / fast:.2f} times as long as the reference"
+    if "ratio" in criterion:
+        return try_costs(sides, criterion)
+    return judge_ending(run_child(sides[0], criterion), criterion)
 
 
 def read_sides(arguments: list[str], criterion: Facts) -> list[Facts]:

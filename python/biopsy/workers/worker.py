@@ -23,12 +23,14 @@ from types import ModuleType
 
 from channel import Channel, Message
 from far_side import Depot, identity
+from gauges import free_bytes, resident_bytes
 from jobs import TASKS, use_own_cache
 from utf8_paths import in_utf8
 
 HEARTBEAT_SECONDS = 5
 LOG_BYTES = 1 << 16
 IMPORT_SECONDS = 300
+SHARE_OF_FREE_MEMORY = 0.9  # Past that, the kernel would soon kill some process, and not always this one.
 
 
 class Driver:
@@ -71,6 +73,8 @@ def be_child(driver: Driver, job: Message) -> None:
     with open(os.path.join(job["folder"], "status"), "w") as status:
 
         def tell(**news: object) -> None:
+            if "phase" in news:
+                news["phase_at"] = time.monotonic()
             print(json.dumps(news), file=status, flush=True)
 
         try:
@@ -103,16 +107,27 @@ def is_overdue(job: Message, start: float) -> bool:
     return bool(now > min(end, start + job["seconds_left"]))
 
 
+def is_cut_off(job: Message, waited: float) -> bool:
+    """Whether the phase that has a short limit of its own is past that."""
+    if not 0 < job.get("cutoff_seconds", 0) < waited:
+        return False
+    news = news_in(job["folder"])
+    return bool(news["phase"] == job["cutoff_phase"] and time.monotonic() - news["phase_at"] > job["cutoff_seconds"])
+
+
 def wait_for(child: int, channel: Channel, job: Message) -> Message:
-    """Waits until the child ends, its time is up, or biopsy cancels it or is gone. Then kills all that it started."""
+    """Waits until the child ends, meets a limit, or biopsy cancels it or is gone. Then kills all that it started."""
     start = last_heartbeat = time.monotonic()
-    ended, status, timed_out = 0, 0, False
+    ended, status, timed_out, is_too_large = 0, 0, False, False
+    at_start = resident_bytes(os.getpid())
+    most_bytes = min(SHARE_OF_FREE_MEMORY * free_bytes(), job.get("cutoff_bytes") or float("inf"))
     try:
         while True:
             ended, status = os.waitpid(child, os.WNOHANG)
-            timed_out = not ended and is_overdue(job, start)
             waited = time.monotonic() - start
-            if ended or timed_out or channel.has_input(min(max(waited / 50, 0.0005), 0.02)):
+            timed_out = not ended and (is_overdue(job, start) or is_cut_off(job, waited))
+            is_too_large = not ended and resident_bytes(child) - at_start > most_bytes
+            if ended or timed_out or is_too_large or channel.has_input(min(max(waited / 50, 0.0005), 0.02)):
                 break
             if time.monotonic() - last_heartbeat > HEARTBEAT_SECONDS:
                 last_heartbeat = time.monotonic()
@@ -124,7 +139,8 @@ def wait_for(child: int, channel: Channel, job: Message) -> Message:
             os.killpg(child, signal.SIGKILL)
     if not ended:
         status = os.waitpid(child, 0)[1]
-    return {"exit_code": os.waitstatus_to_exitcode(status), "timed_out": timed_out}
+    ending = {"exit_code": os.waitstatus_to_exitcode(status), "timed_out": timed_out}
+    return ending | ({"stopped_at_bytes": int(most_bytes)} if is_too_large else {})
 
 
 def news_in(folder: str) -> Message:

@@ -19,6 +19,7 @@ function formatted(value, kind) {
   if (kind === "integer") return String(value);
   if (kind === "cosine") return value.toFixed(6);
   const size = Math.abs(value);
+  if (kind === "bytes") return `${Number((value / 1e6).toPrecision(3))} MB`;
   if (kind === "seconds") {
     const [factor, unit] = size >= 1 ? [1, "s"] : size >= 1e-3 ? [1e3, "ms"] : [1e6, "µs"];
     return `${Number((value * factor).toPrecision(3))} ${unit}`;
@@ -33,6 +34,7 @@ function definitions(pairs) {
 function kindOfField(key, value) {
   if (typeof value !== "number") return "text";
   if (key.endsWith("seconds")) return "seconds";
+  if (key.endsWith("peak_bytes")) return "bytes";
   if (key.endsWith("cosine")) return "cosine";
   return Number.isInteger(value) ? "integer" : "number";
 }
