@@ -33,7 +33,7 @@ def load(path, disable="", each="0", **keys):
 """
 FAULTS = {
     "slow": ({"run": "time.sleep(0.02)"}, "--slower-than"),
-    "slow_load": ({"load": "time.sleep(0.5)"}, "--slower-load-than"),
+    "slow_load": ({"load": "time.sleep(0.2)"}, "--slower-load-than"),
     "memory": ({"load": "session.kept = np.ones(400_000_000, np.uint8)"}, "--more-memory-than"),
 }
 
@@ -82,9 +82,9 @@ def test_one_slow_kernel_is_found_in_a_model_that_is_hardly_slower(tmp_path):
 
 def test_the_data_keeps_what_a_cost_depends_on(tmp_path):
     model = save(parse("g (float[256] x) => (float[256] y) { y = Elu(x) }"), tmp_path / "model.onnx")
-    np.savez(tmp_path / "inputs.npz", x=np.linspace(1e-41, 1e-39, 256, dtype=np.float32))
+    np.savez(tmp_path / "inputs.npz", x=np.r_[np.linspace(1e-41, 1e-39, 128), np.linspace(-1, 1, 128)].astype("f4"))
     flags = sides(
-        tmp_path, run="time.sleep(0.02 * np.mean([(0 < abs(x)) & (abs(x) < 1e-38) for x in inputs.values()]))"
+        tmp_path, run="time.sleep(0.04 * np.mean([(0 < abs(x)) & (abs(x) < 1e-38) for x in inputs.values()]))"
     )
     report = search(model, "--inputs", tmp_path / "inputs.npz", *flags, "--slower-than", 5)
     assert not report["includes_original_data"]
@@ -127,6 +127,23 @@ def test_a_hang_is_cut_off_early_and_shipped_with_a_margin(tmp_path):
     hangs = [line["seconds"] for line in journal if line.get("failure")]
     assert len(hangs) > 5 and sum(seconds >= 10 for seconds in hangs) <= 3
     assert json.loads((tmp_path / "out" / "report.json").read_text())["criterion"]["timeout"] == 10
+
+
+def test_a_blow_up_is_stopped_unless_the_machine_is_just_small(tmp_path):
+    model = chain_model(tmp_path, Elu=29)
+    runner = sides(tmp_path, run="[np.ones(50_000_000, np.uint8) for _ in range(100)]")[1]
+    source = (tmp_path / "runner.py").read_text()
+
+    def leave_free(size):  # The worker imports this runner itself.
+        (tmp_path / "runner.py").write_text(f"{source}\nimport __main__\n__main__.free_bytes = lambda: {size}")
+
+    leave_free(0.5e9)
+    assert "run short" in biopsy("repro", model, "-o", tmp_path / "out", "--runner", runner, status=2).stderr
+    leave_free(3e9)
+    failure = search(model, "--runner", runner)["failure"]
+    assert (failure["kind"], failure["phase"], result_of(model)) == ("memory", "run", ["Elu"])
+    assert run_script(tmp_path / "out", runner).returncode == 1
+    assert run_script(tmp_path / "out", runner + ",disable=Guilty").returncode == 0
 
 
 def test_many_samples_are_summed_up(tmp_path):

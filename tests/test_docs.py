@@ -128,6 +128,12 @@ def shaders_files(folder):
     (folder / "relu.json").write_text(json.dumps({"source": "value_0 = max(value_0, $gain$);", "parameters": ["gain"]}))
 
 
+def costs_files(folder):
+    (folder / "old").symlink_to(Path(sys.prefix, "onnxruntime-1.24.2"))
+    save(encoder(), folder / "model.onnx")
+    np.savez(folder / "inputs.npz", **encoder_inputs())
+
+
 def accelerators_files(folder):
     devices.write_network(folder)
     shutil.copy(devices.IMITATION, folder)
@@ -135,6 +141,7 @@ def accelerators_files(folder):
 
 FILES = {
     "accelerators": accelerators_files,
+    "costs": costs_files,
     "reducing": reducing_files,
     "blaming": blaming_files,
     "witnesses": witnesses_files,
@@ -150,7 +157,7 @@ FILES = {
 }
 # These find something, and so exit with 1.
 NEGATIVE = re.compile(
-    r"run\.py|compare model.onnx (?!--runner onnxruntime|.*fake_)|compare (int8.onnx|converted)|repro net.mindir"
+    r"run\.py|compare model.onnx (?!--runner onnxruntime|.*fake_|.*python=old)|compare (int8.onnx|converted)|repro net.mindir"
 )
 
 

@@ -106,10 +106,10 @@ def selu_slow(g: Host, x: str) -> str:
 
 CASES = {
     "fold_memory": Case(
-        encoder(fold_memory, 2, "attn/out"), 6, "If Mul", optimizers="ConstantFolding", cost=Cost("memory", 3)
+        encoder(fold_memory, 2, "attn/out"), 2, "If Mul", optimizers="ConstantFolding", cost=Cost("memory", 3)
     ),
     "gemm_half_slow": Case(encoder(gemm_half_slow, 7, "attn/out"), 1, "Gemm", "1.29.0", cost=Cost("slow", 3, "1.28.0")),
-    "nested_if_hang": Case(encoder(nested_if_hang, 4, "mlp/fc2"), 30, "If If", cost=Cost("slow_load", 5, NEWER)),
+    "nested_if_hang": Case(encoder(nested_if_hang, 4, "mlp/fc2"), 14, "If If", cost=Cost("slow_load", 5, NEWER)),
     "forest_copy_load": Case(
         encoder(forest_copy_load, 1, "mlp/fc2"), 1, "TreeEnsembleRegressor", cost=Cost("slow_load", 3, NEWER)
     ),

@@ -12,7 +12,7 @@ namespace biopsy {
 struct Costs {
   double run_seconds = 0;
   double load_seconds = 0;
-  double peak_bytes = 0;  ///< What loading and running add to the process's resident size.
+  double peak_bytes = 0;  ///< What loading and running add to the process, without mapped files.
 };
 
 /// One cost of the runner beside the reference's.

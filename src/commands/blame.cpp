@@ -88,7 +88,7 @@ BlameReport run_blame(const BlameOptions& options, const MakeExecutor& make_exec
         report.details = found->judgement.details;
         if (const auto share = found->share_of_whole) {
           report.details.push_back(
-              fmt::format("That is {} by itself. {}", name_of_node(*found), describe_share(*share)));
+              fmt::format("That is the kernel of {} by itself. {}", name_of_node(*found), describe_share(*share)));
         }
         if (report.precision.is_reduced()) report.details.push_back(report.precision.statement);
         report.cause.kind = Cause::Kind::kOutOfBudget;

@@ -225,8 +225,11 @@ bool Reduction::outlasts_longer_limit() {
   std::optional<EarlyStop>& stop = question.timeout.early_stop;
   if (!stop) return true;
   stop->scale = EarlyStop::kShippedScale;
-  // Without a reference, only the whole limit tells a hang from much work.
-  if (question.other_side() == nullptr || question.timeout.is_users) stop.reset();
+  // Without a reference, a hang differs from much work only in that these nodes took most of the original's limit.
+  if (question.other_side() == nullptr || question.timeout.is_users) {
+    stop.reset();
+    if (!question.timeout.is_users) question.timeout.seconds /= 2;
+  }
   bool outlasts = true;  // The folder's own checks are still to come.
   job_.within_budget([&] { outlasts = search_.settle(question).is_same(); });
   return outlasts;
@@ -235,7 +238,10 @@ bool Reduction::outlasts_longer_limit() {
 bool Reduction::shrink_sizes(std::optional<moves::Anonymization>& anonymization) {
   const size_t unshrunk = search_.depth();
   const bool shows_earlier_sizes = anonymization && anonymization->shows_earlier_sizes;
+  const Question target = search_.target();
+  search_.adjust(for_smaller_sizes(target));
   job_.within_budget([&] { moves::shrink_dimensions(search_); });
+  search_.adjust(target);
   if (anonymization && (search_.depth() > unshrunk || shows_earlier_sizes)) {
     anonymization->shows_earlier_sizes = true;
     job_.within_budget(

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
 #include "graph/statistics.h"
@@ -11,9 +12,9 @@ namespace biopsy {
 
 const CostTerms& terms_of(Failure::Kind kind) {
   static constexpr std::array<CostTerms, kCostKinds.size()> kTerms = {{
-      {&Costs::run_seconds, "run", "--slower-than", "as long", 50e-6},
-      {&Costs::load_seconds, "load", "--slower-load-than", "as long to load", 10e-3},
-      {&Costs::peak_bytes, "memory", "--more-memory-than", "as much memory", 16e6},
+      {&Costs::run_seconds, "run", "--slower-than", "as long", 50e-6, 500e-6},
+      {&Costs::load_seconds, "load", "--slower-load-than", "as long to load", 10e-3, 50e-3},
+      {&Costs::peak_bytes, "memory", "--more-memory-than", "as much memory", 16e6, 64e6},
   }};
   return kTerms.at(std::ranges::find(kCostKinds, kind) - kCostKinds.begin());
 }
@@ -42,6 +43,7 @@ CostComparison compare_cost(Failure::Kind kind, const Costs& runner, const Costs
 
 bool CostComparison::differs() const {
   constexpr double kLeast = 1.05;
+  if (kind == Failure::Kind::kMemory && std::abs(runner - reference) < terms_of(kind).least) return false;
   return interval && (interval->low > kLeast || interval->high < 1 / kLeast);
 }
 

@@ -18,6 +18,7 @@ struct CostTerms {
   std::string_view flag;
   std::string_view as_much;  ///< Follows "3 times".
   double least;              ///< A smaller difference says more about the call than about the model.
+  double plain;              ///< Tensors are not shrunk to a difference below this.
 };
 const CostTerms& terms_of(Failure::Kind kind);
 

@@ -49,11 +49,12 @@ double seconds_for_nothing(Executor& executor, const Question& question) {
 
 Answer find_cost(Checker& checker, const Question& whole, const Judgement& seen, std::vector<ProfiledKernel> kernels) {
   constexpr size_t kMostTried = 3;
-  constexpr double kLeastShare = 0.25;  // Of what the whole loses. A kernel that loses less is another matter.
+  constexpr double kLeastShare = 0.1;  // Of what the whole loses. A kernel that loses less is another matter.
   const size_t measured = kernels.size();
   const bool whole_is_past = seen.is_same() && is_cost(*seen.failure);
   std::erase_if(kernels, [&](const ProfiledKernel& kernel) {
     if (!kernel.past || !whole_is_past) return !kernel.past;
+    if (kernel.question.subject.graph.node_count() >= whole.subject.graph.node_count()) return true;
     const CostComparison cost = cost_in(seen);
     return kernel.past != cost.kind || kernel.costs.excess(cost.kind) < kLeastShare * (cost.runner - cost.reference);
   });
@@ -86,14 +87,15 @@ std::string describe_share(double share_of_whole) {
 }
 
 std::optional<CostComparison> notice_cost(Checker& checker, const Question& whole, const Judgement& seen) {
-  constexpr double kSlack = 0.5;  // A first run says little.
+  constexpr double kSlack = 0.5;      // A first run says little.
+  constexpr double kNoticeable = 10;  // Times the least difference.
   const Side& runner = whole.subject.runner;
   const Side& reference = *whole.other_side();
   const Format& format = *whole.subject.graph.format;
   // Each round would compile again.
   const bool is_dear = format.is_compiled_to_run() || checker.executor().builds().is_slow();
   if (is_dear || seen.reference_costs.run_seconds == 0 || is_interpreter(reference, format)) return std::nullopt;
-  CostRatio oracle = {.baseline = reference, .least_scale = CostRatio::kPlainScale, .is_hasty = true};
+  CostRatio oracle = {.baseline = reference, .least_scale = kNoticeable, .is_hasty = true};
   for (const Failure::Kind kind : kCostKinds) {
     const CostComparison cost = compare_cost(kind, seen.costs, seen.reference_costs);
     const double ratio = ratio_worth_noticing(kind, runner, reference);

@@ -4,6 +4,7 @@
 #include <cfloat>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "base/hash.h"
 #include "cut/piece.h"
@@ -27,6 +28,22 @@ Kernels kernels_of_both(Executor& executor, const Question& whole) {
     if (!own.empty()) std::erase_if(shared, [&](const auto& entry) { return !own.contains(entry.first); });
   }
   return shared;
+}
+
+/// A group that is too large for one kernel only shows that the runtime has renamed its values.
+std::vector<FusedGroup> split_unless_fused(const Graph& graph, std::vector<FusedGroup> groups) {
+  constexpr size_t kMostFused = 64;
+  std::vector<FusedGroup> result;
+  std::set<NodeId> singles;
+  for (FusedGroup& group : groups) {
+    if (!group.kernel.empty() && group.nodes.size() <= kMostFused) {
+      result.push_back(std::move(group));
+    } else {
+      singles.insert_range(group.nodes);
+    }
+  }
+  for (const NodeId id : singles) result.push_back({{id}, graph.op_of(graph.nodes[id])});
+  return result;
 }
 
 /// Equal for parts that do the same work. Denormal numbers take most processors many times as long.
@@ -64,9 +81,8 @@ std::vector<ProfiledKernel> profile(Checker& checker, const Question& whole) {
   const Graph& graph = recorded.graph;
   const Dataflow flow(graph);
   std::vector<FusedGroup> groups = fused_groups(flow, kernels_of_both(checker.executor(), whole));
-  if (groups.empty()) {
-    for (const NodeId id : running_order(flow)) groups.push_back({{id}, graph.op_of(graph.nodes[id])});
-  }
+  if (groups.empty()) groups.push_back({running_order(flow)});
+  groups = split_unless_fused(graph, std::move(groups));
 
   std::vector<ProfiledKernel> kernels;
   std::map<uint64_t, size_t> places;

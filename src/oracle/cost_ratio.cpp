@@ -21,6 +21,7 @@ std::optional<bool> is_past_ratio(const Rounds& rounds, Failure::Kind kind, doub
   constexpr int kLeadToFail = 3;
   constexpr int kLeadToPass = 2;
   constexpr size_t kMostRounds = 11;
+  constexpr double kLong = 10;
   const double least = oracle.least_scale * terms_of(kind).least;
   int lead = 0;
   for (size_t round = 0; round < rounds.runner.size(); ++round) {
@@ -28,6 +29,8 @@ std::optional<bool> is_past_ratio(const Rounds& rounds, Failure::Kind kind, doub
     const double excess = cost.runner - cost.reference;
     if (oracle.is_hasty && round == 0 && (cost.ratio() < std::sqrt(ratio) || 2 * excess < least)) return false;
     lead += cost.ratio() >= ratio && excess >= least ? 1 : -1;
+    // Such rounds take long, and no busy moment explains two of them.
+    if (round == 1 && lead == 2 && cost.ratio() >= 2 * ratio && excess >= kLong * terms_of(kind).plain) return true;
     if (lead == kLeadToFail || lead == -kLeadToPass) return lead > 0;
   }
   return rounds.runner.size() < kMostRounds ? std::nullopt : std::optional(lead > 0);
@@ -95,13 +98,21 @@ CostComparison cost_in(const Judgement& seen) {
 
 void keep_cost_plain(Question& question, const Judgement& seen) {
   constexpr double kLargestMargin = 2;
+  constexpr double kLargestScale = 3;  // A higher floor would keep nodes that only add a little.
   auto& oracle = std::get<CostRatio>(question.oracle);
   const CostComparison cost = cost_in(seen);
   // Half way to what was seen, so that the case which showed it has as much to spare as the one that is shipped.
   question.sought.margin = std::clamp(std::sqrt(cost.ratio() / oracle.ratios.at(cost.kind)), 1.0, kLargestMargin);
-  oracle.least_scale =
-      std::clamp((cost.runner - cost.reference) / terms_of(cost.kind).least / 2, 1.0, CostRatio::kPlainScale);
+  const double excess = std::max(cost.runner - cost.reference, 0.0);
+  oracle.least_scale = std::clamp(std::sqrt(excess / terms_of(cost.kind).least), 1.0, kLargestScale);
   oracle.is_hasty = true;
+}
+
+Question for_smaller_sizes(Question question) {
+  if (!seeks_cost(question)) return question;
+  const CostTerms& terms = terms_of(*question.sought.kinds.begin());
+  std::get<CostRatio>(question.oracle).least_scale = terms.plain / terms.least;
+  return question;
 }
 
 Question at_asked_ratio(Question question) {

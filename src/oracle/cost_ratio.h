@@ -24,7 +24,7 @@ CostRatio cost_oracle(const Side* baseline, CostRatios ratios);
 /// Whether the judge would measure: the oracle is a ratio, and no other failure is all that is sought.
 bool seeks_cost(const Question& question);
 
-/// The first round is `actual` and `expected`. It takes a lead of three rounds to fail, and of two to pass.
+/// The first round is `actual` and `expected`. As a rule it takes a lead of three rounds to fail, and of two to pass.
 std::optional<Need> read_costs(const Question& question, const Evidence& evidence, Judgement& result);
 
 /// What a judgement has measured of the cost that it found.
@@ -33,7 +33,10 @@ CostComparison cost_in(const Judgement& seen);
 /// Makes a search keep enough of what `seen` shows that the ratio still holds on a busy machine.
 void keep_cost_plain(Question& question, const Judgement& seen);
 
-/// Without that margin.
+/// Smaller tensors are not worth a difference that is hard to see.
+Question for_smaller_sizes(Question question);
+
+/// Without those margins.
 Question at_asked_ratio(Question question);
 
 /// Where the runner is stopped, given what the reference has taken on the same case.

@@ -61,8 +61,6 @@ using CostRatios = std::map<Failure::Kind, double>;
 
 /// The runner has to take less than so many times what the baseline does.
 struct CostRatio {
-  static constexpr double kPlainScale = 10;
-
   Side baseline;
   CostRatios ratios;
   double least_scale = 1;  ///< Of the least difference that counts.

@@ -29,6 +29,9 @@ void feed_shapes(Search& search);
 /// become an input, a value with no such stand-in is frozen.
 void bypass(Search& search);
 
+/// The same for all inner nodes at once that have no regions themselves. Inner branches may come to share a condition.
+void empty_regions(Search& search);
+
 /// Replaces one branch, loop or call by a region of it. True if it did.
 bool open_region(Search& search);
 

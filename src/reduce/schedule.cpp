@@ -1,3 +1,4 @@
+#include "oracle/cost_ratio.h"
 #include "reduce/moves.h"
 
 namespace biopsy::moves {
@@ -13,6 +14,8 @@ void reduce_structure(Search& search, const std::vector<Key>& suspects) {
   while (true) {
     halve(search);
     remove_nodes(search);
+    // Every node adds to a cost, so once the nesting is cut to the limit, even an idle one would have to stay.
+    if (openings == 0 && seeks_cost(search.target())) empty_regions(search);
     if (openings++ < kMostOpenings && open_region(search)) continue;
     if (assume_types(search) || drop_strides(search)) continue;
     const size_t before = search.depth();

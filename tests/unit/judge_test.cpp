@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "onnx_text.h"
+#include "oracle/cost_ratio.h"
 #include "oracle/noise.h"
 #include "oracle/operands.h"
 
@@ -53,6 +54,28 @@ TEST_F(Judge, AsksOnlyForWhatItNeeds) {
   EXPECT_EQ(judge(question, evidence).error(), Need::kPerturbedRuns);
   evidence.perturbed = {giving({1, 2.2})};
   EXPECT_EQ(verdict(evidence), Verdict::kPass);
+}
+
+TEST_F(Judge, ACostTakesALeadOfThreeRounds) {
+  question.oracle = CostRatio{Side{"reference"}, {{Kind::kSlow, 2}}};
+  const auto after = [&](const Numbers& ratios, double seconds = 1e-3) {
+    Evidence evidence = {.actual = {.run_seconds = {ratios[0] * seconds}},
+                         .expected = Outcome{.run_seconds = {seconds}}};
+    for (const double ratio : ratios | std::views::drop(1))
+      evidence.timings.push_back({{.run_seconds = {9 * seconds, ratio * seconds}}, {.run_seconds = {seconds}}});
+    return judge(question, evidence).transform([](const Judgement& seen) { return seen.verdict; });
+  };
+  EXPECT_EQ(after({3, 3}), std::unexpected(Need::kTimings));
+  EXPECT_EQ(after({3, 3, 3}), Verdict::kSame);
+  EXPECT_EQ(after({1, 3, 3, 3, 3}), Verdict::kSame) << "one busy moment of the reference's";
+  EXPECT_EQ(after({3, 1, 1, 1}), Verdict::kPass) << "one of the runner's";
+  EXPECT_EQ(after({3, 3}, 1e-6), Verdict::kPass) << "too little to tell from the call";
+}
+
+TEST_F(Judge, AnEarlyStopFollowsTheReference) {
+  question.timeout.early_stop = {.least = {"run", 1}};
+  EXPECT_EQ(cutoff_for(question, {.run_seconds = 0.001, .load_seconds = 9}).seconds, 1);
+  EXPECT_EQ(cutoff_for(question, {.run_seconds = 0.5}).seconds, 10);
 }
 
 TEST_F(Judge, LargeNumbersHideNoErrorBesideThem) {

@@ -2,8 +2,8 @@
 
 import contextlib
 import os
+import re
 import resource
-import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -22,20 +22,28 @@ def timed_runs(run: Callable[[], Any], plan: dict[str, Any]) -> tuple[Any, list[
     return first_outputs, seconds
 
 
-def resident_bytes(process: int) -> int:
-    """0 where the system does not tell."""
-    with contextlib.suppress(OSError), open(f"/proc/{process}/statm") as figures:
-        return int(figures.read().split()[1]) * resource.getpagesize()
-    return 0
+def sizes_in(path: str) -> dict[str, int]:
+    """In bytes. Empty on a system without /proc."""
+    with contextlib.suppress(OSError), open(path, errors="replace") as text:
+        return {name: int(size) * 1024 for name, size in re.findall(r"(\w+):\s+(\d+) kB", text.read())}
+    return {}
+
+
+def own_bytes(process: int) -> int:
+    """Mapped files do not count: the system can drop them, and most are the runtime's own code."""
+    sizes = sizes_in(f"/proc/{process}/status")
+    return sizes.get("VmRSS", 0) - sizes.get("RssFile", 0)
 
 
 def memory_gauge() -> Callable[[], int]:
-    """Gives a function that tells by how many bytes this process has outgrown its present size, at its peak."""
+    """Gives a function that tells by how many of its own bytes this process has grown since, at its peak."""
 
     def peak() -> int:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        if "VmHWM" in (sizes := sizes_in("/proc/self/status")):
+            return sizes["VmHWM"] - sizes.get("RssFile", 0)
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # macOS counts bytes.
 
-    start = resident_bytes(os.getpid()) or peak()
+    start = own_bytes(os.getpid()) or peak()
     return lambda: max(peak() - start, 0)
 
 
@@ -44,21 +52,15 @@ def memory_gauge() -> Callable[[], int]:
 
 def free_bytes() -> float:
     """What the machine, and each control group that holds this process, still has to give."""
-
-    def figures(path: str) -> dict[str, int]:
-        with open(path) as lines:
-            return {name: int(number) for name, number, *_ in map(str.split, lines)}
-
-    def number(path: str) -> int:
-        with open(path) as text:
-            return int(text.read())
-
-    free = float("inf")
-    with contextlib.suppress(OSError, KeyError, StopIteration), open("/proc/self/cgroup") as groups:
-        free = figures("/proc/meminfo")["MemAvailable:"] * 1024
+    free = sizes_in("/proc/meminfo").get("MemAvailable", float("inf"))
+    with contextlib.suppress(OSError, StopIteration), open("/proc/self/cgroup") as groups:
         group = "/sys/fs/cgroup" + next(line[3:].rstrip("/\n") for line in groups if line.startswith("0::"))
         while group != "/sys/fs":
-            with contextlib.suppress(OSError, ValueError):  # A group without a limit says "max".
-                free = min(free, number(f"{group}/memory.max") - figures(f"{group}/memory.stat")["anon"])
+            with (
+                contextlib.suppress(OSError, ValueError),  # A group without a limit says "max".
+                open(f"{group}/memory.max") as limit,
+                open(f"{group}/memory.stat") as use,
+            ):
+                free = min(free, int(limit.read()) - int(dict(map(str.split, use))["anon"]))
             group = os.path.dirname(group)
     return free

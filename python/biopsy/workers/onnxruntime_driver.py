@@ -335,9 +335,10 @@ def fields(message: bytes, wanted: int) -> list[bytes]:
 
 def kernels(path: str, opt: str = "all", **keys: str) -> dict[str, str]:
     """The kernel that gives each value of the optimised model. Values inside a fusion are missing."""
+    import re
     import tempfile
 
-    graph, node, output, op_type = 7, 1, 2, 4  # The numbers of those fields.
+    graph, node, operand, output, op_type = 7, 1, 1, 2, 4  # The numbers of those fields.
     with tempfile.TemporaryDirectory() as folder:
         options = ort.SessionOptions()
         options.optimized_model_filepath = os.path.join(folder, "model.onnx")
@@ -348,7 +349,14 @@ def kernels(path: str, opt: str = "all", **keys: str) -> dict[str, str]:
         open_session(path, ONLY_ERRORS, options, opt="extended" if opt == "all" else opt, **keys)
         with open(options.optimized_model_filepath, "rb") as file:
             nodes = fields(fields(file.read(), graph)[0], node)
-    return {value.decode(): fields(one, op_type)[0].decode() for one in nodes for value in fields(one, output) if value}
+    found: dict[str, str] = {}
+    for one in nodes:
+        kernel, first = fields(one, op_type)[0].decode(), b"".join(fields(one, operand)[:1]).decode()
+        if kernel == "Reshape" and "_reshape_arg" in first:
+            kernel = found.get(first, kernel)  # The optimiser has put it around the node that does the work.
+        for value in filter(None, fields(one, output)):  # A float16 value may be computed in float32.
+            found.setdefault(re.sub(r"^Inserted\w*?Cast_", "", value.decode()), kernel)
+    return found
 
 
 def distribution() -> Any:

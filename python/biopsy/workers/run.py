@@ -26,7 +26,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 if TYPE_CHECKING:  # In a repro folder, these follow below.
     import numpy as np
     from adapting import OTHER_READING, adapted, convert_file, feeds, read_ports
-    from gauges import memory_gauge, resident_bytes, timed_runs
+    from gauges import memory_gauge, own_bytes, timed_runs
     from npz_files import load_values, plain_array
 
 PASS, SAME, OTHER = 0, 1, 2
@@ -289,7 +289,7 @@ def copy_for_engine(model: str, side: Facts, scratch: str) -> str:
 def output_within(child: subprocess.Popen[bytes], most_bytes: float) -> tuple[bytes, bool]:
     """What it prints, and whether it has been stopped for taking more memory."""
     try:
-        while not most_bytes or resident_bytes(child.pid) <= most_bytes:
+        while not most_bytes or own_bytes(child.pid) <= most_bytes:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 return child.communicate(timeout=0.02 if most_bytes else None)[0], False
     finally:

@@ -23,7 +23,7 @@ from types import ModuleType
 
 from channel import Channel, Message
 from far_side import Depot, identity
-from gauges import free_bytes, resident_bytes
+from gauges import free_bytes, own_bytes
 from jobs import TASKS, use_own_cache
 from utf8_paths import in_utf8
 
@@ -119,14 +119,14 @@ def wait_for(child: int, channel: Channel, job: Message) -> Message:
     """Waits until the child ends, meets a limit, or biopsy cancels it or is gone. Then kills all that it started."""
     start = last_heartbeat = time.monotonic()
     ended, status, timed_out, is_too_large = 0, 0, False, False
-    at_start = resident_bytes(os.getpid())
+    at_start = own_bytes(os.getpid())
     most_bytes = min(SHARE_OF_FREE_MEMORY * free_bytes(), job.get("cutoff_bytes") or float("inf"))
     try:
         while True:
             ended, status = os.waitpid(child, os.WNOHANG)
             waited = time.monotonic() - start
             timed_out = not ended and (is_overdue(job, start) or is_cut_off(job, waited))
-            is_too_large = not ended and resident_bytes(child) - at_start > most_bytes
+            is_too_large = not ended and own_bytes(child) - at_start > most_bytes
             if ended or timed_out or is_too_large or channel.has_input(min(max(waited / 50, 0.0005), 0.02)):
                 break
             if time.monotonic() - last_heartbeat > HEARTBEAT_SECONDS:
