@@ -157,7 +157,8 @@ FILES = {
 }
 # These find something, and so exit with 1.
 NEGATIVE = re.compile(
-    r"run\.py|compare model.onnx (?!--runner onnxruntime|.*fake_|.*python=old)|compare (int8.onnx|converted)|repro net.mindir"
+    r"run\.py|compare model.onnx (?!--runner onnxruntime|.*fake_|.*python=old)"
+    r"|compare (int8.onnx|converted)|repro net.mindir"
 )
 
 
