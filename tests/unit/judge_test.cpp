@@ -152,8 +152,8 @@ TEST_F(Judge, AnInfinityIsNotTheNanThatIsSought) {
 }
 
 TEST_F(Judge, AReferenceThatFailsWhileTimedIsNotFast) {
-  question.oracle = CostRatio{Side{"reference"}, 2};
-  Evidence evidence = evidence_of({1}, {1});
+  question.oracle = CostRatio{Side{"reference"}, {{Kind::kSlow, 2}}};
+  Evidence evidence = {.actual = {.run_seconds = {1}}, .expected = Outcome{.run_seconds = {0.1}}};
   evidence.timings.assign(3, {{.run_seconds = {1}}, {.run_seconds = {0.1}}});
   EXPECT_EQ(verdict(evidence), Verdict::kSame);
   evidence.timings[1].reference = failing(Kind::kCrash);
