@@ -35,8 +35,8 @@ add_custom_command(
   DEPENDS schemas/mindir.proto)
 file(GLOB resources CONFIGURE_DEPENDS python/biopsy/workers/[a-z]*.py src/report/templates/*
      src/find/stock/innocent_* src/find/stock/probe.*)
-file(GLOB_RECURSE specifications CONFIGURE_DEPENDS python/biopsy/workers/spec/*.py)
-list(APPEND resources ${specifications} "${generated}/tflite.bfbs")
+file(GLOB_RECURSE packages CONFIGURE_DEPENDS python/biopsy/workers/spec/*.py python/biopsy/capturing/*.py)
+list(APPEND resources ${packages} "${generated}/tflite.bfbs")
 list(JOIN resources "|" resource_list)
 add_custom_command(
   OUTPUT "${generated}/resources.cpp"

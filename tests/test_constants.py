@@ -442,7 +442,7 @@ def test_tflite_ids_and_keys_are_no_structure(tmp_path, op, is_input):
     np.savez(tmp_path / "inputs.npz", **({"ids": ids} if is_input else {}))
     check = f"{EXECUTABLE} inspect {{model}} | grep -q {op} && exit 3; exit 0"
     biopsy("repro", model, "-o", out, "--check", check, *(["--inputs", tmp_path / "inputs.npz"] if is_input else []))
-    shipped = b"".join(path.read_bytes() for path in out.iterdir())
+    shipped = b"".join(path.read_bytes() for path in out.rglob("*.*"))
     assert IDS.tobytes() not in shipped
     assert (np.sort(IDS) * 1_000_003).tobytes() not in shipped
     assert np.isfinite(next(iter(run(out / "model.tflite", dict(np.load(out / "inputs.npz"))).values()))).all()

@@ -111,7 +111,7 @@ def test_each_way_to_fail_is_told_apart_beside_harmless_changes(tmp_path, case, 
     assert run_script(tmp_path / "out", f"{tool},fault={fault}").returncode == 1
     assert run_script(tmp_path / "out", f"{tool},fault=none").returncode == 0
     assert not any(
-        word in path.read_bytes() for path in (tmp_path / "out").iterdir() for word in (b"secret_", b"tool.py")
+        word in path.read_bytes() for path in (tmp_path / "out").rglob("*.*") for word in (b"secret_", b"tool.py")
     )
 
 

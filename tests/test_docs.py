@@ -128,6 +128,13 @@ def shaders_files(folder):
     (folder / "relu.json").write_text(json.dumps({"source": "value_0 = max(value_0, $gain$);", "parameters": ["gain"]}))
 
 
+def checking_files(folder):
+    (folder / "models").mkdir()
+    save(parse("g (float[4] x) => (float[4] y) { y = Tanh(x) }"), folder / "models" / "net.onnx")
+    program = "import onnxruntime\nonnxruntime.InferenceSession('models/net.onnx').run(None, {'x': [1.0, 2, 3, 4]})"
+    (folder / "app.py").write_text(program)
+
+
 def costs_files(folder):
     (folder / "old").symlink_to(Path(sys.prefix, "onnxruntime-1.24.2"))
     save(encoder(), folder / "model.onnx")
@@ -141,6 +148,7 @@ def accelerators_files(folder):
 
 FILES = {
     "accelerators": accelerators_files,
+    "checking": checking_files,
     "costs": costs_files,
     "reducing": reducing_files,
     "blaming": blaming_files,

@@ -101,7 +101,7 @@ def test_repro_and_blame() -> None:
     biopsy_json("repro", f"mod{E}le.onnx", "-o", folder, "--inputs", f"entr{E}e.npz")
     assert op_types(folder / "model.onnx") == ["Transpose", "Gemm"]
     assert run_script(folder.absolute()).returncode == 1
-    assert not any(b"\xe8le" in file.read_bytes() or b"udce8" in file.read_bytes() for file in folder.iterdir())
+    assert not any(b"\xe8le" in file.read_bytes() or b"udce8" in file.read_bytes() for file in folder.rglob("*.*"))
     provenance = json.loads(Path(f"{folder}.private/provenance.json").read_text())
     assert Path(provenance["original"]).samefile(f"mod{E}le.onnx")
     assert "GemmTransposeFusion" in json.dumps(biopsy_json("blame", folder))

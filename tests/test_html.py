@@ -1,35 +1,16 @@
 """The pages of `--html` in headless Chromium, and hostile names in each form of output."""
 
 import csv
-import html
-import json
-import os
-import re
-import shutil
-import subprocess
 
 import pytest
 
+from support.browser import in_browser
 from support.cli import ROOT, biopsy, biopsy_json
 from support.converted import dynamic, mlp, sample, write_pair
 from support.onnx_models import parse, save
 
 NAMES = ["</script><script>document.title='broken'</script>", '=1+1,"<img src=x>"/*DATA*/', "<!--<script>\x1b[2J"]
 RUNNER = f"{ROOT}/tests/support/faulty_onnx.py:scale=Exp"
-
-HELPERS = """
-const all = (selector) => [...document.querySelectorAll(selector)];
-const heading = (table, label) => all(`#${table} th`).find((cell) => cell.textContent === label);
-const column = (table, label) =>
-  all(`#${table} .row`).map((row) => row.cells[heading(table, label).cellIndex].textContent);
-const click = (node) => node.dispatchEvent(new MouseEvent("click", { bubbles: true }));
-const type = (table, text) => {
-  const input = document.querySelector(`#${table} input`);
-  input.value = text;
-  input.dispatchEvent(new Event("input"));
-};
-const seen = { title: document.title, elements: all("script, img, link, iframe").length };
-"""
 
 
 @pytest.fixture
@@ -38,21 +19,6 @@ def model(tmp_path):
     for node, name in zip(model.graph.node, NAMES, strict=True):
         node.name = name
     return save(model, tmp_path / "model.onnx")
-
-
-def in_browser(page, script):
-    """Runs `script` after the page's own, and returns what it has put in `seen`."""
-    browser = shutil.which("chromium")
-    if browser is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
-    probe = page.with_name("probe.html")
-    ending = "document.body.textContent = JSON.stringify(seen);"
-    probe.write_text(f"{page.read_text()}<script>{{ {HELPERS} {script} {ending} }}</script>")
-    # Chromium's sandbox does not start as root, which is how containers run tests.
-    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--dump-dom"]
-    command = [browser, *flags, f"--user-data-dir={page.parent / 'profile'}", probe.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
-    return json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.DOTALL)[1]))
 
 
 def test_the_compare_page_sorts_filters_draws_and_keeps_names_as_text(tmp_path, model):

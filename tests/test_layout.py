@@ -6,7 +6,7 @@ from support.cli import ROOT
 
 ORDER = """
     base graph formats cut inspect anonymize shader data exec pieces oracle search pair reduce find measure explain
-    bundle report commands cli
+    bundle check report commands cli
 """
 
 

@@ -34,7 +34,7 @@ def assert_all_alike(paths):
     """Of files, or of folders."""
 
     def content(path):
-        files = sorted(path.iterdir()) if path.is_dir() else [path]
+        files = sorted(path.rglob("*.*")) if path.is_dir() else [path]
         return {file.name: file.read_bytes() for file in files}
 
     first, *others = paths

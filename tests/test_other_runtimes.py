@@ -151,7 +151,7 @@ def test_an_included_runner_is_found_by_the_script_and_its_settings_stay_argumen
     report = biopsy_json("repro", softplus, *flags)
     assert (out / "runner.py").read_text() == OWN_RUNNER
     assert any("runner.py" in line for line in report["disclosure"]["visible"])
-    assert b"QX7" not in b"".join(path.read_bytes() for path in out.iterdir())
+    assert b"QX7" not in b"".join(path.read_bytes() for path in out.rglob("*.*"))
     assert (run_script(out, "licence=any").returncode, run_script(out).returncode) == (1, 2)
     assert json.loads((out / "report.json").read_text())["versions"]["runtime"] == "zebra-rt 3.1"
     assert "onnx==1.22.0 zebra-rt==3.1" in (out / "REPORT.md").read_text()

@@ -25,7 +25,7 @@ def model(tmp_path):
 
 
 def text_of(folder):
-    return b"".join(path.read_bytes() for path in folder.iterdir()).decode("latin-1")
+    return b"".join(path.read_bytes() for path in folder.rglob("*.*")).decode("latin-1")
 
 
 def test_a_checks_message_keeps_only_what_is_public(model, tmp_path):

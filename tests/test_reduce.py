@@ -50,7 +50,7 @@ def test_every_kind_of_failure_is_reduced_and_shown(tmp_path, kind, fault, flags
     assert (report["failure"]["kind"], result_of(model)) == (kind, ["Elu"])
     assert run_script(tmp_path / "out", runner).returncode == 1
     assert run_script(tmp_path / "out").returncode == 2
-    assert not any(str(tmp_path) in path.read_text("latin-1") for path in (tmp_path / "out").iterdir())
+    assert not any(str(tmp_path) in path.read_text("latin-1") for path in (tmp_path / "out").rglob("*.*"))
 
 
 def test_reduce_keeps_names(tmp_path):
@@ -124,7 +124,7 @@ def test_only_the_matched_line_of_a_checks_output_is_quoted(tmp_path):
     check = "echo host build-17; grep -q Elu {model} && echo no kernel for {model}; exit 1"
     report = search(model, "--check", check, "--fail-regex", "no kernel|/home/ann")
     assert (report["failure"]["message"], result_of(model)) == ("no kernel for model.onnx", ["Elu"])
-    assert not any(re.search(b"build-17|/home/ann", path.read_bytes()) for path in (tmp_path / "out").iterdir())
+    assert not any(re.search(b"build-17|/home/ann", path.read_bytes()) for path in (tmp_path / "out").rglob("*.*"))
     assert run_script(tmp_path / "out", check).returncode == 1
     assert run_script(tmp_path / "out", "echo {model}; exit 1").returncode == 2
 

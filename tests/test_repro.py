@@ -20,11 +20,11 @@ HAS_CULPRIT = shlex.join([sys.executable, str(ROOT / "tests" / "support" / "has_
 
 
 def folder_bytes(folder):
-    return b"".join(path.read_bytes() for path in folder.iterdir())
+    return b"".join(path.read_bytes() for path in folder.rglob("*.*"))
 
 
 def size_without_script(folder):
-    return sum(path.stat().st_size for path in folder.iterdir() if path.name != "run.py")
+    return sum(path.stat().st_size for path in folder.rglob("*.*") if path.name != "run.py")
 
 
 def assert_holds_nothing_of(folder, model):
@@ -112,7 +112,7 @@ def test_the_report_is_ready_to_paste(report_folder):
         "Still visible",
     ):
         assert part in text
-    files = {"model.onnx", "inputs.npz", "expected.npz", "run.py", "REPORT.md", "report.json"}
+    files = {"model.onnx", "inputs.npz", "expected.npz", "run.py", "REPORT.md", "report.json", "test_data_set_0"}
     assert {path.name for path in report_folder.iterdir()} == files
 
 

@@ -44,7 +44,7 @@ def repro_of_demo(folder, name, *flags, **options):
 
 
 def content(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path.name: path.read_bytes() for path in folder.rglob("*.*")}
 
 
 @pytest.fixture

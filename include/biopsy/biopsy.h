@@ -5,6 +5,8 @@
 #include "biopsy/audit.h"
 #include "biopsy/bench.h"
 #include "biopsy/blame.h"
+#include "biopsy/capture.h"
+#include "biopsy/check.h"
 #include "biopsy/compare.h"
 #include "biopsy/cost.h"
 #include "biopsy/explode.h"

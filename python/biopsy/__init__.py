@@ -1,11 +1,13 @@
 """Cuts a failing neural network down to a small anonymous model that still fails."""
 
-from biopsy import results
+from biopsy import results, testing
 from biopsy._executable import BiopsyError
 from biopsy.commands import (
     audit,
     bench,
     blame,
+    capture,
+    check,
     compare,
     explode,
     extract,
@@ -26,6 +28,8 @@ __all__ = [
     "audit",
     "bench",
     "blame",
+    "capture",
+    "check",
     "compare",
     "explode",
     "extract",
@@ -39,5 +43,6 @@ __all__ = [
     "results",
     "run",
     "scramble",
+    "testing",
     "unscramble",
 ]

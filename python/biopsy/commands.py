@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import os
 import typing
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +17,7 @@ from biopsy._executable import call, flags
 from biopsy._function_runner import RunnerFunction
 from biopsy._result import from_json
 from biopsy._torch import is_torch_model
+from biopsy.capturing import capturing
 
 
 def inspect(
@@ -160,3 +163,21 @@ def repro(
 def blame(model: Model, *, inputs: Inputs = None, versions: bool | str = False, **options: Any) -> results.Blame:
     """Names the optimiser behind the failure of a model or a repro folder. `versions` may be a range, "1.20..1.26"."""
     return from_json(results.Blame, invoke("blame", [model], inputs=inputs, versions=versions, **options))
+
+
+def check(paths: PathLike | Iterable[PathLike], output: PathLike, **options: Any) -> results.Check:
+    """Runs every model on every `runner` and through every `convert`, each of which may be a list."""
+    listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    return from_json(results.Check, call("check", listed, flags(output=output, **options)))
+
+
+@contextlib.contextmanager
+def capture(output: PathLike, *, samples: int = 8, force: bool = False) -> Iterator[list[results.CapturedModel]]:
+    """Saves what this process runs meanwhile. Once the block has ended, the list has the models and their commands."""
+    call("capture", [], [*flags(output=output, force=force), "true"])  # Makes the folder.
+    folder, models = os.path.abspath(output), list[results.CapturedModel]()
+    try:
+        with capturing(folder, samples):
+            yield models
+    finally:
+        models += from_json(results.Capture, call("capture", [], flags(output=folder))).models

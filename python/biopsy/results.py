@@ -65,6 +65,25 @@ class Blame(Result):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Capture(Result):
+    version: int
+    exit_status: int
+    output: Path
+    models: list[CapturedModel]
+    warnings: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CapturedModel(Row):
+    model: Path
+    inputs: Path | None
+    samples: int
+    runner: str
+    command: str
+    """The `repro` to run next."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Cause(Result):
     kind: str
     statement: str
@@ -84,9 +103,41 @@ class Cause(Result):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Cell(Row):
+    model: str
+    runner: str
+    converter: str | None
+    status: str
+    statement: str
+    failure: Failure | None
+    ops: list[str]
+    """Of the culprits, where those were looked for."""
+    bug: str | None
+    """The `id` of one of the `failures`."""
+    runtime: str
+    nodes: int
+    seconds: float
+    cached: bool
+    new: bool
+    """It does not pass, and the baseline does not have it so."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Change(Result):
     before: int
     after: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check(Result):
+    version: int
+    failed: bool
+    shard: str | None
+    cells: list[Cell]
+    failures: list[DistinctFailure]
+    fixed: list[Cell]
+    """The baseline's cells that pass now."""
+    warnings: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -229,6 +280,17 @@ class Disclosure(Result):
     visible: list[str]
     warnings: list[str]
     original_bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class DistinctFailure(Row):
+    id: str
+    """The same in each run."""
+    title: str
+    new: bool
+    repro: Path | None
+    why_no_repro: str | None
+    cells: list[Cell]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,6 +25,12 @@ void check_stop(const std::stop_token& stop) {
   if (stop.stop_requested()) throw Cancelled();
 }
 
+std::vector<char*> as_argv(const std::vector<std::string>& arguments) {
+  std::vector<char*> argv(arguments.size() + 1);
+  std::ranges::transform(arguments, argv.begin(), [](const std::string& s) { return const_cast<char*>(s.c_str()); });
+  return argv;
+}
+
 }  // namespace
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
@@ -67,8 +73,7 @@ Process::Process(const std::vector<std::string>& arguments, const Path& log, boo
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, channel ? POSIX_SPAWN_SETSID : POSIX_SPAWN_SETPGROUP);
 
-  std::vector<char*> argv(arguments.size() + 1);
-  std::ranges::transform(arguments, argv.begin(), [](const std::string& s) { return const_cast<char*>(s.c_str()); });
+  const std::vector<char*> argv = as_argv(arguments);
   const int error = posix_spawnp(&pid_, argv[0], &actions, &attributes, argv.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
@@ -122,6 +127,20 @@ ExitStatus Process::wait(double timeout_seconds, const std::stop_token& stop) {
     std::this_thread::sleep_for(std::clamp<Clock::duration>((Clock::now() - start) / 50, 200us, 20ms));
   }
   return kill();
+}
+
+int run_in_foreground(const std::vector<std::string>& arguments) {
+  constexpr int kShellSignalBase = 128;
+  const std::vector<char*> argv = as_argv(arguments);
+  pid_t pid = -1;
+  errno = posix_spawnp(&pid, argv[0], nullptr, nullptr, argv.data(), environ);
+  if (errno != 0) fail_errno(arguments[0], "start it");
+  int status = 0;
+  while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
+    // Ctrl-C has reached the program too, and it decides what becomes of that.
+    if (tcgetpgrp(STDIN_FILENO) != getpgrp()) ::kill(pid, SIGTERM);
+  }
+  return WIFSIGNALED(status) ? kShellSignalBase + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 }  // namespace biopsy

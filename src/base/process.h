@@ -57,4 +57,7 @@ class Process {
   Janitor janitor_;
 };
 
+/// Runs a program as a shell would, with this process's terminal and streams, and gives its status in the same way.
+int run_in_foreground(const std::vector<std::string>& arguments);
+
 }  // namespace biopsy

@@ -13,11 +13,11 @@
 namespace biopsy {
 namespace {
 
-std::string list_operators(const Graph& graph) {
+std::string list_operators(const std::vector<std::string>& operators) {
   constexpr size_t kMostNamed = 5;
   static const RE2 unsafe(R"([^\w.])", RE2::Latin1);
   std::vector<std::string> names;
-  for (std::string name : operators_of(graph)) {
+  for (std::string name : operators) {
     RE2::GlobalReplace(&name, unsafe, "?");
     if (!std::ranges::contains(names, name)) names.push_back(std::move(name));
   }
@@ -55,8 +55,8 @@ std::vector<std::string> operators_of(const Graph& graph) {
   return names;
 }
 
-std::string title_of(const std::string& runtime, const Failure& failure, const Graph& graph) {
-  std::string title = fmt::format("{} {}", symptom(failure), list_operators(graph));
+std::string title_of(const std::string& runtime, const Failure& failure, const std::vector<std::string>& operators) {
+  std::string title = fmt::format("{} {}", symptom(failure), list_operators(operators));
   if (!runtime.empty()) return runtime + ": " + title;
   title[0] = static_cast<char>(std::toupper(title[0]));
   return title;

@@ -14,7 +14,7 @@ namespace biopsy {
 std::vector<std::string> operators_of(const Graph& graph);
 
 /// "onnxruntime 1.26.0: wrong outputs from Transpose + Gemm". It holds nothing that Markdown would act on.
-std::string title_of(const std::string& runtime, const Failure& failure, const Graph& graph);
+std::string title_of(const std::string& runtime, const Failure& failure, const std::vector<std::string>& operators);
 
 /// The title, with the optimiser if one is to blame.
 std::string headline(const std::string& title, const Cause& cause);

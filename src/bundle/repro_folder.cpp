@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <map>
 
 #include "anonymize/disclosure.h"
 #include "anonymize/public_text.h"
@@ -196,6 +197,28 @@ std::string plain_script_section(const PlainScript& script) {
   return text + "\n";
 }
 
+/// The last run, as the format's own suites read it. They take only tensors, each by its place.
+void write_test_data(const Path& folder, const Case& subject, const Arrays& expected) {
+  const Graph& graph = subject.graph;
+  Recording values = subject.inputs();
+  add_outputs(graph, expected, values);
+  std::map<Path, Bytes> files;
+  for (const auto& [kind, ports] : {std::pair("input", graph.required_inputs()), {"output", graph.main().outputs}}) {
+    for (const auto [place, id] : std::views::enumerate(ports)) {
+      const auto found = values.find(graph.values[id].key);
+      if (found == values.end() || (expected.empty() && kind == std::string_view("output"))) break;
+      const bool is_tensor =
+          found->second.kind == Datum::Kind::kTensor && graph.values[id].type.kind != Type::Kind::kOptional;
+      const auto content =
+          is_tensor ? graph.format->write_sample(graph.values[id].name, found->second.tensor) : std::nullopt;
+      if (!content) return;
+      files[folder / fmt::format("{}_{}.pb", kind, place)] = *content;
+    }
+  }
+  if (!files.empty()) std::filesystem::create_directory(folder);
+  for (const auto& [path, content] : files) write_file(path, content);
+}
+
 std::string markdown(const ReproContent& content) {
   const ReduceReport& report = content.report;
   std::string text =
@@ -237,6 +260,7 @@ void write_repro_files(const Path& folder, const ReproContent& content) {
   Arrays expected = content.judgement.expected;
   std::erase_if(expected, [&](const NamedDatum& one) { return !std::ranges::contains(outputs, one.name); });
   if (!expected.empty()) write_npz(folder / "expected.npz", expected);
+  write_test_data(folder / "test_data_set_0", content.subject, expected);
   write_file(folder / "run.py", Bytes(script_text(content)));
   write_converters(folder, content.subject.runner);
   if (content.includes_runner) write_file(folder / kIncludedRunner, open_file(content.subject.runner.name));

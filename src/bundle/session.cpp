@@ -83,25 +83,6 @@ uint64_t identity_of(const FailureOptions& failure, const Setup& setup, const Gr
   return hash;
 }
 
-/// Equal for two runs that would reach the same verdicts.
-uint64_t conditions_of(Executor& executor, const Setup& setup) {
-  std::string conditions = fmt::format("{} {}", version(), setup.open.timeout.seconds);
-  std::vector sides = {&setup.runner(), setup.open.other_side()};
-  for (const Witness& witness : setup.witnesses->all()) {
-    if (witness.is_named()) sides.push_back(&witness.side());
-  }
-  for (const Side& converter : setup.runner().converters) {
-    sides.push_back(&converter);
-    conditions += converter.command;
-  }
-  for (const Side* runner : sides) {
-    if (runner == nullptr || runner->is_command()) continue;
-    conditions += fmt::format(" {:?} {:?}{}", runner->python, executor.start(*runner).runtime, runner->via);
-    if (!runner->builtin) conditions += read_file(runner->name);
-  }
-  return hash_text(conditions);
-}
-
 /// The nodes of the original whose results a model in `best` still has. One that is anonymous or damaged has none.
 std::vector<Key> nodes_of_best(const Path& best, const Graph& original) {
   std::set<std::string> names;
@@ -147,6 +128,24 @@ Setup::Setup(Executor& executor, const ReduceOptions& options, const Graph& orig
   witnesses =
       std::make_unique<Witnesses>(executor, runner(), original,
                                   WitnessOptions{failure.witnesses, options.versions, is_chosen}, open.timeout.seconds);
+}
+
+uint64_t conditions_of(Executor& executor, const Setup& setup) {
+  std::string conditions = fmt::format("{} {}", version(), setup.open.timeout.seconds);
+  std::vector sides = {&setup.runner(), setup.open.other_side()};
+  for (const Witness& witness : setup.witnesses->all()) {
+    if (witness.is_named()) sides.push_back(&witness.side());
+  }
+  for (const Side& converter : setup.runner().converters) {
+    sides.push_back(&converter);
+    conditions += converter.command;
+  }
+  for (const Side* runner : sides) {
+    if (runner == nullptr || runner->is_command()) continue;
+    conditions += fmt::format(" {:?} {:?}{}", runner->python, executor.start(*runner).runtime, runner->via);
+    if (!runner->builtin) conditions += read_file(runner->name);
+  }
+  return hash_text(conditions);
 }
 
 double default_timeout(const Graph& model, const Side& runner) {

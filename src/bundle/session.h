@@ -23,7 +23,11 @@ struct Setup {
   std::unique_ptr<Witnesses> witnesses;
   std::optional<Unknown> why_no_parts;  ///< Set if the reference can only say what the whole model gives.
   std::vector<std::string> warnings;
+  bool notices_costs = true;
 };
+
+/// Equal for two runs that would reach the same verdicts.
+uint64_t conditions_of(Executor& executor, const Setup& setup);
 
 /// How long a run may take where the user has not said.
 double default_timeout(const Graph& model, const Side& runner);

@@ -185,7 +185,7 @@ class Shipper {
     report_.failure.message = replace_all(seen.failure->message, folder_.string() + "/", "");
     if (!shipment_.anonymization) report_.failure.message = without_folders(report_.failure.message);
     report_.statement = statement_of(subject_.runner, report_.cause, report_.failure);
-    report_.title = title_of(runtime(), report_.failure, subject_.graph);
+    report_.title = title_of(runtime(), report_.failure, operators_of(subject_.graph));
     report_.failure_rate = search_.failure_rate();
     report_.details = seen.details;
     if (const auto line = about_reference(seen)) report_.details.push_back(*line);

@@ -149,6 +149,11 @@ void StoredRepro::fill_in(ReduceOptions& options) const {
     failure.timeout_seconds = lookup<double>(report_, "/criterion/timeout");
 }
 
+Path StoredRepro::expected_outputs() const {
+  const Path file = folder_ / "expected.npz";
+  return !runs_ && reports({.kind = Failure::Kind::kMismatch}) && fs::exists(file) ? file : Path();
+}
+
 bool StoredRepro::reports(const Failure& failure) const {
   return lookup<std::string>(report_, "/failure/kind") == to_string(failure.kind) &&
          lookup<std::string>(report_, "/failure/phase") == failure.phase;

@@ -17,6 +17,9 @@ class StoredRepro {
 
   /// Puts the folder's model, inputs and failure in place of what the user has not given.
   void fill_in(ReduceOptions& options) const;
+  const Path& model() const { return model_; }
+  /// For wrong numbers in a single run, the file with the right ones. Else empty.
+  Path expected_outputs() const;
   /// Whether the failure is of the sort that the folder reports.
   bool reports(const Failure& failure) const;
 

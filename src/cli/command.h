@@ -107,6 +107,8 @@ int dispatch(const std::vector<Command>& commands, Console& console, int argc, c
 Command audit_command();
 Command bench_command();
 Command blame_command();
+Command capture_command();
+Command check_command();
 Command compare_command();
 Command explode_command();
 Command extract_command();

@@ -36,18 +36,10 @@ void prepare_process() {
   }
 }
 
-/// Quoted only where a shell needs it.
-std::string as_typed(std::string_view word) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("%+,-./:=@_").contains(c);
-  };
-  return !word.empty() && std::ranges::all_of(word, is_plain) ? std::string(word) : shell_quote(word);
-}
-
 int run_command_line(int argc, char** argv) {
   cli::Console console;
   for (const char* word : std::span(argv, argc)) {
-    console.command_line += (console.command_line.empty() ? "" : " ") + as_typed(word);
+    console.command_line += (console.command_line.empty() ? "" : " ") + shell_word(word);
   }
   const auto complain = [&](std::string_view prefix, const std::exception& error) {
     console.clear_progress();
@@ -59,12 +51,12 @@ int run_command_line(int argc, char** argv) {
       console.print(python_results());
       return cli::kDone;
     }
-    return cli::dispatch(
-        {cli::repro_command(), cli::reduce_command(), cli::blame_command(), cli::inspect_command(),
-         cli::extract_command(), cli::explode_command(), cli::scramble_command(), cli::unscramble_command(),
-         cli::audit_command(), cli::run_command(), cli::compare_command(), cli::mend_command(), cli::bench_command(),
-         cli::glow_scramble_command(), cli::shader_command()},
-        console, argc, argv);
+    return cli::dispatch({cli::repro_command(), cli::reduce_command(), cli::blame_command(), cli::capture_command(),
+                          cli::check_command(), cli::inspect_command(), cli::extract_command(), cli::explode_command(),
+                          cli::scramble_command(), cli::unscramble_command(), cli::audit_command(), cli::run_command(),
+                          cli::compare_command(), cli::mend_command(), cli::bench_command(),
+                          cli::glow_scramble_command(), cli::shader_command()},
+                         console, argc, argv);
   } catch (const Interrupted& error) {
     complain("", error);
     return 128 + received_signal;

@@ -8,7 +8,6 @@
 #include "explain/guilt.h"
 #include "explain/releases.h"
 #include "find/costly.h"
-#include "find/hearing.h"
 #include "find/references.h"
 #include "formats/load.h"
 
@@ -20,29 +19,9 @@ std::optional<Fails> failure_to_blame(Search& search, Setup& setup, const Reduce
                                       const Inputs& inputs, BlameReport& report) {
   ReduceReport seen;
   setup.witnesses->make_newest_release_optional();
-  learn_precisions(search, setup, graph, seen);
+  std::optional<Fails> found = find_first_failure(search, setup, asked, graph, inputs, seen);
   report.precision = seen.precision;
-  const std::vector<Case> samples = cases_of_file(asked.model, graph, inputs.samples, setup.runner());
-  std::optional<Fails> found;
-  if (settle_reference(search, setup, samples, asked, seen)) {
-    found = aim_at_failure(search, {setup.open, samples, *setup.witnesses, inputs.are_guessed}, asked, seen);
-  }
   report.coverage = seen.coverage;
-  if (found && seen.failure.kind == Failure::Kind::kMismatch && !setup.why_no_parts) {
-    Case unrecorded = found->question.subject;
-    unrecorded.stale = true;
-    if (search.accepts(unrecorded) && is_drift(search, *found, seen)) found.reset();
-  }
-  const bool may_review = found && seen.failure.kind == Failure::Kind::kMismatch && !search.executor().is_large(graph);
-  if (may_review && !setup.witnesses->is_reference_chosen() && !setup.witnesses->find(*found->question.other_side())) {
-    const Review review = review_reference(search, *setup.witnesses, found->question);
-    if (review.result == Review::Result::kRunnerIsRight) {
-      seen.outcome = ReduceReport::Outcome::kUndecided;
-      seen.statement = fmt::format("The outputs differ from those of {}, but {} Give it as --reference.",
-                                   found->question.other_side()->to_string(), describe(review));
-      found.reset();
-    }
-  }
   if (found) return found;
   using enum ReduceReport::Outcome;
   if (seen.outcome == kUndecided) report.outcome = BlameReport::Outcome::kUndecided;

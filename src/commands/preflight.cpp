@@ -7,6 +7,7 @@
 #include "exec/expected.h"
 #include "exec/placement.h"
 #include "find/costly.h"
+#include "find/hearing.h"
 #include "find/probes.h"
 #include "find/references.h"
 #include "graph/cut.h"
@@ -229,6 +230,34 @@ bool is_drift(Search& search, Fails& found, ReduceReport& report) {
       "A smaller --rtol or --atol makes single nodes count.",
       name_beside(search.executor(), runner, reference), name_beside(search.executor(), *reference, &runner));
   return true;
+}
+
+std::optional<Fails> find_first_failure(Search& search, Setup& setup, const ReduceOptions& asked, const Graph& graph,
+                                        const Inputs& inputs, ReduceReport& report) {
+  learn_precisions(search, setup, graph, report);
+  const std::vector<Case> samples = cases_of_file(asked.model, graph, inputs.samples, setup.runner());
+  std::optional<Fails> found;
+  if (settle_reference(search, setup, samples, asked, report)) {
+    found = aim_at_failure(search, {setup.open, samples, *setup.witnesses, inputs.are_guessed, setup.notices_costs},
+                           asked, report);
+  }
+  if (found && report.failure.kind == Failure::Kind::kMismatch && !setup.why_no_parts) {
+    Case unrecorded = found->question.subject;
+    unrecorded.stale = true;
+    if (search.accepts(unrecorded) && is_drift(search, *found, report)) found.reset();
+  }
+  const bool may_review =
+      found && report.failure.kind == Failure::Kind::kMismatch && !search.executor().is_large(graph);
+  if (may_review && !setup.witnesses->is_reference_chosen() && !setup.witnesses->find(*found->question.other_side())) {
+    const Review review = review_reference(search, *setup.witnesses, found->question);
+    if (review.result == Review::Result::kRunnerIsRight) {
+      report.outcome = ReduceReport::Outcome::kUndecided;
+      report.statement = fmt::format("The outputs differ from those of {}, but {} Give it as --reference.",
+                                     found->question.other_side()->to_string(), describe(review));
+      found.reset();
+    }
+  }
+  return found;
 }
 
 }  // namespace biopsy

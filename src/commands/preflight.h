@@ -2,6 +2,7 @@
 
 #include "biopsy/reduce.h"
 #include "bundle/session.h"
+#include "exec/inputs.h"
 #include "find/finders.h"
 
 namespace biopsy {
@@ -23,5 +24,9 @@ std::optional<Unknown> accept_as_rewritten(Search& search, const Fails& found);
 
 /// For a search with a best case. If its outputs only drift, the `report` says so. Else `found` may gain suspects.
 bool is_drift(Search& search, Fails& found, ReduceReport& report);
+
+/// All of those steps, for a command that writes no folder. Without a failure, the `report` says why.
+std::optional<Fails> find_first_failure(Search& search, Setup& setup, const ReduceOptions& asked, const Graph& graph,
+                                        const Inputs& inputs, ReduceReport& report);
 
 }  // namespace biopsy

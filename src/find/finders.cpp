@@ -86,7 +86,7 @@ class Finder {
     for (size_t i = 0; is_of_numbers && i < samples_.size() && !findings_.has_failure(); ++i) {
       find_in_parts(checker_, recorded(i), i, findings_);
     }
-    if (is_of_numbers && !findings_.has_failure())
+    if (is_of_numbers && inquiry_.notices_costs && !findings_.has_failure())
       findings_.add(Passes{.high_cost = notice_cost(checker_, open_.about(samples_[0]), wholes_[0])});
     return std::move(findings_);
   }

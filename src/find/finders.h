@@ -11,6 +11,7 @@ struct Inquiry {
   std::vector<Case> samples;
   Witnesses& witnesses;
   bool has_generated_inputs = false;
+  bool notices_costs = true;
 };
 
 /// Looks at the whole model on each sample, at later runs, and at its parts on each sample, until one fails. A failure

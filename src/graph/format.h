@@ -172,6 +172,8 @@ class Format {
 
   /// One input or output in the format's own test data files, with the name that it carries.
   virtual std::pair<std::string, Datum> read_sample(const Bytes& file, const Type& type) const;
+  /// Such a file for a tensor. Nothing where the format's own suites read none.
+  virtual std::optional<Bytes> write_sample(const std::string& /*name*/, const Tensor& /*data*/) const { return {}; }
   /// The same file with its name passed through `rename`, and no other text.
   virtual Bytes rename_sample(const Bytes& file, const std::function<std::string(const std::string&)>& rename) const;
   /// All inputs of one run, where the format keeps them in one file of its own; else nothing.

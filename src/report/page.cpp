@@ -112,7 +112,7 @@ std::string to_csv(const Page& page) {
 }
 
 std::string to_html(const Page& page) {
-  constexpr std::array kKinds = {"text", "integer", "number", "seconds", "cosine", "flag", "bytes"};
+  constexpr std::array kKinds = {"text", "integer", "number", "seconds", "cosine", "flag", "bytes", "status"};
   constexpr std::array kCharts = {"none", "error", "time", "harm"};
   Json tables = Json::array();
   for (const Table& table : page.tables) {

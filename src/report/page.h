@@ -13,7 +13,7 @@ struct BenchReport;
 struct CompareReport;
 
 struct Column {
-  enum class Kind : uint8_t { kText, kInteger, kNumber, kSeconds, kCosine, kFlag, kBytes };
+  enum class Kind : uint8_t { kText, kInteger, kNumber, kSeconds, kCosine, kFlag, kBytes, kStatus };
   std::string key;  ///< A path into a row, such as "own.cosine".
   std::string label;
   Kind kind = Kind::kNumber;

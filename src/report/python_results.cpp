@@ -60,9 +60,9 @@ std::string python_module() {
 }  // namespace
 
 std::string python_results() {
-  return python_module<AuditReport, BenchReport, BlameReport, CompareReport, ExplodeReport, ExtractReport,
-                       GlowScrambleReport, MendReport, ModelReport, ReduceReport, RunReport, ScrambleReport,
-                       ShaderReport, UnscrambleReport>();
+  return python_module<AuditReport, BenchReport, BlameReport, CaptureReport, CheckReport, CompareReport, ExplodeReport,
+                       ExtractReport, GlowScrambleReport, MendReport, ModelReport, ReduceReport, RunReport,
+                       ScrambleReport, ShaderReport, UnscrambleReport>();
 }
 
 }  // namespace biopsy

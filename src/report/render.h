@@ -10,7 +10,9 @@ namespace biopsy {
 struct AuditReport;
 struct BenchReport;
 struct BlameReport;
+struct CaptureReport;
 struct Cause;
+struct CheckReport;
 struct CompareReport;
 struct ExplodeReport;
 struct ExtractReport;
@@ -32,6 +34,12 @@ Record record_of(const BenchReport& report);
 std::string to_text(const BlameReport& report);
 Record record_of(const BlameReport& report);
 std::string to_text(const Cause& cause);
+
+std::string to_text(const CaptureReport& report);
+Record record_of(const CaptureReport& report);
+
+std::string to_text(const CheckReport& report);
+Record record_of(const CheckReport& report);
 
 std::string to_text(const CompareReport& report);
 Record record_of(const CompareReport& report);

@@ -160,6 +160,10 @@ class Onnx final : public Format, public LinkedByName {
     return onnx_io::read_sample(file, type);
   }
 
+  std::optional<Bytes> write_sample(const std::string& name, const Tensor& data) const override {
+    return onnx_io::write_sample(name, data);
+  }
+
   Bytes rename_sample(const Bytes& file, const std::function<std::string(const std::string&)>& rename) const override {
     return onnx_io::rename_sample(file, rename);
   }

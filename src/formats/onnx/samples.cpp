@@ -77,13 +77,17 @@ std::pair<std::string, Datum> read_sample(const Bytes& file, const Type& type) {
   }
 }
 
-Bytes rename_sample(const Bytes& file, const std::function<std::string(const std::string&)>& rename) {
-  const auto [name, datum] = read_sample(file, {});
+Bytes write_sample(const std::string& name, const Tensor& data) {
   onnx::TensorProto proto;
   TensorWriter writer(TensorWriter::Storage::kInline, false);
-  writer.write(datum.tensor, proto);
-  if (!name.empty()) proto.set_name(rename(name));
+  writer.write(data, proto);
+  if (!name.empty()) proto.set_name(name);
   return writer.serialize(proto);
+}
+
+Bytes rename_sample(const Bytes& file, const std::function<std::string(const std::string&)>& rename) {
+  const auto [name, datum] = read_sample(file, {});
+  return write_sample(name.empty() ? name : rename(name), datum.tensor);
 }
 
 }  // namespace biopsy::onnx_io

@@ -7,6 +7,8 @@ namespace biopsy::onnx_io {
 
 std::pair<std::string, Datum> read_sample(const Bytes& file, const Type& type);
 
+Bytes write_sample(const std::string& name, const Tensor& data);
+
 Bytes rename_sample(const Bytes& file, const std::function<std::string(const std::string&)>& rename);
 
 }  // namespace biopsy::onnx_io

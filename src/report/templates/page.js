@@ -11,6 +11,10 @@ function asNumber(value) {
   return typeof value === "string" ? Number(value.replace("inf", "Infinity")) : value;
 }
 
+function isText(kind) {
+  return kind === "text" || kind === "status";
+}
+
 function formatted(value, kind) {
   if (kind === "flag") return value ? "yes" : "";
   if (value === undefined || value === null) return kind === "text" ? "" : "–";
@@ -60,7 +64,7 @@ class TableView {
   heading(column) {
     const cell = element("th", column.kind, element("button", "", column.label));
     cell.onclick = () => {
-      const descending = cell.ariaSort ? cell.ariaSort === "ascending" : column.kind !== "text";
+      const descending = cell.ariaSort ? cell.ariaSort === "ascending" : !isText(column.kind);
       for (const other of this.head.children) other.ariaSort = null;
       cell.ariaSort = descending ? "descending" : "ascending";
       this.sort(column, descending ? -1 : 1);
@@ -70,6 +74,10 @@ class TableView {
 
   line(row) {
     const cells = this.columns.map(({ key, kind }) => element("td", kind, formatted(row[key], kind)));
+    for (const cell of cells.filter(({ className }) => className === "status")) {
+      cell.dataset.status = cell.textContent.split(/\W/)[0];
+      cell.classList.toggle("new", cell.textContent.endsWith("new"));
+    }
     const line = Object.assign(element("tr", row.flagged ? "row flagged" : "row", ...cells), { tabIndex: 0 });
     line.onclick = () => this.toggleDetails(row);
     line.onkeydown = (event) => event.key === "Enter" && this.toggleDetails(row);
@@ -88,7 +96,7 @@ class TableView {
   sort({ key, kind }, direction) {
     const missing = (row) => (row[key] ?? "") === "";
     const order = (a, b) =>
-      kind === "text" ? String(a).localeCompare(String(b), "en", { numeric: true }) : asNumber(a) - asNumber(b);
+      isText(kind) ? String(a).localeCompare(String(b), "en", { numeric: true }) : asNumber(a) - asNumber(b);
     this.rows = this.rows.toSorted((a, b) =>
       missing(a) || missing(b) ? missing(a) - missing(b) : direction * order(a[key], b[key]) || 0,
     );
@@ -98,7 +106,7 @@ class TableView {
   update() {
     const words = this.search.value.toLowerCase().split(/\s+/);
     const shown = this.rows.filter((row) => {
-      const text = [row.op, row.nodes, ...this.columns.filter(({ kind }) => kind === "text").map(({ key }) => row[key])];
+      const text = [row.op, row.nodes, ...this.columns.filter(({ kind }) => isText(kind)).map(({ key }) => row[key])];
       return words.every((word) => text.join(" ").toLowerCase().includes(word));
     });
     this.body.replaceChildren();
