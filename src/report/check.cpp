@@ -40,8 +40,13 @@ std::vector<BugRow> bug_rows(const CheckReport& report) {
   return rows;
 }
 
-std::string first_line(const std::string& text, size_t longest) {
-  return text.substr(0, std::min(text.find('\n'), longest));
+/// A runtime's message ends with the cause, after the places that it has passed through.
+std::string gist_of(const std::string& message) {
+  constexpr size_t kLongest = 200;
+  const Names lines = split(message, "\r\n");
+  const std::string last = lines.empty() ? "" : lines.back();
+  const size_t start = last.size() > kLongest ? last.find(' ', last.size() - kLongest) : std::string::npos;
+  return start == std::string::npos ? last : "..." + last.substr(start);
 }
 
 std::string account_of(const CheckCell& cell) {
@@ -54,13 +59,14 @@ Table bug_table(const CheckReport& report) {
                  {{"id", "id", kText},
                   {"title", "failure", kText},
                   {"count", "cells", kInteger},
-                  {"message", "message", kText},
+                  {"gist", "message", kText},
                   {"repro", "repro", kText}}};
   for (const auto& [bug, cells] : bug_rows(report)) {
     table.rows.push_back({{"id", bug.id},
                           {"title", bug.title},
                           {"count", cells.size()},
                           {"flagged", report.has_baseline && std::ranges::any_of(cells, &CheckCell::is_new)},
+                          {"gist", gist_of(cells[0].failure->message)},
                           {"message", cells[0].failure->message},
                           {"models", cells | std::views::transform(&CheckCell::model) | std::ranges::to<std::set>()},
                           {"repro", bug.repro.string() + bug.why_no_repro}});
@@ -143,13 +149,11 @@ std::string to_junit(const CheckReport& report) {
 
 std::string to_text(const CheckReport& report) {
   constexpr size_t kMostListed = 10;
-  constexpr size_t kLongest = 200;
   std::string text;
   for (const auto& [bug, cells] : bug_rows(report)) {
     if (std::ranges::none_of(cells, &CheckCell::is_new)) continue;
     Names names = cells | std::views::transform(&CheckCell::model) | std::ranges::to<Names>();
-    text += fmt::format("{} {}\n", bug.id, printable(bug.title)) +
-            indented(first_line(cells[0].failure->message, kLongest));
+    text += fmt::format("{} {}\n", bug.id, printable(bug.title)) + indented(gist_of(cells[0].failure->message));
     text += indented("In " + list_of(names, 4)) + indented(bug.why_no_repro);
     if (!bug.repro.empty()) text += indented("Its repro is " + bug.repro.string());
   }

@@ -87,9 +87,11 @@ def watch(module: Any, store: Store) -> None:
         return watched(session, input_feed, lambda: method(session, output_names, input_feed, *args, **keys))
 
     @store.wrap(module.Session, "run_with_ort_values")
-    def run_values(method: Any, session: Any, output_names: Any, input_dict_ort_values: Any, **keys: Any) -> Any:
+    def run_values(
+        method: Any, session: Any, output_names: Any, input_dict_ort_values: Any, *args: Any, **keys: Any
+    ) -> Any:
         feed = input_dict_ort_values
-        return watched(session, feed, lambda: method(session, output_names, feed, **keys))
+        return watched(session, feed, lambda: method(session, output_names, feed, *args, **keys))
 
     def bind(method: Any, binding: Any, name: str, *args: Any, **keys: Any) -> Any:
         bound.setdefault(binding, {})[name] = [*args, *keys.values()][0]
