@@ -44,7 +44,13 @@ class Watcher(importlib.abc.MetaPathFinder):
         spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec:
             execute = spec.loader.exec_module
-            spec.loader.exec_module = lambda module: (execute(module), module.__name__ == name and self.watch(module))
+
+            def execute_and_watch(module: ModuleType) -> None:
+                execute(module)
+                if module.__name__ == name:  # Some loaders serve many modules.
+                    self.watch(module)
+
+            spec.loader.exec_module = execute_and_watch
         return spec
 
 
