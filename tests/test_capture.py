@@ -68,6 +68,12 @@ session.run(None, {"x": [9.0]})
     assert model["runner"] == f"onnxruntime:opt=basic,config.session.disable_prepacking=1,python={sys.executable}"
 
 
+def test_a_long_loop_leaves_only_its_first_samples():
+    loop = "s = ort.InferenceSession('root.onnx')\nfor i in range(50): s.run(None, {'x': np.full(9 - i % 2, i, 'f4')})"
+    (model,) = capture(START + loop, "--samples", 3)["models"]
+    assert [sample["x"].tolist() for sample in samples(model)] == [[0] * 9, [1] * 8, [2] * 9]
+
+
 def test_children_are_captured_and_the_programs_own_start_is_kept(tmp_path, monkeypatch):
     (tmp_path / "site").mkdir()
     (tmp_path / "site" / "sitecustomize.py").write_text("mark = 1")

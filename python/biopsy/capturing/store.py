@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import functools
 import hashlib
-import importlib
-import itertools
 import mmap
 import os
 import re
 import shutil
 import sys
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-save_values = importlib.import_module(
-    "biopsy.workers.npz_files" if __package__ == "biopsy.capturing" else f"{__package__}.npz_files"
-).save_values
+from .slots import Slot, as_npz
 
 Source = str | os.PathLike[str] | bytes
 EXTRA_SAMPLES = 16  # Of each sort. A decoder has a new shape at every step.
@@ -121,17 +117,22 @@ class Captured:
         self.next_number = len(os.listdir(folder))
         self.shapes: set[tuple[Any, ...]] = set()
         self.left = {"first": store.samples - self.next_number, "shape": EXTRA_SAMPLES, "fault": EXTRA_SAMPLES}
+        self.idle: dict[int, list[Slot]] = {}  # By process, since a forked child has to leave its parent's alone.
+        atexit.register(self.remove_idle)
+        store.undo.callback(self.remove_idle)
 
-    def write(self, inputs: dict[str, Any]) -> str:
-        draft = f"{self.folder}/.{os.getpid()}-{threading.get_ident()}"
-        save_values(draft, inputs)
-        for number in itertools.count(self.next_number):
-            path = f"{self.folder}/{number}.npz"
-            with contextlib.suppress(FileExistsError):
-                os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-                break
-        os.replace(draft, path)
-        return path
+    def write(self, inputs: dict[str, Any]) -> Slot:
+        content = as_npz(inputs)
+        try:
+            slot = self.idle.setdefault(os.getpid(), []).pop()
+        except IndexError:
+            return Slot(self.folder, self.next_number, content)
+        slot.hold(content)
+        return slot
+
+    def remove_idle(self) -> None:
+        for slot in self.idle.pop(os.getpid(), []):
+            slot.remove()
 
     def is_kept(self, inputs: dict[str, Any], is_faulty: bool) -> bool:
         shapes = tuple(getattr(value, "shape", None) for value in inputs.values())
@@ -146,19 +147,21 @@ class Captured:
     def run(
         self, read_inputs: Callable[[], dict[str, Any]], work: Callable[[], Any], outputs_of: Callable[[Any], Any]
     ) -> Any:
-        """The sample is on disk while `work` runs, so one that ends the process stays. Most go again afterwards."""
-        path, is_faulty = None, True
+        """The sample is on disk while `work` runs, so one that ends the process stays."""
+        slot, is_faulty = None, True
         with self.store.harmless():
-            path = self.write(inputs := read_inputs())
+            slot = self.write(inputs := read_inputs())
         try:
             result = work()
             with self.store.harmless():
                 is_faulty = has_nan(outputs_of(result))
             return result
         except KeyboardInterrupt:  # The user may have given up on a hang.
-            path = None
+            slot = None
             raise
         finally:
             with self.store.harmless():
-                if path and not self.is_kept(inputs, is_faulty):
-                    os.unlink(path)
+                if slot and self.is_kept(inputs, is_faulty):
+                    slot.file.close()
+                elif slot:
+                    self.idle.setdefault(os.getpid(), []).append(slot)
