@@ -43,7 +43,7 @@ std::vector<BugRow> bug_rows(const CheckReport& report) {
 /// A runtime's message ends with the cause, after the places that it has passed through.
 std::string gist_of(const std::string& message) {
   constexpr size_t kLongest = 200;
-  const Names lines = split(message, "\r\n");
+  const std::vector<std::string> lines = split(message, "\r\n");
   const std::string last = lines.empty() ? "" : lines.back();
   const size_t start = last.size() > kLongest ? last.find(' ', last.size() - kLongest) : std::string::npos;
   return start == std::string::npos ? last : "..." + last.substr(start);
@@ -152,7 +152,7 @@ std::string to_text(const CheckReport& report) {
   std::string text;
   for (const auto& [bug, cells] : bug_rows(report)) {
     if (std::ranges::none_of(cells, &CheckCell::is_new)) continue;
-    Names names = cells | std::views::transform(&CheckCell::model) | std::ranges::to<Names>();
+    std::vector<std::string> names = cells | std::views::transform(&CheckCell::model) | std::ranges::to<std::vector>();
     text += fmt::format("{} {}\n", bug.id, printable(bug.title)) + indented(gist_of(cells[0].failure->message));
     text += indented("In " + list_of(names, 4)) + indented(bug.why_no_repro);
     if (!bug.repro.empty()) text += indented("Its repro is " + bug.repro.string());

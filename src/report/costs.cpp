@@ -20,7 +20,7 @@ Record record_of(const KernelCosts& kernel) {
 }
 
 std::string list_costs(const std::vector<CostComparison>& costs) {
-  Names parts;
+  std::vector<std::string> parts;
   for (const CostComparison& cost : costs) {
     parts.push_back(fmt::format("{} {} against {}", terms_of(cost.kind).name, format_cost(cost.kind, cost.runner),
                                 format_cost(cost.kind, cost.reference)));
@@ -36,7 +36,7 @@ std::string describe_ratio(const CostComparison& cost) {
 }
 
 std::vector<std::string> describe_changes(const std::vector<CostComparison>& costs) {
-  Names sentences;
+  std::vector<std::string> sentences;
   for (const CostComparison& cost : costs) {
     const bool counts = cost.differs() && std::abs(cost.runner - cost.reference) >= terms_of(cost.kind).least;
     if (counts || (cost.interval && cost.kind == Failure::Kind::kSlow))
@@ -47,7 +47,7 @@ std::vector<std::string> describe_changes(const std::vector<CostComparison>& cos
 
 std::vector<std::string> describe_kernels(const std::vector<KernelCosts>& kernels) {
   constexpr double kPlain = 1.5;  // Less than that may be noise.
-  Names sentences;
+  std::vector<std::string> sentences;
   for (const Failure::Kind kind : kCostKinds) {
     const auto change = [&](const KernelCosts& kernel) {
       const CostComparison cost = compare_cost(kind, kernel.runner, kernel.reference);
