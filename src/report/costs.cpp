@@ -21,6 +21,7 @@ Record record_of(const KernelCosts& kernel) {
 
 std::string list_costs(const std::vector<CostComparison>& costs) {
   std::vector<std::string> parts;
+  parts.reserve(costs.size());
   for (const CostComparison& cost : costs) {
     parts.push_back(fmt::format("{} {} against {}", terms_of(cost.kind).name, format_cost(cost.kind, cost.runner),
                                 format_cost(cost.kind, cost.reference)));
