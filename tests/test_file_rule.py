@@ -22,8 +22,8 @@ from support.converted import dynamic, mlp, sample, write_pair
 from support.onnx_models import normal, parse, save
 
 SEED = 0
-OUTPUT_FLAGS = {"-o", "--html", "--csv", "--draw", "--map", "--output_model", "--output_deferred_weights"}
-INPUT_FLAGS = {"--inputs", "--expected", "--data", "--input_model", "--input_deferred_weights"}
+OUTPUT_FLAGS = {"-o", "--html", "--csv", "--draw", "--map", "--junit", "--output_model", "--output_deferred_weights"}
+INPUT_FLAGS = {"--inputs", "--expected", "--baseline", "--data", "--input_model", "--input_deferred_weights"}
 
 
 @dataclasses.dataclass
@@ -115,6 +115,13 @@ COMMANDS = {
     ),
 }
 
+# These add to their folder and never replace it. Their own tests see to it that nothing in there is lost.
+ADDING = {
+    "check": Command(
+        "check in/model.onnx -o out/k --junit out/j.xml --runner in/runner.py:gain=in/gain.txt", SEEDS, MODEL + RUNNER
+    ),
+    "capture": Command("capture -o out/c true", ("", ""), []),
+}
 RUNNER_SOURCE = """
 import helper
 
@@ -292,9 +299,9 @@ def by_its_folder(path):
 
 
 @pytest.mark.usefixtures("work")
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", COMMANDS | ADDING)
 def test_no_output_goes_over_an_input(name):
-    command, rng = COMMANDS[name], random.Random(f"{SEED} {name}")
+    command, rng = (COMMANDS | ADDING)[name], random.Random(f"{SEED} {name}")
     given = state()
     for at in command.outputs():
         for path in command.inputs:
@@ -332,7 +339,8 @@ def leaf_commands(*words):
 
 def test_every_command_and_every_output_flag_is_held_to_the_rule():
     for name, text in leaf_commands():
-        used = {word for key, one in COMMANDS.items() if key.partition(" --")[0] == name for word in one.words(0)}
+        tried = [one for key, one in (COMMANDS | ADDING).items() if key.partition(" --")[0] == name]
+        used = {word for one in tried for word in one.words(0)}
         assert bool(used) == ("--force" in text) == (name not in ("audit", "blame")), name
         takes_a_path = re.findall(r"^ +(?:(-\w), +)?(--[\w-]+) (?:FILE|DIR|PATH)", text, re.MULTILINE)
         flags = {short or long for short, long in takes_a_path} - INPUT_FLAGS

@@ -91,7 +91,7 @@ def test_the_bench_page_draws_time_per_operator(tmp_path, model):
     )
     totals = [piece["total_seconds"] for piece in report["pieces"]]
     assert [w / seen["widths"][0] for w in seen["widths"]] == pytest.approx([t / totals[0] for t in totals], abs=1e-4)
-    assert seen["filtered"] == [report["pieces"][0]["file"]]
+    assert seen["filtered"] == [report["pieces"][0]["op"]]
     assert "default-src 'none'" in (tmp_path / "page.html").read_text()
 
 

@@ -2,8 +2,10 @@
 
 #include <array>
 
+#include "base/error.h"
 #include "base/file.h"
 #include "exec/runner_script.h"
+#include "formats/load.h"
 
 namespace biopsy {
 namespace {
@@ -15,6 +17,14 @@ bool vouches_for(const SealedFile& results, const char* entry, const Path& file)
   return results.checksum && fs::is_regular_file(file) && results.document.value(pointer, "") == checksum_of(file);
 }
 
+std::vector<Path> data_files_of(const Path& model) {
+  try {
+    return load_model(model).data_files;
+  } catch (const Error&) {  // Its cells will say what is wrong with it.
+    return {};
+  }
+}
+
 }  // namespace
 
 CheckFolder::CheckFolder(const CheckOptions& options, const std::vector<CheckedModel>& models)
@@ -23,7 +33,10 @@ CheckFolder::CheckFolder(const CheckOptions& options, const std::vector<CheckedM
       earlier_(read_sealed(options.output / "results.json")) {
   const bool is_ours = earlier_.checksum || CellCache::is_one(cache_file());
   std::vector<Path> files_read = with_runner_files(with_runner_files({}, options.runners), options.converters);
-  for (const CheckedModel& model : models) files_read.append_range(std::array{model.path, model.inputs});
+  for (const CheckedModel& model : models) {
+    files_read.append_range(std::array{model.path, model.inputs});
+    if (options.force) files_read.append_range(data_files_of(model.path));
+  }
   check_folder_to_fill(lock_.target(), options.force || is_ours, files_read);
   files_read.push_back(options.baseline);
   if (!options.junit.empty())
