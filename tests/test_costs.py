@@ -146,6 +146,12 @@ def test_a_blow_up_is_stopped_unless_the_machine_is_just_small(tmp_path):
     assert run_script(tmp_path / "out", runner + ",disable=Guilty").returncode == 0
 
 
+def test_a_runner_that_fails_while_it_is_timed_is_not_within_the_ratio(tmp_path):
+    flags = sides(tmp_path, run="run.count = getattr(run, 'count', 0) + 1; assert run.count < 3")
+    report = biopsy_json("compare", chain_model(tmp_path, Elu=3), *flags, "--slower-than", 2, status=None)
+    assert report["verdict"] == "undecided"
+
+
 def test_many_samples_are_summed_up(tmp_path):
     model = chain_model(tmp_path)
     (tmp_path / "samples").mkdir()

@@ -78,6 +78,12 @@ Answer find_cost(Checker& checker, const Question& whole, const Judgement& seen,
                     "ratio, or try on an idle machine.",
                     describe(cost_in(seen)))};
   }
+  if (seen.verdict != Verdict::kPass || !seen.reference_ran) {
+    const std::string reason = seen.failure ? "while it was timed, the runner " + describe(*seen.failure) : seen.remark;
+    return Unknown{fmt::format(
+        "It cannot be told whether the model is past the ratio: {}. Reduce that failure first, without the ratio.",
+        reason)};
+  }
   return Passes{.notes = {fmt::format("Measured alone, none of its {} is past the ratio.",
                                       count_of(measured, "distinct kernel"))}};
 }
