@@ -10,6 +10,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Options are built with designated initialisers that leave defaults out.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# For the loops over whole tensors. Neither changes what a NaN or an infinity does, and no OpenMP library is linked.
+add_compile_options(-fopenmp-simd -fno-trapping-math)
 
 find_package(Threads REQUIRED)
 find_package(Iconv REQUIRED)

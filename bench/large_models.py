@@ -1,16 +1,20 @@
 """Makes the benchmark's models, each once."""
 
+import os
 import runpy
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import flatbuffers
 import numpy as np
 import onnx
 from ai_edge_litert import schema_py_generated as schema
-from models import PRESETS, Encoder, encoder, splice, write
+from huggingface_hub import hf_hub_download
+from models import PRESETS, Builder, Encoder, encoder, splice, write
 from onnx import helper
 
 SCHEMAS = Path(__file__).parents[1] / "schemas"
@@ -92,6 +96,70 @@ def write_planted_far(path: Path) -> None:
     onnx.save(model, path)
 
 
+def write_style_net(path: Path, side: int = 720) -> None:
+    """Image to image, in the layers of Johnson et al.'s style transfer, with a nearly blank picture beside it.
+
+    onnxruntime's InstanceNormalization sums a plane in float32, which goes wrong where that is large and nearly
+    constant.
+    """
+    b = Builder()
+
+    def layer(s: str, x: str, source: int, target: int, kernel: int, stride: int = 1) -> str:
+        margins = b.const(s, [0, 0, kernel // 2, kernel // 2] * 2)
+        w = b.weight(s, "weight", [target, source, kernel, kernel], (2 / (source * kernel**2)) ** 0.5)
+        padded = b.op(s, "Pad", x, margins, mode="reflect")
+        return b.op(s, "Conv", padded, w, b.weight(s, "bias", [target], 0.1), strides=[stride] * 2)
+
+    def normed(s: str, x: str, source: int, target: int, kernel: int, stride: int = 1) -> str:
+        scale, shift = b.weight(s, "scale", [target], 0.1, mean=1), b.weight(s, "shift", [target], 0.1)
+        return b.op(s, "InstanceNormalization", layer(s, x, source, target, kernel, stride), scale, shift)
+
+    x = b.input("image", onnx.TensorProto.FLOAT, [1, 3, side, side])
+    for index, sizes in enumerate([(3, 32, 9, 1), (32, 64, 3, 2), (64, 128, 3, 2)]):
+        x = b.op(f"/down{index}", "Relu", normed(f"/down{index}", x, *sizes))
+    for s in (f"/res{index}" for index in range(5)):
+        y = b.op(s, "Relu", normed(f"{s}/a", x, 128, 128, 3))
+        x = b.op(s, "Add", x, normed(f"{s}/b", y, 128, 128, 3))
+    for s, width in ("/up0", 128), ("/up1", 64):
+        x = b.op(s, "Resize", x, "", b.const(s, [1, 1, 2, 2], np.float32))
+        x = b.op(s, "Relu", normed(s, x, width, width // 2, 3))
+    layer("/out", x, 32, 3, 9)
+    b.output("styled", [1, 3, side, side])
+    onnx.save(b.model, path)
+    grain = np.random.default_rng(0).normal(0, 0.02, (1, 3, side, side))
+    np.savez(path.with_suffix(".npz"), image=(200 + grain).astype(np.float32))
+
+
+def write_deep(path: Path, layers: int) -> None:
+    """Each layer gives two activations of 50 MB, from hardly any weights. The demo's bug follows the last."""
+    b, side = Builder(), 3536
+    x = b.input("x", onnx.TensorProto.FLOAT, [side, side])
+    for s in (f"/layer{index}" for index in range(layers)):
+        x = b.op(s, "Tanh", b.op(s, "Mul", x, b.weight(s, "gain", [side], 0.1, mean=1.5)))
+    corner = b.op("", "Slice", x, b.const("", [0, 0]), b.const("", [64, 64]))
+    b.op("", "Gemm", b.op("", "Transpose", corner, perm=[0, 1]), b.weight("/mixer", "weight", [64, 64], 0.125))
+    b.output("y", [64, 64])
+    onnx.save(b.model, path)
+
+
+def write_samples(path: Path, count: int) -> None:
+    """An encoder of two layers, with its samples in a folder of the same name."""
+    onnx.save(encoder(layers=2), path)
+    path.with_suffix("").mkdir(exist_ok=True)
+    for number, ids in enumerate(np.random.default_rng(0).integers(1000, size=(count, 1, 16))):
+        np.savez(path.with_suffix("") / f"{number:04}.npz", input_ids=ids, attention_mask=np.ones_like(ids))
+
+
+def export_decoder(repository: str, path: Path) -> None:
+    python = Path(os.environ["BIOPSY_TORCH_PYTHON"]).parents[1] / "transformers/bin/python"
+    script = Path(__file__).with_name("export_decoder.py")
+    subprocess.run([python, script, repository, path], check=True, capture_output=True)
+
+
+def download(name: str, path: Path) -> None:
+    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", name), path)
+
+
 MAKERS: dict[str, Callable[[Path], object]] = {
     "enc_1g.onnx": lambda path: write(PRESETS["enc_1g"], path),
     "enc_3g.onnx": lambda path: write(PRESETS["enc_3g"], path),
@@ -105,6 +173,15 @@ MAKERS: dict[str, Callable[[Path], object]] = {
     "planted_far.onnx": write_planted_far,
     "resnet.onnx": lambda path: write(PRESETS["resnet"], path),
     "tiny.onnx": write_tiny,
+    "style.onnx": write_style_net,
+    "deep_3g.onnx": partial(write_deep, layers=30),
+    "deep_30g.onnx": partial(write_deep, layers=300),
+    "samples_100.onnx": partial(write_samples, count=100),
+    "samples_1000.onnx": partial(write_samples, count=1000),
+    "minilm.onnx": partial(download, "onnx/model.onnx"),
+    "minilm_int8.onnx": partial(download, "onnx/model_quantized.onnx"),
+    "distilgpt2.onnx": partial(export_decoder, "distilbert/distilgpt2"),
+    "smollm2.onnx": partial(export_decoder, "HuggingFaceTB/SmolLM2-135M-Instruct"),
 }
 
 

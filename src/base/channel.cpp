@@ -3,8 +3,11 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include <array>
 #include <cerrno>
+#include <cstring>
 
+#include "base/error.h"
 #include "base/process.h"
 
 namespace biopsy {
@@ -43,6 +46,35 @@ void Channel::send(std::string_view data, const Watch& watch) {
       throw ChannelClosed();
     }
   }
+}
+
+std::pair<Channel, Descriptor> Channel::open() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_errno("a worker", "talk to it");
+  return {Channel(Descriptor(ends[0])), Descriptor(ends[1])};
+}
+
+Channel Channel::offer_another(char first_byte) {
+  auto [ours, theirs] = open();
+  const int offered = theirs.get();
+  iovec data = {&first_byte, 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof offered)> room{};
+  const msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = room.data(), .msg_controllen = room.size()};
+  cmsghdr* control = CMSG_FIRSTHDR(&message);
+  control->cmsg_len = CMSG_LEN(sizeof offered);
+  control->cmsg_level = SOL_SOCKET;
+  control->cmsg_type = SCM_RIGHTS;
+  std::memcpy(CMSG_DATA(control), &offered, sizeof offered);
+  if (sendmsg(socket_.get(), &message, MSG_NOSIGNAL) != 1) throw ChannelClosed();
+  return std::move(ours);
+}
+
+void Channel::hang_up(double seconds) {
+  if (!is_open()) return;
+  shutdown(socket_.get(), SHUT_WR);
+  pollfd request{.fd = socket_.get(), .events = POLLRDHUP};
+  poll(&request, 1, static_cast<int>(1000 * seconds));
+  socket_ = {};
 }
 
 bool Channel::has_line() {

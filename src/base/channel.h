@@ -20,9 +20,15 @@ class Channel {
 
   Channel() = default;
   explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
+  /// Our end, and the other.
+  static std::pair<Channel, Descriptor> open();
   bool is_open() const { return socket_.get() >= 0; }
 
   void send(std::string_view data, const Watch& watch);
+  /// Sends a first byte, and with it one end of a new channel. Returns the other end.
+  Channel offer_another(char first_byte);
+  /// Tells the other side that nothing more will come, and gives it so long to leave.
+  void hang_up(double seconds);
   /// Whether `line` would return at once.
   bool has_line();
   std::string line(const Watch& watch);

@@ -53,12 +53,7 @@ std::string signal_name(int signal) {
 
 Process::Process(const std::vector<std::string>& arguments, const Path& log, bool channel) {
   Descriptor child_end;
-  if (channel) {
-    std::array<int, 2> ends{};
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_errno(arguments[0], "talk to it");
-    channel_ = Channel(Descriptor(ends[0]));
-    child_end = Descriptor(ends[1]);
-  }
+  if (channel) std::tie(channel_, child_end) = Channel::open();
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);

@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/utf8.h"
 #include "formats/load.h"
+#include "formats/numpy/value_file.h"
 #include "graph/fingerprint.h"
 
 namespace biopsy {
@@ -61,10 +62,14 @@ Path file_to_run(const Case& subject, const Path& folder) {
   return is_at_risk || !has_utf8_name(subject.file) ? copy_of_file(subject, folder) : subject.file;
 }
 
-bool has_same_bits(const Datum& first, const Datum& second) {
-  const auto content = [](const Datum& datum) { return fingerprint(datum.tensor, /*by_content=*/true); };
-  return first.kind == second.kind && content(first) == content(second) &&
-         std::ranges::equal(first.items, second.items, has_same_bits);
+uint64_t content_hash(const Datum& datum) {
+  uint64_t hash = combine(std::to_underlying(datum.kind), fingerprint(datum.tensor, /*by_content=*/true));
+  for (const Datum& item : datum.items) hash = combine(hash, content_hash(item));
+  return hash;
+}
+
+Path value_file_in(const Path& folder, size_t run) {
+  return folder / fmt::format("inputs{}{}", run, kValueFileExtension);
 }
 
 }  // namespace
@@ -140,11 +145,13 @@ void add_outputs(const Graph& graph, const Arrays& outputs, Recording& recording
   }
 }
 
-bool are_identical(const Arrays& first, const Arrays& second) {
-  return std::ranges::equal(first, second, [](const NamedDatum& one, const NamedDatum& other) {
-    return one.name == other.name && has_same_bits(one.datum, other.datum);
-  });
+uint64_t content_hash(const Arrays& arrays) {
+  uint64_t hash = 0;
+  for (const auto& [name, datum] : arrays) hash = hash_text(name, combine(hash, content_hash(datum)));
+  return hash;
 }
+
+bool are_identical(const Arrays& first, const Arrays& second) { return content_hash(first) == content_hash(second); }
 
 std::optional<Datum> known_value(const Value& value, const Recording& recording) {
   if (const auto found = recording.find(value.key); found != recording.end()) return found->second;
@@ -174,17 +181,32 @@ Path copy_of_file(const Case& subject, const Path& folder) {
   return copy;
 }
 
-CaseFiles write_case(const Case& subject, const Path& folder, Layout layout) {
+Path write_model_of(const Case& subject, const Path& folder, Layout layout) {
+  if (Path own = file_to_run(subject, folder); !own.empty()) return own;
   const Format& format = *subject.graph.format;
-  CaseFiles files = {.model = file_to_run(subject, folder), .inputs = folder / "inputs.npz"};
-  if (files.model.empty()) {
-    files.model = folder / ("model" + std::string(format.extension()));
-    if (layout == Layout::kMappable) {
-      format.write_mappable(subject.graph, files.model);
-    } else {
-      format.write(subject.graph, files.model);
-    }
+  Path model = folder / ("model" + std::string(format.extension()));
+  if (layout == Layout::kMappable) {
+    format.write_mappable(subject.graph, model);
+  } else {
+    format.write(subject.graph, model);
   }
+  return model;
+}
+
+CaseFiles with_value_files(const Path& model, const Case& subject, const Path& folder) {
+  CaseFiles files = {.model = model};
+  for (const auto [number, run] : std::views::enumerate(subject.runs())) {
+    if (number > 0) files.earlier.push_back(files.inputs);
+    files.inputs = value_file_in(folder, number);
+    write_value_file(files.inputs, input_arrays(subject.graph, *run));
+  }
+  return files;
+}
+
+CaseFiles with_npz_files(const Path& model, const Case& subject, const Path& folder) {
+  for (size_t run = 0; run <= subject.earlier.size(); ++run) std::filesystem::remove(value_file_in(folder, run));
+  const Format& format = *subject.graph.format;
+  CaseFiles files = {.model = model, .inputs = folder / "inputs.npz"};
   const Arrays arrays = input_arrays(subject.graph, subject.values);
   write_npz(files.inputs, arrays);
   NamedTensors tensors;

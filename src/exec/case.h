@@ -52,6 +52,9 @@ Arrays output_arrays(const Graph& graph, const Recording& recording);
 /// Enters a run's outputs under their values' keys.
 void add_outputs(const Graph& graph, const Arrays& outputs, Recording& recording);
 
+/// Equal for identical arrays, which it reads. 0 for none.
+uint64_t content_hash(const Arrays& arrays);
+
 /// Bit for bit, and in the same order.
 bool are_identical(const Arrays& first, const Arrays& second);
 
@@ -62,6 +65,7 @@ struct CaseFiles {
   Path model;
   Path inputs;
   std::vector<Path> earlier;
+  std::shared_ptr<const ScratchFolder> kept;  ///< The model's folder, where several cases share that.
 };
 
 /// Byte for byte, with its data files. Empty if the copy does not find those, since the model names them by links.
@@ -72,9 +76,22 @@ std::string earlier_file_name(size_t run);
 
 /// A mappable model loads sooner, but a user's own runner or check may not look for its data file.
 enum class Layout : uint8_t { kUsual, kMappable };
+inline bool is_worth_mapping(const Graph& graph) { return graph.constant_bytes() > 8 << 20; }
 
-/// Writes `model.<ext>` unless the case has a file that runtimes accept, `inputs.npz`, the inputs in the format's
-/// own form if it has one, and those of the earlier runs. For a check command, a file of the user's is copied.
-CaseFiles write_case(const Case& subject, const Path& folder, Layout layout = Layout::kUsual);
+/// Writes `model.<ext>` unless the case has a file that runtimes accept. For a check command, a file of the user's is
+/// copied.
+Path write_model_of(const Case& subject, const Path& folder, Layout layout = Layout::kUsual);
+
+/// Writes the inputs of each run in the form that only a worker reads.
+CaseFiles with_value_files(const Path& model, const Case& subject, const Path& folder);
+
+/// Writes `inputs.npz`, the inputs in the format's own form if it has one, and those of the earlier runs. They replace
+/// any value files.
+CaseFiles with_npz_files(const Path& model, const Case& subject, const Path& folder);
+
+/// As users and their commands read it.
+inline CaseFiles write_case(const Case& subject, const Path& folder) {
+  return with_npz_files(write_model_of(subject, folder), subject, folder);
+}
 
 }  // namespace biopsy

@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/trace.h"
+#include "data/state.h"
 #include "exec/converters.h"
 #include "exec/engine_name.h"
 #include "exec/environments.h"
@@ -66,19 +68,42 @@ Variations Executor::variations(const Side& runner) {
   }
 }
 
+Executor::KeepLoaded::KeepLoaded(Executor& executor, const Graph& model)
+    : executor_(executor), had_kept_(executor.keeps_loaded()) {
+  const Dataflow flow(model);
+  const auto is_random = [&](NodeId id) { return flow.facts(id).random; };
+  if (had_kept_ || model.format->is_compiled_to_run() || declares_state(flow) ||
+      std::ranges::any_of(std::views::iota(NodeId{0}, static_cast<NodeId>(model.nodes.size())), is_random))
+    return;
+  executor_.kept_.emplace(executor_.scratch());
+}
+
+Executor::KeepLoaded::~KeepLoaded() {
+  if (!had_kept_) executor_.kept_.reset();
+}
+
+CaseFiles Executor::write(const Case& subject, const Path& folder, Layout layout) {
+  if (subject.runner.has_command()) return write_case(subject, folder);
+  if (!kept_) return with_value_files(write_model_of(subject, folder, layout), subject, folder);
+  const auto [model, its_folder] = kept_->file_of(subject, layout);
+  CaseFiles files = with_value_files(model, subject, folder);
+  files.kept = its_folder;
+  return files;
+}
+
 Outcome Executor::run(const Case& subject, const RunLimits& limits) {
   if (seconds_left() <= 0) throw OutOfBudget();
   const ScratchFolder folder(scratch());
-  return run(subject, write_case(subject, folder.path()), subject.runner, limits);
+  return run(subject, write(subject, folder.path()), subject.runner, limits);
 }
 
-Outcome Executor::run_for_values(const Case& subject, const RunLimits& limits) {
-  constexpr uint64_t kWorthMapping = 8 << 20;  // Above this, weights load sooner from a data file.
+Outcome Executor::run_for_values(const Case& subject, RunLimits limits) {
+  limits.haste = Haste::kFull;
   if (subject.runner.builtin && subject.runner.converters.empty() && subject.file.empty() &&
-      subject.graph.constant_bytes() > kWorthMapping) {
+      is_worth_mapping(subject.graph)) {
     if (seconds_left() <= 0) throw OutOfBudget();
     const ScratchFolder folder(scratch());
-    Outcome outcome = run(subject, write_case(subject, folder.path(), Layout::kMappable), subject.runner, limits);
+    Outcome outcome = run(subject, write(subject, folder.path(), Layout::kMappable), subject.runner, limits);
     const auto& failure = outcome.failure;
     const bool may_be_the_layout = failure && failure->phase == "load" && !was_stopped(*failure);
     if (!may_be_the_layout) return outcome;
@@ -91,7 +116,14 @@ Outcome Executor::run_in_time(const Case& subject, const CaseFiles& files, const
   if (left <= 0) throw OutOfBudget();
   const bool is_cut_short = left < limits.timeout_seconds;
   if (is_cut_short) limits.timeout_seconds = left;
+  const auto start = Clock::now();
   Outcome outcome = execute(subject, files, runner, limits);
+  trace(runner.to_string(), start,
+        {{"nodes", subject.graph.node_count()},
+         {"weight_bytes", subject.graph.constant_bytes()},
+         {"outputs", outcome.outputs.size()},
+         {"load_seconds", outcome.load_seconds},
+         {"run_seconds", outcome.run_seconds}});
   const bool hangs = outcome.failure && outcome.failure->kind == Failure::Kind::kHang;
   if (hangs && (is_cut_short || seconds_left() <= 0)) throw OutOfBudget();
   return outcome;
@@ -131,9 +163,12 @@ Outcome Executor::run_converted(const Case& subject, const CaseFiles& files, con
   return outcome;
 }
 
-Outcome Executor::run(const Case& subject, const CaseFiles& files, const Side& runner, const RunLimits& limits) {
+Outcome Executor::run(const Case& subject, const CaseFiles& files, const Side& runner, RunLimits limits) {
   if (seconds_left() <= 0) throw OutOfBudget();
   if (!runner.converters.empty()) return run_converted(subject, files, runner, limits);
+  if (!runner.builtin || limits.cutoff.bytes > 0) limits.haste = Haste::kNone;
+  limits.may_stay_loaded = keeps_loaded() && !limits.must_load && files.earlier.empty() && limits.most_runs == 1 &&
+                           !limits.wants_placement && !limits.wants_kernels;
   const auto try_once = [&] {
     Outcome outcome = may_use_device(runner) ? run_on_device(subject, files, runner, limits)
                                              : run_in_time(subject, files, runner, limits);
@@ -143,10 +178,15 @@ Outcome Executor::run(const Case& subject, const CaseFiles& files, const Side& r
     throw MachineFault(*cause);
   };
   try {
-    return try_once();
-  } catch (const MachineFault&) {
-    return try_once();  // What it lacked may be there again.
+    Outcome outcome = try_once();
+    const auto& failure = outcome.failure;
+    const bool may_be_the_haste =
+        failure && (failure->kind == Failure::Kind::kCrash || failure->kind == Failure::Kind::kMemory);
+    if (limits.haste == Haste::kNone || !may_be_the_haste) return outcome;
+  } catch (const MachineFault&) {  // NOLINT(bugprone-empty-catch): what it lacked may be there again.
   }
+  limits.haste = Haste::kNone;
+  return try_once();
 }
 
 Outcome Executor::execute(const Case& /*subject*/, const CaseFiles& files, const Side& runner,

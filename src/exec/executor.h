@@ -9,6 +9,7 @@
 #include "base/process.h"
 #include "exec/build_allowance.h"
 #include "exec/case.h"
+#include "exec/kept_models.h"
 #include "exec/outcome.h"
 #include "exec/turns.h"
 
@@ -58,11 +59,35 @@ class Executor {
   /// Asks the runner's driver. Throws an `Error` if it cannot answer.
   virtual Variations variations(const Side& runner);
 
+  /// A built-in runner on this machine's CPU, which runs beside others without a turn.
+  bool is_plain(const Side& runner) {
+    return runner.builtin && runner.converters.empty() && runner.via.empty() && !may_use_device(runner);
+  }
+
+  /// For going through samples: while it lives, a plain runner keeps each model loaded, and runs it again on other
+  /// inputs. A failure of such a run is tried again in a fresh load; wrong outputs are for the caller to confirm. It
+  /// does nothing for a model that keeps state, draws random numbers or is compiled for its inputs.
+  class KeepLoaded {
+   public:
+    KeepLoaded(Executor& executor, const Graph& model);
+    KeepLoaded(const KeepLoaded&) = delete;
+    KeepLoaded& operator=(const KeepLoaded&) = delete;
+    ~KeepLoaded();
+
+   private:
+    Executor& executor_;
+    bool had_kept_;
+  };
+  bool keeps_loaded() const { return kept_.has_value(); }
+
+  /// The files that `run` needs. They last as long as `folder`.
+  CaseFiles write(const Case& subject, const Path& folder, Layout layout = Layout::kUsual);
+
   Outcome run(const Case& subject, const RunLimits& limits);
-  /// For a run that only supplies numbers, so that the model may be written in whichever way loads soonest.
-  Outcome run_for_values(const Case& subject, const RunLimits& limits);
+  /// For a run that only supplies numbers, so that the model may be written and loaded in the quickest way.
+  Outcome run_for_values(const Case& subject, RunLimits limits);
   /// For a case that has been written already, perhaps on another runner than its own.
-  Outcome run(const Case& subject, const CaseFiles& files, const Side& runner, const RunLimits& limits);
+  Outcome run(const Case& subject, const CaseFiles& files, const Side& runner, RunLimits limits);
 
   /// Runs a script that lies in a repro's folder beside `model`, where the runner is.
   virtual Outcome run_script(const Side& runner, const Path& model, const std::vector<std::string>& name_and_arguments,
@@ -89,6 +114,7 @@ class Executor {
   BuildAllowance builds_;
   Turns turns_;
   bool shares_device_ = false;
+  std::optional<KeptModels> kept_;
   std::mutex mutex_;
   std::map<std::array<std::string, 3>, std::unique_ptr<WorkerPool>> pools_;  // By driver, interpreter and `via`.
 };

@@ -43,6 +43,14 @@ struct Cutoff {
   double bytes = 0;
 };
 
+/// How far a run on a built-in runner's CPU may depart from a user's own program, to end sooner. No number changes, but
+/// costs do, and a crash or a race may.
+enum class Haste : uint8_t {
+  kNone,
+  kOfMemory,  ///< Its heap lies in large pages.
+  kFull,      ///< Its threads may wait in another way, too.
+};
+
 struct RunLimits {
   double timeout_seconds = kDefaultTimeoutSeconds;
   /// The model is run `least_runs` times, and on up to `most_runs` until `most_seconds` have passed.
@@ -57,6 +65,9 @@ struct RunLimits {
   /// For loading alone, after which the timeout starts anew. With 0, the timeout covers both. The executor sets it.
   double load_seconds = 0;
   Cutoff cutoff;
+  Haste haste = Haste::kNone;
+  bool must_load = false;        ///< Also where the executor keeps models loaded.
+  bool may_stay_loaded = false;  ///< The executor sets it.
   // The executor sets these for a side with converters.
   Path converts_to;
   bool adapts_inputs = false;

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "exec/runner_script.h"
 #include "formats/load.h"
-#include "formats/numpy/npz.h"
+#include "formats/numpy/value_file.h"
 
 namespace biopsy {
 namespace {
@@ -97,13 +97,14 @@ Path Parcel::add_model(const Path& model) {
   return add(folder, files, weights_of(graph)) / model.filename();
 }
 
-Path Parcel::add_arrays(const Path& npz) {
-  if (store_ == nullptr) return fs::absolute(npz);
+Path Parcel::add_arrays(const Path& file) {
+  if (store_ == nullptr) return fs::absolute(file);
+  const auto read = file.extension() == kValueFileExtension ? read_value_file : read_npz;
   std::vector<Bytes> tensors;
-  for (const NamedDatum& array : read_npz(open_file(npz))) {
+  for (const NamedDatum& array : read(open_file(file))) {
     for_each_tensor(array.datum, [&](const Tensor& tensor) { tensors.push_back(tensor.bytes); });
   }
-  return add(fs::absolute(npz).parent_path(), {npz.filename()}, tensors) / npz.filename();
+  return add(fs::absolute(file).parent_path(), {file.filename()}, tensors) / file.filename();
 }
 
 Path Parcel::add_script(const Path& script) {

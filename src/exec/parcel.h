@@ -30,7 +30,7 @@ class Parcel {
 
   /// With its data files.
   Path add_model(const Path& model);
-  Path add_arrays(const Path& npz);
+  Path add_arrays(const Path& file);
   /// With the modules beside it that it imports.
   Path add_script(const Path& script);
   /// All that lies in the folder of a repro's model.

@@ -4,6 +4,8 @@
 #include <unordered_set>
 
 #include "base/bisect.h"
+#include "data/state.h"
+#include "exec/window_sizes.h"
 #include "graph/cut.h"
 #include "graph/edit.h"
 
@@ -19,14 +21,106 @@ void add_results(const Graph& graph, const std::vector<NodeId>& nodes, std::vect
   }
 }
 
-/// The first `count` of the nodes, with every result an output.
-Graph exposed_prefix(const Dataflow& flow, const std::vector<NodeId>& nodes, size_t count) {
-  const Graph& graph = flow.graph();
-  Selection selection = {.nodes = {nodes.begin(), nodes.begin() + static_cast<ptrdiff_t>(count)}};
-  add_helpers(flow, selection, [](ValueId /*value*/) { return true; });
-  add_results(graph, selection.nodes, selection.outputs.emplace());
-  return cut(flow, selection);
-}
+/// One run of the main region, in as many windows as it takes.
+class WindowedRun {
+ public:
+  WindowedRun(const Graph& graph, const Recording& inputs, const Recorder& recorder, Wanted wanted)
+      : graph_(graph),
+        flow_(graph_),
+        recorder_(recorder),
+        wanted_(wanted),
+        nodes_(flow_.topological_order(kMainRegion)),
+        last_use_(graph.values.size()) {
+    std::erase_if(nodes_, [&](NodeId id) { return graph.is_constant(graph.nodes[id]); });
+    for (const ValueId id : graph.main().inputs) {
+      if (const Key key = graph.values[id].key; inputs.contains(key)) recorded_.values[key] = inputs.at(key);
+    }
+    for (size_t i = 0; i < nodes_.size(); ++i) {
+      for (const ValueId id : flow_.reads(nodes_[i])) last_use_[id] = i;
+    }
+    for (const ValueId id : graph.main().outputs) last_use_[id] = nodes_.size();
+  }
+
+  /// Nothing if a window does not load, which may be the doing of the cut.
+  std::optional<Recorded> run(bool in_windows) && {
+    WindowSizes sizes(flow_, /*counts_results=*/wanted_ != Wanted::kOutputs);
+    while (recorder_.can_run() && done_ < nodes_.size()) {
+      const std::span<const NodeId> left = std::span(nodes_).subspan(done_);
+      const size_t count = in_windows ? sizes.next(left, recorded_.values) : left.size();
+      const Outcome outcome = run_next(count);
+      if (const auto& failure = outcome.failure) {
+        if (count < nodes_.size() && failure->phase == "load" && !was_stopped(*failure)) return std::nullopt;
+        recorded_.failure = failure;
+        if (wanted_ == Wanted::kEveryValue)
+          bisect(0, count, [&](size_t fewer) { return run_next(fewer).failure.has_value(); });
+        break;
+      }
+      sizes.correct(outcome.outputs);
+      leave_behind(count);
+    }
+    return std::move(recorded_);
+  }
+
+  /// State and views tie nodes together, and a converter may treat a part in another way than the whole.
+  bool can_be_cut() const {
+    const auto writes_in_place = [&](NodeId id) { return !flow_.facts(id).overwritten.empty(); };
+    return recorder_.runner.converters.empty() && !declares_state(flow_) &&
+           std::ranges::none_of(nodes_, writes_in_place) && std::ranges::none_of(graph_.values, &Value::is_strided);
+  }
+
+ private:
+  Outcome run_next(size_t count) {
+    const auto first = nodes_.begin() + static_cast<ptrdiff_t>(done_);
+    Selection selection = {.nodes = {first, first + static_cast<ptrdiff_t>(count)}};
+    // Constants stay constants, since a runtime may need that.
+    add_helpers(flow_, selection, [&](ValueId id) {
+      return flow_.stage(id) == Stage::kConstant || !recorded_.values.contains(graph_.values[id].key);
+    });
+    std::vector<ValueId>& outputs = selection.outputs.emplace();
+    add_results(graph_, selection.nodes, outputs);
+    if (wanted_ == Wanted::kOutputs) {
+      std::erase_if(outputs, [&](ValueId id) {
+        return last_use_[id] < (flow_.stage(id) == Stage::kConstant ? nodes_.size() : done_ + count);
+      });
+      if (outputs.empty()) return {};
+    }
+    Case window = {.graph = cut(flow_, selection), .runner = recorder_.runner};
+    for (const ValueId id : window.graph.main().inputs) {
+      Value& input = window.graph.values[id];
+      const auto found = recorded_.values.find(input.key);
+      if (found == recorded_.values.end()) continue;
+      window.values.insert(*found);
+      if (done_ > 0 && !input.data) refine_type(input, found->second.type(), /*pin=*/false);
+    }
+    Outcome outcome = recorder_.executor->run_for_values(
+        window, {.timeout_seconds = recorder_.timeout_seconds, .stop = recorder_.stop, .cutoff = recorder_.cutoff});
+    add_outputs(window.graph, outcome.outputs, recorded_.values);
+    return outcome;
+  }
+
+  /// A file of values goes with the last of them.
+  void leave_behind(size_t count) {
+    const std::span<const NodeId> window = std::span(nodes_).subspan(done_, count);
+    done_ += count;
+    if (wanted_ == Wanted::kEveryValue) return;
+    const auto forget = [&](ValueId id) {
+      if (id != kNone && last_use_[id] < done_) recorded_.values.erase(graph_.values[id].key);
+    };
+    for (const NodeId id : window) {
+      std::ranges::for_each(graph_.nodes[id].outputs, forget);
+      for (const ValueId operand : flow_.reads(id)) forget(flow_.producer(operand) != kNone ? operand : kNone);
+    }
+  }
+
+  const Graph& graph_;
+  Dataflow flow_;
+  const Recorder& recorder_;
+  Wanted wanted_;
+  std::vector<NodeId> nodes_;
+  std::vector<size_t> last_use_;  // For each value, as a position among the nodes.
+  size_t done_ = 0;
+  Recorded recorded_;
+};
 
 /// So that the types hold for this run too.
 void free_sizes_that_differ(Graph& graph, const Recording& run) {
@@ -43,25 +137,11 @@ void free_sizes_that_differ(Graph& graph, const Recording& run) {
 
 }  // namespace
 
-Recorded record(const Graph& graph, const Recording& inputs, const Recorder& recorder) {
-  const Dataflow flow(graph);
-  std::vector<NodeId> nodes = flow.topological_order(kMainRegion);
-  std::erase_if(nodes, [&](NodeId id) { return graph.is_constant(graph.nodes[id]); });
-  Recorded recorded;
-  for (const ValueId id : graph.main().inputs) {
-    if (const Key key = graph.values[id].key; inputs.contains(key)) recorded.values[key] = inputs.at(key);
-  }
-  const Recording fed = recorded.values;
-  const auto fails = [&](size_t count) {
-    const Case prefix = {exposed_prefix(flow, nodes, count), fed, recorder.runner};
-    const Outcome outcome = recorder.executor->run_for_values(
-        prefix, {.timeout_seconds = recorder.timeout_seconds, .cutoff = recorder.cutoff});
-    if (!recorded.failure) recorded.failure = outcome.failure;
-    add_outputs(prefix.graph, outcome.outputs, recorded.values);
-    return outcome.failure.has_value();
-  };
-  if (recorder.can_run() && !nodes.empty() && fails(nodes.size())) bisect(0, nodes.size(), fails);
-  return recorded;
+Recorded record(const Graph& graph, const Recording& inputs, const Recorder& recorder, Wanted wanted) {
+  WindowedRun first(graph, inputs, recorder, wanted);
+  const bool in_windows = first.can_be_cut();
+  if (std::optional<Recorded> recorded = std::move(first).run(in_windows)) return std::move(*recorded);
+  return *WindowedRun(graph, inputs, recorder, wanted).run(/*in_windows=*/false);
 }
 
 Graph with_values_exposed(const Graph& graph) {

@@ -15,6 +15,7 @@ struct Recorder {
   uint64_t seed = 0;
   double timeout_seconds = kDefaultTimeoutSeconds;
   Cutoff cutoff;
+  std::stop_token stop;
 
   bool can_run() const { return executor != nullptr; }
 };
@@ -24,8 +25,16 @@ struct Recorded {
   std::optional<Failure> failure;  ///< Why the whole graph did not run. The longest prefix that does was recorded.
 };
 
-/// Runs the main region with every value made an output.
-Recorded record(const Graph& graph, const Recording& inputs, const Recorder& recorder);
+enum class Wanted : uint8_t {
+  kEveryValue,
+  kExposedOutputs,  ///< The model's own outputs, from a run that gives every value.
+  kOutputs,
+};
+
+/// Runs the main region with every value made an output, unless only the outputs are wanted. Where values or weights
+/// are large, it runs a window of nodes at a time.
+Recorded record(const Graph& graph, const Recording& inputs, const Recorder& recorder,
+                Wanted wanted = Wanted::kEveryValue);
 
 /// The main region with every value an output, those that were outputs before among them.
 Graph with_values_exposed(const Graph& graph);

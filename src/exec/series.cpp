@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "formats/numpy/value_file.h"
 
 namespace biopsy {
 namespace {
@@ -27,8 +28,8 @@ std::optional<Failure> run_series(Executor& executor, Case subject, const Series
     CaseFiles files = {.model = subject.file};
     for (size_t i = 0; i < runs; ++i) {
       if (i > 0) files.earlier.push_back(files.inputs);
-      files.inputs = inputs.path() / fmt::format("{}.npz", i);
-      write_npz(files.inputs, input_arrays(subject.graph, series.inputs(first + i)));
+      files.inputs = inputs.path() / fmt::format("{}{}", i, kValueFileExtension);
+      write_value_file(files.inputs, input_arrays(subject.graph, series.inputs(first + i)));
     }
     const RunLimits limits = {.timeout_seconds = timeout_seconds * static_cast<double>(runs)};
     const Outcome outcome = within_driver(executor.run(subject, files, subject.runner, limits), subject.runner);

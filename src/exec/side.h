@@ -36,6 +36,8 @@ struct Side {
 
   static Side of_command(const std::string& command);
   bool is_command() const { return !command.empty(); }
+  /// Whether it, or a converter before it, is a command, and so reads its inputs as users store them.
+  bool has_command() const { return is_command() || std::ranges::any_of(converters, &Side::is_command); }
   std::string noun() const { return writes != nullptr ? "converter" : "runner"; }
   bool may_abstain() const { return builtin && builtin->is_specification; }
   /// An empty text gives the format's default.

@@ -11,12 +11,13 @@
 #include "base/resources.h"
 #include "base/text.h"
 #include "exec/runner_script.h"
+#include "formats/numpy/value_file.h"
 
 namespace biopsy {
 namespace {
 
-constexpr std::array kWorkerFiles = {"worker.py", "channel.py",   "far_side.py",   "jobs.py",
-                                     "gauges.py", "npz_files.py", "utf8_paths.py", "adapting.py"};
+constexpr std::array kWorkerFiles = {"worker.py", "channel.py",   "children.py",    "far_side.py",   "jobs.py",
+                                     "gauges.py", "npz_files.py", "value_files.py", "utf8_paths.py", "adapting.py"};
 
 /// Says that it listens, and runs the next line. It must not fall back to the prompt, which would wait for ever.
 constexpr std::string_view kBootstrap =
@@ -52,7 +53,8 @@ std::string in_hexadecimal(std::string_view bytes) {
 
 }  // namespace
 
-Worker::Worker(const Side& runner, const Path& scratch_parent) : runner_(runner), scratch_(scratch_parent) {
+Worker::Worker(const Side& runner, const Path& scratch_parent)
+    : runner_(runner), scratch_(std::make_shared<ScratchFolder>(scratch_parent)) {
   if (runner_.via.empty()) {
     start_here();
   } else {
@@ -60,8 +62,13 @@ Worker::Worker(const Side& runner, const Path& scratch_parent) : runner_(runner)
   }
 }
 
+Worker::Worker(const Worker& original, Channel channel)
+    : runner_(original.runner_), scratch_(original.scratch_), of_copy_(std::move(channel)), hello_(original.hello_) {}
+
+Worker::~Worker() { of_copy_.hang_up(/*seconds=*/1); }
+
 void Worker::start_here() {
-  const Path& folder = scratch_.path();
+  const Path& folder = scratch_->path();
   for (const std::string_view file : files_for(runner_)) {
     std::filesystem::create_directories((folder / file).parent_path());
     write_file(folder / file, Bytes(std::string(resource(file))));
@@ -84,7 +91,7 @@ void Worker::start_far() {
   const bool is_plain = RE2::FullMatch(runner_.python, plain_word) && !RE2::PartialMatch(runner_.via, takes_one_word);
   std::vector<std::string> words = {"/bin/sh", "-c", runner_.via + R"( "$@")", "biopsy"};
   words.append_range(is_plain ? std::vector<std::string>{runner_.python, "-Iiq"} : std::vector<std::string>{"sh"});
-  process_.emplace(words, scratch_.path() / "log", /*channel=*/true);
+  process_.emplace(words, scratch_->path() / "log", /*channel=*/true);
   awaits_sources_ = true;
   const std::string first_line =
       is_plain ? std::string(kBootstrap)
@@ -131,7 +138,7 @@ bool Worker::is_ready() {
   return !hello_.is_null();
 }
 
-std::string Worker::complaint() const { return log_tail(replace_all(read_file(scratch_.path() / "log"), ">>> ", "")); }
+std::string Worker::complaint() const { return log_tail(replace_all(read_file(scratch_->path() / "log"), ">>> ", "")); }
 
 Json Worker::perform(const WorkerJob& work, const Path& folder, const Channel::Watch& watch) {
   constexpr double kLongestSilence = 300;  // A worker sends a sign of life every few seconds, but not while it imports.
@@ -149,6 +156,7 @@ Json Worker::perform(const WorkerJob& work, const Path& folder, const Channel::W
               {"timeout", work.timeout_seconds},
               {"files", parcel.recipes()},
               {"new_bytes", news.size()}});
+  if (take_copy_) std::exchange(take_copy_, nullptr)(channel().offer_another(' '));
   channel().send(dump_line(job) + "\n", with_patience);
   news.for_each_block([&](std::string_view block) { channel().send(block, with_patience); });
 
@@ -173,7 +181,7 @@ Json Worker::await_reply(const std::stop_token& stop, const Channel::Watch& watc
 
 void Worker::receive_outputs(const Json& sizes, const Path& folder, const Channel::Watch& watch) {
   for (size_t run = 0; run < sizes.size(); ++run) {
-    const Path path = folder / fmt::format("{}.npz", run);
+    const Path path = folder / fmt::format("{}{}", run, kValueFileExtension);
     std::ofstream file(path, std::ios::binary);
     for (uint64_t left = sizes[run]; left > 0;) {
       const std::string block = channel().bytes(left, watch);

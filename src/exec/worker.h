@@ -24,6 +24,11 @@ class Worker {
  public:
   /// Does not wait for it.
   Worker(const Side& runner, const Path& scratch_parent);
+  /// The copy of itself that `original` forks, and that listens on `channel`.
+  Worker(const Worker& original, Channel channel);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker();
 
   /// Goes on with the start as far as that takes no waiting. True once it has said hello.
   bool is_ready();
@@ -31,8 +36,10 @@ class Worker {
   /// The last that it, or the command, has written to standard error.
   std::string complaint() const;
 
-  /// Returns all that the job's child has told. The outputs of its runs are then in `folder`, as 0.npz and so on.
+  /// Returns all that the job's child has told. The outputs of its runs are then in `folder`, as 0.values and so on.
   Json perform(const WorkerJob& work, const Path& folder, const Channel::Watch& watch);
+  /// Has a local worker fork a copy of itself as its next job comes, and hand over the channel to that.
+  void copy_with_next_job(std::function<void(Channel)> take_copy) { take_copy_ = std::move(take_copy); }
 
  private:
   void start_here();
@@ -40,11 +47,13 @@ class Worker {
   void send_sources();
   Json await_reply(const std::stop_token& stop, const Channel::Watch& watch);
   void receive_outputs(const Json& sizes, const Path& folder, const Channel::Watch& watch);
-  Channel& channel() { return process_->channel(); }
+  Channel& channel() { return process_ ? process_->channel() : of_copy_; }
 
   Side runner_;
-  ScratchFolder scratch_;
-  std::optional<Process> process_;
+  std::shared_ptr<const ScratchFolder> scratch_;
+  std::optional<Process> process_;  // A copy is no child of ours.
+  Channel of_copy_;
+  std::function<void(Channel)> take_copy_;
   bool awaits_sources_ = false;
   Json hello_;
   FarStore store_;

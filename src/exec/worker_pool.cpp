@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "exec/executor.h"
 #include "exec/variations.h"
+#include "formats/numpy/value_file.h"
 
 namespace biopsy {
 namespace {
@@ -102,10 +103,20 @@ void WorkerPool::handle_failed_start(const Worker& worker) {
   next_start_ = Clock::now() + 250ms * (1 << std::min(failed_starts_++, kMostFailedStarts));
 }
 
-/// Here a start takes processor time from the jobs, so it has to wait until queueing has cost as much.
+/// Here a busy worker has left a copy of itself, or is about to.
 bool WorkerPool::wants_another_worker() const {
-  const bool is_worth_it = busy_ == 0 || !runner_.via.empty() || seconds_waited_ >= seconds_to_start_;
-  return free_.size() < waiting_ && Clock::now() >= next_start_ && is_worth_it;
+  return free_.size() < waiting_ && Clock::now() >= next_start_ && (busy_ == 0 || !runner_.via.empty());
+}
+
+/// A copy is forked in a millisecond, where a start would import the runtime again. Only an idle worker can do that, so
+/// the last one is asked as it is given its job.
+void WorkerPool::order_spare(Worker& worker) {
+  const std::scoped_lock lock(mutex_);
+  if (!free_.empty() || !runner_.via.empty()) return;
+  worker.copy_with_next_job([this, &worker](Channel channel) {
+    const std::scoped_lock again(mutex_);
+    free_.emplace_back(worker, std::move(channel));
+  });
 }
 
 /// Empty if there is none yet.
@@ -148,17 +159,16 @@ WorkerPool::Lease WorkerPool::take_worker(const std::stop_token& stop) {
       throw;
     }
     lock.unlock();
-    const auto start = Clock::now();
     std::this_thread::sleep_for(1ms);
     lock.lock();
-    if (busy_ > 0) seconds_waited_ += seconds_since(start);
   }
 }
 
-Json WorkerPool::perform(const WorkerJob& work, const Path& folder) {
+Json WorkerPool::perform(const WorkerJob& work, const Path& folder, bool keeps_a_spare) {
   constexpr int kMostTries = 2;  // And the executor tries twice.
   for (int tries = 1;; ++tries) {
     Lease lease = take_worker(work.stop);
+    if (keeps_a_spare) order_spare(lease.front());
     const auto end_lease = [&](bool is_sound) {
       const std::scoped_lock lock(mutex_);
       --busy_;
@@ -195,13 +205,8 @@ RuntimeVersions WorkerPool::describe(const Side& runner) {
   const auto request = [&](Parcel& /*parcel*/) {
     return Json{{"task", "describe"}, {"is_converter", runner.writes != nullptr}, {"keys", as_object(runner.keys)}};
   };
-  const auto start = Clock::now();
   const Json news = perform({request, kDefaultTimeoutSeconds}, folder.path());
   if (news["phase"] != "done") refuse(runner, news);
-  if (described_.empty()) {
-    const std::scoped_lock of_workers(mutex_);
-    seconds_to_start_ = seconds_since(start);
-  }
   using Words = std::vector<std::string>;
   return described_[settings] = {.runtime = news.value("runtime", std::string(kUnnamedRuntime)),
                                  .python = hello_["python"],
@@ -229,7 +234,9 @@ Json WorkerPool::ask_for_variations(const Side& runner, double timeout_seconds) 
 }
 
 Outcome WorkerPool::run(const CaseFiles& files, const Side& runner, const RunLimits& limits) {
+  constexpr std::array kHastes = {"", "memory", "full"};
   const RuntimeVersions runtime = describe(runner);
+  const bool is_plain = runner.builtin && runner.writes == nullptr && !runtime.uses_device && !limits.adapts_inputs;
   const ScratchFolder folder(scratch_.path());
   const auto request = [&](Parcel& parcel) {
     std::vector<Path> inputs;
@@ -252,17 +259,20 @@ Outcome WorkerPool::run(const CaseFiles& files, const Side& runner, const RunLim
                 {"most_seconds", limits.most_seconds},
                 {"wants_placement", limits.wants_placement && runtime.places_nodes},
                 {"wants_kernels", limits.wants_kernels},
+                {"haste", is_plain ? kHastes.at(std::to_underlying(limits.haste)) : ""},
+                {"stays_loaded",
+                 is_plain && limits.may_stay_loaded && runner.via.empty() && runner.builtin->declared == nullptr},
                 {"seconds_left", std::min(seconds_left_(), std::numeric_limits<double>::max())},
                 {"is_fork_safe", runtime.is_fork_safe}};
   };
-  const Json news = perform({request, limits.timeout_seconds, limits.stop}, folder.path());
+  const Json news = perform({request, limits.timeout_seconds, limits.stop}, folder.path(), /*keeps_a_spare=*/true);
   Outcome result = {.load_seconds = news.value("load_seconds", 0.0),
                     .run_seconds = news.value("run_seconds", std::vector<double>{}),
                     .peak_bytes = news.value("stopped_at_bytes", news.value("peak_bytes", 0.0)),
                     .placement = news.value("placement", Placement{}),
                     .kernels = news.value("kernels", Properties{})};
   for (size_t run = 0; run < news.value("runs_done", 0U); ++run) {
-    Arrays outputs = read_npz(open_file(folder.path() / fmt::format("{}.npz", run)));
+    Arrays outputs = read_value_file(open_file(folder.path() / fmt::format("{}{}", run, kValueFileExtension)));
     if (run < files.earlier.size()) {
       result.earlier_outputs.push_back(std::move(outputs));
     } else {

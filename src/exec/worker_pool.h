@@ -29,7 +29,8 @@ class WorkerPool {
   /// One worker, in a list so that it moves between threads without being moved.
   using Lease = std::list<Worker>;
 
-  Json perform(const WorkerJob& work, const Path& folder);
+  Json perform(const WorkerJob& work, const Path& folder, bool keeps_a_spare = false);
+  void order_spare(Worker& worker);
   Lease take_worker(const std::stop_token& stop);
   Lease find_ready_worker();
   bool wants_another_worker() const;
@@ -51,8 +52,6 @@ class WorkerPool {
   Json hello_;             // Of the first worker.
   int failed_starts_ = 0;  // In a row.
   Clock::time_point next_start_;
-  double seconds_to_start_ = 0;  // What the first worker took.
-  double seconds_waited_ = 0;    // By all threads, for a worker that was busy.
 };
 
 }  // namespace biopsy

@@ -10,7 +10,7 @@ namespace {
 
 /// A batch has to fit in memory twice, and to run within the timeout in a slow reference.
 constexpr size_t kMostParts = 128;
-constexpr uint64_t kMostBytes = 256 << 20;
+constexpr uint64_t kMostBytes = 128 << 20;
 
 /// Parts share a batch only if one tolerance suits them all.
 using Family = std::tuple<Arithmetic::Floats, bool, bool>;

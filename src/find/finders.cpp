@@ -80,12 +80,10 @@ class Finder {
     if (!is_of_numbers && !std::holds_alternative<NoOracle>(open_.oracle)) return std::move(findings_);
     // Nothing vouches for the inputs of a sample that both sides reject.
     if (std::ranges::any_of(wholes_, &Judgement::is_same) && inquiry_.has_generated_inputs) return std::move(findings_);
-    Answer later = find_in_later_runs(checker_, open_, samples_);
+    Answer later = find_in_later_runs(checker_, open_, samples_, passed_);
     if (const auto* fails = std::get_if<Fails>(&later)) control_runner(checker_, fails->target(), samples_[0]);
     if (findings_.add(std::move(later))) return std::move(findings_);
-    for (size_t i = 0; is_of_numbers && i < samples_.size() && !findings_.has_failure(); ++i) {
-      find_in_parts(checker_, recorded(i), i, findings_);
-    }
+    if (is_of_numbers) find_in_all_parts();
     if (is_of_numbers && inquiry_.notices_costs && !findings_.has_failure())
       findings_.add(Passes{.high_cost = notice_cost(checker_, open_.about(samples_[0]), wholes_[0])});
     return std::move(findings_);
@@ -95,6 +93,14 @@ class Finder {
   bool is_large() const { return checker_.executor().is_large(samples_[0].graph); }
   RecordedModel recorded(size_t sample) const {
     return {checker_, open_.about(samples_[sample]), wholes_[sample], &inquiry_.witnesses};
+  }
+
+  void find_in_all_parts() {
+    std::optional<Executor::KeepLoaded> keep_loaded;
+    for (size_t i = 0; i < samples_.size() && !findings_.has_failure(); ++i) {
+      if (i == 1) keep_loaded.emplace(checker_.executor(), samples_[0].graph);
+      find_in_parts(checker_, recorded(i), i, findings_);
+    }
   }
 
   /// On the first sample that is past the ratio, or else on the slowest.
@@ -114,8 +120,12 @@ class Finder {
     checker_.set_stage("confirming the failure");
     const size_t count = samples_.size();
     size_t most = is_large() || seeks_cost(open_) ? count : std::max(kTries, count);
+    std::optional<Executor::KeepLoaded> keep_loaded;
     for (size_t tries = 0; tries < most; ++tries) {
       const size_t sample = tries % count;
+      if (tries == kFreshSamples && tries < count && !seeks_cost(open_))
+        keep_loaded.emplace(checker_.executor(), samples_[0].graph);
+      if (tries == count) keep_loaded.reset();
       const Question question = open_.about(samples_[sample]);
       std::optional<Judgement> screened;
       if (tries < count && is_large() && screen(sample, screened)) return true;
@@ -127,6 +137,7 @@ class Finder {
       if (varies) most = std::max(most, kTriesForRace);
       if (checker_.executor().builds().is_slow() && !seen.is_same()) most = std::min(most, std::max(count, tries + 1));
       if (tries < count) keep(sample, seen);
+      if (seen.is_same()) keep_loaded.reset();
       if (!seen.is_same()) {
         findings_.add(judged_by(question, seen), sample);
         if (seen.reference_failure || seen.verdict == Verdict::kUnknown)
@@ -161,10 +172,11 @@ class Finder {
     return remark + ".";
   }
 
-  /// Its outputs spare a large model a run. For a small one they would only keep files open.
+  /// Its outputs spare later runs, but they keep files open.
   void keep(size_t sample, Judgement seen) {
-    if (!is_large() || sample >= kMostSamplesInOrder) seen.actual = seen.expected = {};
-    seen.outputs.clear();
+    if (sample < kMostSamplesInOrder) passed_.push_back(seen.verdict == Verdict::kPass ? content_hash(seen.actual) : 0);
+    if (sample >= (is_large() ? kMostSamplesInOrder : kFreshSamples)) seen.actual = seen.expected = {};
+    if (sample >= kFreshSamples) seen.outputs.clear();
     wholes_[sample] = std::move(seen);
   }
 
@@ -240,6 +252,7 @@ class Finder {
   const std::vector<Case>& samples_;
   Findings findings_;
   std::vector<Judgement> wholes_;  // By sample.
+  std::vector<uint64_t> passed_;   // For `find_in_later_runs`.
 };
 
 }  // namespace

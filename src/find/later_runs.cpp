@@ -19,7 +19,8 @@ Case up_to_run(std::span<const Case> samples, size_t run) {
 
 }  // namespace
 
-Answer find_in_later_runs(Checker& checker, const Question& open, std::span<const Case> samples) {
+Answer find_in_later_runs(Checker& checker, const Question& open, std::span<const Case> samples,
+                          std::span<const uint64_t> passed) {
   // A converter may fix the sizes and the ranges of the first run, by design.
   if (!open.subject.runner.converters.empty()) return Passes{};
   if (declares_state(Dataflow(samples[0].graph))) {
@@ -28,18 +29,26 @@ Answer find_in_later_runs(Checker& checker, const Question& open, std::span<cons
   checker.set_stage("running it again");
   samples = samples.first(std::min(samples.size(), kMostSamplesInOrder));
   const Case all = up_to_run(samples, samples.size());
+  const auto is_known_right = [&](size_t sample, const Arrays& outputs) {
+    return sample < passed.size() && passed[sample] != 0 && passed[sample] == content_hash(outputs);
+  };
   // With one later run, there is no need to find out which.
   std::optional<Outcome> outcome;
-  if (samples.size() > 1) {
+  if (samples.size() > 1 || (!passed.empty() && passed[0] != 0)) {
     const double seconds = open.timeout.seconds * static_cast<double>(samples.size() + 1);
-    outcome = checker.executor().run(all, {.timeout_seconds = seconds});
+    const Haste haste = is_worth_mapping(all.graph) ? Haste::kOfMemory : Haste::kNone;
+    outcome = checker.executor().run(all, {.timeout_seconds = seconds, .haste = haste});
   }
   for (size_t run = 1; run <= samples.size(); ++run) {
-    if (outcome && run < outcome->earlier_outputs.size()) {
-      if (!checker.judge_outputs(open.about(samples[run]), {.outputs = outcome->earlier_outputs[run]}).is_same())
+    if (outcome && (run < outcome->earlier_outputs.size() || !outcome->failure)) {
+      const size_t sample = std::min(run, samples.size() - 1);
+      const Arrays& outputs = run < outcome->earlier_outputs.size() ? outcome->earlier_outputs[run] : outcome->outputs;
+      if (is_known_right(sample, outputs)) {
+        checker.count_check();
         continue;
-    } else if (outcome && !outcome->failure) {
-      if (!checker.judge_outputs(open.about(samples.back()), {.outputs = outcome->outputs}).is_same()) continue;
+      }
+      if (samples.size() > 1 && !checker.judge_outputs(open.about(samples[sample]), {.outputs = outputs}).is_same())
+        continue;
     } else if (outcome && run > std::max<size_t>(outcome->earlier_outputs.size(), 1)) {
       break;  // The run that failed has been tried.
     }

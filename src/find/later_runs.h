@@ -10,7 +10,9 @@ namespace biopsy {
 
 /// Runs the samples in order in one loaded model, and the last one twice. Each later run is held against a freshly
 /// loaded reference. The case of a failure ends with the first run that goes wrong.
-Answer find_in_later_runs(Checker& checker, const Question& open, std::span<const Case> samples);
+/// `passed` has the `content_hash` of the outputs with which each sample has passed, as far as that is known.
+Answer find_in_later_runs(Checker& checker, const Question& open, std::span<const Case> samples,
+                          std::span<const uint64_t> passed);
 
 struct RepeatedRun {
   Outcome first;
@@ -22,6 +24,9 @@ RepeatedRun run_twice(Executor& executor, const Case& sample, const RunLimits& l
 
 /// The first node whose result is wrong in the last run of a case, with every value made an output.
 NodeId first_wrong_node(Checker& checker, const Question& question);
+
+/// So many samples get a freshly loaded model on each side. For the others it stays loaded.
+constexpr size_t kFreshSamples = 8;
 
 /// Bounds the files that are open at once.
 constexpr size_t kMostSamplesInOrder = 64;

@@ -67,7 +67,7 @@ std::set<NodeId> unsteady_nodes(Checker& checker, const RecordedModel& model) {
 bool passes_against_recording(Checker& checker, const Judgement& whole, const Question& exposing) {
   if (whole.actual.empty() || whole.is_same()) return false;  // A journal keeps no outputs.
   const Arrays recorded = output_arrays(exposing.subject.graph, exposing.subject.values);
-  return are_identical(whole.expected, recorded) ||
+  return are_identical(whole.expected, recorded) || agrees_as_well(whole, recorded) ||
          checker.judge_outputs(exposing, {.outputs = whole.actual}).verdict == Verdict::kPass;
 }
 

@@ -20,7 +20,7 @@ class Survey {
 
   std::vector<Surveyed> run() && {
     Batches batches = gather_batches(whole_, flow_, parts_);
-    checker_.in_parallel(batches.size(), [&](size_t batch) {
+    checker_.side_by_side(batches.size(), of_whole_, [&](size_t batch) {
       std::ranges::stable_sort(batches[batch], {}, [&](size_t i) { return op_of(i); });
       judge_or_split(batches[batch]);
     });
@@ -46,16 +46,19 @@ class Survey {
     entry.deviation = worst_deviation(own);
   }
 
-  Verdict judge_batch(std::span<const size_t> members, const Closeness& closeness) {
+  /// `earlier` is of a batch that held these parts.
+  Judgement judge_batch(std::span<const size_t> members, const Closeness& closeness, const Judgement& earlier = {}) {
     std::vector<const Part*> parts;
     for (const size_t i : members) parts.push_back(&parts_[i]);
     Question question = of_whole_.about(side_by_side(whole_, flow_, parts));
     question.reference()->closeness = closeness;
-    const Judgement seen = checker_.ask(question);
-    if (!seen.is_same() && seen.verdict != Verdict::kPass) return seen.verdict;
+    Judgement seen = checker_.ask_again(question, earlier);
+    if (!has_run(seen)) return seen;
     for (const size_t i : members) enter(i, question.subject.graph, seen);
-    return Verdict::kPass;
+    return seen;
   }
+
+  static bool has_run(const Judgement& seen) { return seen.is_same() || seen.verdict == Verdict::kPass; }
 
   /// False if the parts cannot run together. Noise takes further runs, so it is measured only for those in doubt.
   bool judge_together(std::span<const size_t> members) {
@@ -65,13 +68,13 @@ class Survey {
     const bool can_doubt = measures_noise(*measured.arithmetic, measured);
     if (can_doubt && measured.rounding != Closeness::Rounding::kOnceAtTheEnd)
       first.rounding = Closeness::Rounding::kIgnored;
-    const Verdict verdict = judge_batch(members, first);
+    const Judgement seen = judge_batch(members, first);
     // After a timeout, splitting would wait for it again and again.
-    if (verdict != Verdict::kPass) return verdict == Verdict::kUnknown;
+    if (!has_run(seen)) return seen.verdict == Verdict::kUnknown;
     std::vector<size_t> doubted;
     std::ranges::copy_if(members, std::back_inserter(doubted),
                          [&](size_t i) { return results_[i].result == Result::kWrong; });
-    if (first.rounding != measured.rounding && !doubted.empty()) judge_batch(doubted, measured);
+    if (first.rounding != measured.rounding && !doubted.empty()) judge_batch(doubted, measured, seen);
     return true;
   }
 

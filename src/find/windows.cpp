@@ -4,28 +4,13 @@
 
 #include "data/state.h"
 #include "exec/variations.h"
+#include "exec/window_sizes.h"
 #include "find/parts.h"
 #include "find/witnesses.h"
 #include "reduce/moves.h"
 
 namespace biopsy {
 namespace {
-
-/// Of the weights that the node reads, directly or through one that prepares them.
-uint64_t weight_bytes(const Dataflow& flow, NodeId node) {
-  uint64_t bytes = 0;
-  for (const ValueId id : flow.reads(node)) {
-    const Value& value = flow.graph().values[id];
-    if (flow.stage(id) != Stage::kConstant) continue;
-    const auto shape = value.type.static_shape();
-    if (value.data) {
-      bytes += value.data->byte_size();
-    } else if (shape) {
-      bytes += storage_size(value.type.dtype, element_count(*shape));
-    }
-  }
-  return bytes;
-}
 
 /// Each starts with the last few nodes of the one before, so that a short pattern lies whole in some window.
 std::vector<std::vector<Key>> windows_of(const Dataflow& flow) {

@@ -6,13 +6,7 @@
 #include <cmath>
 
 #include "base/hash.h"
-
-// Compiles a function once per vector width; the loader picks the widest that the processor has.
-#if defined(__x86_64__) && defined(__linux__) && !defined(__clang__)
-#define BIOPSY_VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
-#else
-#define BIOPSY_VECTORISED
-#endif
+#include "base/vectorised.h"
 
 namespace biopsy {
 namespace {

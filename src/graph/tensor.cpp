@@ -3,10 +3,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <limits>
+#include <map>
+#include <mutex>
 
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "base/vectorised.h"
 
 namespace biopsy {
 namespace {
@@ -29,6 +33,31 @@ void for_each_row(const Shape& whole, const Shape& corner, const Visit& visit) {
     }
     visit(position);
   }
+}
+
+template <typename T>
+std::unique_ptr<T[]> elements(const Bytes& bytes, uint64_t first, size_t count) {  // NOLINT(*-avoid-c-arrays)
+  auto result = std::make_unique_for_overwrite<T[]>(count);                        // NOLINT(*-avoid-c-arrays)
+  bytes.read(first * sizeof(T), {reinterpret_cast<char*>(result.get()), count * sizeof(T)});
+  return result;
+}
+
+BIOPSY_VECTORISED void widen(const float* floats, std::span<double> numbers) {
+#pragma omp simd
+  for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = floats[i];
+}
+
+/// Through a table of all numbers of the type, which is made on first use.
+template <typename Pattern>
+void look_up(DType dtype, const Bytes& bytes, uint64_t first, std::span<double> numbers) {
+  static std::mutex mutex;
+  static std::map<DType, std::vector<double>> tables;
+  std::unique_lock lock(mutex);
+  std::vector<double>& table = tables[dtype];
+  while (table.size() <= std::numeric_limits<Pattern>::max()) table.push_back(decode(dtype, table.size()));
+  lock.unlock();
+  const auto patterns = elements<Pattern>(bytes, first, numbers.size());
+  for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = table[patterns[i]];
 }
 
 }  // namespace
@@ -107,9 +136,20 @@ std::vector<uint64_t> Tensor::bits(uint64_t first, uint64_t count) const {
 }
 
 std::vector<double> Tensor::numbers(uint64_t first, uint64_t count) const {
-  const std::vector<uint64_t> patterns = bits(first, count);
-  std::vector<double> result(patterns.size());
-  std::ranges::transform(patterns, result.begin(), [part = part_type(dtype)](uint64_t b) { return decode(part, b); });
+  const DType part = part_type(dtype);
+  const uint64_t available = number_count();
+  std::vector<double> result(first < available ? std::min(count, available - first) : 0);
+  if (result.empty()) return result;
+  // Judging reads every value of a model several times, so the usual types skip the general decoder.
+  if (part == DType::kFloat32) {
+    widen(elements<float>(bytes, first, result.size()).get(), result);
+  } else if (bit_width(part) == 8) {
+    look_up<uint8_t>(part, bytes, first, result);
+  } else if (bit_width(part) == 16) {
+    look_up<uint16_t>(part, bytes, first, result);
+  } else {
+    std::ranges::transform(bits(first, count), result.begin(), [&](uint64_t pattern) { return decode(part, pattern); });
+  }
   return result;
 }
 

@@ -253,11 +253,23 @@ class Comparer {
     std::vector<Judgement> wholes;
     size_t worst = 0;
     Judgement of_worst;
+    std::vector<uint64_t> passed;
+    std::optional<Executor::KeepLoaded> keep_loaded;
     for (size_t i = 0; i < samples_.size(); ++i) {
-      Judgement seen = compare_on(i);
+      if (i == kFreshSamples && !declares_state(Dataflow(baseline_))) keep_loaded.emplace(executor_, graph_);
+      Compared compared = judge_sample(i);
+      // Models that have been kept loaded do not get to decide the verdict.
+      if (executor_.keeps_loaded() && standing_of(compared.seen) != Standing::kAgree &&
+          severity(compared.seen) > severity(of_worst)) {
+        keep_loaded.reset();
+        compared = judge_sample(i);
+        if (standing_of(compared.seen) != Standing::kAgree) keep_loaded.emplace(executor_, graph_);
+      }
+      Judgement seen = enter(i, std::move(compared));
       if (!has_other() && i < kMostSamplesInOrder) {
         add_outputs(graph_, seen.expected, in_order.emplace_back(baseline_on(i)).values);
         in_order.back().recorded_by = reference().identity();
+        passed.push_back(seen.verdict == Verdict::kPass ? content_hash(seen.actual) : 0);
       }
       wholes.push_back({.unjudged = seen.unjudged});
       if (i > 0 && severity(seen) <= severity(of_worst)) continue;
@@ -265,6 +277,7 @@ class Comparer {
       of_worst = std::move(seen);
       report_.verdict = standing_of(of_worst);
     }
+    keep_loaded.reset();
     const Case failing = {graph_, samples_.for_first(worst), runner_};
     if (of_worst.is_same()) control_runner(checker_, locked_on(open_.about(failing), of_worst), failing);
     if (std::ranges::any_of(wholes, [](const Judgement& seen) { return !seen.unjudged.empty(); })) {
@@ -278,7 +291,7 @@ class Comparer {
     }
     if (!options_.targets.empty()) apply_gates();
     if (!has_other() && options_.targets.empty() && report_.verdict == Standing::kAgree && !repeats_exactly_ &&
-        differs_in_later_run(in_order))
+        differs_in_later_run(in_order, passed))
       return;
     wholes[worst] = std::move(of_worst);
     const std::optional<size_t> far_off = selection_ ? std::nullopt : findings_.sample_past_precision();
@@ -310,8 +323,8 @@ class Comparer {
     }
   }
 
-  bool differs_in_later_run(const std::vector<Case>& cases) {
-    const Answer answer = find_in_later_runs(checker_, open_, cases);
+  bool differs_in_later_run(const std::vector<Case>& cases, std::span<const uint64_t> passed) {
+    const Answer answer = find_in_later_runs(checker_, open_, cases, passed);
     const Fails* found = std::get_if<Fails>(&answer);
     if (found == nullptr) return false;
     const Judgement& seen = found->judgement;
@@ -371,8 +384,15 @@ class Comparer {
     return measured;
   }
 
+  struct Compared {
+    Question question;
+    Outcome actual;
+    Recording got;  // The outputs, as the first model has them.
+    Judgement seen;
+  };
+
   /// Runs the first model, and has its outputs judged as if the baseline had given them.
-  Judgement compare_on(size_t number) {
+  Compared judge_sample(size_t number) {
     const Recording inputs = samples_.for_first(number);
     const Case baseline = baseline_on(number);
     const RunLimits limits = {.timeout_seconds = open_.timeout.seconds, .wants_placement = number == 0};
@@ -382,15 +402,21 @@ class Comparer {
       if (side == 0) actual = within_driver(run_runner({graph_, inputs, runner_, options_.model}, limits), runner_);
       if (side == 1) expected = executor_.run(baseline.on(reference()), {.timeout_seconds = limits.timeout_seconds});
     });
-    if (number == 0) report_.placement = actual.placement;
-    report_.warnings.append_range(idle_providers(actual.placement));
     Recording got;
     add_outputs(graph_, actual.outputs, got);
     if (has_other()) actual.outputs = as_of_baseline(got);
-    CompareReport::Sample sample = {.failure = actual.failure};
     Question question = open_.about(baseline);
     if (untrusted_) question.oracle = ExpectedOutputs{given_[number], closeness_of(open_)};
     Judgement seen = judge_outputs(question, actual, expected);
+    return {std::move(question), std::move(actual), std::move(got), std::move(seen)};
+  }
+
+  Judgement enter(size_t number, Compared compared) {
+    auto& [question, actual, got, seen] = compared;
+    const Case& baseline = question.subject;
+    if (number == 0) report_.placement = actual.placement;
+    report_.warnings.append_range(idle_providers(actual.placement));
+    CompareReport::Sample sample = {.failure = actual.failure};
     if (number == 0 && !actual.failure) of_first_ = {.costs = seen.costs, .reference_costs = seen.reference_costs};
     Judgement of_paired = {.verdict = seen.verdict, .reference_ran = seen.reference_ran, .unjudged = seen.unjudged};
     of_paired.relative_error = seen.relative_error;
@@ -405,10 +431,10 @@ class Comparer {
     if (!contradiction.empty() && !std::ranges::contains(report_.warnings, contradiction))
       report_.warnings.push_back(contradiction);
     for (const conversion::PortLink& link : ports().outputs) {
-      const auto compared = std::ranges::find(seen.outputs, link.original, &ComparedOutput::value);
-      if (compared == seen.outputs.end()) continue;
-      sample.outputs.push_back({link.name, deviation_of(*compared)});
-      if (!has_other()) got[graph_.values[link.converted].key] = compared->actual;
+      const auto output = std::ranges::find(seen.outputs, link.original, &ComparedOutput::value);
+      if (output == seen.outputs.end()) continue;
+      sample.outputs.push_back({link.name, deviation_of(*output)});
+      if (!has_other()) got[graph_.values[link.converted].key] = output->actual;
     }
     report_.samples.push_back(std::move(sample));
     if (selection_) {
@@ -416,7 +442,7 @@ class Comparer {
       for (const ComparedOutput& output : seen.outputs) wanted[baseline_.values[output.value].key] = output.expected;
       selection_->add_converted(tallies_, wanted, got, conversion::OutputSelection::Detail::kEveryFigure);
     }
-    return seen;
+    return std::move(seen);
   }
 
   void rank_segments(size_t worst) {

@@ -17,7 +17,7 @@ bool is_plain_fusion_bug(Checker& checker, const Question& sought, const Dataflo
     return false;
   Recorder on_runner = checker.recorder();
   on_runner.runner = whole.runner;
-  const auto [exposed, failure] = record(whole.graph, whole.inputs(), on_runner);
+  const auto [exposed, failure] = record(whole.graph, whole.inputs(), on_runner, Wanted::kExposedOutputs);
   if (failure) return false;
   const Judgement seen = checker.judge_outputs(sought, {.outputs = output_arrays(whole.graph, exposed)});
   return seen.verdict == Verdict::kPass && seen.tolerance_used < kCuredShare;

@@ -83,6 +83,7 @@ class SampleLocator {
   /// The nodes were measured on one sample, but any may overflow.
   void mark_overflows_of_others(CompareReport::Location& location) {
     checker_.set_stage("looking for float16 overflows");
+    const Executor::KeepLoaded keep_loaded(checker_.executor(), on_sample_(0).subject.graph);
     try {
       for (size_t i = 0; i < wholes_.size(); ++i) {
         if (i == location.sample) continue;
@@ -100,6 +101,7 @@ class SampleLocator {
   std::optional<Fails> find_in_all_parts(const RecordedModel& measured, size_t& sample) {
     const size_t first = sample;
     bool fails = find_in_parts(checker_, measured, first, findings_);
+    const Executor::KeepLoaded keep_loaded(checker_.executor(), measured.main().question.subject.graph);
     for (size_t i = 0; i < wholes_.size() && !fails; ++i) {
       if (i == first) continue;
       fails = find_in_parts(checker_, {checker_, on_sample_(i), wholes_[i], &witnesses_}, i, findings_);

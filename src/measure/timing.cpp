@@ -85,7 +85,7 @@ CostComparison with_interval(Failure::Kind kind, const Rounds& runner, const Rou
 Timings time_in_turns(Executor& executor, const Case& subject, const std::optional<Side>& reference,
                       const TimingBudget& budget, double timeout_seconds) {
   const ScratchFolder folder(executor.scratch());
-  const CaseFiles files = write_case(subject, folder.path());
+  const CaseFiles files = executor.write(subject, folder.path());
   const auto take_turn = [&](const Side& runner, Rounds& rounds) {
     if (!rounds.has_failed()) rounds.add(executor.run(subject, files, runner, timing_limits(budget, timeout_seconds)));
   };

@@ -5,21 +5,114 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/vectorised.h"
 
 namespace biopsy {
 namespace {
 
-double largest_finite(const Tensor& tensor) {
+constexpr double kLargestDouble = std::numeric_limits<double>::max();
+
+BIOPSY_VECTORISED double largest_finite(std::span<const double> numbers) {
   double peak = 0;
-  for (uint64_t first = 0; first < tensor.number_count(); first += kBlockOfNumbers) {
-    for (const double number : read_block(tensor, first)) {
-      if (std::abs(number) > peak && std::isfinite(number)) peak = std::abs(number);
-    }
+#pragma omp simd reduction(max : peak)
+  for (size_t i = 0; i < numbers.size(); ++i) {  // NOLINT(modernize-loop-convert)
+    const double size = std::abs(numbers[i]) <= kLargestDouble ? std::abs(numbers[i]) : 0;
+    peak = size > peak ? size : peak;
   }
   return peak;
 }
 
-/// Goes through two values of one shape. `result_.count` is the position of the number at hand.
+double largest_finite(const Tensor& tensor) {
+  double peak = 0;
+  for (uint64_t first = 0; first < tensor.number_count(); first += kBlockOfNumbers)
+    peak = std::max(peak, largest_finite(read_block(tensor, first)));
+  return peak;
+}
+
+struct BlockCounts {
+  uint64_t non_finite = 0;
+  uint64_t signed_zeros = 0;
+};
+
+/// The error is 0 where a side is not finite.
+BIOPSY_VECTORISED BlockCounts find_errors(const double* got, const double* wanted, std::span<double> errors) {
+  double non_finite = 0;
+  double signed_zeros = 0;
+#pragma omp simd reduction(+ : non_finite, signed_zeros)
+  for (size_t i = 0; i < errors.size(); ++i) {
+    // Neither is taken for finite if it is NaN.
+    const double is_finite =
+        (std::abs(got[i]) <= kLargestDouble ? 1.0 : 0.0) * (std::abs(wanted[i]) <= kLargestDouble ? 1.0 : 0.0);
+    const double error = std::abs(got[i] - wanted[i]);
+    errors[i] = is_finite > 0 ? error : 0;
+    non_finite += 1 - is_finite;
+    const double other_sign = std::abs(std::copysign(0.5, got[i]) - std::copysign(0.5, wanted[i]));
+    signed_zeros += error == 0 ? other_sign : 0;
+  }
+  return {static_cast<uint64_t>(non_finite), static_cast<uint64_t>(signed_zeros)};
+}
+
+/// What a number may be off by is `margin * (fixed + noise + rtol * |wanted|)`.
+struct Room {
+  double margin = 1;
+  double fixed = 0;
+  double rtol = 0;
+};
+
+struct Weighed {
+  double largest_error = 0;
+  double largest_relative = 0;
+  double tolerance_used = 0;
+  double largest_excess = 0;
+  uint64_t wrong = 0;
+  uint64_t one_step_off = 0;
+};
+
+/// Leaves only the errors that are past their tolerance, and 0 for the others.
+BIOPSY_VECTORISED Weighed weigh(std::span<double> errors, const double* wanted, const float* noise, Room room) {
+  double largest = 0;
+  double largest_relative = 0;
+  double used = 0;
+  double largest_excess = 0;
+  double wrong = 0;
+  double one_step_off = 0;
+#pragma omp simd reduction(max : largest, largest_relative, used, largest_excess) reduction(+ : wrong, one_step_off)
+  for (size_t i = 0; i < errors.size(); ++i) {
+    const double error = errors[i];
+    const double size = std::abs(wanted[i]);
+    const double relative = room.margin * room.rtol * size;
+    const double allowed = room.margin * (room.fixed + noise[i]) + relative;
+    // A quotient that is NaN is never the larger one.
+    const double of_own = error / (size > 0 ? size : HUGE_VAL);
+    const double of_allowed = error / allowed;
+    const double is_wrong = error > allowed ? 1 : 0;
+    const double excess = error > allowed ? error - relative : 0;
+    largest = error > largest ? error : largest;
+    largest_relative = of_own > largest_relative ? of_own : largest_relative;
+    used = of_allowed > used ? of_allowed : used;
+    largest_excess = excess > largest_excess ? excess : largest_excess;
+    wrong += is_wrong;
+    one_step_off += error <= 1 ? is_wrong : 0;
+    errors[i] = error > allowed ? error : 0;
+  }
+  return {largest,
+          largest_relative,
+          used,
+          largest_excess,
+          static_cast<uint64_t>(wrong),
+          static_cast<uint64_t>(one_step_off)};
+}
+
+/// A double loses the low bits of a long integer.
+void add_errors_in_low_bits(const Tensor& actual, const Tensor& expected, uint64_t first, std::span<double> errors) {
+  const std::vector<uint64_t> got = actual.bits(first, errors.size());
+  const std::vector<uint64_t> wanted = expected.bits(first, errors.size());
+  for (size_t i = 0; i < errors.size(); ++i) {
+    if (errors[i] == 0) errors[i] = static_cast<double>(std::max(got[i], wanted[i]) - std::min(got[i], wanted[i]));
+  }
+}
+
+/// Goes through two values of one shape. `result_.count` is the position of the block at hand.
 class Comparison {
  public:
   Comparison(const Tolerance& tolerance, double zero_point) : tolerance_(tolerance), zero_point_(zero_point) {}
@@ -38,16 +131,21 @@ class Comparison {
   }
 
  private:
-  void add_wrong(Difference::Kind kind) {
-    constexpr size_t kMostListed = 6;
-    result_.kind = std::max(result_.kind, kind);
-    ++result_.wrong;
-    if (result_.first_wrong.size() < kMostListed) result_.first_wrong.push_back(result_.count);
+  static constexpr size_t kMostListed = 6;
+
+  void list_wrong(uint64_t position) {
+    if (result_.first_wrong.size() < kMostListed) result_.first_wrong.push_back(position);
   }
 
-  double noise() const { return tolerance_.noise ? (*tolerance_.noise)[result_.count] : 0; }
+  void add_wrong(Difference::Kind kind, uint64_t position) {
+    result_.kind = std::max(result_.kind, kind);
+    ++result_.wrong;
+    list_wrong(position);
+  }
 
-  void compare_non_finite(double got, double wanted) {
+  double noise_at(uint64_t position) const { return tolerance_.noise ? (*tolerance_.noise)[position] : 0; }
+
+  void compare_non_finite(double got, double wanted, uint64_t position) {
     const auto tally = [](double number, Difference::Counts& side) {
       side.nans += std::isnan(number) ? 1 : 0;
       side.infinities += std::isinf(number) ? 1 : 0;
@@ -55,48 +153,50 @@ class Comparison {
     tally(got, result_.actual);
     tally(wanted, result_.expected);
     const bool agree = got == wanted || (std::isnan(got) && std::isnan(wanted));
-    if (!agree && std::isfinite(noise())) add_wrong(Difference::Kind::kNonFinite);
+    if (!agree && std::isfinite(noise_at(position))) add_wrong(Difference::Kind::kNonFinite, position);
   }
 
-  void weigh(double error, double wanted, double fixed, bool floating) {
-    result_.largest_error = std::max(result_.largest_error, error);
-    if (wanted != 0) result_.largest_relative = std::max(result_.largest_relative, error / std::abs(wanted));
-    const double margin = floating ? tolerance_.margin : 1;
-    const double relative = floating ? margin * tolerance_.rtol * std::abs(wanted) : 0;
-    const double allowed = margin * (fixed + noise()) + relative;
-    result_.tolerance_used = std::max(result_.tolerance_used, error / allowed);
-    if (error <= allowed) return;
-    add_wrong(Difference::Kind::kValues);
-    result_.largest_excess = std::max(result_.largest_excess, error - relative);
-    if (!floating && error <= 1) ++one_step_off_;
+  void enter(const Weighed& block, bool floating) {
+    result_.largest_error = std::max(result_.largest_error, block.largest_error);
+    result_.largest_relative = std::max(result_.largest_relative, block.largest_relative);
+    result_.tolerance_used = std::max(result_.tolerance_used, block.tolerance_used);
+    result_.largest_excess = std::max(result_.largest_excess, block.largest_excess);
+    result_.wrong += block.wrong;
+    if (block.wrong > 0) result_.kind = std::max(result_.kind, Difference::Kind::kValues);
+    if (!floating) one_step_off_ += block.one_step_off;
   }
 
   void compare_numbers(const Tensor& actual, const Tensor& expected) {
-    result_.largest_expected = std::max(result_.largest_expected, largest_finite(expected));
+    static const std::vector<float> no_noise(kBlockOfNumbers);
     const bool floating = is_float(expected.dtype);
-    const bool is_long = !floating && bit_width(expected.dtype) == 64;  // A double would lose its low bits.
-    const double fixed = fixed_allowance(expected, tolerance_);
+    const Room room = {floating ? tolerance_.margin : 1, fixed_allowance(expected, tolerance_),
+                           floating ? tolerance_.rtol : 0};
     const uint64_t count = std::min(actual.number_count(), expected.number_count());
-    for (uint64_t first = 0; first < count; first += kBlockOfNumbers) {
-      const std::vector<double> all_got = read_block(actual, first);
-      const std::vector<double> all_wanted = read_block(expected, first);
-      const std::vector<uint64_t> got_bits = actual.bits(first, is_long ? kBlockOfNumbers : 0);
-      const std::vector<uint64_t> wanted_bits = expected.bits(first, is_long ? kBlockOfNumbers : 0);
-      for (size_t i = 0; i < std::min(all_got.size(), all_wanted.size()); ++i, ++result_.count) {
-        const double got = all_got[i] - zero_point_;
-        const double wanted = all_wanted[i] - zero_point_;
-        if (!std::isfinite(got) || !std::isfinite(wanted)) {
-          compare_non_finite(got, wanted);
-          continue;
-        }
-        result_.energies.add(got, wanted);
-        if (got != wanted) {
-          weigh(std::abs(got - wanted), wanted, fixed, floating);
-        } else if (is_long && got_bits[i] != wanted_bits[i]) {
-          const auto [low, high] = std::minmax(got_bits[i], wanted_bits[i]);
-          weigh(static_cast<double>(high - low), wanted, fixed, floating);
-        } else if (std::signbit(all_got[i]) != std::signbit(all_wanted[i])) {
-          ++result_.signed_zeros;
+    std::vector<double> errors;
+    for (uint64_t first = 0; first < count; first += errors.size(), result_.count += errors.size()) {
+      errors.resize(std::min(kBlockOfNumbers, count - first));
+      std::vector<double> got = actual.numbers(first, errors.size());
+      std::vector<double> wanted = read_block(expected, first);
+      wanted.resize(errors.size());
+      result_.largest_expected = std::max(result_.largest_expected, largest_finite(wanted));
+      for (size_t i = 0; zero_point_ != 0 && i < errors.size(); ++i) {
+        got[i] -= zero_point_;
+        wanted[i] -= zero_point_;
+      }
+      const auto [non_finite, signed_zeros] = find_errors(got.data(), wanted.data(), errors);
+      result_.signed_zeros += signed_zeros;
+      if (!floating && bit_width(expected.dtype) == 64) add_errors_in_low_bits(actual, expected, first, errors);
+      const float* noise = tolerance_.noise ? &(*tolerance_.noise)[result_.count] : no_noise.data();
+      const Weighed weighed = weigh(errors, wanted.data(), noise, room);
+      enter(weighed, floating);
+      if (non_finite == 0) result_.energies.add(got, wanted);
+      if (non_finite == 0 && (weighed.wrong == 0 || result_.first_wrong.size() == kMostListed)) continue;
+      for (size_t i = 0; i < errors.size(); ++i) {
+        if (errors[i] > 0) list_wrong(result_.count + i);
+        if (!std::isfinite(got[i]) || !std::isfinite(wanted[i])) {
+          compare_non_finite(got[i], wanted[i], result_.count + i);
+        } else if (non_finite > 0) {
+          result_.energies.add(got[i], wanted[i]);
         }
       }
     }
@@ -109,7 +209,8 @@ class Comparison {
     const Tensor& wanted = expected.tensor;
     if (!wanted.strings || !got.strings) return compare_numbers(got, wanted);
     for (size_t i = 0; i < wanted.strings->size(); ++i, ++result_.count) {
-      if (got.strings->at(i) != (*wanted.strings)[i] && noise() == 0) add_wrong(Difference::Kind::kValues);
+      if (got.strings->at(i) != (*wanted.strings)[i] && noise_at(result_.count) == 0)
+        add_wrong(Difference::Kind::kValues, result_.count);
     }
   }
 
@@ -143,11 +244,7 @@ Shape index_of(const Shape& shape, uint64_t position) {
 
 std::vector<double> read_block(const Tensor& tensor, uint64_t first) {
   check_interrupt();
-  // Locating an error reads every value of a model several times, so the usual type skips the general decoder.
-  if (tensor.dtype != DType::kFloat32) return tensor.numbers(first, kBlockOfNumbers);
-  std::vector<float> block(std::min(kBlockOfNumbers, tensor.number_count() - first));
-  tensor.bytes.read(first * sizeof(float), {reinterpret_cast<char*>(block.data()), block.size() * sizeof(float)});
-  return {block.data(), block.data() + block.size()};
+  return tensor.numbers(first, kBlockOfNumbers);
 }
 
 double fixed_allowance(const Tensor& expected, const Tolerance& tolerance) {

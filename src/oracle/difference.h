@@ -55,7 +55,7 @@ bool have_one_shape(const Datum& first, const Datum& second);
 /// Where the element at this position of the data lies along each axis.
 Shape index_of(const Shape& shape, uint64_t position);
 
-constexpr uint64_t kBlockOfNumbers = 1 << 15;
+constexpr uint64_t kBlockOfNumbers = 1 << 13;  // A few such blocks stay in the cache.
 /// Up to `kBlockOfNumbers` from `first` on.
 std::vector<double> read_block(const Tensor& tensor, uint64_t first);
 

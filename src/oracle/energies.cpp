@@ -2,7 +2,44 @@
 
 #include <algorithm>
 
+#include "base/vectorised.h"
+
 namespace biopsy {
+
+namespace {
+
+struct Squares {
+  double signal = 0;
+  double noise = 0;
+  double actual = 0;
+  double fills = 0;
+};
+
+BIOPSY_VECTORISED Squares squares_of(std::span<const double> got, std::span<const double> wanted) {
+  double signal = 0;
+  double noise = 0;
+  double actual = 0;
+  double fills = 0;
+#pragma omp simd reduction(+ : signal, noise, actual, fills)
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    signal += wanted[i] * wanted[i];
+    noise += (got[i] - wanted[i]) * (got[i] - wanted[i]);
+    actual += got[i] * got[i];
+    fills += std::abs(wanted[i]) < kLeastFill ? 0 : 1;
+  }
+  return {signal, noise, actual, fills};
+}
+
+}  // namespace
+
+void Energies::add(std::span<const double> got, std::span<const double> wanted) {
+  const auto [signal, noise, actual, fills] = squares_of(got, wanted);
+  if (fills == 0 && std::isfinite(actual)) {
+    ordinary_ = ordinary_ + Sums{signal, noise, actual, wanted.size()};
+    return;
+  }
+  for (size_t i = 0; i < wanted.size(); ++i) add(got[i], wanted[i]);
+}
 
 Energies::Sums Energies::Sums::operator+(const Sums& more) const {
   return {signal + more.signal, noise + more.noise, actual + more.actual, count + more.count};

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <span>
 
 namespace biopsy {
 
@@ -22,6 +23,7 @@ class Energies {
       as_fills_.add(still_masks ? wanted : got, wanted);
     }
   }
+  void add(std::span<const double> got, std::span<const double> wanted);
   /// For a value of another shape, or none.
   void ruin() { ordinary_.noise = HUGE_VAL; }
   Energies& operator+=(const Energies& more);

@@ -1,12 +1,14 @@
 #include "oracle/operands.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <functional>
 
 #include "anonymize/harmless.h"
 #include "base/hash.h"
+#include "base/vectorised.h"
 #include "exec/precision.h"
 #include "graph/roles.h"
 #include "graph/statistics.h"
@@ -18,41 +20,55 @@ namespace {
 /// Edits a block of a tensor's numbers, which starts at position `first`.
 using BlockEdit = std::function<void(std::span<double> numbers, uint64_t first)>;
 
+BIOPSY_VECTORISED void narrow(std::span<const double> numbers, float* floats) {
+#pragma omp simd
+  for (size_t i = 0; i < numbers.size(); ++i) floats[i] = static_cast<float>(numbers[i]);
+}
+
 class EditedNumbers final : public ByteSource {
  public:
-  EditedNumbers(Tensor tensor, BlockEdit edit) : tensor_(std::move(tensor)), edit_(std::move(edit)) {}
+  EditedNumbers(Tensor tensor, BlockEdit edit, std::optional<uint64_t> identity)
+      : tensor_(std::move(tensor)), edit_(std::move(edit)), identity_(identity) {}
 
   void read(uint64_t offset, std::span<char> out) const override {
     const uint64_t width = bit_width(part_type(tensor_.dtype)) / 8;
+    std::vector<float> floats;
     while (!out.empty()) {
       const uint64_t first = offset / width;
-      const std::string made = block_from(first);
       const uint64_t skipped = offset - first * width;
-      const uint64_t taken = std::min<uint64_t>(out.size(), made.size() - skipped);
-      std::memcpy(out.data(), made.data() + skipped, taken);
-      out = out.subspan(taken);
-      offset += taken;
+      std::vector<double> numbers =
+          tensor_.numbers(first, std::min(kBlockOfNumbers, (skipped + out.size() + width - 1) / width));
+      edit_(numbers, first);
+      const std::span<char> taken = out.first(std::min<uint64_t>(out.size(), numbers.size() * width - skipped));
+      if (tensor_.dtype == DType::kFloat32) {
+        floats.resize(numbers.size());
+        narrow(numbers, floats.data());
+        std::memcpy(taken.data(), reinterpret_cast<const char*>(floats.data()) + skipped, taken.size());
+      } else {
+        Tensor::of_numbers(tensor_.dtype, {}, numbers).bytes.read(skipped, taken);
+      }
+      out = out.subspan(taken.size());
+      offset += taken.size();
     }
   }
 
- private:
-  std::string block_from(uint64_t first) const {
-    std::vector<double> numbers = read_block(tensor_, first);
-    edit_(numbers, first);
-    if (tensor_.dtype != DType::kFloat32) return Tensor::of_numbers(tensor_.dtype, {}, numbers).bytes.to_string();
-    const std::vector<float> floats(numbers.begin(), numbers.end());
-    return {reinterpret_cast<const char*>(floats.data()), floats.size() * sizeof(float)};
+  uint64_t fingerprint(uint64_t offset, uint64_t size) const override {
+    if (!identity_) return ByteSource::fingerprint(offset, size);
+    return combine(combine(combine(tensor_.bytes.fingerprint(), *identity_), offset), size);
   }
 
+ private:
   Tensor tensor_;
   BlockEdit edit_;
+  std::optional<uint64_t> identity_;
 };
 
 bool is_wide_float(const Tensor& tensor) { return is_float(tensor.dtype) && bit_width(tensor.dtype) >= 16; }
 
-void edit_lazily(Tensor& tensor, BlockEdit edit) {
+/// With an `identity` of the edit, the result can be told from others without being made.
+void edit_lazily(Tensor& tensor, BlockEdit edit, std::optional<uint64_t> identity = std::nullopt) {
   const uint64_t size = storage_size(part_type(tensor.dtype), tensor.number_count());
-  tensor.bytes = Bytes(std::make_shared<EditedNumbers>(tensor, std::move(edit)), size);
+  tensor.bytes = Bytes(std::make_shared<EditedNumbers>(tensor, std::move(edit), identity), size);
 }
 
 /// Visits what is fed for the value, else its data.
@@ -118,6 +134,19 @@ Case as_held_in(const Precision& precision, const Case& subject) {
   return result;
 }
 
+BIOPSY_VECTORISED void shake(uint64_t seed, double share, double largest, std::span<double> numbers, uint64_t first) {
+#pragma omp simd
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    const double number = numbers[i];
+    const double u = static_cast<double>(static_cast<int64_t>(mix(seed + first + i))) * 0x1p-63;
+    const double size = std::abs(number) * (1 + u * share);
+    const double shaken = std::copysign(size < largest ? size : largest, number);
+    // A one may be a mask's, which a cast to an integer would turn into a zero.
+    const double if_finite = std::abs(number) == 1 ? number : shaken;
+    numbers[i] = std::abs(number) < HUGE_VAL ? if_finite : number;
+  }
+}
+
 /// Each number moves by up to half a step of 7 bits, however small it is itself.
 Case as_if_quantized(const Case& subject, size_t run) {
   constexpr double kHalfStep = 0x1p-7;
@@ -153,16 +182,8 @@ Case perturbed(const Case& subject, double share, size_t run, bool every_node_ro
     for_each_float_of(result, id, [&](Tensor& tensor, bool is_fed) {
       if (!is_fed && is_chosen_number(tensor)) return;
       seed = mix(seed);
-      const double largest = range_of(tensor.dtype).high;
-      edit_lazily(tensor, [seed, signed_share, largest](std::span<double> numbers, uint64_t first) {
-        for (size_t i = 0; i < numbers.size(); ++i) {
-          double& number = numbers[i];
-          // A one may be a mask's, which a cast to an integer would turn into a zero.
-          if (std::abs(number) == 1 || !std::isfinite(number)) continue;
-          const double u = static_cast<double>(static_cast<int64_t>(mix(seed + first + i))) * 0x1p-63;
-          number = std::clamp(number * (1 + u * signed_share), -largest, largest);
-        }
-      });
+      edit_lazily(tensor, std::bind_front(shake, seed, signed_share, range_of(tensor.dtype).high),
+                  combine(seed, std::bit_cast<uint64_t>(signed_share)));
     });
   }
   return result;

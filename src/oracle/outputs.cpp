@@ -251,6 +251,16 @@ bool agrees_with_recording(const Question& question, const Evidence& evidence, J
   return true;
 }
 
+bool agrees_as_well(const Judgement& passed, const Arrays& expected) {
+  return !passed.outputs.empty() && std::ranges::all_of(passed.outputs, [&](ComparedOutput output) {
+    const auto found = std::ranges::find(expected, output.name, &NamedDatum::name);
+    if (found == expected.end() || !have_one_shape(found->datum, output.expected)) return false;
+    output.expected = found->datum;
+    measure(output, output.tolerance, output.tolerance.margin);
+    return !is_wrong(output);
+  });
+}
+
 Closeness closeness_of(const Question& question) {
   if (const auto* given = std::get_if<ExpectedOutputs>(&question.oracle)) return given->closeness;
   return question.reference() != nullptr ? question.reference()->closeness : Closeness{};

@@ -12,6 +12,9 @@ std::optional<Need> compare_outputs(const Question& question, const Evidence& ev
 /// Whether the reference has recorded the case's outputs, and they leave no doubt. Only then is the comparison entered.
 bool agrees_with_recording(const Question& question, const Evidence& evidence, Judgement& result);
 
+/// Whether the outputs that have passed are as close to these, under the tolerance that was measured for them.
+bool agrees_as_well(const Judgement& passed, const Arrays& expected);
+
 /// The default for an oracle that compares no numbers.
 Closeness closeness_of(const Question& question);
 

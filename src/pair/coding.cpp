@@ -107,7 +107,7 @@ Energies energies_of(const Tensor& actual, const Coding& coding, const Tensor& e
   for (uint64_t first = 0; first < expected.number_count(); first += kBlockOfNumbers) {
     const std::vector<double> got = read_real(actual, coding, first, kBlockOfNumbers);
     const std::vector<double> wanted = read_real(expected, expected_coding, first, kBlockOfNumbers);
-    for (size_t i = 0; i < wanted.size(); ++i) sums.add(got[i], wanted[i]);
+    sums.add(got, wanted);
   }
   return sums;
 }

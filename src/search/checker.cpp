@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "base/trace.h"
 
 namespace biopsy {
 
@@ -34,6 +35,16 @@ Judgement Checker::ask(const Question& question, uint64_t repeat) {
   }
   count(combine(identity, repeat), *seen);
   return std::move(*seen);
+}
+
+Judgement Checker::ask_again(const Question& question, const Judgement& seen) {
+  if (seen.actual.empty() || seen.expected.empty()) return ask(question);  // A journal keeps no outputs.
+  keep_to_budget();
+  const uint64_t trial = combine(identity_of(question), 0);
+  std::optional<Judgement> again = remembered(trial);
+  if (!again) again = Trial(executor_, question).judge_again({.outputs = seen.actual}, {.outputs = seen.expected});
+  count(trial, *again);
+  return std::move(*again);
 }
 
 std::optional<Judgement> Checker::remembered(uint64_t trial) const {
@@ -83,7 +94,17 @@ void Checker::in_parallel(size_t count, const std::function<void(size_t)>& body)
   parallel_for(count, most_checks_ ? 1 : settings_.jobs, body);
 }
 
-void Checker::set_stage(std::string stage, uint64_t total) { progress_ = {.stage = std::move(stage), .total = total}; }
+void Checker::side_by_side(size_t count, const Question& sides, const std::function<void(size_t)>& body) {
+  constexpr size_t kFewCores = 4;  // Each run has threads of its own, and takes memory.
+  const bool is_plain = executor_.is_plain(sides.subject.runner) && executor_.is_plain(*sides.other_side());
+  if (!is_plain || most_checks_) return in_parallel(count, body);
+  parallel_for(count, std::max(settings_.jobs, std::min(kFewCores, thread_count(0))), body);
+}
+
+void Checker::set_stage(std::string stage, uint64_t total) {
+  trace(stage);
+  progress_ = {.stage = std::move(stage), .total = total};
+}
 
 void Checker::keep_to_budget() const {
   const std::scoped_lock lock(mutex_);

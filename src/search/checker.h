@@ -32,6 +32,8 @@ class Checker {
   /// One check, or the journal's memory of it. `repeat` tells repeated checks apart. Several threads may call this, as
   /// they may the next two.
   Judgement ask(const Question& question, uint64_t repeat = 0);
+  /// The same, for a part of the case that has just given `seen`. It runs only what the judge lacks besides.
+  Judgement ask_again(const Question& question, const Judgement& seen);
   /// One check that the journal does not answer, so it has its outputs.
   Judgement ask_afresh(const Question& question);
   /// The same for outputs that came from elsewhere, and perhaps the reference's too. Unless they are
@@ -49,6 +51,9 @@ class Checker {
   /// Calls `body` for 0 to `count - 1`, on as many threads as there are jobs. Under a limit of checks it takes one,
   /// since several would overrun that.
   void in_parallel(size_t count, const std::function<void(size_t)>& body);
+
+  /// The same for runs on these sides that do not depend on each other. Plain runners need no leave to use a few cores.
+  void side_by_side(size_t count, const Question& sides, const std::function<void(size_t)>& body);
 
   /// Checks throw `OutOfBudget` once this many have been counted.
   void limit_checks(std::optional<uint64_t> most) { most_checks_ = most; }

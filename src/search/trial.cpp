@@ -1,5 +1,6 @@
 #include "search/trial.h"
 
+#include "base/parallel.h"
 #include "exec/costs.h"
 #include "exec/recording.h"
 #include "exec/variations.h"
@@ -13,6 +14,10 @@ namespace {
 
 bool exposes_values(const Question& question) { return question.reference() && question.reference()->exposes_values; }
 
+bool seeks_only_numbers(const Question& question) {
+  return question.sought.kinds == std::set{Failure::Kind::kMismatch};
+}
+
 }  // namespace
 
 Trial::Trial(Executor& executor, Question question) : executor_(executor), question_(std::move(question)) {
@@ -25,8 +30,20 @@ Trial::Trial(Executor& executor, Question question) : executor_(executor), quest
 
 Judgement Trial::run(const std::stop_token& stop) {
   stop_ = stop;
+  return confirmed(run_once());
+}
+
+/// A model that has been kept loaded may clear a case, but never accuse it.
+Judgement Trial::confirmed(Judgement seen) {
+  if (!seen.is_same() || !executor_.keeps_loaded() || is_screen() || std::exchange(must_load_, true)) return seen;
+  evidence_ = {};
+  return run_once();
+}
+
+Judgement Trial::run_once() {
   const auto start = Clock::now();
   RunLimits own = limits();
+  if (seeks_only_numbers(question_) && (is_screen() || is_worth_mapping(subject().graph))) own.haste = Haste::kOfMemory;
   if (seeks_cost(question_)) evidence_.expected.reset();  // Costs count only side by side.
   if (question_.timeout.early_stop) {
     if (question_.other_side() != nullptr && !evidence_.expected) fetch(Need::kReference);
@@ -58,7 +75,7 @@ Judgement Trial::conclude() {
 }
 
 RunLimits Trial::limits() const {
-  RunLimits limits = {.timeout_seconds = question_.timeout.seconds, .stop = stop_};
+  RunLimits limits = {.timeout_seconds = question_.timeout.seconds, .stop = stop_, .must_load = must_load_};
   if (seeks_cost(question_) && question_.seeks(Failure::Kind::kSlow) &&
       std::get<CostRatio>(question_.oracle).ratios.contains(Failure::Kind::kSlow)) {
     limits.least_runs = TimedRuns::kLeast;
@@ -74,6 +91,9 @@ RunLimits Trial::limits_of_reference() const {
   RunLimits result = limits();
   const auto& [seconds, is_users, early_stop] = question_.timeout;
   const auto& failure = evidence_.actual.failure;
+  // The costs of the user's own file are set against the runner's.
+  const bool costs_count = seeks_cost(question_) || (!subject().file.empty() && !seeks_only_numbers(question_));
+  if (!failure && (!costs_count || cuts_corners())) result.haste = Haste::kFull;
   if (early_stop) {
     result.cutoff = early_stop->of_others;
   } else if (failure && failure->kind == Failure::Kind::kHang && failure->phase == "run" && !is_users) {
@@ -87,21 +107,39 @@ RunLimits Trial::limits_of_reference() const {
 
 bool Trial::cuts_corners() const { return closeness_of(question_).rounding == Closeness::Rounding::kGuessed; }
 
+/// Whatever it finds is asked again in another way.
+bool Trial::is_screen() const {
+  return cuts_corners() || closeness_of(question_).rounding == Closeness::Rounding::kIgnored;
+}
+
 const CaseFiles& Trial::files() {
+  const Side& runner = subject().runner;
+  if (folder_ && runner.has_command()) folder();
   if (folder_) return files_;
-  const bool may_map = cuts_corners() && subject().runner.builtin && subject().runner.leeway() == Side::Leeway::kNone &&
+  const bool may_map = (cuts_corners() || (is_screen() && is_worth_mapping(subject().graph))) && runner.builtin &&
+                       runner.leeway() == Side::Leeway::kNone && question_.other_side() != nullptr &&
                        question_.other_side()->builtin;
-  return files_ = write_case(subject(), folder_.emplace(executor_.scratch()).path(),
-                             may_map ? Layout::kMappable : Layout::kUsual);
+  return files_ = executor_.write(subject(), folder_.emplace(executor_.scratch()).path(),
+                                  may_map ? Layout::kMappable : Layout::kUsual);
+}
+
+Path Trial::folder() {
+  if (!folder_) return {};
+  if (files_.inputs.extension() != ".npz") {
+    const Path model = files_.kept ? write_model_of(subject(), folder_->path()) : files_.model;
+    files_ = with_npz_files(model, subject(), folder_->path());
+  }
+  return folder_->path();
 }
 
 /// A shortcut may save time, but never decides that the reference fails. Where the runner has failed, it may not decide
 /// that the reference runs either, unless an exact check is still to come.
-Outcome Trial::as_reference(const std::function<Outcome(const Side&)>& run_on) const {
+Outcome Trial::as_reference(const std::function<Outcome(const Side&)>& run_on, bool may_be_rough) const {
   const Side& reference = *question_.other_side();
   if (seeks_cost(question_) || (evidence_.actual.failure && !cuts_corners())) return run_on(reference);
   // Other kernels may quantise where these do not, which is more than rounding.
-  const bool may_round = cuts_corners() && !arithmetic_for(question_, Dataflow(subject().graph)).is_quantized();
+  const bool may_round =
+      (cuts_corners() || may_be_rough) && !arithmetic_for(question_, Dataflow(subject().graph)).is_quantized();
   const Side quick = hurried(reference, subject().graph, may_round);
   Outcome outcome = run_on(quick);
   return outcome.failure && quick.keys != reference.keys ? run_on(reference) : outcome;
@@ -119,16 +157,28 @@ bool Trial::gains_by_mappable_copy(const Side& reference) const {
 Outcome Trial::run_reference(Case variant) const {
   variant.runner = *question_.other_side();
   variant.earlier.clear();
-  if (!exposes_values(question_)) {
-    return as_reference(
-        [&](const Side& reference) { return executor_.run_for_values(variant.on(reference), limits()); });
-  }
-  const Case exposed = variant.with(with_values_exposed(variant.graph));
-  Outcome outcome = executor_.run_for_values(exposed, limits());
-  Recording values;
-  add_outputs(exposed.graph, outcome.outputs, values);
-  outcome.outputs = output_arrays(variant.graph, values);
-  return outcome;
+  const auto run_on = [&](const Side& reference) -> Outcome {
+    const bool is_large =
+        executor_.is_large(variant.graph) && executor_.is_plain(reference) && !reference.may_abstain();
+    if (!exposes_values(question_) && !is_large) return executor_.run_for_values(variant.on(reference), limits());
+    const auto [values, failure] = record(
+        variant.graph, variant.values,
+        {.executor = &executor_, .runner = reference, .timeout_seconds = question_.timeout.seconds, .stop = stop_},
+        exposes_values(question_) ? Wanted::kExposedOutputs : Wanted::kOutputs);
+    return {.failure = failure, .outputs = failure ? Arrays{} : output_arrays(variant.graph, values)};
+  };
+  return exposes_values(question_) ? run_on(variant.runner) : as_reference(run_on, executor_.is_large(variant.graph));
+}
+
+/// The first run mostly explains a difference. One that it does not mostly needs them all, so those run at once.
+void Trial::fetch_perturbed_runs() {
+  const Arithmetic arithmetic = arithmetic_for(question_, Dataflow(subject().graph));
+  const size_t done = evidence_.perturbed.size();
+  const bool at_once = done > 0 && executor_.is_plain(*question_.other_side()) && !executor_.keeps_loaded() &&
+                       !executor_.is_large(subject().graph);
+  std::vector<Outcome> runs(at_once ? runs_for_noise(arithmetic) - done : 1);
+  parallel_for(runs.size(), 0, [&](size_t i) { runs[i] = run_reference(for_noise(subject(), arithmetic, done + i)); });
+  evidence_.perturbed.append_range(runs);
 }
 
 void Trial::fetch(Need need) {
@@ -144,11 +194,7 @@ void Trial::fetch(Need need) {
       evidence_.expected = exposes_values(question_) ? run_reference(subject()) : as_reference(run_on);
       return;
     }
-    case Need::kPerturbedRuns: {
-      const Arithmetic arithmetic = arithmetic_for(question_, Dataflow(subject().graph));
-      evidence_.perturbed.push_back(run_reference(for_noise(subject(), arithmetic, evidence_.perturbed.size())));
-      return;
-    }
+    case Need::kPerturbedRuns: return fetch_perturbed_runs();
     case Need::kUnrounded: {
       const std::optional<UnroundedTwin> twin = unrounded_twin(subject());
       evidence_.unrounded = twin ? twin->in_steps(run_reference(twin->subject).outputs) : Recording{};

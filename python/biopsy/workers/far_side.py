@@ -42,7 +42,7 @@ class Depot:
 
     def send_back(self, job: Message, news: Message, channel: Channel) -> None:
         """Sends the news, then the outputs of each run, and removes the job's files."""
-        paths = [os.path.join(job["folder"], f"{number}.npz") for number in range(news.get("runs_done", 0))]
+        paths = [os.path.join(job["folder"], f"{number}.values") for number in range(news.get("runs_done", 0))]
         channel.send(news | {"sizes": [os.path.getsize(path) for path in paths]})
         for path in paths:
             with open(path, "rb") as file:

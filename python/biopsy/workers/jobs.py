@@ -9,7 +9,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 from channel import Message
 from gauges import memory_gauge, timed_runs
@@ -20,6 +20,7 @@ Tell = Callable[..., None]
 class Importable(Protocol):
     path: str
     is_builtin: bool
+    model: Any  # Once this process has loaded one.
 
     def imported(self) -> Message: ...
 
@@ -84,7 +85,7 @@ def variations(driver: Importable, job: Message, tell: Tell) -> None:
 
 def engine_cache(job: Message) -> str:
     """A folder for this model's engines alone. Those of the last one go, since each may take gigabytes."""
-    parent = os.path.join(os.path.dirname(__file__), "engines")
+    parent = os.path.join(os.path.dirname(__file__), f"engines{os.getppid()}")
     identity = ascii((os.path.basename(job.get("model", "")), job["keys"]))
     folder = os.path.join(parent, hashlib.sha256(identity.encode()).hexdigest())
     if not os.path.isdir(folder):
@@ -99,47 +100,58 @@ def use_own_cache(driver: Importable, job: Message) -> None:
         job["keys"] |= {key: engine_cache(job) for key in driver.imported()["cache_keys"](**job["keys"])}
 
 
-def run(driver: Importable, job: Message, tell: Tell) -> None:
-    """Loads the model once, runs it on each file of inputs, and writes 0.npz, 1.npz and so on."""
-    from npz_files import load_values, save_values
-
+def load_model(driver: Importable, job: Message, tell: Tell) -> Any:
     names = driver.imported()
-    load = names["load"]
-    peak_bytes = memory_gauge()
-    tell(phase="load", imported_at=time.monotonic())
+    keys = (names.get("KEYS_IN_HASTE", {}) if job["haste"] == "full" else {}) | job["keys"]
     start = time.perf_counter()
-    model = load(job["model"], **job["keys"])
+    model = names["load"](job["model"], **keys)
     tell(load_seconds=time.perf_counter() - start)
     if job["wants_placement"]:
-        tell(placement=list(names["placement"](model, job["model"], **job["keys"]).items()))
+        tell(placement=list(names["placement"](model, job["model"], **keys).items()))
     if job["wants_kernels"] and callable(names.get("kernels")):
-        tell(kernels=list(names["kernels"](job["model"], **job["keys"]).items()))
+        tell(kernels=list(names["kernels"](job["model"], **keys).items()))
     if job["adapts_inputs"]:
         from adapting import adapted
 
-        model = adapted(model, job["model"], job["may_move_channels"])
+        return adapted(model, job["model"], job["may_move_channels"])
+    return model
+
+
+def run(driver: Importable, job: Message, tell: Tell) -> None:
+    """Loads the model once, runs it on each file of inputs, and writes 0.values, 1.values and so on."""
+    from value_files import read_values, write_values
+
+    driver.imported()["load"]
+    peak_bytes = memory_gauge() if driver.model is None else int
+    tell(phase="load", imported_at=time.monotonic())
+    if driver.model is None:
+        driver.model = load_model(driver, job, tell)
+    else:
+        tell(load_seconds=0)
 
     for number, path in enumerate(job["inputs"]):
         tell(phase="setup")
-        inputs = load_values(path)
+        inputs = read_values(path)
         tell(phase="run")
-        outputs, seconds = timed_runs(functools.partial(model, inputs), job)
+        outputs, seconds = timed_runs(functools.partial(driver.model, inputs), job)
         tell(phase="save")
         if number == 0:
             tell(run_seconds=seconds, peak_bytes=peak_bytes())
         if not isinstance(outputs, dict):
             raise TypeError(f"the model's function returned {type(outputs).__name__}, not a dict of arrays")
-        save_values(os.path.join(job["folder"], f"{number}.npz"), outputs)
+        write_values(os.path.join(job["folder"], f"{number}.values"), outputs)
         tell(runs_done=number + 1)
     tell(phase="done")
+    if not driver.is_builtin:  # A user's runner may have something to tidy up.
+        driver.model = None
 
 
 def convert(driver: Importable, job: Message, tell: Tell) -> None:
     from adapting import convert_file, feeds, read_ports
-    from npz_files import load_values
+    from value_files import read_values
 
     def inputs() -> Message:
-        given = load_values(job["inputs"][0])
+        given = read_values(job["inputs"][0])
         return feeds(read_ports(job["model"])[0], given)[0] if job["adapts_inputs"] else given
 
     function = driver.imported()["convert"]

@@ -13,7 +13,10 @@ import numpy as np
 
 def load_values(path: Any) -> dict[str, Any]:
     with np.load(path) as file:
-        arrays = dict(file)
+        return values_of(dict(file))
+
+
+def values_of(arrays: dict[str, Any]) -> dict[str, Any]:
     types = json.loads(str(arrays.pop("__types__", "{}")))
 
     def take(name: str) -> Any:
@@ -41,29 +44,35 @@ def plain_array(array: np.ndarray) -> tuple[np.ndarray, str | None]:
 # The rest is not part of run.py.
 
 
-def save_values(path: str, values: dict[str, Any]) -> None:
+def entries_of(values: dict[str, Any]) -> dict[str, np.ndarray]:
+    entries: dict[str, np.ndarray] = {}
     types: dict[str, dict[str, Any]] = {}
+
+    def put(name: str, value: Any) -> None:
+        if value is None:
+            types[name] = {"kind": "none"}
+        elif isinstance(value, dict):
+            types[name] = {"kind": "map"}
+            put(f"{name}/0", np.array(list(value)))
+            put(f"{name}/1", np.array(list(value.values()), np.float32))
+        elif isinstance(value, list):
+            types[name] = {"kind": "sequence", "length": len(value)}
+            for i, item in enumerate(value):
+                put(f"{name}/{i}", item)
+        else:
+            entries[str(name)], special = plain_array(np.asarray(value))
+            if special:
+                types[name] = {"kind": "tensor", "dtype": special}
+
+    for name, value in values.items():
+        put(name, value)
+    if types:
+        put("__types__", json.dumps(types))
+    return entries
+
+
+def save_values(path: str, values: dict[str, Any]) -> None:
     with zipfile.ZipFile(path, "w") as archive:
-
-        def put(name: str, value: Any) -> None:
-            if value is None:
-                types[name] = {"kind": "none"}
-            elif isinstance(value, dict):
-                types[name] = {"kind": "map"}
-                put(f"{name}/0", np.array(list(value)))
-                put(f"{name}/1", np.array(list(value.values()), np.float32))
-            elif isinstance(value, list):
-                types[name] = {"kind": "sequence", "length": len(value)}
-                for i, item in enumerate(value):
-                    put(f"{name}/{i}", item)
-            else:
-                array, special = plain_array(np.asarray(value))
-                if special:
-                    types[name] = {"kind": "tensor", "dtype": special}
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
-                    np.lib.format.write_array(entry, array, allow_pickle=False)
-
-        for name, value in values.items():
-            put(name, value)
-        if types:
-            put("__types__", json.dumps(types))
+        for name, array in entries_of(values).items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                np.lib.format.write_array(entry, array, allow_pickle=False)

@@ -4,6 +4,7 @@ It leaves out the outputs that it cannot vouch for. It is only ever a witness, s
 """
 
 import importlib
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -37,11 +38,25 @@ def typed(value: Any, declared: onnx.TypeProto) -> Any:
     return value
 
 
+def take_mapped_weights(graph: onnx.GraphProto, folder: str) -> dict[str, np.ndarray]:
+    """Removes the float32 weights that lie in a data file, and gives them where they lie. onnx would copy each twice."""
+    mapped = {}
+    for position, tensor in reversed(list(enumerate(graph.initializer))):
+        if tensor.data_type == tensor.FLOAT and tensor.data_location == tensor.EXTERNAL and all(tensor.dims):
+            place = onnx.external_data_helper.ExternalDataInfo(tensor)
+            file = os.path.join(folder, place.location)
+            mapped[tensor.name] = np.asarray(np.memmap(file, "<f4", "c", place.offset or 0, tuple(tensor.dims)))
+            del graph.initializer[position]
+    return mapped
+
+
 def load(path: str, source: str = "text", **_: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
-    model = onnx.load(path)
+    model = onnx.load(path, load_external_data=False)
+    mapped = take_mapped_weights(model.graph, os.path.dirname(path))
+    onnx.load_external_data_for_model(model, os.path.dirname(path))
     functions = {(one.domain, one.name, getattr(one, "overload", "")): one for one in model.functions}
     interpreter = Interpreter(versions_of(model.opset_import), functions, expands=source == "bodies")
-    constants = interpreter.constants_of(model.graph)
+    constants = interpreter.constants_of(model.graph) | mapped
     types = {port.name: port.type for port in model.graph.input}
 
     def run(inputs: dict[str, Any]) -> dict[str, Any]:

@@ -234,6 +234,9 @@ def prepare(**_: str) -> None:
 
 # The rest is not part of run.py.
 
+# For a run that only supplies numbers. Spinning threads take the cores of other jobs, and make page faults dear.
+KEYS_IN_HASTE = {"config.session.intra_op.allow_spinning": "0"}
+
 
 def logged(work: Callable[[], Any]) -> tuple[str, Exception | None]:
     """What onnxruntime logs meanwhile, without colours, and what it raises."""

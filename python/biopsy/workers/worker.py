@@ -6,13 +6,13 @@ The worker tells of itself, then answers each job with one message. It decides n
 the driver and lets it prepare, because a device that has been opened does not survive a fork.
 """
 
-import codecs
 import contextlib
+import functools
+import gc
 import importlib
 import json
 import os
 import platform
-import resource
 import runpy
 import signal
 import sys
@@ -20,8 +20,10 @@ import tempfile
 import time
 import traceback
 from types import ModuleType
+from typing import Any
 
 from channel import Channel, Message
+from children import Child, Resting, use_large_pages
 from far_side import Depot, identity
 from gauges import free_bytes, own_bytes
 from jobs import TASKS, use_own_cache
@@ -30,6 +32,7 @@ from utf8_paths import in_utf8
 HEARTBEAT_SECONDS = 5
 LOG_BYTES = 1 << 16
 IMPORT_SECONDS = 300
+LARGEST_HEAP = 1 << 36
 SHARE_OF_FREE_MEMORY = 0.9  # Past that, the kernel would soon kill some process, and not always this one.
 
 
@@ -40,6 +43,7 @@ class Driver:
         self.path = os.path.join(in_utf8(os.path.dirname(path)), os.path.basename(path))
         self.is_builtin = is_builtin
         self.names = runpy.run_path(self.path) if is_builtin else {}
+        self.model: Any = None
 
     def imported(self) -> Message:
         if not self.names:
@@ -63,11 +67,14 @@ class Driver:
         return not self.is_builtin and raised_in == self.path and isinstance(error, NameError | ImportError)
 
 
-def be_child(driver: Driver, job: Message) -> None:
-    os.setpgid(0, 0)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    os.dup2(os.open(os.path.join(job["folder"], "log"), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), 1)
-    os.dup2(1, 2)
+def do_as_child(driver: Driver, job: Message) -> bool:
+    """True if the model stays loaded."""
+    log = os.open(os.path.join(job["folder"], "log"), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    os.close(log)
+    if job.get("haste") and driver.model is None:
+        use_large_pages(int(min(free_bytes(), LARGEST_HEAP)))
     if "READS" in driver.names or job["task"] == "convert":  # Converters leave large files behind.
         tempfile.tempdir = os.environ["TMPDIR"] = tempfile.mkdtemp(dir=job["folder"])
     with open(os.path.join(job["folder"], "status"), "w") as status:
@@ -80,6 +87,7 @@ def be_child(driver: Driver, job: Message) -> None:
         try:
             use_own_cache(driver, job)
             TASKS[job["task"]](driver, job, tell)
+            return bool(job.get("stays_loaded"))
         except Exception as error:
             # By its name, since each driver stands alone.
             name = type(error).__name__
@@ -88,6 +96,7 @@ def be_child(driver: Driver, job: Message) -> None:
             if not isinstance(ending.code, int | None):
                 print(ending.code, file=sys.stderr, flush=True)
             os._exit(ending.code if isinstance(ending.code, int) else int(ending.code is not None))
+    return False
 
 
 def is_overdue(job: Message, start: float) -> bool:
@@ -115,31 +124,39 @@ def is_cut_off(job: Message, waited: float) -> bool:
     return bool(news["phase"] == job["cutoff_phase"] and time.monotonic() - news["phase_at"] > job["cutoff_seconds"])
 
 
-def wait_for(child: int, channel: Channel, job: Message) -> Message:
-    """Waits until the child ends, meets a limit, or biopsy cancels it or is gone. Then kills all that it started."""
+def wait_for(child: Child, channel: Channel, job: Message) -> Message | None:
+    """Waits until the child ends, meets a limit, or biopsy cancels it or is gone. Then kills all that it started.
+
+    None if it has done its job, and is there for another.
+    """
     start = last_heartbeat = time.monotonic()
-    ended, status, timed_out, is_too_large = 0, 0, False, False
-    at_start = own_bytes(os.getpid())
-    most_bytes = min(SHARE_OF_FREE_MEMORY * free_bytes(), job.get("cutoff_bytes") or float("inf"))
+    is_idle = timed_out = is_too_large = False
+    at_start, most_bytes = 0, 0.0
     try:
         while True:
-            ended, status = os.waitpid(child, os.WNOHANG)
             waited = time.monotonic() - start
-            timed_out = not ended and (is_overdue(job, start) or is_cut_off(job, waited))
-            is_too_large = not ended and own_bytes(child) - at_start > most_bytes
-            if ended or timed_out or is_too_large or channel.has_input(min(max(waited / 50, 0.0005), 0.02)):
+            # A child closes its line as it ends, or as it becomes another program.
+            pause, lines = (
+                (max(waited / 50, 0.0002), []) if child.has_hung_up else (max(waited / 10, 0.005), [child.line])
+            )
+            if channel.has_input(min(pause, 0.02), *lines) or child.has_ended() or (is_idle := child.is_idle()):
+                break
+            if not most_bytes:
+                at_start = own_bytes(os.getpid())
+                most_bytes = min(SHARE_OF_FREE_MEMORY * free_bytes(), job.get("cutoff_bytes") or float("inf"))
+            timed_out = is_overdue(job, start) or is_cut_off(job, waited)
+            is_too_large = own_bytes(child.pid) - at_start > most_bytes
+            if timed_out or is_too_large:
                 break
             if time.monotonic() - last_heartbeat > HEARTBEAT_SECONDS:
                 last_heartbeat = time.monotonic()
                 channel.write(b"\n")
     finally:
-        if not ended:
-            os.kill(child, signal.SIGKILL)
-        with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS gives the latter for a dead group.
-            os.killpg(child, signal.SIGKILL)
-    if not ended:
-        status = os.waitpid(child, 0)[1]
-    ending = {"exit_code": os.waitstatus_to_exitcode(status), "timed_out": timed_out}
+        if not is_idle:
+            child.end()
+    if is_idle:
+        return None
+    ending = {"exit_code": child.exit_code, "timed_out": timed_out}
     return ending | ({"stopped_at_bytes": int(most_bytes)} if is_too_large else {})
 
 
@@ -155,22 +172,50 @@ def news_in(folder: str) -> Message:
     return news
 
 
-def perform(driver: Driver, job: Message, channel: Channel) -> Message:
-    if "keys" in job:
-        job["keys"] = {key: in_utf8(value) for key, value in job["keys"].items()}
-    driver.warm_up(job)
-    sys.stdout.flush()
-    child = os.fork()
-    if child == 0:
-        try:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            signal.signal(signal.SIGHUP, signal.SIG_DFL)
-            channel.close()
-            be_child(driver, job)
-        finally:
-            os._exit(0)
-    ending = wait_for(child, channel, job)
-    return news_in(job["folder"]) | ending
+class Worker:
+    def __init__(self, driver: Driver, channel: Channel) -> None:
+        self.driver, self.channel, self.resting = driver, channel, Resting()
+
+    def receive(self) -> Message:
+        """The next job, for which the driver is then ready."""
+        while True:
+            job = self.channel.receive()
+            if job["task"] == "cancel":  # Its arrival has done that already.
+                continue
+            if "keys" in job:
+                job["keys"] = {key: in_utf8(value) for key, value in job["keys"].items()}
+            self.driver.warm_up(job)
+            sys.stdout.flush()
+            gc.freeze()  # Or a child's collector copies every page that holds an object.
+            if not self.channel.offered:
+                return job
+            if os.fork() != 0:
+                os.close(self.channel.offered.pop())
+                return job
+            # This is now a worker of its own, which has been spared the imports.
+            os.setsid()
+            self.resting.disown()
+            self.channel.move_to_offered()
+
+    def leave_to_child(self) -> None:
+        self.channel.close()
+        self.resting.disown()
+
+    def see_through(self, child: Child, job: Message) -> Message:
+        ending = wait_for(child, self.channel, job)
+        if ending is None:
+            self.resting.put(child, job)
+        return news_in(job["folder"]) | (ending or {})
+
+    def perform(self, job: Message) -> Message:
+        if not job.get("stays_loaded"):
+            self.resting.end()
+        if child := self.resting.take(job):
+            child.wake(job)
+            # A failure counts only in a freshly loaded model.
+            if (news := self.see_through(child, job))["phase"] == "done":
+                return news
+        return self.see_through(Child(functools.partial(do_as_child, self.driver), job, self.leave_to_child), job)
 
 
 def import_numpy() -> ModuleType:
@@ -187,9 +232,7 @@ def import_numpy() -> ModuleType:
 def serve(channel: Channel, path: str, is_builtin: bool, depot: Depot | None) -> None:
     try:
         np = import_numpy()
-        import npz_files  # noqa: F401
-
-        codecs.lookup("cp437")  # Or each child imports it, for the names in a zip file.
+        import value_files  # noqa: F401
 
         driver = Driver(path, is_builtin)
     except ImportError as error:
@@ -200,15 +243,17 @@ def serve(channel: Channel, path: str, is_builtin: bool, depot: Depot | None) ->
     hello = {"python": platform.python_version(), "numpy": np.__version__, "system": system}
     channel.send(hello | ({"folder": in_utf8(depot.folder), "identity": identity(depot.folder)} if depot else {}))
 
-    while True:
-        job = channel.receive()
-        if job["task"] == "cancel":  # Its arrival has done that already.
-            continue
-        if depot:
-            depot.unpack(job, channel)
-            depot.send_back(job, perform(driver, job, channel), channel)
-        else:
-            channel.send(perform(driver, job, channel))
+    worker = Worker(driver, channel)
+    try:
+        while True:
+            job = worker.receive()
+            if depot:
+                depot.unpack(job, channel)
+                depot.send_back(job, worker.perform(job), channel)
+            else:
+                channel.send(worker.perform(job))
+    finally:
+        worker.resting.end()
 
 
 def main(folder: str) -> None:
@@ -219,7 +264,7 @@ def main(folder: str) -> None:
     for number in signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, lambda *_: sys.exit())
     path, kind, place = sys.argv[1:]
-    channel = Channel()
+    channel = Channel(is_local=place == "here")
     depot = Depot(folder) if place == "far" else None
     try:
         with contextlib.suppress(EOFError, ConnectionError, SystemExit):

@@ -83,17 +83,23 @@ Tensor read_strings(const std::string& data, const Shape& shape, size_t item_siz
   return Tensor::of_strings(shape, std::move(strings));
 }
 
-Bytes with_header(std::string_view descriptor, const Shape& shape, const Bytes& data) {
-  std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", descriptor,
-                                   fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
-  constexpr size_t kAlignment = 64;
-  header.append(-(kMagic.size() + 4 + header.size() + 1) % kAlignment, ' ').push_back('\n');
-  const std::string preamble = {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
-  return Bytes::concat({Bytes(std::string(kMagic) + preamble + header), data});
-}
+[[noreturn]] void refuse_records() { fail("it holds an array of records or dates, or is damaged. Save a plain array"); }
+
+/// The parts of "<f4".
+struct NumpyType {
+  explicit NumpyType(std::string_view text) {
+    static const RE2 pattern(R"(([<>|=])([a-zA-Z])(\d{0,9}))");
+    if (!RE2::FullMatch(text, pattern, &order, &kind, &width)) refuse_records();
+  }
+  uint64_t item_size() const { return parse_number<uint64_t>(width).value_or(0) * (kind == "U" ? 4 : 1); }
+
+  std::string order;
+  std::string kind;
+  std::string width;
+};
 
 /// As Unicode, unless one of them is not text.
-Bytes write_strings(const std::vector<std::string>& strings, const Shape& shape) {
+NumpyArray write_strings(const std::vector<std::string>& strings, const Shape& shape) {
   std::vector<std::string> items;
   for (const std::string& text : strings) {
     if (auto wide = recode(text, "UTF-8", "UTF-32LE")) items.push_back(std::move(*wide));
@@ -104,10 +110,52 @@ Bytes write_strings(const std::vector<std::string>& strings, const Shape& shape)
   for (const std::string& item : items) item_size = std::max(item_size, item.size());
   std::string data;
   for (const std::string& item : items) data.append(item).append(item_size - item.size(), '\0');
-  return with_header(wide ? fmt::format("<U{}", item_size / 4) : fmt::format("|S{}", item_size), shape, Bytes(data));
+  return {wide ? fmt::format("<U{}", item_size / 4) : fmt::format("|S{}", item_size), shape, Bytes(data)};
 }
 
 }  // namespace
+
+Tensor from_numpy(const NumpyArray& array) {
+  const NumpyType type(array.type);
+  const auto& [order, kind, width] = type;
+  const Shape& shape = array.shape;
+  if (kind == "O") fail("it holds a pickled object array, which is never read. Save strings with .astype(str)");
+
+  const bool is_text = kind == "U" || kind == "S";
+  // ml_dtypes saves its types as plain bytes, except for one, as a float that NumPy itself cannot read back.
+  const bool is_void = kind == "V";
+  const bool is_float8 = kind == "f" && width == "1";
+  const std::string code = (is_void || is_float8 ? "u" : kind) + width;
+  const auto* known = std::ranges::find(kCodes, code, &Code::code);
+  if (!is_text && known == kCodes.end()) fail("it holds the NumPy type {}, which no model takes", quote(kind + width));
+  const uint64_t item_size = type.item_size();
+  const uint64_t count = element_count(shape);
+  // Strings of width 0 take no room in the file, so nothing else bounds their number.
+  constexpr uint64_t kMostEmptyStrings = 1 << 16;
+  if (count > (item_size == 0 ? kMostEmptyStrings : array.data.size() / item_size)) {
+    fail("it is truncated: it is too short for an array of shape {}", to_string(shape));
+  }
+
+  Bytes data = array.data.slice(0, count * item_size);
+  if (array.is_column_major) data = Bytes(to_row_major(data.to_string(), shape, item_size));
+  if (order == ">" && kind != "S") {
+    data = Bytes(swap_bytes(data.to_string(), is_text ? 4 : storage_size(part_type(known->dtype), 1)));
+  }
+  if (is_text) return read_strings(data.to_string(), shape, item_size, kind == "U");
+  Tensor tensor = {is_float8 ? kFloat8E5M2 : known->dtype, shape, data};
+  if (is_void) tensor.origin = Untyped();
+  return tensor;
+}
+
+NumpyArray to_numpy(const Tensor& tensor) {
+  if (tensor.strings) return write_strings(*tensor.strings, tensor.shape);
+  const DType stored = bits_type(tensor.dtype);
+  const Bytes data = bit_width(tensor.dtype) < 8 ? Tensor::of_bits(stored, {}, tensor.bits()).bytes
+                                                 : tensor.bytes.slice(0, storage_size(stored, tensor.count()));
+  if (is_untyped(tensor)) return {fmt::format("|V{}", storage_size(stored, 1)), tensor.shape, data};
+  const std::string_view code = std::ranges::find(kCodes, stored, &Code::dtype)->code;
+  return {fmt::format("{}{}", bit_width(stored) == 8 ? '|' : '<', code), tensor.shape, data};
+}
 
 Tensor read_npy(const Bytes& file) {
   if (!file.head(kMagic.size()).starts_with(kMagic))
@@ -118,58 +166,33 @@ Tensor read_npy(const Bytes& file) {
   std::memcpy(&header_size, &preamble[2], length_size);
   const uint64_t header_start = kMagic.size() + 2 + length_size;
   const std::string header = file.slice(header_start, header_size).head(1 << 16);
+  const uint64_t data_start = header_start + header_size;
 
-  static const RE2 type_pattern(R"('descr':\s*'([<>|=])([a-zA-Z])(\d{0,9})')");
+  static const RE2 type_pattern(R"('descr':\s*'([^']*)')");
   static const RE2 shape_pattern(R"('shape':\s*\(([^)]*)\))");
-  std::string order;
-  std::string kind;
-  std::string width;
+  NumpyArray array = {.data = file.slice(data_start, file.size() - data_start),
+                      .is_column_major = header.contains("'fortran_order': True")};
   std::string sizes;
-  if (!RE2::PartialMatch(header, type_pattern, &order, &kind, &width) ||
-      !RE2::PartialMatch(header, shape_pattern, &sizes)) {
-    fail("it holds an array of records or dates, or is damaged. Save a plain array");
-  }
-  if (kind == "O") fail("it holds a pickled object array, which is never read. Save strings with .astype(str)");
-  Shape shape;
-  for (const std::string& size : split(sizes, ", L")) shape.push_back(parse_number<int64_t>(size).value_or(-1));
+  if (!RE2::PartialMatch(header, type_pattern, &array.type) || !RE2::PartialMatch(header, shape_pattern, &sizes))
+    refuse_records();
+  for (const std::string& size : split(sizes, ", L")) array.shape.push_back(parse_number<int64_t>(size).value_or(-1));
 
-  const bool is_text = kind == "U" || kind == "S";
-  // ml_dtypes saves its types as plain bytes, except for one, as a float that NumPy itself cannot read back.
-  const bool is_void = kind == "V";
-  const bool is_float8 = kind == "f" && width == "1";
-  const std::string code = (is_void || is_float8 ? "u" : kind) + width;
-  const auto* known = std::ranges::find(kCodes, code, &Code::code);
-  if (!is_text && known == kCodes.end()) fail("it holds the NumPy type {}, which no model takes", quote(kind + width));
-  const uint64_t item_size = parse_number<uint64_t>(width).value_or(0) * (kind == "U" ? 4 : 1);
-  const uint64_t count = element_count(shape);
-  // Strings of width 0 take no room in the file, so nothing else bounds their number.
-  constexpr uint64_t kMostEmptyStrings = 1 << 16;
-  if (count > (item_size == 0 ? kMostEmptyStrings : file.size() / item_size)) {
-    fail("it is truncated: it is too short for an array of shape {}", to_string(shape));
-  }
-  Bytes data = file.slice(header_start + header_size, count * item_size);
-  const uint64_t end = header_start + header_size + data.size();
-  if (file.slice(end, file.size() - end).head(kMagic.size()) == kMagic) {
+  Tensor tensor = from_numpy(array);
+  const uint64_t end = tensor.count() * NumpyType(array.type).item_size();
+  if (array.data.slice(end, array.data.size() - end).head(kMagic.size()) == kMagic) {
     fail("it holds several arrays, one after the other. Save each in a file of its own");
   }
-  if (header.contains("'fortran_order': True")) data = Bytes(to_row_major(data.to_string(), shape, item_size));
-  if (order == ">" && kind != "S") {
-    data = Bytes(swap_bytes(data.to_string(), is_text ? 4 : storage_size(part_type(known->dtype), 1)));
-  }
-  if (is_text) return read_strings(data.to_string(), shape, item_size, kind == "U");
-  Tensor tensor = {is_float8 ? kFloat8E5M2 : known->dtype, shape, data};
-  if (is_void) tensor.origin = Untyped();
   return tensor;
 }
 
 Bytes write_npy(const Tensor& tensor) {
-  if (tensor.strings) return write_strings(*tensor.strings, tensor.shape);
-  const DType stored = bits_type(tensor.dtype);
-  const Bytes data = bit_width(tensor.dtype) < 8 ? Tensor::of_bits(stored, {}, tensor.bits()).bytes
-                                                 : tensor.bytes.slice(0, storage_size(stored, tensor.count()));
-  if (is_untyped(tensor)) return with_header(fmt::format("|V{}", storage_size(stored, 1)), tensor.shape, data);
-  const std::string_view code = std::ranges::find(kCodes, stored, &Code::dtype)->code;
-  return with_header(fmt::format("{}{}", bit_width(stored) == 8 ? '|' : '<', code), tensor.shape, data);
+  const NumpyArray array = to_numpy(tensor);
+  std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", array.type,
+                                   fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "");
+  constexpr size_t kAlignment = 64;
+  header.append(-(kMagic.size() + 4 + header.size() + 1) % kAlignment, ' ').push_back('\n');
+  const std::string preamble = {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
+  return Bytes::concat({Bytes(std::string(kMagic) + preamble + header), array.data});
 }
 
 bool is_untyped(const Tensor& tensor) { return std::any_cast<Untyped>(&tensor.origin) != nullptr; }

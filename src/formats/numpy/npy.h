@@ -5,6 +5,18 @@
 
 namespace biopsy {
 
+/// An array as NumPy has it in memory.
+struct NumpyArray {
+  std::string type;  ///< "<f4"
+  Shape shape;
+  Bytes data;  ///< May go on past the array's end.
+  bool is_column_major = false;
+};
+
+/// These two convert as `read_npy` and `write_npy` do.
+Tensor from_numpy(const NumpyArray& array);
+NumpyArray to_numpy(const Tensor& tensor);
+
 /// Leaves plain little-endian data where it is. Converts strings, Fortran order and big-endian numbers.
 Tensor read_npy(const Bytes& file);
 

@@ -18,12 +18,8 @@ constexpr const char* kTypes = "__types__";
 
 class NpzReader {
  public:
-  explicit NpzReader(const Bytes& file) {
-    for (const auto& [entry, content] : read_zip(file)) {
-      if (!entry.ends_with(kSuffix))
-        fail("it is not an .npz file: it holds {}. Save it with numpy.savez", quote(entry));
-      const std::string name = entry.substr(0, entry.size() - kSuffix.size());
-      const Tensor tensor = naming_file("array " + quote(name), [&] { return read_npy(content); });
+  explicit NpzReader(const std::vector<NpzEntry>& entries) {
+    for (const auto& [name, tensor] : entries) {
       if (name == kTypes && tensor.strings && tensor.strings->size() == 1) {
         types_ = parse_json(tensor.strings->front(), kTypes);
       } else {
@@ -70,7 +66,7 @@ class NpzReader {
   std::unordered_set<std::string> taken_;
 };
 
-void add_entries(const std::string& name, const Datum& datum, std::vector<NamedBytes>& entries, Json& types) {
+void add_entries(const std::string& name, const Datum& datum, std::vector<NpzEntry>& entries, Json& types) {
   switch (datum.kind) {
     case Datum::Kind::kNone: types[name] = {{"kind", "none"}}; break;
     case Datum::Kind::kMap: types[name] = {{"kind", "map"}}; break;
@@ -79,7 +75,7 @@ void add_entries(const std::string& name, const Datum& datum, std::vector<NamedB
       if (const DType dtype = datum.tensor.dtype; bits_type(dtype) != dtype) {
         types[name] = {{"kind", "tensor"}, {"dtype", name_of(dtype)}};
       }
-      entries.push_back({name + std::string(kSuffix), write_npy(datum.tensor)});
+      entries.emplace_back(name, datum.tensor);
   }
   for (size_t i = 0; i < datum.items.size(); ++i)
     add_entries(fmt::format("{}/{}", name, i), datum.items[i], entries, types);
@@ -87,24 +83,40 @@ void add_entries(const std::string& name, const Datum& datum, std::vector<NamedB
 
 }  // namespace
 
-Arrays read_npz(const Bytes& file) {
+Arrays arrays_of(const std::vector<NpzEntry>& entries) {
   try {
-    return NpzReader(file).run();
+    return NpzReader(entries).run();
   } catch (const Json::exception& error) {
     fail("its {} entry is damaged: {}", kTypes, printable(error.what()));
   }
 }
 
-void write_npz(const Path& path, const Arrays& arrays) {
-  std::vector<NamedBytes> entries;
+std::vector<NpzEntry> entries_of(const Arrays& arrays) {
+  std::vector<NpzEntry> entries;
   Json types = Json::object();
   std::unordered_set<std::string_view> written;  // A model may list an output twice.
   for (const auto& [name, datum] : arrays) {
     if (written.insert(name).second) add_entries(name, datum, entries, types);
   }
-  if (!types.empty())
-    entries.push_back({kTypes + std::string(kSuffix), write_npy(Tensor::of_strings({}, {dump_line(types)}))});
-  write_zip(path, entries);
+  if (!types.empty()) entries.emplace_back(kTypes, Tensor::of_strings({}, {dump_line(types)}));
+  return entries;
+}
+
+Arrays read_npz(const Bytes& file) {
+  std::vector<NpzEntry> entries;
+  for (const auto& [entry, content] : read_zip(file)) {
+    if (!entry.ends_with(kSuffix)) fail("it is not an .npz file: it holds {}. Save it with numpy.savez", quote(entry));
+    const std::string name = entry.substr(0, entry.size() - kSuffix.size());
+    entries.emplace_back(name, naming_file("array " + quote(name), [&] { return read_npy(content); }));
+  }
+  return arrays_of(entries);
+}
+
+void write_npz(const Path& path, const Arrays& arrays) {
+  std::vector<NamedBytes> files;
+  for (const auto& [name, tensor] : entries_of(arrays))
+    files.push_back({name + std::string(kSuffix), write_npy(tensor)});
+  write_zip(path, files);
 }
 
 }  // namespace biopsy

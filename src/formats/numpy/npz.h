@@ -15,6 +15,11 @@ struct NamedDatum {
 };
 using Arrays = std::vector<NamedDatum>;
 
+/// A file holds only tensors, so other values take several entries, and one more that describes them.
+using NpzEntry = std::pair<std::string, Tensor>;
+std::vector<NpzEntry> entries_of(const Arrays& arrays);
+Arrays arrays_of(const std::vector<NpzEntry>& entries);
+
 Arrays read_npz(const Bytes& file);
 
 void write_npz(const Path& path, const Arrays& arrays);

@@ -33,6 +33,7 @@ def require(condition: object, what: str) -> None:
         raise NotSpecifiedError(f"it is specified only for {what}")
 
 
+@functools.cache
 def is_float(dtype: np.dtype) -> bool:
     """Also for the types that NumPy lacks."""
     return "float" in dtype.name
