@@ -167,8 +167,8 @@ Outcome Executor::run(const Case& subject, const CaseFiles& files, const Side& r
   if (seconds_left() <= 0) throw OutOfBudget();
   if (!runner.converters.empty()) return run_converted(subject, files, runner, limits);
   if (!runner.builtin || limits.cutoff.bytes > 0) limits.haste = Haste::kNone;
-  limits.may_stay_loaded = keeps_loaded() && !limits.must_load && files.earlier.empty() && limits.most_runs == 1 &&
-                           !limits.wants_placement && !limits.wants_kernels;
+  limits.may_stay_loaded =
+      keeps_loaded() && !limits.must_load && limits.most_runs == 1 && !limits.wants_placement && !limits.wants_kernels;
   const auto try_once = [&] {
     Outcome outcome = may_use_device(runner) ? run_on_device(subject, files, runner, limits)
                                              : run_in_time(subject, files, runner, limits);

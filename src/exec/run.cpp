@@ -21,8 +21,7 @@ RunReport run(const RunOptions& options) {
         input_files(options.model, graph,
                     with_runner_files(with_runner_files({options.inputs.file}, options.converters), {options.runner})));
   }
-  const RunLimits limits = {.timeout_seconds = options.timeout_seconds.value_or(kDefaultTimeoutSeconds),
-                            .wants_placement = true};
+  RunLimits limits = {.timeout_seconds = options.timeout_seconds.value_or(kDefaultTimeoutSeconds)};
   Executor executor;
   executor.follow_user(options.timeout_seconds);
   const Side runner = set_up_side(executor, {options.runner, options.converters, options.via, options.timeout_seconds},
@@ -30,7 +29,10 @@ RunReport run(const RunOptions& options) {
 
   RunReport report = {.runner = runner.to_string(), .runtime = executor.start(runner).runtime, .warnings = warnings};
   std::vector<Path> files;
+  std::optional<Executor::KeepLoaded> keep_loaded;
   for (const Recording& inputs : samples) {
+    if (report.samples.size() == kFreshSamples) keep_loaded.emplace(executor, graph);
+    limits.wants_placement = report.samples.empty();
     Outcome result = within_driver(executor.run({graph, inputs, runner, options.model}, limits), runner);
     if (report.samples.empty()) {
       report.placement = result.placement;

@@ -43,4 +43,18 @@ std::optional<Failure> run_series(Executor& executor, Case subject, const Series
   return std::nullopt;
 }
 
+RepeatedRun run_twice(Executor& executor, const Case& sample, const RunLimits& limits) {
+  Case twice = sample;
+  twice.earlier = {sample.values};
+  Outcome outcome = executor.run(twice, limits);
+  if (outcome.earlier_outputs.empty()) return {std::move(outcome)};  // The first has failed.
+  const Arrays& first = outcome.earlier_outputs[0];
+  return {{.outputs = first,
+           .load_seconds = outcome.load_seconds,
+           .run_seconds = outcome.run_seconds,
+           .peak_bytes = outcome.peak_bytes,
+           .placement = outcome.placement},
+          !outcome.failure && are_identical(first, outcome.outputs)};
+}
+
 }  // namespace biopsy

@@ -19,4 +19,12 @@ struct Series {
 /// that of one run.
 std::optional<Failure> run_series(Executor& executor, Case subject, const Series& series, double timeout_seconds);
 
+struct RepeatedRun {
+  Outcome first;
+  bool repeats_exactly = false;  ///< A second run of the loaded model gives the same bits.
+};
+
+/// Spares the search in later runs a load, where there is only this sample.
+RepeatedRun run_twice(Executor& executor, const Case& sample, const RunLimits& limits);
+
 }  // namespace biopsy

@@ -6,9 +6,11 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "data/state.h"
 #include "find/controls.h"
 #include "find/costly.h"
 #include "find/later_runs.h"
+#include "find/samples_ahead.h"
 #include "find/whose_error.h"
 #include "find/windows.h"
 #include "oracle/cost_ratio.h"
@@ -80,7 +82,7 @@ class Finder {
     if (!is_of_numbers && !std::holds_alternative<NoOracle>(open_.oracle)) return std::move(findings_);
     // Nothing vouches for the inputs of a sample that both sides reject.
     if (std::ranges::any_of(wholes_, &Judgement::is_same) && inquiry_.has_generated_inputs) return std::move(findings_);
-    Answer later = find_in_later_runs(checker_, open_, samples_, passed_);
+    Answer later = repeats_exactly_ ? right_in_a_row(2) : find_in_later_runs(checker_, open_, samples_, passed_);
     if (const auto* fails = std::get_if<Fails>(&later)) control_runner(checker_, fails->target(), samples_[0]);
     if (findings_.add(std::move(later))) return std::move(findings_);
     if (is_of_numbers) find_in_all_parts();
@@ -114,6 +116,26 @@ class Finder {
     return std::move(findings_);
   }
 
+  std::optional<SamplesAhead> samples_ahead() const {
+    const Reference* reference = open_.reference();
+    if (samples_.size() <= kFreshSamples || reference == nullptr || reference->exposes_values || is_large())
+      return std::nullopt;
+    return SamplesAhead(
+        checker_.executor(), {samples_[0], samples_[0].on(reference->side)},
+        [this](size_t /*side*/, size_t sample) { return samples_[sample].values; }, samples_.size(),
+        open_.timeout.seconds);
+  }
+
+  /// The last load of the only sample also serves for a later run.
+  Judgement ask(const Question& question, uint64_t repeat, bool is_last) {
+    const bool runs_twice = is_last && samples_.size() == 1 && !seeks_cost(open_) &&
+                            checker_.executor().is_plain(samples_[0].runner) &&
+                            !declares_state(Dataflow(samples_[0].graph));
+    Judgement seen = checker_.ask(question, repeat, runs_twice);
+    repeats_exactly_ = seen.repeats_exactly;
+    return seen;
+  }
+
   bool find_in_whole() {
     constexpr size_t kTries = 5;  // A failure that shows one time in two is missed once in 32 searches.
     constexpr size_t kTriesForRace = 40;
@@ -121,6 +143,7 @@ class Finder {
     const size_t count = samples_.size();
     size_t most = is_large() || seeks_cost(open_) ? count : std::max(kTries, count);
     std::optional<Executor::KeepLoaded> keep_loaded;
+    std::optional<SamplesAhead> ahead = samples_ahead();
     for (size_t tries = 0; tries < most; ++tries) {
       const size_t sample = tries % count;
       if (tries == kFreshSamples && tries < count && !seeks_cost(open_))
@@ -128,8 +151,12 @@ class Finder {
       if (tries == count) keep_loaded.reset();
       const Question question = open_.about(samples_[sample]);
       std::optional<Judgement> screened;
-      if (tries < count && is_large() && screen(sample, screened)) return true;
-      Judgement seen = screened ? std::move(*screened) : checker_.ask(question, tries / count);
+      if (const auto outputs = ahead && tries < count ? ahead->take(sample) : std::nullopt) {
+        screened = checker_.ask_with(question, outputs->actual, outputs->expected);
+      } else if (tries < count && is_large() && screen(sample, screened)) {
+        return true;
+      }
+      Judgement seen = screened ? std::move(*screened) : ask(question, tries / count, /*is_last=*/tries + 1 == most);
       if (seen.verdict == Verdict::kInvalid) fail("{}.", seen.remark);
       // Results that vary, however slightly, come from threads that may now and then do worse.
       const bool varies = tries >= count && !seen.is_same() && !wholes_[sample].is_same() &&
@@ -188,7 +215,7 @@ class Finder {
     Fails suspected = {exact};
     if (Reference* reference = suspected.question.reference())
       reference->closeness.rounding = Closeness::Rounding::kGuessed;
-    const Judgement& seen = suspected.judgement = checker_.ask(suspected.question);
+    const Judgement& seen = suspected.judgement = ask(suspected.question, 0, /*is_last=*/true);
     if (!seen.is_same()) {
       if (seen.expected.empty()) return false;
       passed = checker_.judge_outputs(exact, {.outputs = seen.actual}, Outcome{.outputs = seen.expected});
@@ -253,6 +280,7 @@ class Finder {
   Findings findings_;
   std::vector<Judgement> wholes_;  // By sample.
   std::vector<uint64_t> passed_;   // For `find_in_later_runs`.
+  bool repeats_exactly_ = false;
 };
 
 }  // namespace

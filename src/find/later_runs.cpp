@@ -56,20 +56,11 @@ Answer find_in_later_runs(Checker& checker, const Question& open, std::span<cons
     question.timeout.seconds *= static_cast<double>(run + 1);  // The runs share it.
     if (Judgement seen = checker.ask(question); seen.is_same()) return Fails{std::move(question), std::move(seen)};
   }
-  return Passes{
-      .notes = {fmt::format("One loaded model is right on {} in a row.", count_of(samples.size() + 1, "run"))}};
+  return right_in_a_row(samples.size() + 1);
 }
 
-RepeatedRun run_twice(Executor& executor, const Case& sample, const RunLimits& limits) {
-  Outcome outcome = executor.run(up_to_run({&sample, 1}, 1), limits);
-  if (outcome.earlier_outputs.empty()) return {std::move(outcome)};  // The first has failed.
-  const Arrays& first = outcome.earlier_outputs[0];
-  return {{.outputs = first,
-           .load_seconds = outcome.load_seconds,
-           .run_seconds = outcome.run_seconds,
-           .peak_bytes = outcome.peak_bytes,
-           .placement = outcome.placement},
-          !outcome.failure && are_identical(first, outcome.outputs)};
+Passes right_in_a_row(size_t runs) {
+  return {.notes = {fmt::format("One loaded model is right on {} in a row.", count_of(runs, "run"))}};
 }
 
 NodeId first_wrong_node(Checker& checker, const Question& question) {

@@ -14,19 +14,11 @@ namespace biopsy {
 Answer find_in_later_runs(Checker& checker, const Question& open, std::span<const Case> samples,
                           std::span<const uint64_t> passed);
 
-struct RepeatedRun {
-  Outcome first;
-  bool repeats_exactly = false;  ///< A second run of the loaded model gives the same bits.
-};
-
-/// Spares `find_in_later_runs` a load, where there is only this sample.
-RepeatedRun run_twice(Executor& executor, const Case& sample, const RunLimits& limits);
+/// What that gives where all is well.
+Passes right_in_a_row(size_t runs);
 
 /// The first node whose result is wrong in the last run of a case, with every value made an output.
 NodeId first_wrong_node(Checker& checker, const Question& question);
-
-/// So many samples get a freshly loaded model on each side. For the others it stays loaded.
-constexpr size_t kFreshSamples = 8;
 
 /// Bounds the files that are open at once.
 constexpr size_t kMostSamplesInOrder = 64;

@@ -52,7 +52,7 @@ class Survey {
     for (const size_t i : members) parts.push_back(&parts_[i]);
     Question question = of_whole_.about(side_by_side(whole_, flow_, parts));
     question.reference()->closeness = closeness;
-    Judgement seen = checker_.ask_again(question, earlier);
+    Judgement seen = checker_.ask_with(question, earlier.actual, earlier.expected);
     if (!has_run(seen)) return seen;
     for (const size_t i : members) enter(i, question.subject.graph, seen);
     return seen;

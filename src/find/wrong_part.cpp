@@ -14,6 +14,19 @@ namespace {
 
 using Result = Surveyed::Result;
 
+/// Where results are large, an early node that is wrong should not have to wait for all the others.
+ptrdiff_t parts_in_a_round(const Case& whole, std::span<const Part> parts) {
+  constexpr uint64_t kMostBytes = 256 << 20;
+  size_t count = 0;
+  for (uint64_t bytes = 0; count < parts.size() && bytes < kMostBytes; ++count) {
+    for (const ValueId id : parts[count].outputs) {
+      const auto found = whole.values.find(whole.graph.values[id].key);
+      if (found != whole.values.end()) bytes += found->second.tensor.bytes.size();
+    }
+  }
+  return static_cast<ptrdiff_t>(count);
+}
+
 /// A part that has gone wrong in a batch, if it does so alone.
 std::optional<Fails> fails_alone(Checker& checker, const Question& question, const Dataflow& flow, const Part& part) {
   constexpr uint64_t kTries = 5;  // It has gone wrong once already, so it may be flaky.
@@ -38,14 +51,22 @@ JudgedParts judge_parts(Checker& checker, const RecordedModel& model, const Reco
   constexpr int kMostOfOneOperator = 2;
   Question question = region.question;
   question.oracle = oracle;
-  JudgedParts judged;
-  for (const Surveyed& seen : survey(checker, question, region.flow, parts)) judged.results.push_back(seen.result);
+  JudgedParts judged = {.results = std::vector(parts.size(), Result::kLeftOut)};
+  size_t surveyed = 0;
+  const auto survey_more = [&] {
+    const auto first = parts.begin() + static_cast<ptrdiff_t>(surveyed);
+    const std::vector<Part> some(first, first + parts_in_a_round(question.subject, {first, parts.end()}));
+    for (const Surveyed& seen : survey(checker, question, region.flow, some)) judged.results[surveyed++] = seen.result;
+  };
 
   std::map<std::string, int> tried;
   for (const Result doubt : {Result::kWrong, Result::kSignedZero}) {
     // The readers' operands would not be exact.
     if (doubt == Result::kSignedZero && oracle.closeness.has_exact_operands) break;
-    for (auto&& [part, result] : std::views::zip(parts, judged.results)) {
+    for (size_t i = 0; i < parts.size(); ++i) {
+      if (i == surveyed) survey_more();
+      const Part& part = parts[i];
+      Result& result = judged.results[i];
       if (result != doubt || ++tried[region.flow.graph().nodes[part.nodes[0]].op] > kMostOfOneOperator) continue;
       std::optional<Fails> fails =
           fails_alone(checker, question, region.flow, doubt == Result::kWrong ? part : with_readers(region.flow, part));

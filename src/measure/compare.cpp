@@ -8,6 +8,7 @@
 #include "exec/converters.h"
 #include "exec/expected.h"
 #include "exec/placement.h"
+#include "exec/series.h"
 #include "find/controls.h"
 #include "find/deviation.h"
 #include "find/finders.h"
@@ -15,6 +16,7 @@
 #include "find/parts.h"
 #include "find/probes.h"
 #include "find/references.h"
+#include "find/samples_ahead.h"
 #include "find/whose_error.h"
 #include "formats/load.h"
 #include "graph/print.h"
@@ -110,6 +112,8 @@ class Comparer {
     // Two runtimes are imported side by side. What goes wrong here shows again when the runner is needed.
     [[maybe_unused]] const auto starting =
         std::async(ports().is_foreign() ? std::launch::async : std::launch::deferred, [&] { executor.start(runner_); });
+    if (!has_other()) gather_witnesses(runner_);
+    if (!has_other() && options.locate) witnesses_->warm_up();  // Later it would disturb the times of the first runs.
     const Arithmetic arithmetic = coarser(arithmetic_of(Dataflow(graph_)), arithmetic_of(Dataflow(baseline_)));
     open_ = {
         .oracle = Reference{choose_reference(executor_, options, runner_, graph_, baseline_),
@@ -131,10 +135,7 @@ class Comparer {
     report_.warnings = samples_.warnings();
     describe_reference();
     if (const CostRatios ratios = cost_ratios(options_); !ratios.empty()) cost_oracle(&reference(), ratios);
-    const WitnessOptions of_witnesses = {options_.witnesses, options_.versions,
-                                         !options_.reference.empty() || !options_.expected.empty()};
-    witnesses_.emplace(executor_, has_other() ? reference() : runner_, baseline_, of_witnesses, open_.timeout.seconds);
-    if (options_.locate && !has_other()) witnesses_->warm_up();
+    if (has_other()) gather_witnesses(reference());
     try {
       learn_precisions();
       if (has_other()) settle_ports();
@@ -168,6 +169,12 @@ class Comparer {
   const Side& reference() const { return *open_.other_side(); }
 
   const conversion::Ports& ports() const { return samples_.ports; }
+
+  void gather_witnesses(const Side& against) {
+    const WitnessOptions asked = {options_.witnesses, options_.versions,
+                                  !options_.reference.empty() || !options_.expected.empty()};
+    witnesses_.emplace(executor_, against, baseline_, asked, options_.timeout_seconds.value_or(kDefaultTimeoutSeconds));
+  }
 
   void select_outputs() {
     if (has_other() || !options_.targets.empty()) selection_.emplace(ports(), options_.choice);
@@ -255,9 +262,13 @@ class Comparer {
     Judgement of_worst;
     std::vector<uint64_t> passed;
     std::optional<Executor::KeepLoaded> keep_loaded;
+    SamplesAhead ahead(
+        executor_, {Case{graph_, {}, runner_, options_.model}, baseline_on(0).on(reference())},
+        [&](size_t side, size_t i) { return side == 0 ? samples_.for_first(i) : samples_.for_second(i); },
+        samples_.size(), open_.timeout.seconds);
     for (size_t i = 0; i < samples_.size(); ++i) {
       if (i == kFreshSamples && !declares_state(Dataflow(baseline_))) keep_loaded.emplace(executor_, graph_);
-      Compared compared = judge_sample(i);
+      Compared compared = judge_sample(i, ahead.take(i));
       // Models that have been kept loaded do not get to decide the verdict.
       if (executor_.keeps_loaded() && standing_of(compared.seen) != Standing::kAgree &&
           severity(compared.seen) > severity(of_worst)) {
@@ -392,13 +403,18 @@ class Comparer {
   };
 
   /// Runs the first model, and has its outputs judged as if the baseline had given them.
-  Compared judge_sample(size_t number) {
+  Compared judge_sample(size_t number, std::optional<SamplesAhead::Sample> known = std::nullopt) {
     const Recording inputs = samples_.for_first(number);
     const Case baseline = baseline_on(number);
     const RunLimits limits = {.timeout_seconds = open_.timeout.seconds, .wants_placement = number == 0};
     Outcome actual;
     std::optional<Outcome> expected;
-    checker_.in_parallel(ports().is_foreign() && !untrusted_ ? 2 : 1, [&](size_t side) {
+    if (known) {
+      actual.outputs = std::move(known->actual);
+      expected = {.outputs = std::move(known->expected)};
+    }
+    const size_t sides = ports().is_foreign() && !untrusted_ ? 2 : 1;
+    checker_.in_parallel(known ? 0 : sides, [&](size_t side) {
       if (side == 0) actual = within_driver(run_runner({graph_, inputs, runner_, options_.model}, limits), runner_);
       if (side == 1) expected = executor_.run(baseline.on(reference()), {.timeout_seconds = limits.timeout_seconds});
     });

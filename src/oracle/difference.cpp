@@ -170,7 +170,7 @@ class Comparison {
     static const std::vector<float> no_noise(kBlockOfNumbers);
     const bool floating = is_float(expected.dtype);
     const Room room = {floating ? tolerance_.margin : 1, fixed_allowance(expected, tolerance_),
-                           floating ? tolerance_.rtol : 0};
+                       floating ? tolerance_.rtol : 0};
     const uint64_t count = std::min(actual.number_count(), expected.number_count());
     std::vector<double> errors;
     for (uint64_t first = 0; first < count; first += errors.size(), result_.count += errors.size()) {

@@ -73,6 +73,7 @@ struct Judgement {
   Arrays actual;
   Arrays expected;
   std::vector<std::string> details;
+  bool repeats_exactly = false;  ///< If it was asked: a second run of the loaded model gives the same bits.
 
   bool is_same() const { return verdict == Verdict::kSame; }
 };

@@ -19,7 +19,7 @@ uint64_t Checker::identity_of(const Question& question) {
   return identity;
 }
 
-Judgement Checker::ask(const Question& question, uint64_t repeat) {
+Judgement Checker::ask(const Question& question, uint64_t repeat, bool runs_twice) {
   keep_to_budget();
   const uint64_t identity = identity_of(question);
   std::optional<Judgement> seen = remembered(combine(identity, repeat));
@@ -28,7 +28,7 @@ Judgement Checker::ask(const Question& question, uint64_t repeat) {
     std::unique_ptr<Trial> trial = take_last_trial(on_any_runner);
     if (!trial) trial = std::make_unique<Trial>(executor_, question);
     trial->subject().runner = question.subject.runner;
-    seen = trial->run();
+    seen = runs_twice ? trial->run_twice() : trial->run();
     const std::scoped_lock lock(mutex_);
     last_trial_ = std::move(trial);
     last_identity_ = on_any_runner;
@@ -37,12 +37,12 @@ Judgement Checker::ask(const Question& question, uint64_t repeat) {
   return std::move(*seen);
 }
 
-Judgement Checker::ask_again(const Question& question, const Judgement& seen) {
-  if (seen.actual.empty() || seen.expected.empty()) return ask(question);  // A journal keeps no outputs.
+Judgement Checker::ask_with(const Question& question, const Arrays& actual, const Arrays& expected) {
+  if (actual.empty() || expected.empty()) return ask(question);  // A journal keeps no outputs.
   keep_to_budget();
   const uint64_t trial = combine(identity_of(question), 0);
   std::optional<Judgement> again = remembered(trial);
-  if (!again) again = Trial(executor_, question).judge_again({.outputs = seen.actual}, {.outputs = seen.expected});
+  if (!again) again = Trial(executor_, question).judge_again({.outputs = actual}, {.outputs = expected});
   count(trial, *again);
   return std::move(*again);
 }

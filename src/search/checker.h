@@ -30,10 +30,10 @@ class Checker {
   virtual ~Checker() = default;
 
   /// One check, or the journal's memory of it. `repeat` tells repeated checks apart. Several threads may call this, as
-  /// they may the next two.
-  Judgement ask(const Question& question, uint64_t repeat = 0);
-  /// The same, for a part of the case that has just given `seen`. It runs only what the judge lacks besides.
-  Judgement ask_again(const Question& question, const Judgement& seen);
+  /// they may the next three. With `runs_twice`, it also tells whether the case `repeats_exactly`.
+  Judgement ask(const Question& question, uint64_t repeat = 0, bool runs_twice = false);
+  /// The same, where both sides have just given these outputs, perhaps among others. It runs only what the judge lacks.
+  Judgement ask_with(const Question& question, const Arrays& actual, const Arrays& expected);
   /// One check that the journal does not answer, so it has its outputs.
   Judgement ask_afresh(const Question& question);
   /// The same for outputs that came from elsewhere, and perhaps the reference's too. Unless they are

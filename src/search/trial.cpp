@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "exec/costs.h"
 #include "exec/recording.h"
+#include "exec/series.h"
 #include "exec/variations.h"
 #include "oracle/cost_ratio.h"
 #include "oracle/operands.h"
@@ -31,6 +32,16 @@ Trial::Trial(Executor& executor, Question question) : executor_(executor), quest
 Judgement Trial::run(const std::stop_token& stop) {
   stop_ = stop;
   return confirmed(run_once());
+}
+
+Judgement Trial::run_twice() {
+  const auto start = Clock::now();
+  RepeatedRun runs = biopsy::run_twice(executor_, subject(), limits());
+  evidence_.actual = std::move(runs.first);
+  Judgement judgement = conclude();
+  judgement.seconds = seconds_since(start);
+  judgement.repeats_exactly = runs.repeats_exactly;
+  return judgement;
 }
 
 /// A model that has been kept loaded may clear a case, but never accuse it.

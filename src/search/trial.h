@@ -15,9 +15,11 @@ class Trial {
   Trial(Executor& executor, Question question);
 
   Judgement run(const std::stop_token& stop = {});
+  /// Judges the first of two runs of one loaded model.
+  Judgement run_twice();
   /// Judges outputs that came from elsewhere as if the case had given them. Those that are missing are passed over.
   Judgement judge_outputs(Outcome actual, std::optional<Outcome> expected, bool is_whole);
-  /// For a part of a case that has just been run, whose outputs are among these.
+  /// For a case that has just been run on both sides, perhaps as a part of another.
   Judgement judge_again(Outcome actual, Outcome expected) {
     return confirmed(judge_outputs(std::move(actual), std::move(expected), /*is_whole=*/true));
   }

@@ -71,6 +71,10 @@ def load(path: str, source: str = "text", **_: str) -> Callable[[dict[str, Any]]
     return run
 
 
+def prepare(**_: str) -> None:
+    onnx.defs.has("Add")  # The first question registers every schema.
+
+
 def operators() -> list[str]:
     return [name for _, name in OPERATORS]
 

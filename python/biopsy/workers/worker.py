@@ -231,6 +231,8 @@ def import_numpy() -> ModuleType:
 
 def serve(channel: Channel, path: str, is_builtin: bool, depot: Depot | None) -> None:
     try:
+        if is_builtin and path.endswith("_spec_driver.py"):  # Four of its jobs run at once.
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", str(max((os.cpu_count() or 1) // 4, 1)))
         np = import_numpy()
         import value_files  # noqa: F401
 

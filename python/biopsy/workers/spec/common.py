@@ -44,12 +44,16 @@ def along(values: Array, axis: int, rank: int) -> Array:
     return np.reshape(values, [-1 if i == axis % rank else 1 for i in range(rank)])
 
 
+@functools.cache
+def erf_table(steps: int, reach: int) -> tuple[Array, Array]:
+    knots = np.arange(steps * reach + 2) / steps
+    return np.array([math.erf(knot) for knot in knots]), 2 / math.sqrt(math.pi) * np.exp(-knots * knots) / steps
+
+
 def erf(x: Array) -> Array:
     """NumPy has none. A cubic through a table of its values and slopes is right to 1e-13, and ten times as fast."""
     steps, reach = 512, 6
-    knots = np.arange(steps * reach + 2) / steps
-    values = np.array([math.erf(knot) for knot in knots])
-    slopes = 2 / math.sqrt(math.pi) * np.exp(-knots * knots) / steps
+    values, slopes = erf_table(steps, reach)
     place = np.fmin(np.abs(x), reach) * steps
     left = place.astype(np.intp)
     t = place - left
