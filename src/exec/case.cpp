@@ -181,6 +181,16 @@ Path copy_of_file(const Case& subject, const Path& folder) {
   return copy;
 }
 
+std::optional<Failure> in_quickest_layout(const Case& subject,
+                                          const std::function<std::optional<Failure>(Layout)>& run) {
+  const Side& runner = subject.runner;
+  if (runner.builtin && runner.converters.empty() && subject.file.empty() && is_worth_mapping(subject.graph)) {
+    std::optional<Failure> failure = run(Layout::kMappable);
+    if (!failure || failure->phase != "load" || was_stopped(*failure)) return failure;
+  }
+  return run(Layout::kUsual);
+}
+
 Path write_model_of(const Case& subject, const Path& folder, Layout layout) {
   if (Path own = file_to_run(subject, folder); !own.empty()) return own;
   const Format& format = *subject.graph.format;

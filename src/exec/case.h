@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/scratch.h"
+#include "exec/failure.h"
 #include "exec/side.h"
 #include "formats/numpy/npz.h"
 #include "graph/graph.h"
@@ -77,6 +78,10 @@ std::string earlier_file_name(size_t run);
 /// A mappable model loads sooner, but a user's own runner or check may not look for its data file.
 enum class Layout : uint8_t { kUsual, kMappable };
 inline bool is_worth_mapping(const Graph& graph) { return graph.constant_bytes() > 8 << 20; }
+
+/// Calls `run` with the layout in which the case loads soonest, and again with the usual one if it does not load.
+std::optional<Failure> in_quickest_layout(const Case& subject,
+                                          const std::function<std::optional<Failure>(Layout)>& run);
 
 /// Writes `model.<ext>` unless the case has a file that runtimes accept. For a check command, a file of the user's is
 /// copied.

@@ -99,16 +99,14 @@ Outcome Executor::run(const Case& subject, const RunLimits& limits) {
 
 Outcome Executor::run_for_values(const Case& subject, RunLimits limits) {
   limits.haste = Haste::kFull;
-  if (subject.runner.builtin && subject.runner.converters.empty() && subject.file.empty() &&
-      is_worth_mapping(subject.graph)) {
+  Outcome outcome;
+  in_quickest_layout(subject, [&](Layout layout) {
     if (seconds_left() <= 0) throw OutOfBudget();
     const ScratchFolder folder(scratch());
-    Outcome outcome = run(subject, write(subject, folder.path(), Layout::kMappable), subject.runner, limits);
-    const auto& failure = outcome.failure;
-    const bool may_be_the_layout = failure && failure->phase == "load" && !was_stopped(*failure);
-    if (!may_be_the_layout) return outcome;
-  }
-  return run(subject, limits);
+    outcome = run(subject, write(subject, folder.path(), layout), subject.runner, limits);
+    return outcome.failure;
+  });
+  return outcome;
 }
 
 Outcome Executor::run_in_time(const Case& subject, const CaseFiles& files, const Side& runner, RunLimits limits) {

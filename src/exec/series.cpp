@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "formats/numpy/value_file.h"
 
 namespace biopsy {
@@ -13,25 +12,20 @@ namespace {
 /// Bounds the scratch space, and still leaves loading a small part of the time.
 constexpr size_t kRunsPerLoad = 32;
 
-}  // namespace
-
-std::optional<Failure> run_series(Executor& executor, Case subject, const Series& series, double timeout_seconds) {
-  if (series.count == 0) return std::nullopt;
+std::optional<Failure> run_in_layout(Executor& executor, const Case& subject, Layout layout, const Series& series,
+                                     double timeout_seconds) {
   const ScratchFolder folder(executor.scratch());
-  if (subject.file.empty()) {
-    subject.file = folder.path() / ("model" + std::string(subject.graph.format->extension()));
-    save_model(subject.graph, subject.file);
-  }
+  const Path model = write_model_of(subject, folder.path(), layout);
   for (size_t first = 0; first < series.count; first += kRunsPerLoad) {
     const size_t runs = std::min(kRunsPerLoad, series.count - first);
     const ScratchFolder inputs(folder.path());
-    CaseFiles files = {.model = subject.file};
+    CaseFiles files = {.model = model};
     for (size_t i = 0; i < runs; ++i) {
       if (i > 0) files.earlier.push_back(files.inputs);
       files.inputs = inputs.path() / fmt::format("{}{}", i, kValueFileExtension);
       write_value_file(files.inputs, input_arrays(subject.graph, series.inputs(first + i)));
     }
-    const RunLimits limits = {.timeout_seconds = timeout_seconds * static_cast<double>(runs)};
+    const RunLimits limits = {.timeout_seconds = timeout_seconds * static_cast<double>(runs), .haste = Haste::kFull};
     const Outcome outcome = within_driver(executor.run(subject, files, subject.runner, limits), subject.runner);
     if (outcome.failure) return outcome.failure;
     for (size_t i = 0; i < runs; ++i) {
@@ -41,6 +35,15 @@ std::optional<Failure> run_series(Executor& executor, Case subject, const Series
     }
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Failure> run_series(Executor& executor, const Case& subject, const Series& series,
+                                  double timeout_seconds) {
+  if (series.count == 0) return std::nullopt;
+  return in_quickest_layout(
+      subject, [&](Layout layout) { return run_in_layout(executor, subject, layout, series, timeout_seconds); });
 }
 
 RepeatedRun run_twice(Executor& executor, const Case& sample, const RunLimits& limits) {

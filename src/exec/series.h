@@ -17,7 +17,8 @@ struct Series {
 
 /// Runs the case's model, which has to keep no state between runs, and stops at the first failure. The timeout is
 /// that of one run.
-std::optional<Failure> run_series(Executor& executor, Case subject, const Series& series, double timeout_seconds);
+std::optional<Failure> run_series(Executor& executor, const Case& subject, const Series& series,
+                                  double timeout_seconds);
 
 struct RepeatedRun {
   Outcome first;

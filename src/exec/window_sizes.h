@@ -22,8 +22,10 @@ class WindowSizes {
   size_t next(std::span<const NodeId> nodes, const Recording& known);
   void correct(const Arrays& results);
 
- private:
+  /// Of a node's results, for nodes in running order.
   uint64_t estimate(NodeId node, const Recording& known);
+
+ private:
   void learn_symbols(const Value& value, const Shape& shape);
 
   const Dataflow& flow_;

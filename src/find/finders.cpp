@@ -65,6 +65,11 @@ std::optional<Unknown> excuse_for_converter(const Question& question, const Judg
                              side.shareable(), describe(failure), quote(failure.message), lapse)};
 }
 
+Question with_guessed_tolerance(Question question) {
+  if (Reference* reference = question.reference()) reference->closeness.rounding = Closeness::Rounding::kGuessed;
+  return question;
+}
+
 class Finder {
  public:
   Finder(Checker& checker, const Inquiry& inquiry)
@@ -181,6 +186,9 @@ class Finder {
                                 quote(seen.failure->message))});
       } else if (std::optional<Unknown> excuse = excuse_for_converter(question, seen)) {
         return findings_.add(std::move(*excuse));
+      } else if (!is_large() && can_walk() && !precision_of(question).is_reduced() &&
+                 has_large_values(question.subject) && walk({with_guessed_tolerance(question), seen}, sample)) {
+        return true;
       } else if (findings_.add(confirm({question, std::move(seen)}, sample, /*has_passed=*/tries >= count), sample)) {
         return true;
       } else if (tries < count) {
@@ -210,11 +218,9 @@ class Finder {
   /// Measuring noise copies the weights, so a guessed tolerance goes first, and a suspicion is followed through the
   /// model's windows. True if one fails. A pass is judged again in full, and is `passed` only then.
   bool screen(size_t sample, std::optional<Judgement>& passed) {
-    if (open_.other_side() != nullptr ? open_.reference() == nullptr : samples_[0].runner.is_command()) return false;
+    if (!can_walk()) return false;
     const Question exact = open_.about(samples_[sample]);
-    Fails suspected = {exact};
-    if (Reference* reference = suspected.question.reference())
-      reference->closeness.rounding = Closeness::Rounding::kGuessed;
+    Fails suspected = {with_guessed_tolerance(exact)};
     const Judgement& seen = suspected.judgement = ask(suspected.question, 0, /*is_last=*/true);
     if (!seen.is_same()) {
       if (seen.expected.empty()) return false;
@@ -223,7 +229,16 @@ class Finder {
       return false;
     }
     if (inquiry_.has_generated_inputs && is_refusal(seen.failure) && is_refusal(seen.reference_failure)) return false;
-    if (excuse_for_converter(exact, seen)) return false;
+    return !excuse_for_converter(exact, seen) && walk(suspected, sample);
+  }
+
+  bool can_walk() const {
+    return open_.other_side() != nullptr ? open_.reference() != nullptr : !samples_[0].runner.is_command();
+  }
+
+  /// True if a window fails by itself.
+  bool walk(const Fails& suspected, size_t sample) {
+    const Judgement& seen = suspected.judgement;
     std::optional<Fails> window = find_failing_window(checker_, suspected, open_);
     if (!window) return false;
     control_runner(checker_, window->target(), samples_[sample]);
@@ -232,7 +247,7 @@ class Finder {
       add_outputs(whole.graph, seen.expected, whole.values);
       whole.recorded_by = open_.other_side()->identity();
     }
-    findings_.add(judged_by(exact, seen));
+    findings_.add(judged_by(open_.about(samples_[sample]), seen));
     return findings_.add(std::move(*window), sample);
   }
 

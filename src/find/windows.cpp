@@ -12,25 +12,35 @@
 namespace biopsy {
 namespace {
 
+/// For each node in `order`, the bytes of its results.
+std::vector<uint64_t> result_bytes(const Dataflow& flow, const std::vector<NodeId>& order, const Recording& inputs) {
+  WindowSizes sizes(flow, /*counts_results=*/true);
+  std::vector<uint64_t> bytes;
+  bytes.reserve(order.size());
+  for (const NodeId id : order) bytes.push_back(sizes.estimate(id, inputs));
+  return bytes;
+}
+
 /// Each starts with the last few nodes of the one before, so that a short pattern lies whole in some window.
-std::vector<std::vector<Key>> windows_of(const Dataflow& flow) {
+std::vector<std::vector<Key>> windows_of(const Dataflow& flow, const Recording& inputs) {
   constexpr uint64_t kWindows = 24;
   constexpr size_t kOverlap = 8;
-  const Graph& graph = flow.graph();
   std::vector<NodeId> order = running_order(flow);
   std::erase_if(order, [&](NodeId id) { return only_prepares_constants(flow, id); });
-  const uint64_t most_bytes = graph.constant_bytes() / kWindows;
+  std::vector<uint64_t> sizes = result_bytes(flow, order, inputs);
+  const uint64_t most_bytes = std::ranges::fold_left(sizes, flow.graph().constant_bytes(), std::plus()) / kWindows + 1;
+  for (auto&& [size, id] : std::views::zip(sizes, order)) size += weight_bytes(flow, id);
+
   std::vector<std::vector<Key>> windows;
   for (size_t next = 0; next < order.size();) {
     size_t start = next;
     for (uint64_t bytes = 0; start > 0 && next - start < kOverlap; --start) {
-      bytes += weight_bytes(flow, order[start - 1]);
+      bytes += sizes[start - 1];
       if (bytes > most_bytes / 2) break;
     }
-    for (uint64_t bytes = 0; next < order.size() && bytes < most_bytes; ++next)
-      bytes += weight_bytes(flow, order[next]);
+    for (uint64_t bytes = 0; next < order.size() && bytes < most_bytes; ++next) bytes += sizes[next];
     std::vector<Key>& window = windows.emplace_back();
-    for (size_t i = start; i < next; ++i) window.push_back(graph.nodes[order[i]].key);
+    for (size_t i = start; i < next; ++i) window.push_back(flow.graph().nodes[order[i]].key);
   }
   return windows;
 }
@@ -74,6 +84,13 @@ std::optional<Fails> confirm_window(Checker& checker, Case part, const Question&
 
 }  // namespace
 
+bool has_large_values(const Case& subject) {
+  constexpr uint64_t kLarge = 1 << 30;
+  const Dataflow flow(subject.graph);
+  return std::ranges::fold_left(result_bytes(flow, running_order(flow), subject.values), uint64_t{0}, std::plus()) >
+         kLarge;
+}
+
 std::optional<Fails> find_failing_window(Checker& checker, const Fails& suspected, const Question& open) {
   const Case& whole = suspected.question.subject;
   const Failure::Kind kind = suspected.judgement.failure->kind;
@@ -86,7 +103,7 @@ std::optional<Fails> find_failing_window(Checker& checker, const Fails& suspecte
   walked.recorded_by.clear();
   Question sought = suspected.target();
   sought.sought.margin = 1;
-  const std::vector<std::vector<Key>> windows = windows_of(flow);
+  const std::vector<std::vector<Key>> windows = windows_of(flow, walked.values);
   checker.set_stage("walking through it", windows.size());
   for (const std::vector<Key>& nodes : windows) {
     std::optional<Case> window = moves::keep_nodes(walked, flow, nodes, sought, checker.recorder().seed);
