@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "base/trace.h"
 #include "data/state.h"
@@ -226,6 +227,21 @@ Outcome Executor::run_program(std::vector<std::string> arguments, const RunLimit
   const ExitStatus ending = Process(arguments, log).wait(limits.timeout_seconds, limits.stop);
   if (ending.timed_out) return {.failure = Failure{.kind = Failure::Kind::kHang}};
   return {.status = ending.signal != 0 ? kShellSignalBase + ending.signal : ending.code, .log = read_file(log)};
+}
+
+void run_at_once(size_t count, size_t jobs, const std::function<void(size_t)>& body) {
+  std::vector<uint8_t> is_done(count);
+  try {
+    parallel_for(count, jobs, [&](size_t i) {
+      body(i);
+      is_done[i] = 1;
+    });
+  } catch (const MachineFault&) {
+    if (count == 1 || thread_count(jobs) == 1) throw;
+    for (size_t i = 0; i < count; ++i) {
+      if (is_done[i] == 0) body(i);
+    }
+  }
 }
 
 std::optional<std::string> remark_on_slow_loading(const Executor& executor) {

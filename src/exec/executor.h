@@ -126,6 +126,10 @@ class Executor {
 using MakeExecutor = std::function<std::unique_ptr<Executor>(const Path& scratch_parent)>;
 inline std::unique_ptr<Executor> real_executor(const Path& parent) { return std::make_unique<Executor>(parent); }
 
+/// Like `parallel_for`, for runs that nobody has asked to have at once. Together they may be too much for the machine,
+/// so a call that throws `MachineFault` is made again alone.
+void run_at_once(size_t count, size_t jobs, const std::function<void(size_t)>& body);
+
 /// A sentence if a load has been slow enough to be taken for a hang.
 std::optional<std::string> remark_on_slow_loading(const Executor& executor);
 

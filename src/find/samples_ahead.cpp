@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/parallel.h"
 #include "exec/variations.h"
 
 namespace biopsy {
@@ -22,7 +21,7 @@ void SamplesAhead::run_from(size_t first) {
   const size_t count = std::min(at_once_, count_ - first);
   const auto start = Clock::now();
   std::array<std::vector<Arrays>, 2> outputs;
-  parallel_for(sides_.size(), executor_.is_large(sides_[0].graph) ? 1 : 0, [&](size_t side) {
+  run_at_once(sides_.size(), executor_.is_large(sides_[0].graph) ? 1 : 0, [&](size_t side) {
     Case series = sides_[side];
     if (side == 1) series.runner = hurried(series.runner, series.graph, /*is_rough=*/false);
     for (size_t i = 0; i + 1 < count; ++i) series.earlier.push_back(inputs_(side, first + i));

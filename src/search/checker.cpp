@@ -98,7 +98,7 @@ void Checker::side_by_side(size_t count, const Question& sides, const std::funct
   constexpr size_t kFewCores = 4;  // Each run has threads of its own, and takes memory.
   const bool is_plain = executor_.is_plain(sides.subject.runner) && executor_.is_plain(*sides.other_side());
   if (!is_plain || most_checks_) return in_parallel(count, body);
-  parallel_for(count, std::max(settings_.jobs, std::min(kFewCores, thread_count(0))), body);
+  run_at_once(count, std::max(settings_.jobs, std::min(kFewCores, thread_count(0))), body);
 }
 
 void Checker::set_stage(std::string stage, uint64_t total) {

@@ -1,6 +1,5 @@
 #include "search/trial.h"
 
-#include "base/parallel.h"
 #include "exec/costs.h"
 #include "exec/recording.h"
 #include "exec/series.h"
@@ -188,7 +187,7 @@ void Trial::fetch_perturbed_runs() {
   const bool at_once = done > 0 && executor_.is_plain(*question_.other_side()) && !executor_.keeps_loaded() &&
                        !executor_.is_large(subject().graph);
   std::vector<Outcome> runs(at_once ? runs_for_noise(arithmetic) - done : 1);
-  parallel_for(runs.size(), 0, [&](size_t i) { runs[i] = run_reference(for_noise(subject(), arithmetic, done + i)); });
+  run_at_once(runs.size(), 0, [&](size_t i) { runs[i] = run_reference(for_noise(subject(), arithmetic, done + i)); });
   evidence_.perturbed.append_range(runs);
 }
 
