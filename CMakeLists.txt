@@ -15,6 +15,7 @@ add_compile_options(-fopenmp-simd -fno-trapping-math)
 
 find_package(Threads REQUIRED)
 find_package(Iconv REQUIRED)
+find_package(ZLIB REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
 find_package(ONNX CONFIG REQUIRED)
 find_package(flatbuffers CONFIG REQUIRED)
@@ -59,7 +60,7 @@ target_include_directories(biopsy PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
 target_link_libraries(
   biopsy PUBLIC fmt::fmt nlohmann_json::nlohmann_json ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf
                 flatbuffers::flatbuffers re2::re2 "${ZIP_LIBRARY}" "${XXHASH_LIBRARY}" Iconv::Iconv
-                Threads::Threads)
+                Threads::Threads ZLIB::ZLIB)
 set_source_files_properties(src/base/version.cpp PROPERTIES COMPILE_DEFINITIONS BIOPSY_VERSION="${PROJECT_VERSION}")
 # The weight generator must be vectorised, and must give the same bytes with and without fused multiply-add.
 set_source_files_properties(src/graph/generate.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
@@ -95,6 +96,9 @@ install(RUNTIME_DEPENDENCY_SET libraries POST_EXCLUDE_REGEXES "^(/usr)?/lib(64)?
 if(BIOPSY_TESTS)
   add_executable(library_example EXCLUDE_FROM_ALL examples/library/count_operators.cpp)
   target_link_libraries(library_example PRIVATE biopsy::biopsy)
+  add_executable(library_call EXCLUDE_FROM_ALL bench/library_call.cpp)
+  target_link_libraries(library_call PRIVATE biopsy::biopsy)
+  target_link_options(library_call PRIVATE LINKER:--as-needed)
   find_package(GTest CONFIG REQUIRED)
   file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
   add_executable(unit_tests EXCLUDE_FROM_ALL ${test_sources})

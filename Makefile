@@ -36,7 +36,7 @@ SANITIZER_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no
   -D_GLIBCXX_ASSERTIONS -DNDEBUG -DNDEBUG_SANITIZER
 
 # tests/released is stored data, which has to stay as its release wrote it.
-CPP_FILES = $(filter-out tests/released/%,$(shell find include src tests examples -name '*.cpp' -o -name '*.h'))
+CPP_FILES = $(filter-out tests/released/%,$(shell find include src tests examples bench -name '*.cpp' -o -name '*.h'))
 
 .PHONY: build check test test-all test-gpu sanitize fuzz sanitized lint format results demo wheel sdist bundle bench bugs bugs-healthy reach corpus-tools conversions conversions-published exports configure clean
 
@@ -89,7 +89,7 @@ lint: $(ENV)/.ready
 	ruff check .
 	mypy
 	run-clang-tidy -p $(BUILD)/lint -quiet -hide-progress -extra-arg=-isystem$(ENV)/include \
-	  '^$(CURDIR)/(src|tests|examples)/|/Unity/'
+	  '^$(CURDIR)/(src|tests|examples|bench)/|/Unity/'
 
 format: $(ENV)/.ready
 	clang-format -i $(CPP_FILES)
@@ -117,8 +117,10 @@ $(ENV)/packaging/.ready: $(ENV)/.ready
 bundle: build
 	cmake --install $(BUILD) --component executable --strip --prefix $(PREFIX) > /dev/null
 
-bench: build $(ENV)/peers/.ready
-	PATH=$(abspath $(BUILD)):$$PATH PYTHONPATH=examples python bench/run.py $(BUILD)/bench $(ENV)/peers/bin/polygraphy $(ROWS)
+bench: build $(patsubst %,$(ENV)/%/.ready,peers converters torch/transformers)
+	cmake --build $(BUILD) --target library_call
+	PATH=$(abspath $(BUILD)):$$PATH PYTHONPATH=$(CURDIR)/examples:$(CURDIR)/bench:python ORT_DISABLE_TELEMETRY=1 \
+	  python bench/run.py $(BUILD)/bench $(ENV)/peers/bin/polygraphy $(ROWS)
 
 $(ENV)/peers/.ready: bench/peers.txt $(ENV)/.ready
 	python -m venv --clear $(ENV)/peers

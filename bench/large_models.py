@@ -156,6 +156,23 @@ def export_decoder(repository: str, path: Path) -> None:
     subprocess.run([python, script, repository, path], check=True, capture_output=True)
 
 
+def export_program(path: Path) -> None:
+    """Two transformer layers."""
+    program = (
+        "import sys, torch; torch.manual_seed(0);"
+        "layer = torch.nn.TransformerEncoderLayer(128, 4, 512, batch_first=True);"
+        "model = torch.nn.TransformerEncoder(layer, 2).eval();"
+        "torch.export.save(torch.export.export(model, (torch.randn(1, 64, 128),)), sys.argv[1])"
+    )
+    subprocess.run([os.environ["BIOPSY_TORCH_PYTHON"], "-c", program, path], check=True, capture_output=True)
+
+
+def write_models(folder: Path, count: int) -> None:
+    folder.mkdir(exist_ok=True)
+    for number in range(count):
+        write(Encoder(layers=2, width=64, heads=4, vocab=100 + number), folder / f"{number}.onnx")
+
+
 def download(name: str, path: Path) -> None:
     shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", name), path)
 
@@ -174,6 +191,11 @@ MAKERS: dict[str, Callable[[Path], object]] = {
     "resnet.onnx": lambda path: write(PRESETS["resnet"], path),
     "tiny.onnx": write_tiny,
     "style.onnx": write_style_net,
+    "encoder.pt2": export_program,
+    "enc_300m.onnx": lambda path: write(Encoder(layers=14, width=576, heads=16, vocab=30000, external=True), path),
+    "models_10": partial(write_models, count=10),
+    "models_100": partial(write_models, count=100),
+    "deep_300m.onnx": partial(write_deep, layers=3),
     "deep_3g.onnx": partial(write_deep, layers=30),
     "deep_30g.onnx": partial(write_deep, layers=300),
     "samples_100.onnx": partial(write_samples, count=100),

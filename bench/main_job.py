@@ -1,78 +1,123 @@
-"""The rows of `repro`, `compare --locate` and `bench`. A plain run is `biopsy run` of the same model and inputs."""
+"""The rows of the commands that run a model, against their aims. A plain run is the fastest of three `biopsy run`s."""
 
 import json
+import os
 import resource
 import shlex
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from buried import TOKENS, bury
-from huggingface_hub import hf_hub_download
+import subjects
+from buried import TOKENS
 from large_models import make
-from models import PRESETS, Encoder
+from subjects import Subject, with_bug
 
-from measure import Figure, run_in_turn, run_once, watch
+from measure import Figure, Row, Watched, aim, fastest, run_once, watch
 
-LAYER = 9
-LONGEST = 336  # Seconds: the aim for 50,000 nodes.
-MINILM_TOKENS = "--dim sequence_length=128"
+HERE = Path(__file__).parent
 
 
-def minilm() -> str:
-    return shlex.quote(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+def in_plain_runs(ours: Figure, plain: Figure, most: float | None = None) -> str:
+    ratio = ours.seconds / plain.seconds
+    return f"{ours.seconds:.3g} s | {ratio:.1f} plain runs of {plain.seconds:.3g} s {aim(ratio, most) if most else ''}"
 
 
-def with_bug(folder: Path, preset_name: str, bug: str, tokens: int) -> Path:
-    host, preset = make(folder, f"{preset_name}.onnx"), PRESETS[preset_name]
-    assert isinstance(preset, Encoder)
-    model = folder / f"{preset_name}_{bug}.onnx"
-    bury(host, bug, LAYER, preset.width, model, tokens)
-    return model
+def plain_run(folder: Path, subject: Subject) -> Figure:
+    return fastest(shlex.join(["biopsy", "run", *subject.words(folder)]), folder)
 
 
-def in_plain_runs(ours: Figure, plain: Figure) -> str:
-    return f"{ours.seconds:.3g} s | {ours.seconds / plain.seconds:.1f} plain runs of {plain.seconds:.3g} s"
+def short_job(folder: Path, command: str, subject: Subject, most: float) -> str:
+    plain = plain_run(folder, subject)
+    ours = fastest(f"biopsy {command} {shlex.join(subject.words(folder))}", folder)
+    return f"{in_plain_runs(ours, plain, most)} | {ours.megabytes:.0f} MB"
 
 
-def large_repro(folder: Path, bug: str) -> str:
-    host = make(folder, "enc_3g.onnx")
-    model = with_bug(folder, "enc_3g", bug, TOKENS) if bug else host
-    tokens = ["--dim", f"seq={TOKENS}"]
-    # A model that does not load has no plain run of its own. The first one warms the page cache.
-    plain = [watch(["biopsy", "run", host.name, *tokens], folder) for _ in range(2)][1]
-    ours = watch(["biopsy", "repro", model.name, "-o", "out/r", "-q", *tokens], folder, 0 if bug else 1)
-    memory = f"{ours.all_megabytes:.0f} MB in all processes, and {plain.all_megabytes:.0f} MB for a plain run"
-    return f"{in_plain_runs(ours, plain)}, {ours.scratch_gigabytes:.1f} GB of scratch | {memory}"
+def watch_repro(folder: Path, subject: Subject, fails: bool) -> Watched:
+    return watch(["biopsy", "repro", *subject.words(folder), "-o", "out/r", "-q"], folder, 0 if fails else 1)
+
+
+def long_repro(
+    folder: Path, subject: Subject, most: float | None, fails: bool = True, host: Subject | None = None
+) -> str:
+    """A model that does not load has only its host's plain run."""
+    subject.model(folder)
+    plain = plain_run(folder, host or subject)
+    ours = watch_repro(folder, subject, fails)
+    against = f"{in_plain_runs(ours, plain, most)}, {ours.scratch_gigabytes:.1f} GB of scratch"
+    return f"{against} | {ours.all_megabytes:.0f} MB in all processes, and {plain.megabytes:.0f} MB for a plain run"
 
 
 def repro_beside_polygraphy(folder: Path, polygraphy: Path) -> str:
     tokens = 2 * TOKENS  # The bug needs a square matrix.
-    model = with_bug(folder, "enc_1g", "wrong_product", tokens).name
-    ours = run_once(f"biopsy repro {model} -o out/r -q --dim seq={tokens}", folder)
+    subject = with_bug("enc_1g", "wrong_product", tokens)
+    plain_run(folder, subject)  # Warms the page cache.
+    ours = run_once(f"biopsy repro {shlex.join(subject.words(folder))} -o out/r -q", folder)
     shapes = f"--model-input-shapes input_ids:[1,{tokens}] attention_mask:[1,{tokens}]"
-    check = shlex.join([sys.executable, str(Path(__file__).with_name("optimizers_agree.py")), "polygraphy_debug.onnx"])
-    theirs = f"cd out && {shlex.quote(str(polygraphy))} debug reduce ../{model} -o r.onnx {shapes} --check {check}"
-    peer = run_once(theirs, folder)
-    against = f"{peer.seconds / ours.seconds:.1f} times faster than Polygraphy ({peer.seconds:.3g} s)"
+    check = shlex.join([sys.executable, str(HERE / "optimizers_agree.py"), "polygraphy_debug.onnx"])
+    theirs = shlex.join([str(polygraphy), "debug", "reduce", str(subject.model(folder))])
+    peer = run_once(f"cd out && {theirs} -o r.onnx {shapes} --check {check}", folder)
+    ratio = peer.seconds / ours.seconds
+    against = f"{ratio:.1f} times faster than Polygraphy's {peer.seconds:.3g} s {aim(ratio, least=20)}"
     return f"{ours.seconds:.3g} s | {against} | {ours.megabytes:.0f} MB"
 
 
-def locate_in_minilm(folder: Path) -> str:
-    arguments = f"{minilm()} {MINILM_TOKENS}"
-    plain, ours = run_in_turn([f"biopsy run {arguments}", f"biopsy compare {arguments} --locate"], folder, rounds=3)
-    return f"{in_plain_runs(ours, plain)} | {ours.megabytes:.0f} MB"
+def mend(folder: Path, name: str, most_seconds: float) -> str:
+    python = Path(os.environ["BIOPSY_PYTHON"]).parents[1] / "converters/bin/python"
+    words = [python, "-m", "conversions.published", shutil.which("biopsy"), name, "--folder", folder / "published"]
+    table = subprocess.run(list(map(str, words)), check=True, capture_output=True, text=True).stdout
+    seconds = float(table.split("|")[-2])
+    return f"{seconds:.3g} s | {aim(seconds, most_seconds)} | "
 
 
-def locate_in_many_nodes(folder: Path, name: str, flags: str = "") -> str:
-    arguments = f"{make(folder, name).name} --dim seq=8 {flags}"
-    plain = run_once(f"biopsy run {arguments} --timeout {LONGEST} --json > out/r || true", folder)
-    if json.loads((folder / "out/r").read_text())["failure"]:
-        return f"not measured | a plain run takes over {LONGEST} s | "
+def beside_plain_loop(folder: Path, command: str) -> str:
+    subject = subjects.SAMPLES[1000]
+    loop = fastest(
+        shlex.join([sys.executable, str(HERE / "plain_loop.py"), str(subject.model(folder)), subject.inputs]), folder
+    )
+    line = f"biopsy {command} {shlex.join(subject.words(folder))}"
+    ours = fastest(line, folder) if command == "compare" else run_once(line, folder, is_finding_fine=True)
+    ratio = ours.seconds / loop.seconds
+    against = f"{ratio:.1f} times a Python loop's {loop.seconds:.3g} s {aim(ratio, 3)}"
+    return f"{ours.seconds:.3g} s | {against} | {ours.megabytes:.0f} MB"
+
+
+def growth(measure: Callable[[int], Watched], most_memory: float = 10) -> str:
+    """From `measure(1)` to `measure(10)`."""
+    small, large = measure(1), measure(10)
+    time, memory = large.seconds / small.seconds, large.all_megabytes / small.all_megabytes
+    against = f"{time:.1f} times the time {aim(time, 10)}, {memory:.1f} times the memory {aim(memory, most_memory)}"
+    return f"{large.seconds:.3g} s | {against} | {large.all_megabytes:.0f} MB in all processes"
+
+
+def recording(folder: Path, factor: int) -> Watched:
+    words = subjects.DEEP["300m" if factor == 1 else "3g"].words(folder)
+    return watch(["biopsy", "extract", *words, "--to", "y", "--record", "-o", "out/y.onnx", "-q"], folder)
+
+
+def repro_of_weights(folder: Path, factor: int) -> Watched:
+    subject = subjects.ENCODER_300M if factor == 1 else subjects.ENCODER_3G
+    plain_run(folder, subject)
+    return watch_repro(folder, subject, fails=False)
+
+
+def repro_of_samples(folder: Path, factor: int) -> Watched:
+    return watch_repro(folder, subjects.SAMPLES[100 * factor], fails=False)
+
+
+def check_of_models(folder: Path, factor: int) -> Watched:
+    return watch(["biopsy", "check", str(make(folder, f"models_{10 * factor}")), "-o", "out/c", "-q"], folder)
+
+
+def locate_in_many_nodes(folder: Path, name: str) -> str:
+    """onnxruntime's planning of memory grows with the square of the nodes, and would hide how the rest grows."""
+    arguments = f"{make(folder, name).name} --dim seq=8 --runner onnxruntime:mem_reuse=0"
+    plain = run_once(f"biopsy run {arguments}", folder)
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    ours = run_once(f"biopsy compare {arguments} --locate --timeout {2 * LONGEST}", folder)
+    ours = run_once(f"biopsy compare {arguments} --locate", folder)
     processor_seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
     return f"{in_plain_runs(ours, plain)}, {processor_seconds:.3g} s of CPU | {ours.megabytes:.0f} MB"
 
@@ -86,7 +131,8 @@ def with_four_jobs(folder: Path) -> str:
         results.append((folder / "out/r/model.onnx").read_bytes())
     one, four = figures
     result = "the same result" if results[0] == results[1] else "another result"
-    return f"{four.seconds:.3g} s | {one.seconds / four.seconds:.1f} times faster than one job, with {result} | "
+    ratio = one.seconds / four.seconds
+    return f"{four.seconds:.3g} s | {ratio:.1f} times faster than one job {aim(ratio, least=2.5)}, with {result} | "
 
 
 SLOW_IMPORT = """import time, onnxruntime
@@ -106,24 +152,41 @@ def imports_of_custom_runner(folder: Path) -> str:
     return f"{ours.seconds:.3g} s | {len((folder / 'out/imports').read_text())} imports of 1 s for 100 runs | "
 
 
-def sum_of_pieces(folder: Path, arguments: Callable[[], str]) -> str:
-    command = f"biopsy bench {arguments()} --per-op --json"
+def sum_of_pieces(folder: Path, subject: Subject) -> str:
+    command = f"biopsy bench {shlex.join(subject.words(folder))} --per-op --json"
     report = json.loads(subprocess.run(command, shell=True, cwd=folder, check=True, capture_output=True).stdout)
     return f"{1e3 * report['sum_less_calls_seconds']:.3g} ms | {report['sum_over_whole']:.2f} times the whole model | "
 
 
-def rows(folder: Path, polygraphy: Path) -> Iterator[tuple[str, Callable[[], str]]]:
-    yield "`repro` of wrong numbers, 3 GB", partial(large_repro, folder, "wrong_product")
-    yield "`repro` of an error at load, 3 GB", partial(large_repro, folder, "error_at_load")
-    yield "`repro` of a model that does not fail, 3 GB", partial(large_repro, folder, "")
+def rows(folder: Path, polygraphy: Path) -> Iterator[Row]:
+    long, repro = partial(long_repro, folder), partial(short_job, folder, "repro -o out/r")
+    locate = partial(short_job, folder, "compare --locate")
+    yield "`repro` of wrong numbers, 3 GB", partial(long, with_bug("enc_3g", "wrong_product"), 3)
+    yield (
+        "`repro` of an error at load, 3 GB",
+        partial(long, with_bug("enc_3g", "error_at_load"), 4, host=subjects.ENCODER_3G),
+    )
+    yield "`repro` of a healthy model, 3 GB", partial(long, subjects.ENCODER_3G, 4, fails=False)
     yield "`repro` with a real check, 1 GB", partial(repro_beside_polygraphy, folder, polygraphy)
-    yield "`compare --locate`, MiniLM", partial(locate_in_minilm, folder)
-    for size, name in ("5,000", "enc_5k.onnx"), ("50,000", "enc_50k.onnx"):
-        locate = partial(locate_in_many_nodes, folder, name)
-        yield f"`compare --locate`, {size} nodes", locate
-        # onnxruntime's planning of memory grows with the square of the nodes, and hides how the rest grows.
-        yield f"`compare --locate`, {size} nodes, `mem_reuse=0`", partial(locate, "--runner onnxruntime:mem_reuse=0")
+    healthy = {"MiniLM": subjects.MINILM, "MiniLM in int8": subjects.MINILM_INT8, "detector": subjects.DETECTOR}
+    for name, subject in (healthy | {"TFLite model in int8": subjects.TFLITE_INT8}).items():
+        yield f"`repro` of a healthy {name}", partial(repro, subject, 8)
+    yield "`repro` of InstanceNormalization at 720x720", partial(long, subjects.STYLE, 60)
+    yield "`repro` with 30 GB of activations", partial(long, subjects.DEEP["30g"], None)
+    yield "`compare --locate`, MiniLM", partial(locate, subjects.MINILM, 4)
+    for name, subject in subjects.DECODERS.items():
+        yield f"`compare --locate`, {name} with a cache", partial(locate, subject, 8)
+    yield "`mend`, MiniLM", partial(mend, folder, "minilm", 18)
+    yield "`mend`, distilgpt2", partial(mend, folder, "distilgpt2_int8", 28)
+    yield "`compare` of 1,000 samples", partial(beside_plain_loop, folder, "compare")
+    yield "`repro` of 1,000 healthy samples", partial(beside_plain_loop, folder, "repro -o out/r")
     yield "`reduce --jobs 4` with a check of 1 s", partial(with_four_jobs, folder)
+    yield "Growth of a recording, at ten times the nodes", partial(growth, partial(recording, folder), 2)
+    yield "Growth of `repro`, at ten times the weights", partial(growth, partial(repro_of_weights, folder))
+    yield "Growth of `repro`, at ten times the samples", partial(growth, partial(repro_of_samples, folder))
+    yield "Growth of `check`, at ten times the models", partial(growth, partial(check_of_models, folder))
+    for size, name in ("5,000", "enc_5k.onnx"), ("50,000", "enc_50k.onnx"):
+        yield f"Growth of `compare --locate`, {size} nodes", partial(locate_in_many_nodes, folder, name)
     yield "A custom runner with a slow import", partial(imports_of_custom_runner, folder)
-    yield "`bench --per-op`, MiniLM", partial(sum_of_pieces, folder, lambda: f"{minilm()} {MINILM_TOKENS}")
-    yield "`bench --per-op`, ResNet-34", partial(sum_of_pieces, folder, lambda: make(folder, "resnet.onnx").name)
+    yield "`bench --per-op`, MiniLM", partial(sum_of_pieces, folder, subjects.MINILM)
+    yield "`bench --per-op`, ResNet-34", partial(sum_of_pieces, folder, Subject(subjects.made("resnet.onnx")))

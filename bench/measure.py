@@ -5,8 +5,16 @@ import shutil
 import statistics
 import subprocess
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+
+Row = tuple[str, Callable[[], str]]
+"""A title, and what measures the other cells."""
+
+
+class NotMeasuredError(Exception):
+    """Something that a row needs is missing."""
 
 
 @dataclass(frozen=True)
@@ -15,19 +23,29 @@ class Figure:
     megabytes: float
 
 
-def run_once(command: str, folder: Path) -> Figure:
+def run_once(command: str, folder: Path, is_finding_fine: bool = False) -> Figure:
     """Runs in `folder`, with an empty `out/` in it. Memory is that of the largest process."""
     shutil.rmtree(folder / "out", ignore_errors=True)
     (folder / "out").mkdir()
     subprocess.run(["sync"], check=True)  # Or writing back the last command's output would slow this one.
     # A child inherits its parent's peak, so a small parent has to stand between this process and the command.
-    timed = ["time", "-f", "%M", "-o", "peak", "sh", "-c", command]
+    timed = ["time", "-q", "-f", "%M", "-o", "peak", "sh", "-c", command]
     start = time.perf_counter()
     result = subprocess.run(timed, cwd=folder, capture_output=True, text=True)
     seconds = time.perf_counter() - start
-    if result.returncode != 0:
+    if result.returncode not in (0, int(is_finding_fine)):
         raise RuntimeError(f"{command}\n{result.stdout[-1000:]}{result.stderr[-1000:]}")
     return Figure(seconds, int((folder / "peak").read_text()) / 1000)
+
+
+def fastest(command: str, folder: Path) -> Figure:
+    """Of three. A negative finding is a result too."""
+    return min((run_once(command, folder, is_finding_fine=True) for _ in range(3)), key=lambda figure: figure.seconds)
+
+
+def aim(value: float, most: float | None = None, least: float | None = None) -> str:
+    is_missed = (most is not None and value > most) or (least is not None and value < least)
+    return f"(aim {most or least:g}{', missed' if is_missed else ''})"
 
 
 def run_in_turn(commands: list[str], folder: Path, rounds: int) -> list[Figure]:

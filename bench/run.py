@@ -2,7 +2,8 @@
 
 Usage: run.py FOLDER POLYGRAPHY [WORD...]
 
-`biopsy` has to be on the path. FOLDER gets 8 GB of models. With WORDs, only the rows that hold one are measured.
+`biopsy` and `library_call` have to be on the path. FOLDER gets 12 GB of models. With WORDs, only the rows that hold
+one are measured.
 
 A first round warms the page cache, and no time includes flushing. A slow large write spends nearly all its time in the
 kernel, clearing pages for the page cache and waiting for the file's lock. Polygraphy's `surgeon extract` is given the
@@ -15,14 +16,15 @@ import shutil
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import every_command
 import main_job
 from large_models import make_all
 
-from measure import Figure, run_in_turn, run_once, watch
+from measure import Figure, NotMeasuredError, Row, aim, run_in_turn, run_once, watch
 
 ROUNDS = 3
 COPY_ROUNDS = 9  # The time of a write varies much more than that of a computation.
@@ -38,8 +40,6 @@ NODE_INPUT = "/encoder/layer.7/norm1/LayerNormalization_output_0"
 SHAPES = "--model-input-shapes input_ids:[1,1] attention_mask:[1,1]"
 # Fails while the model has a Softmax. It reads the graph only, so that the reducers' own work is what is measured.
 CHECK = "! biopsy inspect {model} | grep -qw Softmax"
-
-Row = tuple[str, Callable[[], str]]
 
 
 def cells(ours: Figure, comparison: str) -> str:
@@ -62,14 +62,15 @@ class Table:
             return cells(run_in_turn([f"biopsy {ours}"], self.folder, ROUNDS)[0], "Polygraphy fails")
         return beside_peer(mine, peer)
 
-    def against_copy(self, ours: str, files: str, preparation: str = "") -> str:
+    def against_copy(self, ours: str, files: str, most: float, preparation: str = "") -> str:
         if preparation:
             subprocess.run(
                 ["biopsy", *preparation.split(), "--force"], cwd=self.folder, check=True, capture_output=True
             )
         mine, copy = run_in_turn([f"biopsy {ours}", f"cp -r {files} out/"], self.folder, COPY_ROUNDS)
         shutil.rmtree(self.folder / "prepared", ignore_errors=True)
-        return cells(mine, f"{mine.seconds / copy.seconds:.2f} times `cp` ({copy.seconds:.3g} s)")
+        ratio = mine.seconds / copy.seconds
+        return cells(mine, f"{ratio:.2f} times `cp`'s {copy.seconds:.3g} s {aim(ratio, most)}")
 
     def scaling(self, command: str) -> str:
         small, large = run_in_turn(
@@ -111,22 +112,22 @@ class Table:
             command = f"explode {LARGE[size]} -o"
             yield (
                 f"`explode`, {size}",
-                partial(self.against_copy, f"{command} out/x", "prepared", f"{command} prepared"),
+                partial(self.against_copy, f"{command} out/x", "prepared", 1.5, f"{command} prepared"),
             )
-        for weights in ("keep", "random"):
+        for weights, most in ("keep", 1.2), ("random", 1.5):
             for size, model in LARGE.items():
                 ours = f"scramble {model} -o out/x --weights {weights}"
-                yield f"`scramble --weights {weights}`, {size}", partial(self.against_copy, ours, f"{model}*")
+                yield f"`scramble --weights {weights}`, {size}", partial(self.against_copy, ours, f"{model}*", most)
         audit = "audit prepared/x --against enc_1g.onnx"
         yield (
             "`audit`, 1 GB ONNX",
-            partial(self.against_copy, audit, "enc_1g.onnx", "scramble enc_1g.onnx -o prepared/x"),
+            partial(self.against_copy, audit, "enc_1g.onnx", 2, "scramble enc_1g.onnx -o prepared/x"),
         )
         for command in ("explode", "scramble"):
             yield f"`{command}`, 100,000 nodes", partial(self.scaling, command)
         yield "`reduce --check` to one node, 1 GB ONNX", self.reduction
         yield "`repro --check`, 3 GB ONNX", self.large_repro
-        yield "One run of a tiny model in a built-in runner", self.job_overhead
+        yield "One more sample of a tiny model in a built-in runner", self.job_overhead
 
 
 def main(folder: Path, polygraphy: Path, words: list[str]) -> None:
@@ -138,8 +139,11 @@ def main(folder: Path, polygraphy: Path, words: list[str]) -> None:
     if of_files:
         make_all(folder)
     print("| Work | Time | Against | Peak memory |\n|---|---|---|---|")
-    for title, measure in of_files + chosen(main_job.rows(folder, polygraphy)):
-        print(f"| {title} | {measure()} |", flush=True)
+    for title, measure in chosen(main_job.rows(folder, polygraphy)) + chosen(every_command.rows(folder)) + of_files:
+        try:
+            print(f"| {title} | {measure()} |", flush=True)
+        except NotMeasuredError as reason:
+            print(f"| {title} | not measured | {reason} | |", flush=True)
 
 
 if __name__ == "__main__":

@@ -26,9 +26,6 @@ struct MachineFault : Error {
   using Error::Error;
 };
 
-/// So many samples get a freshly loaded model on each side. For the others it is kept loaded.
-constexpr size_t kFreshSamples = 8;
-
 /// Turns a case into an outcome. Nothing else starts a runtime, a check command or a repro's script, so its deadline
 /// bounds them all. Threads may share one. No outcome is the machine's doing: such a run throws `MachineFault`.
 class Executor {

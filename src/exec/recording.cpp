@@ -92,8 +92,10 @@ class WindowedRun {
       window.values.insert(*found);
       if (done_ > 0 && !input.data) refine_type(input, found->second.type(), /*pin=*/false);
     }
-    Outcome outcome = recorder_.executor->run_for_values(
-        window, {.timeout_seconds = recorder_.timeout_seconds, .stop = recorder_.stop, .cutoff = recorder_.cutoff});
+    Outcome outcome = recorder_.executor->run_for_values(window, {.timeout_seconds = recorder_.timeout_seconds,
+                                                                  .stop = recorder_.stop,
+                                                                  .cutoff = recorder_.cutoff,
+                                                                  .must_load = recorder_.must_load});
     add_outputs(window.graph, outcome.outputs, recorded_.values);
     return outcome;
   }

@@ -16,6 +16,7 @@ struct Recorder {
   double timeout_seconds = kDefaultTimeoutSeconds;
   Cutoff cutoff;
   std::stop_token stop;
+  bool must_load = false;  ///< As in `RunLimits`.
 
   bool can_run() const { return executor != nullptr; }
 };

@@ -6,6 +6,7 @@
 #include "exec/inputs.h"
 #include "exec/placement.h"
 #include "exec/runner_script.h"
+#include "exec/sample_loading.h"
 #include "formats/load.h"
 #include "inspect/summary.h"
 
@@ -29,9 +30,9 @@ RunReport run(const RunOptions& options) {
 
   RunReport report = {.runner = runner.to_string(), .runtime = executor.start(runner).runtime, .warnings = warnings};
   std::vector<Path> files;
-  std::optional<Executor::KeepLoaded> keep_loaded;
+  SampleLoading loading(executor, graph);
   for (const Recording& inputs : samples) {
-    if (report.samples.size() == kFreshSamples) keep_loaded.emplace(executor, graph);
+    loading.turn_to(inputs);
     limits.wants_placement = report.samples.empty();
     Outcome result = within_driver(executor.run({graph, inputs, runner, options.model}, limits), runner);
     if (report.samples.empty()) {

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "data/state.h"
+#include "exec/sample_loading.h"
 #include "find/controls.h"
 #include "find/costly.h"
 #include "find/later_runs.h"
@@ -147,13 +148,12 @@ class Finder {
     checker_.set_stage("confirming the failure");
     const size_t count = samples_.size();
     size_t most = is_large() || seeks_cost(open_) ? count : std::max(kTries, count);
-    std::optional<Executor::KeepLoaded> keep_loaded;
+    SampleLoading loading(checker_.executor(), samples_[0].graph);
     std::optional<SamplesAhead> ahead = samples_ahead();
     for (size_t tries = 0; tries < most; ++tries) {
       const size_t sample = tries % count;
-      if (tries == kFreshSamples && tries < count && !seeks_cost(open_))
-        keep_loaded.emplace(checker_.executor(), samples_[0].graph);
-      if (tries == count) keep_loaded.reset();
+      if (tries == count || seeks_cost(open_)) loading.give_up();
+      loading.turn_to(samples_[sample].values);
       const Question question = open_.about(samples_[sample]);
       std::optional<Judgement> screened;
       if (const auto outputs = ahead && tries < count ? ahead->take(sample) : std::nullopt) {
@@ -169,7 +169,7 @@ class Finder {
       if (varies) most = std::max(most, kTriesForRace);
       if (checker_.executor().builds().is_slow() && !seen.is_same()) most = std::min(most, std::max(count, tries + 1));
       if (tries < count) keep(sample, seen);
-      if (seen.is_same()) keep_loaded.reset();
+      if (seen.is_same()) loading.give_up();
       if (!seen.is_same()) {
         findings_.add(judged_by(question, seen), sample);
         if (seen.reference_failure || seen.verdict == Verdict::kUnknown)

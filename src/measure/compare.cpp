@@ -8,6 +8,7 @@
 #include "exec/converters.h"
 #include "exec/expected.h"
 #include "exec/placement.h"
+#include "exec/sample_loading.h"
 #include "exec/series.h"
 #include "find/controls.h"
 #include "find/deviation.h"
@@ -261,20 +262,21 @@ class Comparer {
     size_t worst = 0;
     Judgement of_worst;
     std::vector<uint64_t> passed;
-    std::optional<Executor::KeepLoaded> keep_loaded;
+    SampleLoading loading(executor_, graph_);
+    if (declares_state(Dataflow(baseline_))) loading.give_up();
     SamplesAhead ahead(
         executor_, {Case{graph_, {}, runner_, options_.model}, baseline_on(0).on(reference())},
         [&](size_t side, size_t i) { return side == 0 ? samples_.for_first(i) : samples_.for_second(i); },
         samples_.size(), open_.timeout.seconds);
     for (size_t i = 0; i < samples_.size(); ++i) {
-      if (i == kFreshSamples && !declares_state(Dataflow(baseline_))) keep_loaded.emplace(executor_, graph_);
+      loading.turn_to(samples_.for_first(i));
       Compared compared = judge_sample(i, ahead.take(i));
       // Models that have been kept loaded do not get to decide the verdict.
       if (executor_.keeps_loaded() && standing_of(compared.seen) != Standing::kAgree &&
           severity(compared.seen) > severity(of_worst)) {
-        keep_loaded.reset();
+        loading.load_afresh();
         compared = judge_sample(i);
-        if (standing_of(compared.seen) != Standing::kAgree) keep_loaded.emplace(executor_, graph_);
+        if (standing_of(compared.seen) == Standing::kAgree) loading.give_up();
       }
       Judgement seen = enter(i, std::move(compared));
       if (!has_other() && i < kMostSamplesInOrder) {
@@ -288,7 +290,7 @@ class Comparer {
       of_worst = std::move(seen);
       report_.verdict = standing_of(of_worst);
     }
-    keep_loaded.reset();
+    loading.load_afresh();
     const Case failing = {graph_, samples_.for_first(worst), runner_};
     if (of_worst.is_same()) control_runner(checker_, locked_on(open_.about(failing), of_worst), failing);
     if (std::ranges::any_of(wholes, [](const Judgement& seen) { return !seen.unjudged.empty(); })) {

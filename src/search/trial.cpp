@@ -171,10 +171,13 @@ Outcome Trial::run_reference(Case variant) const {
     const bool is_large =
         executor_.is_large(variant.graph) && executor_.is_plain(reference) && !reference.may_abstain();
     if (!exposes_values(question_) && !is_large) return executor_.run_for_values(variant.on(reference), limits());
-    const auto [values, failure] = record(
-        variant.graph, variant.values,
-        {.executor = &executor_, .runner = reference, .timeout_seconds = question_.timeout.seconds, .stop = stop_},
-        exposes_values(question_) ? Wanted::kExposedOutputs : Wanted::kOutputs);
+    const auto [values, failure] = record(variant.graph, variant.values,
+                                          {.executor = &executor_,
+                                           .runner = reference,
+                                           .timeout_seconds = question_.timeout.seconds,
+                                           .stop = stop_,
+                                           .must_load = must_load_},
+                                          exposes_values(question_) ? Wanted::kExposedOutputs : Wanted::kOutputs);
     return {.failure = failure, .outputs = failure ? Arrays{} : output_arrays(variant.graph, values)};
   };
   return exposes_values(question_) ? run_on(variant.runner) : as_reference(run_on, executor_.is_large(variant.graph));

@@ -34,7 +34,7 @@ class Channel:
         self.sink = os.dup(self.source)
         os.set_inheritable(self.source, False)
 
-    def has_input(self, seconds: float, *or_else: socket.socket) -> bool:
+    def has_input(self, seconds: float, *or_else: int) -> bool:
         """The end of the connection counts too. Input on another socket only ends the wait."""
         return bool(self.received) or self.source in select.select([self.source, *or_else], [], [], seconds)[0]
 

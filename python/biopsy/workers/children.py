@@ -121,7 +121,8 @@ class Resting:
             self.children.pop(next(iter(self.children))).end()
 
     def take_too_much(self) -> bool:
-        return sum(self.sizes[child.pid] for child in self.children.values()) > self.SHARE_OF_FREE_MEMORY * free_bytes()
+        taken = sum(self.sizes[child.pid] for child in self.children.values())
+        return bool(taken > self.SHARE_OF_FREE_MEMORY * free_bytes())
 
     def end(self) -> None:
         while self.children:

@@ -39,7 +39,7 @@ def typed(value: Any, declared: onnx.TypeProto) -> Any:
 
 
 def take_mapped_weights(graph: onnx.GraphProto, folder: str) -> dict[str, np.ndarray]:
-    """Removes the float32 weights that lie in a data file, and gives them where they lie. onnx would copy each twice."""
+    """Removes the float32 weights that lie in a data file, and gives them in place. onnx would copy each twice."""
     mapped = {}
     for position, tensor in reversed(list(enumerate(graph.initializer))):
         if tensor.data_type == tensor.FLOAT and tensor.data_location == tensor.EXTERNAL and all(tensor.dims):

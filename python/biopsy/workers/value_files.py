@@ -19,13 +19,13 @@ def bytes_of(array: np.ndarray) -> Any:
 def read_values(path: str) -> dict[str, Any]:
     """Also from an `.npz` file."""
     if path.endswith(".npz"):
-        return load_values(path)
+        return dict(load_values(path))
     with open(path, "rb") as file:
         index = json.loads(file.read(int.from_bytes(file.read(8), "little")))
         entries = {name: np.empty(shape, dtype) for name, dtype, shape, _ in index}
         for array in entries.values():
             file.readinto(bytes_of(array))
-    return values_of(entries)
+    return dict(values_of(entries))
 
 
 def write_values(path: str, values: dict[str, Any]) -> None:

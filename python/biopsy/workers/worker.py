@@ -137,7 +137,9 @@ def wait_for(child: Child, channel: Channel, job: Message) -> Message | None:
             waited = time.monotonic() - start
             # A child closes its line as it ends, or as it becomes another program.
             pause, lines = (
-                (max(waited / 50, 0.0002), []) if child.has_hung_up else (max(waited / 10, 0.005), [child.line])
+                (max(waited / 50, 0.0002), [])
+                if child.has_hung_up
+                else (max(waited / 10, 0.005), [child.line.fileno()])
             )
             if channel.has_input(min(pause, 0.02), *lines) or child.has_ended() or (is_idle := child.is_idle()):
                 break

@@ -185,14 +185,20 @@ Tensor read_npy(const Bytes& file) {
   return tensor;
 }
 
-Bytes write_npy(const Tensor& tensor) {
-  const NumpyArray array = to_numpy(tensor);
+std::string npy_header(const NumpyArray& array) {
+  constexpr size_t kAlignment = 64;
+  constexpr size_t kDigitsToGrow = 21;
   std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", array.type,
                                    fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "");
-  constexpr size_t kAlignment = 64;
-  header.append(-(kMagic.size() + 4 + header.size() + 1) % kAlignment, ' ').push_back('\n');
+  if (!array.shape.empty()) header.append(kDigitsToGrow - std::to_string(array.shape[0]).size(), ' ');
+  header.append(kAlignment - (kMagic.size() + 4 + header.size() + 1) % kAlignment, ' ').push_back('\n');
   const std::string preamble = {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
-  return Bytes::concat({Bytes(std::string(kMagic) + preamble + header), array.data});
+  return std::string(kMagic) + preamble + header;
+}
+
+Bytes write_npy(const Tensor& tensor) {
+  const NumpyArray array = to_numpy(tensor);
+  return Bytes::concat({Bytes(npy_header(array)), array.data});
 }
 
 bool is_untyped(const Tensor& tensor) { return std::any_cast<Untyped>(&tensor.origin) != nullptr; }

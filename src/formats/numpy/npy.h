@@ -17,6 +17,9 @@ struct NumpyArray {
 Tensor from_numpy(const NumpyArray& array);
 NumpyArray to_numpy(const Tensor& tensor);
 
+/// What comes before the data in its file, byte for byte as NumPy writes it.
+std::string npy_header(const NumpyArray& array);
+
 /// Leaves plain little-endian data where it is. Converts strings, Fortran order and big-endian numbers.
 Tensor read_npy(const Bytes& file);
 

@@ -1,5 +1,5 @@
 // Named values on their way to and from a worker. python/biopsy/workers/value_files.py is the other side, and describes
-// the layout. Unlike a zip archive it needs no checksums, and all cores can read and write it.
+// the layout. Unlike a zip archive it holds no checksums, and all cores can read and write it.
 #pragma once
 
 #include "formats/numpy/npz.h"
