@@ -38,8 +38,9 @@ def beside_own_work(folder: Path, command: str, subject: Subject) -> str:
     """The floor is what the runtimes do, and one start of the runner."""
     words = shlex.join(subject.words(folder))
     first = shlex.join(Subject(subject.model, subject.dims).words(folder))
-    plain, _, of_plain = min(traced(f"biopsy run {first}", folder) for _ in range(3))
-    seconds, megabytes, own = traced(f"biopsy {command} {words}", folder)
+    tool = 'BIOPSY_PYTHON="$BIOPSY_TORCH_PYTHON" biopsy' if subject is subjects.PROGRAM else "biopsy"
+    plain, _, of_plain = min(traced(f"{tool} run {first}", folder) for _ in range(3))
+    seconds, megabytes, own = traced(f"{tool} {command} {words}", folder)
     floor = plain - of_plain + own
     against = f"{seconds / floor:.1f} times the runtimes' own {floor:.3g} s, {seconds / plain:.1f} plain runs"
     return f"{seconds:.3g} s | {against} | {megabytes:.0f} MB"

@@ -13,7 +13,6 @@ types at the cut, which spares it a run; biopsy infers them. Both reducers get a
 import json
 import shlex
 import shutil
-import statistics
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -95,9 +94,10 @@ class Table:
         command = "biopsy run tiny.onnx --json --inputs samples"
         one, many = run_in_turn([f"{command}/test_data_set_0", f"{command} > runs.json"], self.folder, ROUNDS)
         runs = json.loads((self.folder / "runs.json").read_text())["samples"]
-        own = statistics.mean(run["load_seconds"] + run["run_seconds"] for run in runs)
+        loads = {run["load_seconds"] for run in runs}  # Samples that share a load have the same time for it.
+        own = (sum(loads) + sum(run["run_seconds"] for run in runs)) / len(runs)
         overhead = (many.seconds - one.seconds) / (len(runs) - 1) - own
-        return f"{1e3 * overhead:.0f} ms | beyond the runtime's own {1e3 * own:.0f} ms | "
+        return f"{1e3 * overhead:.1f} ms | beyond the runtime's own {1e3 * own:.1f} ms | "
 
     def rows(self) -> Iterator[Row]:
         for size, model in [*list(LARGE.items())[:2], ("100,000 nodes", "enc_100k.onnx")]:

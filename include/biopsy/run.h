@@ -20,7 +20,7 @@ struct RunOptions {
 
 struct RunReport {
   struct Sample {
-    double load_seconds = 0;
+    double load_seconds = 0;  ///< One load may serve many samples.
     double run_seconds = 0;
     std::vector<TensorSummary> outputs;
   };

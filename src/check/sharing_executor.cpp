@@ -22,7 +22,8 @@ Outcome SharingExecutor::execute(const Case& subject, const CaseFiles& files, co
   // After a converter the files are no longer the case's.
   const bool is_plain = runner.builtin && runner.writes == nullptr && !limits.adapts_inputs && files.earlier.empty() &&
                         limits.most_runs == 1 && !limits.wants_kernels && !limits.wants_placement;
-  if (!is_plain || runner.identity() == tested_) return Executor::execute(subject, files, runner, limits);
+  if (!is_plain || limits.must_load || runner.identity() == tested_)
+    return Executor::execute(subject, files, runner, limits);
   // A case's own fingerprint has its runner in it, which differs from column to column.
   const uint64_t key = hash_text(runner.identity(), fingerprint(subject.on({})));
   {

@@ -43,6 +43,7 @@ RunReport run(const RunOptions& options) {
     if (report.failure) return report;
     std::erase_if(result.outputs, [](const NamedDatum& output) { return output.name.contains(kOtherReading); });
 
+    if (result.load_seconds == 0 && !report.samples.empty()) result.load_seconds = report.samples.back().load_seconds;
     RunReport::Sample& sample = report.samples.emplace_back(result.load_seconds, result.run_seconds.at(0));
     for (const auto& [name, datum] : result.outputs) sample.outputs.push_back(summarise(name, datum));
     if (!staged) continue;

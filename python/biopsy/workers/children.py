@@ -15,18 +15,23 @@ from channel import Message
 from gauges import free_bytes, own_bytes
 
 
+def are_addresses_rationed() -> bool:
+    limits = [resource.getrlimit(limit)[0] for limit in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    with open("/proc/sys/vm/overcommit_memory") as policy:
+        return policy.read().strip() == "2" or set(limits) != {resource.RLIM_INFINITY}
+
+
 def use_large_pages(size: int) -> None:
     """Makes glibc's heap one range of large pages. Page faults take two thirds of the time to load a model.
 
     That changes what a run costs, and what a read past the end of a buffer meets.
     """
     m_trim_threshold, m_mmap_max = -1, -4
-    libc = ctypes.CDLL(None)
-    if not hasattr(libc, "gnu_get_libc_version") or not hasattr(mmap, "MADV_HUGEPAGE"):
-        return
-    if any(
-        resource.getrlimit(limit)[0] != resource.RLIM_INFINITY for limit in (resource.RLIMIT_AS, resource.RLIMIT_DATA)
-    ):
+    try:
+        libc = ctypes.CDLL("libc.so.6")  # Not whichever allocator or sanitiser has been put in its place.
+        if are_addresses_rationed():
+            return
+    except OSError:
         return
     libc.mallopt(m_mmap_max, 0)
     libc.mallopt(m_trim_threshold, -1)
