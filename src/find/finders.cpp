@@ -169,6 +169,8 @@ class Finder {
       if (varies) most = std::max(most, kTriesForRace);
       if (checker_.executor().builds().is_slow() && !seen.is_same()) most = std::min(most, std::max(count, tries + 1));
       if (tries < count) keep(sample, seen);
+      if (tries >= count && sample < passed_.size() && passed_[sample] != content_hash(seen.actual))
+        checker_.keep_cores_free();
       if (seen.is_same()) loading.give_up();
       if (!seen.is_same()) {
         findings_.add(judged_by(question, seen), sample);

@@ -47,6 +47,7 @@ Answer find_in_later_runs(Checker& checker, const Question& open, std::span<cons
         checker.count_check();
         continue;
       }
+      checker.keep_cores_free();
       if (samples.size() > 1 && !checker.judge_outputs(open.about(samples[sample]), {.outputs = outputs}).is_same())
         continue;
     } else if (outcome && run > std::max<size_t>(outcome->earlier_outputs.size(), 1)) {

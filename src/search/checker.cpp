@@ -97,7 +97,7 @@ void Checker::in_parallel(size_t count, const std::function<void(size_t)>& body)
 void Checker::side_by_side(size_t count, const Question& sides, const std::function<void(size_t)>& body) {
   constexpr size_t kFewCores = 4;  // Each run has threads of its own, and takes memory.
   const bool is_plain = executor_.is_plain(sides.subject.runner) && executor_.is_plain(*sides.other_side());
-  if (!is_plain || most_checks_) return in_parallel(count, body);
+  if (!is_plain || keeps_cores_free_ || most_checks_) return in_parallel(count, body);
   run_at_once(count, std::max(settings_.jobs, std::min(kFewCores, thread_count(0))), body);
 }
 

@@ -55,6 +55,9 @@ class Checker {
   /// The same for runs on these sides that do not depend on each other. Plain runners need no leave to use a few cores.
   void side_by_side(size_t count, const Question& sides, const std::function<void(size_t)>& body);
 
+  /// For a runner whose results vary from run to run: busy cores would hide a race.
+  void keep_cores_free() { keeps_cores_free_ = true; }
+
   /// Checks throw `OutOfBudget` once this many have been counted.
   void limit_checks(std::optional<uint64_t> most) { most_checks_ = most; }
   /// For a check that someone else has run.
@@ -89,6 +92,7 @@ class Checker {
 
   mutable std::mutex mutex_;
   std::optional<uint64_t> most_checks_;
+  bool keeps_cores_free_ = false;
   uint64_t checks_ = 0;
   std::set<uint64_t> counted_;
   std::vector<std::pair<uint64_t, Verdict>> history_;
