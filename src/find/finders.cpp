@@ -188,10 +188,8 @@ class Finder {
                                 quote(seen.failure->message))});
       } else if (std::optional<Unknown> excuse = excuse_for_converter(question, seen)) {
         return findings_.add(std::move(*excuse));
-      } else if (!is_large() && can_walk() && !precision_of(question).is_reduced() &&
-                 has_large_values(question.subject) && walk({with_guessed_tolerance(question), seen}, sample)) {
-        return true;
-      } else if (findings_.add(confirm({question, std::move(seen)}, sample, /*has_passed=*/tries >= count), sample)) {
+      } else if (walk_if_values_are_large(question, seen, sample) ||
+                 findings_.add(confirm({question, std::move(seen)}, sample, /*has_passed=*/tries >= count), sample)) {
         return true;
       } else if (tries < count) {
         most = std::max(most, tries + count + 1);  // What has come and gone may have hidden a steady failure.
@@ -236,6 +234,12 @@ class Finder {
 
   bool can_walk() const {
     return open_.other_side() != nullptr ? open_.reference() != nullptr : !samples_[0].runner.is_command();
+  }
+
+  /// A search would begin by recording them all.
+  bool walk_if_values_are_large(const Question& whole, const Judgement& seen, size_t sample) {
+    return !is_large() && can_walk() && !precision_of(whole).is_reduced() && has_large_values(whole.subject) &&
+           walk({with_guessed_tolerance(whole), seen}, sample);
   }
 
   /// True if a window fails by itself.
