@@ -23,7 +23,8 @@ HERE = Path(__file__).parent
 
 def in_plain_runs(ours: Figure, plain: Figure, most: float | None = None) -> str:
     ratio = ours.seconds / plain.seconds
-    return f"{ours.seconds:.3g} s | {ratio:.1f} plain runs of {plain.seconds:.3g} s {aim(ratio, most) if most else ''}".strip()
+    verdict = f" {aim(ratio, most)}" if most else ""
+    return f"{ours.seconds:.3g} s | {ratio:.1f} plain runs of {plain.seconds:.3g} s{verdict}"
 
 
 def plain_run(folder: Path, subject: Subject) -> Figure:
