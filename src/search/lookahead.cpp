@@ -1,6 +1,6 @@
 // Following a cursor with several jobs. Each answer leads to another proposal, so what lies ahead is a tree, of which
-// the likeliest steps are checked at once. Each step depends on those before it, so four jobs gain only about 1.7
-// times.
+// the likeliest steps are checked at once. Each step depends on those before it, so four jobs take about 2.5 steps
+// a round.
 #include <algorithm>
 #include <deque>
 
@@ -63,9 +63,8 @@ class Search::Lookahead {
     return false;
   }
 
-  void add_branches(Step& step, double chance, bool follows_acceptance) {
-    // After a half that has to stay, the other can mostly go. These need the fewest rounds for 2 to 6 culprits.
-    double of_acceptance = follows_acceptance ? 0.35 : 0.6;
+  void add_branches(Step& step, double chance) {
+    double of_acceptance = step.cursor->chance_of_acceptance();
     if (step.attempt->is_decided) of_acceptance = step.attempt->is_accepted ? 1 : 0;
     if (of_acceptance < 1) branches_.push_back({&step, false, chance * (1 - of_acceptance)});
     // A stale case would have to be recorded first, which takes as long as a check.
@@ -78,7 +77,7 @@ class Search::Lookahead {
     constexpr size_t kMostStepsPerJob = 4;  // A step that the journal answers takes no job, but it holds a graph.
     const size_t jobs = search_.settings().jobs;
     steps_.front().cursor = cursor_.copy();
-    add_branches(steps_.front(), 1, search_.was_accepted_);
+    add_branches(steps_.front(), 1);
     size_t busy = 1;
     while (busy < jobs && !branches_.empty() && steps_.size() < kMostStepsPerJob * jobs) {
       const auto likeliest = std::ranges::max_element(branches_, {}, &Branch::chance);
@@ -95,7 +94,7 @@ class Search::Lookahead {
       }
       if (!step.attempt->is_decided) ++busy;
       from->next[is_accepted ? 1 : 0] = &steps_.emplace_back(std::move(step));
-      add_branches(steps_.back(), chance, is_accepted);
+      add_branches(steps_.back(), chance);
     }
   }
 
@@ -125,7 +124,6 @@ class Search::Lookahead {
       if (!attempt.is_decided) return;  // It was cancelled for an answer that has been taken back since.
       const bool is_accepted = search_.commit(attempt);
       if (is_accepted) search_.adopt(std::move(attempt.trial.subject()), attempt.trial.folder());
-      search_.was_accepted_ = is_accepted;
       cursor_.advance(is_accepted);
       step = step->next[is_accepted ? 1 : 0];
       for (size_t i = 0; step != nullptr && i < step->passed_over; ++i) cursor_.advance(false);

@@ -17,6 +17,8 @@ class ProposalCursor {
   virtual std::optional<Case> propose() const = 0;
   /// Must not look at the search.
   virtual void advance(bool is_accepted) = 0;
+  /// Only chooses what is checked ahead.
+  virtual double chance_of_acceptance() const { return 0.5; }
   virtual std::unique_ptr<ProposalCursor> copy() const = 0;
 };
 

@@ -90,8 +90,7 @@ class Search : public Checker {
   Question target_;
   std::vector<Case> accepted_;
   std::optional<Base> base_;
-  Base* assumed_ = nullptr;    // Stands in for the best case while a later proposal is made.
-  bool was_accepted_ = false;  // The last proposal.
+  Base* assumed_ = nullptr;  // Stands in for the best case while a later proposal is made.
 
   double failure_rate_ = 1;
   bool was_steady_ = true;  // When it was found.

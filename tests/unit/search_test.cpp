@@ -182,6 +182,28 @@ TEST(Search, SeveralJobsGoOnFromCasesThatAreYetToBeAccepted) {
   EXPECT_LE(rounds, 5);
 }
 
+TEST(Search, FourJobsTakeOverTwoStepsOfASweepInARound) {
+  std::atomic<bool> has_counted = true;
+  std::atomic<uint64_t> rounds = 0;
+  uint64_t rounds_of_sweeps = 0;
+  uint64_t steps = 0;
+  FakeExecutor executor([&](const Case& subject) {
+    if (has_counted.exchange(false)) ++rounds;
+    return count_culprits(subject) == 2;
+  });
+  Random random(5);
+  for (int i = 0; i < 10; ++i) {
+    Search search(executor, Journal(), {.jobs = 4, .progress = [&](const Progress& /*now*/) { has_counted = true; }});
+    ASSERT_TRUE(start(search, network_case({place(random, kNodes / 2), kNodes / 2 + place(random, kNodes / 2)})));
+    const uint64_t before = search.checks();
+    rounds = 0;
+    moves::remove_nodes(search);
+    steps += search.checks() - before;
+    rounds_of_sweeps += rounds;
+  }
+  EXPECT_GT(steps, 2 * rounds_of_sweeps);
+}
+
 TEST(Search, GoesBackFromACaseThatWasAcceptedByMistake) {
   for (int stray = 4; stray < 12; ++stray) {
     int calls = 0;
