@@ -4,12 +4,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/state.h"
 #include "exec/converters.h"
 #include "exec/expected.h"
-#include "exec/placement.h"
-#include "exec/sample_loading.h"
-#include "exec/series.h"
 #include "find/controls.h"
 #include "find/deviation.h"
 #include "find/finders.h"
@@ -17,11 +13,10 @@
 #include "find/parts.h"
 #include "find/probes.h"
 #include "find/references.h"
-#include "find/samples_ahead.h"
-#include "find/whose_error.h"
 #include "formats/load.h"
 #include "graph/print.h"
 #include "measure/compare_costs.h"
+#include "measure/compare_samples.h"
 #include "measure/fragility.h"
 #include "measure/locate_samples.h"
 #include "measure/measure.h"
@@ -64,30 +59,6 @@ Side choose_reference(Executor& executor, const CompareOptions& options, const S
   // An original is what it computes plainly: for PyTorch that is eager, and not the compiler.
   const Side reference = recording_runner(options.reference, *baseline.format);
   return options.reference.empty() && runner.via.empty() ? start_beside(executor, runner.python, reference) : reference;
-}
-
-/// The figures of those outputs that the user has given are to be against these, whichever reference stands for them.
-void measure_against(const Arrays& given, std::vector<ComparedOutput>& outputs) {
-  for (ComparedOutput& output : outputs) {
-    const auto found = std::ranges::find(given, output.name, &NamedDatum::name);
-    if (found == given.end()) continue;
-    output.expected = found->datum;
-    output.difference = difference(output.actual, output.expected, output.tolerance, output.zero_point.value_or(0));
-  }
-}
-
-/// The judge's verdict in the words of this command.
-Standing standing_of(const Judgement& seen) {
-  if (!seen.is_same()) return seen.reference_failure ? Standing::kReferenceFails : Standing::kAgree;
-  if (seen.failure->kind == Failure::Kind::kMismatch) return Standing::kDiffer;
-  return seen.reference_failure ? Standing::kBothFail : Standing::kRunnerFails;
-}
-
-/// Orders samples by how much they say against the runner.
-std::pair<int, double> severity(const Judgement& seen) {
-  constexpr std::array kRising = {Standing::kAgree, Standing::kReferenceFails, Standing::kBothFail, Standing::kDiffer,
-                                  Standing::kRunnerFails};
-  return {std::ranges::find(kRising, standing_of(seen)) - kRising.begin(), seen.tolerance_used};
 }
 
 class Comparer {
@@ -143,13 +114,13 @@ class Comparer {
       if (has_other() && options_.expected.empty()) add_larger_sample();
       if (!options_.expected.empty()) choose_reference_by_outputs();
       compare_samples();
-      compare_costs(checker_, open_.about(baseline_on(0)), of_first_, options_, report_);
+      compare_costs(checker_, open_.about(baseline_on(0)), compared_.of_first, options_, report_);
     } catch (const OutOfBudget&) {
       report_.verdict = Standing::kOutOfBudget;
       report_.out_of_budget = true;
     }
     if (const auto remark = remark_on_slow_loading(executor_)) report_.warnings.push_back(*remark);
-    if (selection_) report_.figures = selection_->figures(tallies_);
+    if (selection_) report_.figures = selection_->figures(compared_.tallies);
     report_.coverage = findings_.coverage(samples_.size());
     witnesses_->advise(report_.coverage, options_.command);
     if (Answer answer = findings_.answer();
@@ -256,41 +227,19 @@ class Comparer {
     if (!has_other() && runner_.identity() == reference().identity()) {
       report_.warnings.emplace_back("the runner is its own reference; choose another with --runner or --reference");
     }
-    checker_.set_stage("comparing", samples_.size());
-    std::vector<Case> in_order;  // With the reference's outputs.
-    std::vector<Judgement> wholes;
-    size_t worst = 0;
-    Judgement of_worst;
-    std::vector<uint64_t> passed;
-    SampleLoading loading(executor_, graph_);
-    if (declares_state(Dataflow(baseline_))) loading.give_up();
-    SamplesAhead ahead(
-        executor_, {Case{graph_, {}, runner_, options_.model}, baseline_on(0).on(reference())},
-        [&](size_t side, size_t i) { return side == 0 ? samples_.for_first(i) : samples_.for_second(i); },
-        samples_.size(), open_.timeout.seconds);
-    for (size_t i = 0; i < samples_.size(); ++i) {
-      loading.turn_to(samples_.for_first(i));
-      Compared compared = judge_sample(i, ahead.take(i));
-      // Models that have been kept loaded do not get to decide the verdict.
-      if (executor_.keeps_loaded() && standing_of(compared.seen) != Standing::kAgree &&
-          severity(compared.seen) > severity(of_worst)) {
-        loading.load_afresh();
-        compared = judge_sample(i);
-        if (standing_of(compared.seen) == Standing::kAgree) loading.give_up();
-      }
-      Judgement seen = enter(i, std::move(compared));
-      if (!has_other() && i < kMostSamplesInOrder) {
-        add_outputs(graph_, seen.expected, in_order.emplace_back(baseline_on(i)).values);
-        in_order.back().recorded_by = reference().identity();
-        passed.push_back(seen.verdict == Verdict::kPass ? content_hash(seen.actual) : 0);
-      }
-      wholes.push_back({.unjudged = seen.unjudged});
-      if (i > 0 && severity(seen) <= severity(of_worst)) continue;
-      worst = i;
-      of_worst = std::move(seen);
-      report_.verdict = standing_of(of_worst);
-    }
-    loading.load_afresh();
+    const SampleSetup setup = {options_,
+                               graph_,
+                               baseline_,
+                               samples_,
+                               open_,
+                               std::bind_front(&Comparer::baseline_on, this),
+                               given_,
+                               untrusted_.has_value(),
+                               selection_ ? &*selection_ : nullptr};
+    compare_each_sample(checker_, setup, findings_, compared_, report_);
+    const std::vector<Judgement>& wholes = compared_.wholes;
+    size_t worst = compared_.worst;
+    const Judgement& of_worst = wholes[worst];
     const Case failing = {graph_, samples_.for_first(worst), runner_};
     if (of_worst.is_same()) control_runner(checker_, locked_on(open_.about(failing), of_worst), failing);
     if (std::ranges::any_of(wholes, [](const Judgement& seen) { return !seen.unjudged.empty(); })) {
@@ -303,10 +252,9 @@ class Comparer {
       return;
     }
     if (!options_.targets.empty()) apply_gates();
-    if (!has_other() && options_.targets.empty() && report_.verdict == Standing::kAgree && !repeats_exactly_ &&
-        differs_in_later_run(in_order, passed))
+    if (!has_other() && options_.targets.empty() && report_.verdict == Standing::kAgree && !compared_.repeats_exactly &&
+        differs_in_later_run(compared_.in_order, compared_.passed))
       return;
-    wholes[worst] = std::move(of_worst);
     const std::optional<size_t> far_off = selection_ ? std::nullopt : findings_.sample_past_precision();
     if (options_.locate && has_other()) {
       rank_segments(worst);
@@ -326,7 +274,7 @@ class Comparer {
   void apply_gates() {
     Standing& verdict = report_.verdict;
     if (verdict != Standing::kAgree && verdict != Standing::kDiffer) return;
-    report_.gates = conversion::gates_for(options_.targets, selection_->figures(tallies_));
+    report_.gates = conversion::gates_for(options_.targets, selection_->figures(compared_.tallies));
     verdict = conversion::are_met(report_.gates) ? Standing::kAgree : Standing::kDiffer;
     for (const Gate& gate : report_.gates) {
       if (!std::isnan(gate.reached)) continue;
@@ -358,111 +306,6 @@ class Comparer {
     return true;
   }
 
-  Outcome run_runner(const Case& sample, const RunLimits& limits) {
-    if (selection_ || samples_.size() > 1 || declares_state(Dataflow(graph_))) return executor_.run(sample, limits);
-    RepeatedRun run = run_twice(executor_, sample, limits);
-    repeats_exactly_ = run.repeats_exactly;
-    return std::move(run.first);
-  }
-
-  Arrays as_of_baseline(const Recording& outputs) const {
-    Recording translated;
-    for (const conversion::PortLink& link : ports().outputs) {
-      const auto found = outputs.find(graph_.values[link.converted].key);
-      translated[baseline_.values[link.original].key] =
-          found != outputs.end() ? ports().translated(link, found->second) : Datum{.kind = Datum::Kind::kNone};
-    }
-    return output_arrays(baseline_, translated);
-  }
-
-  /// Measuring noise takes four more runs. Gates have no use for them, and where the outputs are far apart, the
-  /// segments are about to tell more exactly whether rounding is the reason.
-  Judgement judge_outputs(const Question& question, const Outcome& actual, const std::optional<Outcome>& expected) {
-    constexpr double kFarApart = 0.003;
-    const bool is_whole = !has_other() && !untrusted_;
-    const bool has_gates = !options_.targets.empty();
-    if (untrusted_ || !(has_gates || (options_.locate && ports().is_foreign()))) {
-      return checker_.judge_outputs(question, actual, expected, is_whole);
-    }
-    Question strict = question;
-    strict.reference()->closeness.rounding = Closeness::Rounding::kIgnored;
-    Judgement seen = checker_.judge_outputs(strict, actual, expected, is_whole);
-    if (standing_of(seen) != Standing::kDiffer) return seen;
-    if (has_gates || seen.relative_error > kFarApart) {
-      has_skipped_noise_ = std::exchange(report_.measures_noise, false) || has_skipped_noise_;
-      return seen;
-    }
-    Judgement measured = checker_.judge_outputs(question, actual, Outcome{.outputs = seen.expected}, is_whole);
-    measured.reference_costs = seen.reference_costs;
-    return measured;
-  }
-
-  struct Compared {
-    Question question;
-    Outcome actual;
-    Recording got;  // The outputs, as the first model has them.
-    Judgement seen;
-  };
-
-  /// Runs the first model, and has its outputs judged as if the baseline had given them.
-  Compared judge_sample(size_t number, std::optional<SamplesAhead::Sample> known = std::nullopt) {
-    const Recording inputs = samples_.for_first(number);
-    const Case baseline = baseline_on(number);
-    const RunLimits limits = {.timeout_seconds = open_.timeout.seconds, .wants_placement = number == 0};
-    Outcome actual;
-    std::optional<Outcome> expected;
-    if (known) {
-      actual.outputs = std::move(known->actual);
-      expected = {.outputs = std::move(known->expected)};
-    }
-    const size_t sides = ports().is_foreign() && !untrusted_ ? 2 : 1;
-    checker_.in_parallel(known ? 0 : sides, [&](size_t side) {
-      if (side == 0) actual = within_driver(run_runner({graph_, inputs, runner_, options_.model}, limits), runner_);
-      if (side == 1) expected = executor_.run(baseline.on(reference()), {.timeout_seconds = limits.timeout_seconds});
-    });
-    Recording got;
-    add_outputs(graph_, actual.outputs, got);
-    if (has_other()) actual.outputs = as_of_baseline(got);
-    Question question = open_.about(baseline);
-    if (untrusted_) question.oracle = ExpectedOutputs{given_[number], closeness_of(open_)};
-    Judgement seen = judge_outputs(question, actual, expected);
-    return {std::move(question), std::move(actual), std::move(got), std::move(seen)};
-  }
-
-  Judgement enter(size_t number, Compared compared) {
-    auto& [question, actual, got, seen] = compared;
-    const Case& baseline = question.subject;
-    if (number == 0) report_.placement = actual.placement;
-    report_.warnings.append_range(idle_providers(actual.placement));
-    CompareReport::Sample sample = {.failure = actual.failure};
-    if (number == 0 && !actual.failure) of_first_ = {.costs = seen.costs, .reference_costs = seen.reference_costs};
-    Judgement of_paired = {.verdict = seen.verdict, .reference_ran = seen.reference_ran, .unjudged = seen.unjudged};
-    of_paired.relative_error = seen.relative_error;
-    for (const ValueId id : baseline_.main().outputs) {
-      const bool is_paired = std::ranges::contains(ports().outputs, id, &conversion::PortLink::original);
-      if (!is_paired) of_paired.unjudged.push_back(baseline_.values[id].key);
-    }
-    findings_.add(judged_by(question, of_paired), number);
-    if (!given_.empty()) measure_against(given_[number], seen.outputs);
-    sample.reference_failure = seen.reference_failure;
-    const std::string contradiction = sample.failure || sample.reference_failure ? contradiction_in(baseline) : "";
-    if (!contradiction.empty() && !std::ranges::contains(report_.warnings, contradiction))
-      report_.warnings.push_back(contradiction);
-    for (const conversion::PortLink& link : ports().outputs) {
-      const auto output = std::ranges::find(seen.outputs, link.original, &ComparedOutput::value);
-      if (output == seen.outputs.end()) continue;
-      sample.outputs.push_back({link.name, deviation_of(*output)});
-      if (!has_other()) got[graph_.values[link.converted].key] = output->actual;
-    }
-    report_.samples.push_back(std::move(sample));
-    if (selection_) {
-      Recording wanted = baseline.values;
-      for (const ComparedOutput& output : seen.outputs) wanted[baseline_.values[output.value].key] = output.expected;
-      selection_->add_converted(tallies_, wanted, got, conversion::OutputSelection::Detail::kEveryFigure);
-    }
-    return std::move(seen);
-  }
-
   void rank_segments(size_t worst) {
     const auto fails = [](const CompareReport::Sample& sample) { return sample.failure || sample.reference_failure; };
     if (std::ranges::any_of(report_.samples, fails)) {
@@ -484,7 +327,7 @@ class Comparer {
     }
     report_.ranking = diagnosis.ranking();
     const bool is_unexplained = report_.verdict == Standing::kDiffer && report_.ranking->segments.empty();
-    if (is_unexplained && has_skipped_noise_ && report_.gates.empty()) report_.verdict = Standing::kDrift;
+    if (is_unexplained && compared_.has_skipped_noise && report_.gates.empty()) report_.verdict = Standing::kDrift;
   }
 
   bool has_reference_for_parts() {
@@ -521,10 +364,7 @@ class Comparer {
   std::vector<Arrays> given_;                             // The outputs of --expected.
   std::optional<Unknown> untrusted_;                      // Why no reference stands for those.
   std::optional<conversion::OutputSelection> selection_;  // For two models, or for gates.
-  conversion::Tallies tallies_;
-  Judgement of_first_;  // Only its costs.
-  bool repeats_exactly_ = false;
-  bool has_skipped_noise_ = false;
+  ComparedSamples compared_;
   CompareReport report_;
 };
 
