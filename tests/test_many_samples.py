@@ -1,5 +1,6 @@
 """A model stays loaded for many samples. That may save time, but changes no answer."""
 
+import itertools
 import json
 import os
 
@@ -55,10 +56,13 @@ def plant(tmp_path, monkeypatch):
     return write
 
 
-def loads_of(side):
+def jobs_of(side):
     with open("trace") as trace:
-        events = json.loads(trace.read().rstrip(",\n") + "]")
-    return sum(event["args"]["load_seconds"] > 0 for event in events if event["name"] == side)
+        return [event for event in json.loads(trace.read().rstrip(",\n") + "]") if event["name"] == side]
+
+
+def loads_of(side):
+    return sum(job["args"]["load_seconds"] > 0 for job in jobs_of(side))
 
 
 def compare(status):
@@ -82,6 +86,14 @@ def test_every_sample_is_compared_in_a_few_loads():
     report = compare(status=0)
     assert [(row["sample"], row["count"]) for row in report["outputs"]] == [(number, 4) for number in range(COUNT)]
     assert loads_of("onnxruntime") < COUNT / 2
+
+
+def test_the_reference_leaves_the_cores_to_the_runner_so_that_a_race_can_show():
+    compare(status=0)
+    jobs = sorted(jobs_of("onnxruntime") + jobs_of("onnxruntime:opt=none"), key=lambda job: job["ts"])
+    assert len(jobs) > 20
+    for job, following in itertools.pairwise(jobs):
+        assert job["name"] == following["name"] or job["ts"] + job["dur"] <= following["ts"]
 
 
 @pytest.mark.parametrize("what", [WRONG, "os.kill(os.getpid(), signal.SIGSEGV)"], ids=["wrong", "crash"])

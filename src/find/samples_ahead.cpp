@@ -21,7 +21,7 @@ void SamplesAhead::run_from(size_t first) {
   const size_t count = std::min(at_once_, count_ - first);
   const auto start = Clock::now();
   std::array<std::vector<Arrays>, 2> outputs;
-  run_at_once(sides_.size(), executor_.is_large(sides_[0].graph) ? 1 : 0, [&](size_t side) {
+  for (size_t side = 0; side < sides_.size(); ++side) {  // Not at once: busy cores would hide a race.
     Case series = sides_[side];
     if (side == 1) series.runner = hurried(series.runner, series.graph, /*is_rough=*/false);
     for (size_t i = 0; i + 1 < count; ++i) series.earlier.push_back(inputs_(side, first + i));
@@ -30,7 +30,7 @@ void SamplesAhead::run_from(size_t first) {
         executor_.run(series, {.timeout_seconds = timeout_seconds_, .haste = side == 1 ? Haste::kFull : Haste::kNone});
     outputs[side] = std::move(outcome.earlier_outputs);
     if (!outcome.failure) outputs[side].push_back(std::move(outcome.outputs));
-  });
+  }
   first_ = first;
   uint64_t bytes = 0;
   for (auto&& [actual, expected] : std::views::zip(outputs[0], outputs[1])) {
