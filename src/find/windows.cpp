@@ -45,29 +45,37 @@ std::vector<std::vector<Key>> windows_of(const Dataflow& flow, const Recording& 
   return windows;
 }
 
-std::optional<Case> failing_half(Checker& checker, const Case& recorded, const Question& sought) {
+constexpr uint64_t kLight = 4 << 20;  // Loads as quickly as a process starts.
+
+/// A half, or else the nodes without heavy weights.
+std::optional<Case> failing_part(Checker& checker, const Case& recorded, const Question& sought) {
   const Dataflow flow(recorded.graph);
   std::vector<Key> nodes;
-  for (const NodeId id : running_order(flow)) nodes.push_back(recorded.graph.nodes[id].key);
-  for (const std::span<const Key> kept : moves::halves_of(nodes)) {
-    std::optional<Case> half = moves::keep_nodes(recorded, flow, kept, sought, checker.recorder().seed);
-    if (!half || half->graph.node_count() >= recorded.graph.node_count()) continue;
-    if (checker.ask_afresh(sought.about(*half)).is_same()) return half;
+  std::vector<Key> light;
+  for (const NodeId id : running_order(flow)) {
+    nodes.push_back(recorded.graph.nodes[id].key);
+    if (weight_bytes(flow, id) < kLight / 4) light.push_back(nodes.back());
+  }
+  std::vector<std::span<const Key>> choices(std::from_range, moves::halves_of(nodes));
+  choices.emplace_back(light);
+  for (const std::span<const Key> kept : choices) {
+    std::optional<Case> part = moves::keep_nodes(recorded, flow, kept, sought, checker.recorder().seed);
+    if (!part || part->graph.node_count() >= recorded.graph.node_count()) continue;
+    if (checker.ask_afresh(sought.about(*part)).is_same()) return part;
   }
   return std::nullopt;
 }
 
-/// Measuring noise copies the weights four times for each check, so they go first. Nothing if no half fails.
+/// Measuring noise copies the weights four times for each check, so they go first. Nothing if no part fails.
 std::optional<Case> lighter_part(Checker& checker, Case window, const Question& sought) {
-  constexpr uint64_t kLight = 4 << 20;  // Loads as quickly as a process starts.
   Recorder recorder = checker.recorder();
   recorder.runner = hurried(recorder.runner, window.graph, !arithmetic_of(Dataflow(window.graph)).is_quantized());
   refresh(window, recorder);
   std::optional<Case> part;
   while (window.fully_recorded && window.graph.constant_bytes() > kLight) {
-    const std::optional<Case> half = failing_half(checker, window, sought);
-    if (!half) break;
-    part = window = *half;
+    const std::optional<Case> smaller = failing_part(checker, window, sought);
+    if (!smaller) break;
+    part = window = *smaller;
   }
   return part;
 }

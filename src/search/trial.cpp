@@ -163,23 +163,27 @@ bool Trial::gains_by_mappable_copy(const Side& reference) const {
   return reference.keys != question_.other_side()->keys;
 }
 
-/// The outcome has the variant's own outputs, whatever else was exposed.
+/// A large model runs by windows, so that it is never copied whole. The outcome has the case's own outputs, whatever
+/// else was exposed.
+Outcome Trial::run_for_outputs(const Case& on_reference) const {
+  const Graph& graph = on_reference.graph;
+  const Side& reference = on_reference.runner;
+  const bool is_large = executor_.is_large(graph) && executor_.is_plain(reference) && !reference.may_abstain();
+  if (!exposes_values(question_) && !is_large) return executor_.run_for_values(on_reference, limits());
+  const auto [values, failure] = record(graph, on_reference.values,
+                                        {.executor = &executor_,
+                                         .runner = reference,
+                                         .timeout_seconds = question_.timeout.seconds,
+                                         .stop = stop_,
+                                         .must_load = must_load_},
+                                        exposes_values(question_) ? Wanted::kExposedOutputs : Wanted::kOutputs);
+  return {.failure = failure, .outputs = failure ? Arrays{} : output_arrays(graph, values)};
+}
+
 Outcome Trial::run_reference(Case variant) const {
   variant.runner = *question_.other_side();
   variant.earlier.clear();
-  const auto run_on = [&](const Side& reference) -> Outcome {
-    const bool is_large =
-        executor_.is_large(variant.graph) && executor_.is_plain(reference) && !reference.may_abstain();
-    if (!exposes_values(question_) && !is_large) return executor_.run_for_values(variant.on(reference), limits());
-    const auto [values, failure] = record(variant.graph, variant.values,
-                                          {.executor = &executor_,
-                                           .runner = reference,
-                                           .timeout_seconds = question_.timeout.seconds,
-                                           .stop = stop_,
-                                           .must_load = must_load_},
-                                          exposes_values(question_) ? Wanted::kExposedOutputs : Wanted::kOutputs);
-    return {.failure = failure, .outputs = failure ? Arrays{} : output_arrays(variant.graph, values)};
-  };
+  const auto run_on = [&](const Side& reference) { return run_for_outputs(variant.on(reference)); };
   return exposes_values(question_) ? run_on(variant.runner) : as_reference(run_on, executor_.is_large(variant.graph));
 }
 
@@ -202,7 +206,7 @@ void Trial::fetch(Need need) {
       const auto run_on = [&](const Side& reference) {
         if (!gains_by_mappable_copy(reference))
           return executor_.run(subject(), last_run, reference, limits_of_reference());
-        return executor_.run_for_values({subject().graph, subject().values, reference}, limits());
+        return run_for_outputs({subject().graph, subject().values, reference});
       };
       evidence_.expected = exposes_values(question_) ? run_reference(subject()) : as_reference(run_on);
       return;

@@ -40,6 +40,7 @@ class Trial {
   bool cuts_corners() const;
   Outcome as_reference(const std::function<Outcome(const Side&)>& run_on, bool may_be_rough = false) const;
   bool gains_by_mappable_copy(const Side& reference) const;
+  Outcome run_for_outputs(const Case& on_reference) const;
   Outcome run_reference(Case variant) const;
   void fetch_perturbed_runs();
   void fetch(Need need);
