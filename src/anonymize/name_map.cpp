@@ -122,7 +122,9 @@ Unscrambler::Unscrambler(const NameMap& map) {
   for (const auto& [original, scrambled] : map.names) {
     originals_[scrambled] = original;
     original_names_.insert(original);
-    if (!scrambled.empty()) lengths_.insert(scrambled.size());
+    if (scrambled.empty()) continue;
+    lengths_.insert(scrambled.size());
+    first_letters_.set(static_cast<uint8_t>(scrambled[0]));
   }
 }
 
@@ -153,8 +155,11 @@ size_t Unscrambler::name_at(std::string_view text, size_t at) const {
 
 std::string Unscrambler::text(std::string_view scrambled) {
   std::string result;
+  const auto may_start_name = [&](char c) { return is_capital(c) || first_letters_[static_cast<uint8_t>(c)]; };
   for (size_t at = 0; at < scrambled.size();) {
-    if (const size_t length = name_at(scrambled, at); length > 0) {
+    if (!may_start_name(scrambled[at])) {
+      result += scrambled[at++];
+    } else if (const size_t length = name_at(scrambled, at); length > 0) {
       result += originals_.at(std::string(scrambled.substr(at, length)));
       ++replaced_;
       at += length;

@@ -1,6 +1,7 @@
 // The private record of a scrambling: which name became which, and what was kept on purpose.
 #pragma once
 
+#include <bitset>
 #include <set>
 #include <string>
 #include <string_view>
@@ -94,6 +95,7 @@ class Unscrambler {
   std::unordered_map<std::string, std::string> originals_;
   std::unordered_set<std::string> original_names_;
   std::set<size_t, std::greater<>> lengths_;
+  std::bitset<256> first_letters_;  // Most of a text is passed over by these alone.
   std::set<std::string> unknown_;
   uint64_t replaced_ = 0;
 };

@@ -88,6 +88,21 @@ std::string replace_escapes(std::string_view text, const RE2& pattern, const Rep
   return result.append(text);
 }
 
+/// A parser's callback could do this, but with one an array of objects takes quadratic time.
+void limit_depth(std::string_view text) {
+  int depth = 0;
+  bool is_in_string = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '\\') ++at;
+    if (c == '"') is_in_string = !is_in_string;
+    if (is_in_string) continue;
+    if (c == '[' || c == '{') ++depth;
+    if (c == ']' || c == '}') --depth;
+    if (depth > limits::kMessageNesting) fail("its JSON is nested more than {} deep", limits::kMessageNesting);
+  }
+}
+
 }  // namespace
 
 std::string write_lossless(const Json& json, int indent) {
@@ -101,15 +116,12 @@ std::string write_lossless(const Json& json, int indent) {
 }
 
 Json read_lossless(std::string_view text) {
-  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
-    if (depth > limits::kMessageNesting) fail("its JSON is nested more than {} deep", limits::kMessageNesting);
-    return true;
-  };
-  if (!text.contains("\\udc") && !text.contains("\\uDC")) return Json::parse(text, limit_depth);
+  limit_depth(text);
+  if (!text.contains("\\udc") && !text.contains("\\uDC")) return Json::parse(text);
   // The first alternative is a character outside the basic plane, whose second half may look like a byte.
   static const RE2 escape(R"(\\u(?i:d[89ab]..\\u....|(0000|dc[89a-f][0-9a-f])))", RE2::Latin1);
   const auto mark = [](const std::string& code) { return "\\u0000" + code.substr(2); };
-  return without_marks(Json::parse(replace_escapes(text, escape, mark), limit_depth));
+  return without_marks(Json::parse(replace_escapes(text, escape, mark)));
 }
 
 Json json_or_null(std::string_view text) {

@@ -2,6 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include "base/error.h"
+#include "base/lossless_json.h"
+
 namespace biopsy {
 namespace {
 
@@ -20,6 +23,13 @@ TEST(Text, SuggestsCloseNamesOnly) {
   EXPECT_EQ(suggest("Logit", names), " Did you mean 'logits'?");
   EXPECT_EQ(suggest("layer.0/Add", names), " Did you mean '/encoder/layer.0/Add_output_0'?");
   EXPECT_EQ(suggest("something", names), "");
+}
+
+TEST(Text, OnlyBracketsOutsideStringsCountAsNesting) {
+  const std::string deep = std::string(200, '[') + std::string(200, ']');
+  const std::string opened(200, '[');
+  EXPECT_EQ(read_lossless(R"(["\")" + opened + R"("])")[0], "\"" + opened);
+  EXPECT_THROW(read_lossless(R"(["\\", )" + deep + "]"), Error);
 }
 
 }  // namespace
