@@ -73,6 +73,17 @@ def test_rounding_is_never_a_bug(tmp_path, body):
     assert repro(*case, "--reference", "onnx-reference", status=1)["outcome"] == "does_not_fail"
 
 
+def test_a_sum_of_denormal_products_may_be_flushed_to_zero(tmp_path):
+    b = tflite_models.Builder()
+    operands = [b.input("x", [1, 512]), b.constant("w", np.full((4, 512), 0.1, np.float32)), -1]
+    b.graph.outputs = [b.op("FULLY_CONNECTED", operands, [b.tensor("y", [1, 4])], schema.FullyConnectedOptionsT())]
+    np.savez(tmp_path / "inputs.npz", x=np.full((1, 512), 4e-38, np.float32))
+    case = b.save(tmp_path / "model.tflite"), "--inputs", tmp_path / "inputs.npz"
+    report = biopsy_json("compare", *case, "--reference", "tflite-spec")
+    assert report["outputs"][0]["max_absolute"] == pytest.approx(512 * 4e-39, rel=0.01, abs=0)
+    assert repro(*case, status=1)["outcome"] == "does_not_fail"
+
+
 def quantised_conv(folder, bias_steps):
     text = """g (uint8[1,4,8,8] x) => (uint8[1,4,6,6] y) {
         d = DequantizeLinear(x, s, z)  k = DequantizeLinear(w, ws)  c = DequantizeLinear(b, bs)

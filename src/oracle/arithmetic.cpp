@@ -141,8 +141,9 @@ Tolerance fixed_tolerance(const Arithmetic& arithmetic, std::optional<double> rt
 Tolerance base_tolerance(const Arithmetic& arithmetic, const Dataflow& flow, ValueId output) {
   constexpr double kCurveError = 1e-6;  // Without it, correct Sigmoid kernels fail far out on the negative side.
   constexpr double kLeastHalves = 0x1p-23;
-  // A kernel may flush denormal numbers to zero.
-  Tolerance tolerance = {.rtol = arithmetic.rtol(), .atol = std::numeric_limits<float>::min()};
+  // A kernel may flush denormal numbers to zero, and a sum may lose so many of them.
+  constexpr double kFlushedTerms = 0x1p16;
+  Tolerance tolerance = {.rtol = arithmetic.rtol(), .atol = kFlushedTerms * std::numeric_limits<float>::min()};
   if (arithmetic.floats == Floats::kHalf) tolerance.atol = kLeastHalves;
   const NodeId producer = flow.producer(output);
   if (producer != kNone && flow.facts(producer).approximates) tolerance.atol = kCurveError;
