@@ -5,6 +5,7 @@ import runpy
 import shutil
 import subprocess
 import tempfile
+import zipfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -86,6 +87,21 @@ def write_tiny(path: Path) -> None:
         folder = path.parent / "samples" / f"test_data_set_{i}"
         folder.mkdir(parents=True, exist_ok=True)
         onnx.save_tensor(onnx.numpy_helper.from_array(np.full(4, i, np.float32)), folder / "input_0.pb")
+
+
+def write_glow(path: Path, layers: int, width: int) -> None:
+    """A chain of products, with each weight in a record of its own."""
+    rng, about = np.random.default_rng(0), "$elemKind:float$layout:*"
+    nodes = [helper.make_node("Glow_MatMul", [f"x{i}", f"w{i}"], [f"x{i + 1}"], f"product{i}") for i in range(layers)]
+    ports = [helper.make_tensor_value_info(f"x{i}", onnx.TensorProto.FLOAT, [1, width], about) for i in (0, layers)]
+    model = helper.make_model(helper.make_graph(nodes, "g", ports[:1], ports[1:]), producer_name="GlowONNXModelWriter")
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("g/weights", f"{layers}\n")
+        for i in range(layers):
+            weight = helper.make_tensor(f"w{i}", onnx.TensorProto.FLOAT, [width, width], kernel(width, rng), raw=True)
+            weight.doc_string = about
+            archive.writestr(f"g/weight_{i}", weight.SerializeToString())
+        archive.writestr("g/model", model.SerializeToString())
 
 
 def write_planted_far(path: Path) -> None:
@@ -187,6 +203,7 @@ MAKERS: dict[str, Callable[[Path], object]] = {
     "fc_100m.tflite": lambda path: write_tflite(path, layers=300, width=289, outside=False),
     "fc_2g.tflite": lambda path: write_tflite(path, layers=140, width=2048, outside=True),
     "matmul_1g.mindir": lambda path: write_mindir(path, layers=60, width=2048),
+    "glow_1g.zip": partial(write_glow, layers=60, width=2048),
     "planted_far.onnx": write_planted_far,
     "resnet.onnx": lambda path: write(PRESETS["resnet"], path),
     "tiny.onnx": write_tiny,

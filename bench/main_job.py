@@ -113,12 +113,12 @@ def check_of_models(folder: Path, factor: int) -> Watched:
     return watch(["biopsy", "check", str(make(folder, f"models_{10 * factor}")), "-o", "out/c", "-q"], folder)
 
 
-def locate_in_many_nodes(folder: Path, name: str) -> str:
+def locate_in_many_nodes(folder: Path, name: str, is_pair: bool = False) -> str:
     """onnxruntime's planning of memory grows with the square of the nodes, and would hide how the rest grows."""
     arguments = f"{make(folder, name).name} --dim seq=8 --runner onnxruntime:mem_reuse=0"
     plain = run_once(f"biopsy run {arguments}", folder)
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    ours = run_once(f"biopsy compare {arguments} --locate", folder)
+    ours = run_once(f"biopsy compare {name if is_pair else ''} {arguments} --locate", folder)
     processor_seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
     return f"{in_plain_runs(ours, plain)}, {processor_seconds:.3g} s of CPU | {ours.megabytes:.0f} MB"
 
@@ -188,6 +188,7 @@ def rows(folder: Path, polygraphy: Path) -> Iterator[Row]:
     yield "Growth of `check`, at ten times the models", partial(growth, partial(check_of_models, folder))
     for size, name in ("5,000", "enc_5k.onnx"), ("50,000", "enc_50k.onnx"):
         yield f"Growth of `compare --locate`, {size} nodes", partial(locate_in_many_nodes, folder, name)
+        yield f"Growth of `compare --locate`, two models of {size}", partial(locate_in_many_nodes, folder, name, True)
     yield "A custom runner with a slow import", partial(imports_of_custom_runner, folder)
     yield "`bench --per-op`, MiniLM", partial(sum_of_pieces, folder, subjects.MINILM)
     yield "`bench --per-op`, ResNet-34", partial(sum_of_pieces, folder, Subject(subjects.made("resnet.onnx")))

@@ -2,7 +2,7 @@
 
 Usage: run.py FOLDER POLYGRAPHY [WORD...]
 
-`biopsy` and `library_call` have to be on the path. FOLDER gets 12 GB of models. With WORDs, only the rows that hold
+`biopsy` and `library_call` have to be on the path. FOLDER gets 13 GB of models. With WORDs, only the rows that hold
 one are measured.
 
 A first round warms the page cache, and no time includes flushing. A slow large write spends nearly all its time in the
@@ -17,10 +17,12 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import every_command
 import main_job
+import small_commands
 from large_models import make_all
 
 from measure import Figure, NotMeasuredError, Row, aim, run_in_turn, run_once, watch
@@ -71,10 +73,14 @@ class Table:
         ratio = mine.seconds / copy.seconds
         return cells(mine, f"{ratio:.2f} times `cp`'s {copy.seconds:.3g} s {aim(ratio, most)}")
 
-    def scaling(self, command: str) -> str:
-        small, large = run_in_turn(
-            [f"biopsy {command} enc_{n}.onnx -o out/x" for n in ("10k", "100k")], self.folder, ROUNDS
-        )
+    def scaling(self, words: str) -> str:
+        """`words` may name the `{model}`, and a scrambled `{copy}` of it."""
+        commands = []
+        for size in "10k", "100k":
+            model, copy = f"enc_{size}.onnx", f"copy_{size}.onnx"
+            run_once(f"biopsy scramble {model} -o {copy} --force", self.folder)
+            commands.append("biopsy " + words.format(model=model, copy=copy))
+        small, large = run_in_turn(commands, self.folder, ROUNDS)
         time, memory = large.seconds / small.seconds, large.megabytes / small.megabytes
         return cells(large, f"{time:.1f} times the time and {memory:.1f} times the memory of 10,000 nodes")
 
@@ -124,7 +130,9 @@ class Table:
             partial(self.against_copy, audit, "enc_1g.onnx", 2, "scramble enc_1g.onnx -o prepared/x"),
         )
         for command in ("explode", "scramble"):
-            yield f"`{command}`, 100,000 nodes", partial(self.scaling, command)
+            yield f"`{command}`, 100,000 nodes", partial(self.scaling, command + " {model} -o out/x")
+        for words in "unscramble {copy} --map {copy}.private.json -o out/x", "audit {copy} --against {model}":
+            yield f"`{words.split()[0]}`, 100,000 nodes", partial(self.scaling, words)
         yield "`reduce --check` to one node, 1 GB ONNX", self.reduction
         yield "`repro --check`, 3 GB ONNX", self.large_repro
         yield "One more sample of a tiny model in a built-in runner", self.job_overhead
@@ -139,7 +147,8 @@ def main(folder: Path, polygraphy: Path, words: list[str]) -> None:
     if of_files:
         make_all(folder)
     print("| Work | Time | Against | Peak memory |\n|---|---|---|---|")
-    for title, measure in chosen(main_job.rows(folder, polygraphy)) + chosen(every_command.rows(folder)) + of_files:
+    of_runs = chosen(chain(main_job.rows(folder, polygraphy), every_command.rows(folder)))
+    for title, measure in of_runs + of_files + chosen(small_commands.rows(folder)):
         try:
             print(f"| {title} | {measure()} |", flush=True)
         except NotMeasuredError as reason:
