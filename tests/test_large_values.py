@@ -1,5 +1,6 @@
 """Large activations are recorded, and searched, a window at a time."""
 
+import itertools
 import json
 
 import numpy as np
@@ -29,9 +30,14 @@ def write(layers, ending, sizes):
     np.savez("inputs.npz", x=normal(SIDE, SIDE))
 
 
-def most_outputs():
+def most_outputs(stage=None):
+    """Of any run, or of any in this stage."""
     with open("trace") as trace:
-        return max(event["args"].get("outputs", 0) for event in json.loads(trace.read().rstrip(",\n") + "]"))
+        events = json.loads(trace.read().rstrip(",\n") + "]")
+    if stage:
+        events = events[[event["name"] for event in events].index(stage) + 1 :]
+        events = itertools.takewhile(lambda event: "outputs" in event["args"], events)
+    return max(event["args"].get("outputs", 0) for event in events)
 
 
 @pytest.mark.parametrize("sizes", [f"{SIDE},{SIDE}", "rows,columns", "?,?"])
@@ -51,3 +57,20 @@ def test_a_bug_behind_gigabytes_of_values_is_reduced_without_recording_them():
     assert report["cause"]["cures_original"]
     with open("trace") as trace:
         assert "walking through it" in trace.read()
+
+
+def test_thousands_of_nodes_are_recorded_and_paired_a_part_at_a_time(tmp_path):
+    """onnxruntime takes minutes to load tens of thousands of inputs and outputs."""
+    chain = " ".join(f"s{i} = Mul(x{i}, gain)  x{i + 1} = Sin(s{i})" for i in range(2500))
+    for name, gain in ("model", 1.5), ("other", -1.5):
+        text = f"g (float[4] x0) => (float[4] y) {{ {chain}  y = Mul(x2500, last) }}"
+        save(parse(text, gain=np.float32(1.5), last=np.float32(gain)), f"{name}.onnx")
+    np.savez("inputs.npz", x0=normal(4))
+    biopsy("extract", "model.onnx", "--from", "x2500", "--record", "--inputs", "inputs.npz", "-o", "end.onnx")
+    assert most_outputs() <= 2000
+    np.testing.assert_allclose(
+        load_values("end.outputs.npz")["y"], run(tmp_path / "model.onnx", load_values("inputs.npz"))["y"], atol=1e-5
+    )
+    report = biopsy_json("compare", "other.onnx", "model.onnx", "--inputs", "inputs.npz", "--locate", status=1)
+    assert [segment["nodes"] for segment in report["segments"]] == [["y"]]
+    assert most_outputs("matching") <= 2000

@@ -58,6 +58,7 @@ size_t WindowSizes::next(std::span<const NodeId> nodes, const Recording& known) 
   // Either takes several times as long to copy as a run takes to start.
   constexpr double kMostResults = 128 << 20;
   constexpr uint64_t kMostWeights = 256 << 20;
+  nodes = nodes.first(std::min(nodes.size(), kMostNodesAtOnce));
   estimates_.clear();
   estimated_ = 0;
   uint64_t weights = 0;

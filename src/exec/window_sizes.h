@@ -8,6 +8,9 @@
 
 namespace biopsy {
 
+/// For a model that biopsy puts together. Past this, the time that onnxruntime takes to load grows with the square.
+constexpr size_t kMostNodesAtOnce = 2000;
+
 /// Of the weights that the node reads, directly or through one that prepares them.
 uint64_t weight_bytes(const Dataflow& flow, NodeId node);
 
@@ -15,7 +18,7 @@ uint64_t weight_bytes(const Dataflow& flow, NodeId node);
 /// is estimated from the types and the operands, and corrected by what the last window gave.
 class WindowSizes {
  public:
-  /// Unless `counts_results`, only weights fill a window.
+  /// Unless `counts_results`, results do not fill a window.
   WindowSizes(const Dataflow& flow, bool counts_results) : flow_(flow), counts_results_(counts_results) {}
 
   /// At least one of the `nodes` that are still to run. `known` has what they read from those before.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "exec/window_sizes.h"
 #include "graph/cut.h"
 
 namespace biopsy::conversion {
@@ -48,12 +49,13 @@ struct Batch {
   std::set<ValueId> made;
   std::set<ValueId> fed;
   uint64_t bytes = 0;
+  size_t nodes = 0;
 
   /// Neither may compute what the other is fed.
   bool has_room_for(const Batch& more) const {
     const auto is_made = [&](ValueId id) { return made.contains(id); };
     const auto is_fed = [&](ValueId id) { return fed.contains(id); };
-    if (bytes + more.bytes > kMostBytes) return false;
+    if (bytes + more.bytes > kMostBytes || nodes + more.nodes > kMostNodesAtOnce) return false;
     return std::ranges::none_of(more.fed, is_made) && std::ranges::none_of(more.made, is_fed);
   }
 
@@ -62,13 +64,14 @@ struct Batch {
     made.insert_range(more.made);
     fed.insert_range(more.fed);
     bytes += more.bytes;
+    nodes += more.nodes;
   }
 };
 
 std::vector<Batch> batches_of(const Pair& pair, std::span<const Probe> probes) {
   std::vector<Batch> batches;
   for (size_t i = 0; i < probes.size(); ++i) {
-    Batch alone = {.members = {i}};
+    Batch alone = {.members = {i}, .nodes = probes[i].nodes.size()};
     for (const NodeId node : probes[i].nodes) alone.made.insert_range(pair.converted.graph().nodes[node].outputs);
     for (const auto& [entry, original, order] : probes[i].feeds) {
       alone.fed.insert(entry);
