@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pytest
 
+from support import tflite_models
 from support.cli import biopsy, biopsy_json
 from support.onnx_models import normal, op_types, parse, save
 from support.runtimes import load_values, run
@@ -74,3 +75,18 @@ def test_thousands_of_nodes_are_recorded_and_paired_a_part_at_a_time(tmp_path):
     report = biopsy_json("compare", "other.onnx", "model.onnx", "--inputs", "inputs.npz", "--locate", status=1)
     assert [segment["nodes"] for segment in report["segments"]] == [["y"]]
     assert most_outputs("matching") <= 2000
+
+
+def test_a_model_whose_window_fails_only_for_being_cut_is_recorded_whole(tmp_path):
+    """XNNPACK does not run a graph in which nothing reads an unpacked constant."""
+    b = tflite_models.Builder()
+    x = b.op("ABS", [b.input("x", [4])], [b.tensor("size", [4])])
+    for i in range(1050):  # The first window ends between a constant and its reader.
+        step = b.op("DEQUANTIZE", [b.constant(f"half{i}", np.full(4, 0.5, np.float16))], [b.tensor(f"step{i}", [4])])
+        x = b.op("ADD", [x, step], [b.tensor(f"sum{i}", [4])])
+    b.graph.outputs = [x]
+    np.savez("inputs.npz", x=np.zeros(4, np.float32))
+    model = b.save(tmp_path / "model.tflite")
+    biopsy("extract", model, "--record", "--inputs", "inputs.npz", "--runner", "litert", "-o", "all.tflite")
+    assert load_values("all.outputs.npz")["sum1049"].tolist() == [525] * 4
+    assert most_outputs() > 2000

@@ -27,6 +27,7 @@ class WindowedRun {
   WindowedRun(const Graph& graph, const Recording& inputs, const Recorder& recorder, Wanted wanted)
       : graph_(graph),
         flow_(graph_),
+        inputs_(inputs),
         recorder_(recorder),
         wanted_(wanted),
         nodes_(flow_.topological_order(kMainRegion)),
@@ -41,7 +42,7 @@ class WindowedRun {
     for (const ValueId id : graph.main().outputs) last_use_[id] = nodes_.size();
   }
 
-  /// Nothing if a window does not load, which may be the doing of the cut.
+  /// Nothing if a window fails, and that may be the doing of the cut.
   std::optional<Recorded> run(bool in_windows) && {
     WindowSizes sizes(flow_, /*counts_results=*/wanted_ != Wanted::kOutputs);
     while (recorder_.can_run() && done_ < nodes_.size()) {
@@ -49,7 +50,7 @@ class WindowedRun {
       const size_t count = in_windows ? sizes.next(left, recorded_.values) : left.size();
       const Outcome outcome = run_next(count);
       if (const auto& failure = outcome.failure) {
-        if (count < nodes_.size() && failure->phase == "load" && !was_stopped(*failure)) return std::nullopt;
+        if (count < nodes_.size() && may_come_from_cut(*failure)) return std::nullopt;
         recorded_.failure = failure;
         if (wanted_ == Wanted::kEveryValue)
           bisect(0, count, [&](size_t fewer) { return run_next(fewer).failure.has_value(); });
@@ -69,6 +70,18 @@ class WindowedRun {
   }
 
  private:
+  Outcome run_case(const Case& subject) const {
+    return recorder_.executor->run_for_values(subject, {.timeout_seconds = recorder_.timeout_seconds,
+                                                        .stop = recorder_.stop,
+                                                        .cutoff = recorder_.cutoff,
+                                                        .must_load = recorder_.must_load});
+  }
+
+  bool may_come_from_cut(const Failure& failure) const {
+    if (was_stopped(failure)) return false;
+    return failure.phase == "load" || !run_case({graph_, inputs_, recorder_.runner}).failure;
+  }
+
   Outcome run_next(size_t count) {
     const auto first = nodes_.begin() + static_cast<ptrdiff_t>(done_);
     Selection selection = {.nodes = {first, first + static_cast<ptrdiff_t>(count)}};
@@ -92,10 +105,7 @@ class WindowedRun {
       window.values.insert(*found);
       if (done_ > 0 && !input.data) refine_type(input, found->second.type(), /*pin=*/false);
     }
-    Outcome outcome = recorder_.executor->run_for_values(window, {.timeout_seconds = recorder_.timeout_seconds,
-                                                                  .stop = recorder_.stop,
-                                                                  .cutoff = recorder_.cutoff,
-                                                                  .must_load = recorder_.must_load});
+    Outcome outcome = run_case(window);
     add_outputs(window.graph, outcome.outputs, recorded_.values);
     return outcome;
   }
@@ -116,6 +126,7 @@ class WindowedRun {
 
   const Graph& graph_;
   Dataflow flow_;
+  const Recording& inputs_;
   const Recorder& recorder_;
   Wanted wanted_;
   std::vector<NodeId> nodes_;
