@@ -88,8 +88,9 @@ std::string replace_escapes(std::string_view text, const RE2& pattern, const Rep
   return result.append(text);
 }
 
-/// A parser's callback could do this, but with one an array of objects takes quadratic time.
-void limit_depth(std::string_view text) {
+}  // namespace
+
+void check_json_nesting(std::string_view text, int most) {
   int depth = 0;
   bool is_in_string = false;
   for (size_t at = 0; at < text.size(); ++at) {
@@ -99,11 +100,9 @@ void limit_depth(std::string_view text) {
     if (is_in_string) continue;
     if (c == '[' || c == '{') ++depth;
     if (c == ']' || c == '}') --depth;
-    if (depth > limits::kMessageNesting) fail("its JSON is nested more than {} deep", limits::kMessageNesting);
+    if (depth > most) fail("its JSON is nested more than {} deep", most);
   }
 }
-
-}  // namespace
 
 std::string write_lossless(const Json& json, int indent) {
   try {
@@ -116,7 +115,7 @@ std::string write_lossless(const Json& json, int indent) {
 }
 
 Json read_lossless(std::string_view text) {
-  limit_depth(text);
+  check_json_nesting(text, limits::kMessageNesting);
   if (!text.contains("\\udc") && !text.contains("\\uDC")) return Json::parse(text);
   // The first alternative is a character outside the basic plane, whose second half may look like a byte.
   static const RE2 escape(R"(\\u(?i:d[89ab]..\\u....|(0000|dc[89a-f][0-9a-f])))", RE2::Latin1);

@@ -11,6 +11,9 @@ namespace biopsy {
 /// On one line if `indent` is negative.
 std::string write_lossless(const Json& json, int indent);
 
+/// Throws `Error` past this depth. The library's own way to limit it takes quadratic time on long lists.
+void check_json_nesting(std::string_view text, int most);
+
 /// Throws `Json::exception`, or `Error` for nesting past the limit.
 Json read_lossless(std::string_view text);
 

@@ -3,30 +3,13 @@
 #include <cmath>
 
 #include "base/limits.h"
+#include "base/lossless_json.h"
 
 namespace biopsy::pt2 {
-namespace {
-
-/// The library's own way to limit depth takes quadratic time on long lists.
-void check_nesting(std::string_view text) {
-  int depth = 0;
-  bool is_in_string = false;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    if (c == '\\') ++at;
-    if (c == '"') is_in_string = !is_in_string;
-    if (is_in_string) continue;
-    if (c == '[' || c == '{') ++depth;
-    if (c == ']' || c == '}') --depth;
-    if (depth > limits::kRegionNesting) fail("its JSON is nested more than {} deep", limits::kRegionNesting);
-  }
-}
-
-}  // namespace
 
 Document parse_document(const Bytes& entry) {
   const std::string text = entry.to_string();
-  check_nesting(text);
+  check_json_nesting(text, limits::kRegionNesting);
   return Document::parse(text);
 }
 
